@@ -1,0 +1,1 @@
+"""The way of a request, written once for sync and async callers."""

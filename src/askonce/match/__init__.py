@@ -1,0 +1,1 @@
+"""Deciding whether the answer to one question serves another."""

@@ -1,0 +1,66 @@
+"""What passes between the core and the matcher."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+from askonce.encoders.base import Vector
+from askonce.kinds import Cause, Kind
+from askonce.match.question import Question
+
+# The part of a value that a judge compares: text, document ids or a vector.
+Gist: TypeAlias = str | tuple[str, ...] | Vector
+
+
+@dataclass(slots=True)
+class Ask:
+    """A question in its place. Evidence is shared within a pool, answers only within a scope."""
+
+    question: Question
+    kind: Kind
+    scope: bytes
+    pool: bytes
+    auditable: bool = False  # whether the caller goes to the origin on a miss
+    repeats: int = 0  # how often this very text has been served an inexact hit here
+
+
+@dataclass(slots=True)
+class Candidate:
+    """A live entry of the ask's scope."""
+
+    key: bytes
+    question: Question
+    gist: Callable[[], Gist]
+    similarity: float = 0.0  # cosine in the index, when it came from there
+
+
+class Candidates(Protocol):
+    """The live entries of one scope. Each call may cost one trip to the store."""
+
+    def nearest(self, count: int, floor: float) -> list[Candidate]:
+        """The entries closest to the ask by `Matcher.locate`, best first, none below `floor`."""
+
+    def worded(self, normals: Sequence[str]) -> list[Candidate]:
+        """The entries that have these normal forms, in that order, less the absent ones."""
+
+
+@dataclass(slots=True)
+class Decision:
+    """A hit when `cause` is None. On a miss, `candidate` is the one that came closest, if any."""
+
+    candidate: Candidate | None
+    cause: Cause | None
+    why: str  # one plain sentence for people; it may quote words of the two questions
+    confidence: float = 0.0
+    notes: object = None  # the matcher's own, handed back to `study`
+
+
+@dataclass(slots=True)
+class Outcome:
+    """A miss that the origin answered, or a `put`, for which `decision` is None."""
+
+    ask: Ask
+    key: bytes  # of the new entry, which `candidates` leaves out
+    gist: Gist
+    decision: Decision | None
+    candidates: Candidates

@@ -1,0 +1,224 @@
+"""What the cache asks of a store. Every method is thread-safe and fails with `StoreError`.
+
+Invalidation works by order, never by clocks. A store numbers its changes. A computation notes the
+latest number when it begins, and its entry carries that as `stamp`. Invalidating records a *mark*
+(for a tag, a scope, an entry or everything) under a new number, which kills every entry that
+bears the mark and has a smaller stamp, whether it is written before or after.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import msgspec
+
+EVERYTHING = "*"
+
+
+def tag_mark(tag: str) -> str:
+    return "t:" + tag
+
+
+def scope_mark(scope: bytes) -> str:
+    return "s:" + scope.hex()
+
+
+def key_mark(key: bytes) -> str:
+    """The mark for an entry's key, or for its alias."""
+    return "k:" + key.hex()
+
+
+class Position(NamedTuple):
+    """A place in a store's history. Numbers of different epochs can't be compared."""
+
+    epoch: int
+    number: int
+
+
+class Head(NamedTuple):
+    position: Position
+    salt: bytes  # random and kept by the store; it keys every hash
+
+
+class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """One cached result. Keys, aliases, scopes and pools are keyed hashes of 16 bytes."""
+
+    key: bytes  # of the scope and the text as typed
+    scope: bytes
+    value: bytes
+    created: float
+    expires: float
+    epoch: int  # with `stamp`, the position at which the computation began
+    stamp: int
+    revision: int  # random; tells two values of one key apart
+    kind: str = "answer"
+    question: str = ""  # empty where the text is not kept
+    alias: bytes | None = None  # of the scope and the normal form; None when exact only
+    pool: bytes = b""
+    tags: tuple[str, ...] = ()
+    space: str = ""  # which encoder made `vector`
+    vector: bytes = b""
+    seconds: float = 0.0  # what the origin call cost, and so what each hit saves
+    model: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def marks(self) -> list[str]:
+        marks = [EVERYTHING, key_mark(self.key), scope_mark(self.scope), *map(tag_mark, self.tags)]
+        return marks if self.alias is None else [*marks, key_mark(self.alias)]
+
+    def size(self) -> int:
+        """Roughly the bytes that the entry takes up."""
+        text = len(self.question) + sum(map(len, self.tags))
+        return 400 + len(self.value) + len(self.vector) + 2 * text
+
+    def written(self) -> "Written":
+        indexed = self.alias is not None
+        return Written(
+            self.key, self.scope, self.revision, self.expires, indexed, self.space, self.vector
+        )
+
+
+class Written(msgspec.Struct, frozen=True, array_like=True, gc=False, tag=0):
+    """An entry was stored: as much of it as other processes need."""
+
+    key: bytes
+    scope: bytes
+    revision: int
+    expires: float
+    indexed: bool
+    space: str
+    vector: bytes
+
+
+class Removed(msgspec.Struct, frozen=True, array_like=True, gc=False, tag=1):
+    """An entry left the store. Only a hint, which lets indexes shrink early."""
+
+    key: bytes
+    scope: bytes
+
+
+class Marked(msgspec.Struct, frozen=True, array_like=True, gc=False, tag=2):
+    mark: str
+
+
+Change = Written | Removed | Marked
+
+
+class Changes(NamedTuple):
+    changes: list[tuple[int, Change]]  # each with its number, in order
+    position: Position  # where to read on from
+    more: bool  # whether the log already held more than this
+
+
+class ChangeLog(Protocol):
+    """Lets each process keep copies of entries, and an index, current."""
+
+    @property
+    def staleness(self) -> float:
+        """For how many seconds after the start of a complete `read` local copies may be served."""
+
+    @property
+    def alarm(self) -> Sequence[int]:
+        """Item 0 changes when another process invalidates or replaces an entry.
+
+        It is read on every hit, so it must cost no I/O. A store that can't tell gives `(0,)`.
+        """
+
+    def read(self, after: Position) -> Changes | None:
+        """The next changes, without waiting. None after a new epoch or a trimmed log."""
+
+    def wait(self, after: Position, seconds: float) -> None:
+        """Return when there may be changes after this position, or when the time is up."""
+
+    def written(self) -> Iterator[Written]:
+        """Every live entry that has an alias, to rebuild an index from."""
+
+
+class Topic(StrEnum):
+    LESSONS = "lessons"  # what the learner has seen
+    CORRECTIONS = "corrections"  # pairs that a user marked wrong
+    HITS = "hits"  # recent semantic hits, for people to look at
+
+
+# A journal keeps at least about this many of a topic's newest records, and not many more.
+RECORDS_KEPT = {Topic.LESSONS: 50_000, Topic.CORRECTIONS: 1_000_000, Topic.HITS: 200}
+
+
+class Journal(Protocol):
+    """Bounded lists of opaque records that all processes read in the same order."""
+
+    def append(self, topic: Topic, records: Sequence[bytes]) -> None: ...
+
+    def read(self, topic: Topic, after: int, limit: int) -> list[tuple[int, bytes]]:
+        """The oldest records whose number is above `after`. Numbers start above 0 and rise."""
+
+    def erase(self, topic: Topic) -> None:
+        """Drop the topic's records. Later ones still get higher numbers."""
+
+
+MINUTES_KEPT = 24 * 60
+
+
+class Tally(Protocol):
+    """Counters summed over all processes, in all and for each of the last `MINUTES_KEPT`."""
+
+    def add(self, minute: int, counts: Mapping[str, int]) -> None:
+        """`minute` counts from the Unix epoch."""
+
+    def totals(self) -> dict[str, int]: ...
+
+    def by_minute(self, first: int, last: int) -> dict[int, dict[str, int]]:
+        """The minutes in this closed range that have counts."""
+
+
+class Leases(Protocol):
+    """Lets one process compute a key while others wait. Only ever an optimisation."""
+
+    def take(self, key: bytes, holder: bytes, seconds: float) -> bool:
+        """Take a free or lapsed lease, or extend the holder's own."""
+
+    def release(self, key: bytes, holder: bytes) -> None:
+        """Free the lease if this holder still has it."""
+
+
+class Store(Protocol):
+    """Keeps entries. Opening one does not need its server to be up."""
+
+    @property
+    def log(self) -> ChangeLog | None:
+        """Without a log, the cache keeps no local copies and no local index."""
+
+    @property
+    def leases(self) -> Leases | None: ...
+
+    @property
+    def journal(self) -> Journal: ...
+
+    @property
+    def tally(self) -> Tally: ...
+
+    @property
+    def snapshots(self) -> Path | None:
+        """A private folder in which to keep index snapshots, if the store has one."""
+
+    def head(self) -> Head:
+        """The present position. `get` and `find` heed every mark up to it from now on."""
+
+    def get(self, keys: Sequence[bytes]) -> list[Entry | None]:
+        """Never an entry that a mark has killed. The cache checks expiry itself."""
+
+    def find(self, aliases: Sequence[bytes]) -> list[Entry | None]:
+        """Like `get`, for the newest entry written under each alias."""
+
+    def put(self, entries: Sequence[Entry]) -> None:
+        """Store entries, except those of another epoch or already killed by a mark."""
+
+    def invalidate(self, marks: Sequence[str]) -> None:
+        """Record the marks durably, without a scan, or raise."""
+
+    def scan(self) -> Iterator[Entry]:
+        """Every entry that no mark has killed, in no set order."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Reading English and Chinese questions: normal forms, literals, intent and privacy."""
