@@ -1,0 +1,54 @@
+"""Greetings, thanks and other politeness around a question."""
+
+import re
+
+# Most of these are set off by punctuation, which tells "Hello, ..." from "hello world in C".
+_OPENERS = (
+    r"(?:hi|hello|hey|hiya|howdy|greetings|dear|good (?:morning|afternoon|evening|day))"
+    r"(?: (?:there|team|all|everyone|guys|folks|support|sir|madam|doctor|again))?",
+    r"(?:i have |i've got |got |just )?(?:an? |one )?(?:quick|small|simple|silly|dumb) (?:question|one|q)",
+    r"i have a question|question|excuse me|pardon me|by the way|btw|real quick|quickly",
+    r"(?:sorry|apologies)(?: (?:to (?:bother|trouble|disturb) you|for (?:bothering you|asking)"
+    r"|to ask|if this is (?:obvious|a (?:silly|dumb|stupid) question)))?",
+    r"(?:i (?:was|am) |i'm )?(?:just )?(?:wondering|curious)|(?:just )?out of (?:curiosity|interest)",
+    r"if you don't mind(?: me asking)?|if i may(?: ask)?|(?:may|can|could) i ask(?: something)?",
+    r"one more thing|just checking|just to (?:check|confirm)|when you (?:get|have) a (?:moment|chance)",
+    r"ok(?:ay)?(?: so)?|alright|so|well|um+|uh+|erm?|hm+|oh|ah|yo|anyway|please|thanks|thank you",
+    r"(?:医生|大夫|老师|客服|老板|师傅)?(?:[你您]们?好|在吗|在不在|在么)[呀啊]?|(?:大家|早上|上午|中午|下午|晚上)好",
+    r"亲亲?|哈[喽啰罗]|嗨|喂|嗯+|呃+|额|哎|唉|哦|那个|对了|话说|有人吗|客服|各位(?:大[神佬])?|求助|求教|请教|劳驾|抱歉",
+)
+_BARE_OPENERS = (
+    r"(?:please|pls|plz|kindly|um+|uh+|btw|hey so|ok(?:ay)? so) (?!is\b|vs\b|or\b|and\b|in\b|me\b)",
+    r"(?:hi|hey|hello)(?: there)? (?=(?:how|what|where|when|why|who|can|could|do|i|my)\b)",
+    r"(?:[你您]好|不好意思|打扰(?:一下|了|下))(?=[,!. ]|请|我|麻烦|想)",
+    r"(?:我?想?(?:请问|请教|咨询|问)[你您]?(?:一下|下(?=[, 怎如为你我这]))|我?想?请问|我想问(?!题|诊))",
+    r"(?:请|麻烦)[你您]?(?=帮|给|告诉|解释|介绍|说明|推荐|列|写|描述|提供|查|问|讲)",
+)
+_CLOSERS = (
+    r"(?:many )?(?:thanks|thank you|thx|ty|tia|cheers)(?: (?:so|very) much| a (?:lot|bunch|million))?"
+    r"(?: in advance| again| for (?:your|the|any) (?:help|time))?",
+    r"please(?: help(?: me)?| advise)?|(?:much |any help (?:is |would be )?)appreciated",
+    r"(?:i )?appreciate (?:it|(?:your|the|any) help)|if you (?:don't mind|can)|just (?:curious|wondering)",
+    r"(?:非常|十分|万分|先)?(?:谢谢|多谢|感谢|谢啦|谢了|麻烦|辛苦|拜托)(?:[你您]|大家|各位|医生)?[了啦哈啊呀哦]?",
+    r"求解答?|求助|求指[教点导]|求大神(?:指点|解答|帮忙)?|在线等|急+|亲",
+)
+
+_OPENING = re.compile(
+    rf"(?:(?:{'|'.join(_OPENERS)})(?:[,:!?.~]+| -|(?<=[\u4e00-\u9fff]) )\s*"
+    rf"|(?:{'|'.join(_BARE_OPENERS)})[,:!. ]*)"
+)
+_CLOSING = re.compile(rf"(?:[,?!.~] ?|(?<=[\u4e00-\u9fff]) )(?:{'|'.join(_CLOSERS)})$")
+_BARE_CLOSING = re.compile(r"(?: pls| plz|(?<=[吗呢办])谢谢|(?<![毛花线])呢|[呀啊哦])$")
+_SHORTEST_QUESTION = 4
+
+
+def without_courtesy(text: str) -> str:
+    """A message that is nothing but courtesy is returned whole: "hi" is not "thanks"."""
+    rest = text
+    while opening := _OPENING.match(rest):
+        rest = rest[opening.end() :]
+    while closing := _CLOSING.search(rest) or _BARE_CLOSING.search(rest):
+        rest = rest[: closing.start()].rstrip(",?. ")
+    if rest is text or len(rest) < _SHORTEST_QUESTION or _OPENING.fullmatch(rest + ","):
+        return text
+    return rest
