@@ -25,7 +25,7 @@ def scope_mark(scope: bytes) -> str:
 
 
 def key_mark(key: bytes) -> str:
-    """The mark for an entry's key, or for its alias."""
+    """The mark for an entry's key, alias or wording."""
     return "k:" + key.hex()
 
 
@@ -63,10 +63,12 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     model: str = ""
     input_tokens: int = 0
     output_tokens: int = 0
+    realm: bytes = b""  # the scope without its version, if it has one
+    wording: bytes = b""  # of the question alone, to invalidate it in every scope
 
     def marks(self) -> list[str]:
-        marks = [EVERYTHING, key_mark(self.key), scope_mark(self.scope), *map(tag_mark, self.tags)]
-        return marks if self.alias is None else [*marks, key_mark(self.alias)]
+        keys = [key_mark(key) for key in (self.key, self.alias, self.wording) if key]
+        return [EVERYTHING, scope_mark(self.realm or self.scope), *keys, *map(tag_mark, self.tags)]
 
     def size(self) -> int:
         """Roughly the bytes that the entry takes up."""

@@ -1,0 +1,183 @@
+"""`Cache` and `AsyncCache`: two thin drivers of one engine."""
+
+from collections.abc import Callable
+from typing import Self
+
+from askonce.base import BaseCache, Tags, Unset
+from askonce.core.request import token
+from askonce.core.steps import arun, blocking, run
+from askonce.result import Result
+from askonce.stats import Stats
+
+
+class Cache(BaseCache):
+    """A semantic cache. One instance serves any number of threads, and survives a fork."""
+
+    def get(
+        self,
+        question: str,
+        *,
+        scope: object = None,
+        pool: object = None,
+        max_age: float | None = None,
+    ) -> Result:
+        """Look the question up. A miss has `hit` False and `value` None."""
+        if max_age is None and type(question) is str:
+            address = question, scope if scope is None else token(scope), self._version
+            if (hit := self.engine.tier.quick(address)) is not None:
+                return hit
+        return run(self.engine.flow.get(self.request(question, scope, pool=pool, max_age=max_age)))
+
+    def get_or_compute(
+        self,
+        question: str,
+        compute: Callable[[str], object],
+        *,
+        scope: object = None,
+        pool: object = None,
+        ttl: float | None = None,
+        tags: Tags = (),
+        fresh: bool = False,
+    ) -> Result:
+        """Serve the question, calling `compute(question)` on a miss, or always if `fresh`."""
+        if not fresh and type(question) is str:
+            address = question, scope if scope is None else token(scope), self._version
+            if (hit := self.engine.tier.quick(address)) is not None:
+                return hit
+        request = self.request(question, scope, pool=pool, ttl=ttl, tags=tags, fresh=fresh)
+        return run(self._get_or_compute(request, compute))
+
+    def put(
+        self,
+        question: str,
+        value: object,
+        *,
+        scope: object = None,
+        pool: object = None,
+        ttl: float | None = None,
+        tags: Tags = (),
+        teach: bool = True,
+    ) -> str | None:
+        """Cache a value. Returns the entry's id, or None if a safety rule or an outage forbids."""
+        request = self.request(question, scope, pool=pool, ttl=ttl, tags=tags, teach=teach)
+        return run(self.engine.flow.put(request, value)).entry_id
+
+    def invalidate(
+        self,
+        *,
+        tag: Tags | None = None,
+        document: str | int | None = None,
+        question: str | None = None,
+        scope: object = Unset.UNSET,
+        entry: str | None = None,
+    ) -> None:
+        """Retire entries on every node, those still being computed too, or raise `StoreError`."""
+        self._invalidate(tag, document, question, scope, entry)
+
+    def mark_wrong(self, result: Result) -> None:
+        """The hit's two questions never match again. An exact hit's entry is invalidated."""
+        self._mark_wrong(result)
+
+    def clear(self) -> None:
+        """Drop every entry in the store, and all that was learned."""
+        self.engine.admin.clear()
+
+    def stats(self) -> Stats:
+        return self.engine.admin.stats()
+
+    def flush(self) -> bool:
+        """Wait for the model, pending writes and learning. False if the store lost a write."""
+        return self.engine.flush()
+
+    def close(self) -> None:
+        self.engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncCache(BaseCache):
+    """`Cache` with each method awaited. None of them blocks the event loop."""
+
+    async def get(
+        self,
+        question: str,
+        *,
+        scope: object = None,
+        pool: object = None,
+        max_age: float | None = None,
+    ) -> Result:
+        if max_age is None and type(question) is str:
+            address = question, scope if scope is None else token(scope), self._version
+            if (hit := self.engine.tier.quick(address)) is not None:
+                return hit
+        request = self.request(question, scope, pool=pool, max_age=max_age)
+        return await arun(self.engine.flow.get(request))
+
+    async def get_or_compute(
+        self,
+        question: str,
+        compute: Callable[[str], object],
+        *,
+        scope: object = None,
+        pool: object = None,
+        ttl: float | None = None,
+        tags: Tags = (),
+        fresh: bool = False,
+    ) -> Result:
+        """`compute` may be async. A plain function runs in a thread."""
+        if not fresh and type(question) is str:
+            address = question, scope if scope is None else token(scope), self._version
+            if (hit := self.engine.tier.quick(address)) is not None:
+                return hit
+        request = self.request(question, scope, pool=pool, ttl=ttl, tags=tags, fresh=fresh)
+        return await arun(self._get_or_compute(request, compute))
+
+    async def put(
+        self,
+        question: str,
+        value: object,
+        *,
+        scope: object = None,
+        pool: object = None,
+        ttl: float | None = None,
+        tags: Tags = (),
+        teach: bool = True,
+    ) -> str | None:
+        request = self.request(question, scope, pool=pool, ttl=ttl, tags=tags, teach=teach)
+        return (await arun(self.engine.flow.put(request, value))).entry_id
+
+    async def invalidate(
+        self,
+        *,
+        tag: Tags | None = None,
+        document: str | int | None = None,
+        question: str | None = None,
+        scope: object = Unset.UNSET,
+        entry: str | None = None,
+    ) -> None:
+        await arun(blocking(self._invalidate, tag, document, question, scope, entry))
+
+    async def mark_wrong(self, result: Result) -> None:
+        await arun(blocking(self._mark_wrong, result))
+
+    async def clear(self) -> None:
+        await arun(blocking(self.engine.admin.clear))
+
+    async def stats(self) -> Stats:
+        return await arun(blocking(self.engine.admin.stats))
+
+    async def flush(self) -> bool:
+        return await arun(blocking(self.engine.flush))
+
+    async def close(self) -> None:
+        await arun(blocking(self.engine.close))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

@@ -1,0 +1,35 @@
+"""The `askonce` command. Each module imports the heavy parts only when its command runs."""
+
+import importlib
+import sys
+
+import typer
+
+from askonce.errors import AskonceError, SettingError
+
+# By command: its module and function.
+_COMMANDS = {
+    "explain": ("explain", "explain"),
+}
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="A semantic cache for LLM and RAG systems.",
+        no_args_is_help=True,
+        add_completion=False,
+        # A traceback's local variables would show questions and keys.
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(lambda: None)
+    for name, (module, function) in _COMMANDS.items():
+        app.command(name)(getattr(importlib.import_module(f"askonce.cli.{module}"), function))
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()(prog_name="askonce")
+    except (AskonceError, OSError) as error:
+        print(f"askonce: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, SettingError) else 1)

@@ -1,0 +1,62 @@
+"""Which requests may be cached, on which tiers, and for how long."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from askonce.core.request import Request
+from askonce.kinds import Cause, Kind
+from askonce.text.intent import depends_on_the_moment, is_about_the_text, wants_something_new
+from askonce.text.privacy import holds_personal_data
+from askonce.values import as_text
+
+MOMENT = 60.0
+LONGEST_INEXACT_QUESTION = 1_000
+LONGEST_QUESTION = 32 * 2**20
+
+
+class Refusal(NamedTuple):
+    cause: Cause
+    why: str
+
+
+class Admission(NamedTuple):
+    brief: bool  # the answer depends on the moment
+    exact_only: str | None  # why, if so
+
+
+def excluded(request: Request, rules: Sequence[Callable[[str], object]]) -> Refusal | None:
+    """Checked before the store is read, since other processes may have laxer rules."""
+    if len(request.question) > LONGEST_QUESTION:
+        return Refusal(Cause.BYPASSED, f"The question is over {LONGEST_QUESTION} characters long.")
+    if rules and any(rule(text) for rule in rules for text in _user_text(request)):
+        return Refusal(Cause.BYPASSED, "A bypass rule excludes this request.")
+    return None
+
+
+def admit(request: Request) -> Admission | Refusal:
+    if any(map(holds_personal_data, _user_text(request))):
+        return Refusal(Cause.PRIVATE, "The request holds personal data or a secret.")
+    if request.kind is Kind.ANSWER and wants_something_new(request.question):
+        return Refusal(Cause.RANDOM, "The request asks for something random, secret or new.")
+    # A vector never goes out of date, and a tool's lifetime is the user's own choice.
+    brief = request.kind in (Kind.ANSWER, Kind.RETRIEVAL) and any(
+        map(depends_on_the_moment, (request.question, *request.history))
+    )
+    return Admission(brief, _why_exact_only(request))
+
+
+def _user_text(request: Request) -> tuple[str, ...]:
+    return request.question, *request.history, *request.material
+
+
+def _why_exact_only(request: Request) -> str | None:
+    if request.exact_only or request.kind is Kind.TOOL:
+        return "This request matches only exactly."
+    if len(request.question) > LONGEST_INEXACT_QUESTION:
+        return f"Text over {LONGEST_INEXACT_QUESTION} characters matches only exactly."
+    instructions = () if request.instructions is None else (as_text(request.instructions),)
+    if request.kind is Kind.ANSWER and any(
+        map(is_about_the_text, (request.question, *request.history, *instructions))
+    ):
+        return "The text itself is the subject, so it matches only exactly."
+    return None

@@ -1,0 +1,102 @@
+"""Counts what happens in this process, and adds it to the store's tally."""
+
+import logging
+import threading
+import time
+import traceback
+from collections import Counter, deque
+from collections.abc import Callable
+
+import msgspec
+
+from askonce.errors import AskonceError, EncoderError, StoreError
+from askonce.kinds import Cause, Tier
+from askonce.result import Pair
+from askonce.stores.base import RECORDS_KEPT, Entry, Store, Topic
+
+logger = logging.getLogger("askonce")
+
+_SECONDS_BETWEEN_WARNINGS = 10.0
+
+
+class Counters:
+    def __init__(self, store: Store, clock: Callable[[], float]) -> None:
+        self._store = store
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._sending = threading.Lock()
+        self._unsent: Counter[str] = Counter()
+        self._known: Counter[str] = Counter()  # the store's totals, as far as we know
+        self._pairs: deque[Pair] = deque(maxlen=RECORDS_KEPT[Topic.HITS])
+        self._warned: dict[tuple[str, type], float] = {}
+
+    def add(self, name: str, count: int = 1) -> None:
+        with self._lock:
+            self._unsent[name] += count
+
+    def miss(self, cause: Cause) -> None:
+        self.add("misses." + cause)
+
+    def hit(self, tier: Tier, entry: Entry | None, count: int = 1) -> None:
+        self.add("hits." + tier, count)
+        if entry is not None:
+            self.saved(entry, count)
+
+    def saved(self, entry: Entry, count: int) -> None:
+        with self._lock:
+            self._unsent["saved.microseconds"] += round(entry.seconds * 1e6) * count
+            if entry.input_tokens or entry.output_tokens:
+                self._unsent["saved.input." + entry.model] += entry.input_tokens * count
+                self._unsent["saved.output." + entry.model] += entry.output_tokens * count
+
+    def show(self, pair: Pair) -> None:
+        self._pairs.append(pair)
+
+    def failed(self, error: Exception) -> Cause:
+        """Count and log a failure of the cache, and say what kind of miss it makes."""
+        if isinstance(error, StoreError):
+            part, cause = "store", Cause.STORE_UNAVAILABLE
+        elif isinstance(error, EncoderError):
+            part, cause = "encoder", Cause.ENCODER_UNAVAILABLE
+        else:
+            part, cause = "other", Cause.ERROR
+        self.add("errors." + part)
+        now, topic = time.monotonic(), (part, type(error))
+        if now >= self._warned.get(topic, 0):
+            self._warned[topic] = now + _SECONDS_BETWEEN_WARNINGS
+            logger.warning("Going on without the cache: %s", _without_user_text(error))
+        return cause
+
+    def send(self) -> None:
+        with self._sending:
+            with self._lock:
+                counts, self._unsent = self._unsent, Counter()
+            try:
+                if counts:
+                    self._store.tally.add(int(self._clock() // 60), counts)
+            except StoreError:
+                with self._lock:
+                    self._unsent.update(counts)
+                raise
+            self._known.update(counts)
+            if pairs := [self._pairs.popleft() for _ in range(len(self._pairs))]:
+                self._store.journal.append(Topic.HITS, [msgspec.msgpack.encode(p) for p in pairs])
+
+    def totals(self) -> tuple[Counter[str], bool]:
+        """The counts of all processes, and whether the store answered."""
+        try:
+            self.send()
+            with self._sending:
+                self._known = Counter(self._store.tally.totals())
+            answered = True
+        except StoreError:
+            answered = False
+        with self._sending, self._lock:
+            return self._known + self._unsent, answered
+
+
+def _without_user_text(error: Exception) -> str:
+    """Other people's error messages may quote a question, so only their place is logged."""
+    if isinstance(error, AskonceError):
+        return str(error)
+    return f"{type(error).__name__} at\n{''.join(traceback.format_tb(error.__traceback__))}"

@@ -1,0 +1,98 @@
+"""Origin calls in progress, so that identical misses can share one."""
+
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from askonce.core import lineage
+from askonce.core.keeper import Answer
+from askonce.core.lookup import Gap
+from askonce.core.request import Address
+from askonce.core.steps import signal
+from askonce.stores.base import Entry
+
+
+class Landing(NamedTuple):
+    """How a flight ended. With neither answer nor error, its followers start again."""
+
+    answer: Answer | None = None
+    entry: Entry | None = None
+    error: Exception | None = None
+
+
+class Flight:
+    def __init__(self, gap: Gap, live: object) -> None:
+        self.address = gap.request.address
+        self.position = gap.site.view.position if gap.site else None
+        self.live = live
+        self.lineage = lineage.Lineage()
+        self.thread = threading.get_ident()
+        self.opened = signal()  # True once the origin is really being called
+        self.landed = signal()
+        self.followers = 0
+        self.riders = 0
+        self.superseded = False
+        self._cancel: Callable[[], object] | None = None
+
+    def when_deserted(self, cancel: Callable[[], object]) -> None:
+        """The leader has gone: cancel the call as soon as nobody follows it."""
+        self._cancel = cancel
+        if not self.followers:
+            cancel()
+
+    def leave(self) -> None:
+        self.followers -= 1
+        if self._cancel and not self.followers and not self.landed.done():
+            self._cancel()
+
+    def admits(self, gap: Gap, blocks_thread: bool) -> bool:
+        """Not after an invalidation, which might concern us, and never into a deadlock."""
+        if lineage.is_within(self.lineage):
+            return False
+        if blocks_thread and self.thread == threading.get_ident():
+            return False
+        if gap.site is None or self.position is None:
+            return gap.site is None and self.position is None
+        view = gap.site.view
+        return view.position.epoch == self.position.epoch and view.last_mark <= self.position.number
+
+
+class Flights:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._flights: dict[Address, list[Flight]] = {}
+
+    def join(self, gap: Gap, live: object, blocks_thread: bool) -> tuple[Flight, bool]:
+        """The flight for this request, and whether the caller leads it."""
+        with self._lock:
+            flights = self._flights.setdefault(gap.request.address, [])
+            if gap.request.fresh:
+                self._supersede(flights)
+            elif flights and not flights[-1].superseded and flights[-1].admits(gap, blocks_thread):
+                flights[-1].followers += 1
+                flights[-1].lineage.tags.update(gap.request.tags)
+                return flights[-1], False
+            flights.append(Flight(gap, live))
+            return flights[-1], True
+
+    def supersede(self, address: Address) -> None:
+        """A newer value is coming, which older calls must not overwrite when they land."""
+        with self._lock:
+            self._supersede(self._flights.get(address, []))
+
+    @staticmethod
+    def _supersede(flights: list[Flight]) -> None:
+        for flight in flights:
+            flight.superseded = True
+
+    def land(self, flight: Flight, landing: Landing) -> None:
+        with self._lock:
+            flights = self._flights.get(flight.address, [])
+            if flight not in flights:
+                return
+            flights.remove(flight)
+            if not flights:
+                del self._flights[flight.address]
+        if not flight.opened.done():
+            flight.opened.set_result(False)
+        flight.landed.set_result(landing)

@@ -1,0 +1,138 @@
+"""Turns an origin's answer into an entry, if the rules allow, and sends it on its way."""
+
+import random
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+
+from askonce import values
+from askonce.core.admission import LONGEST_INEXACT_QUESTION, MOMENT
+from askonce.core.counters import Counters
+from askonce.core.lineage import Lineage
+from askonce.core.lookup import Gap, Lookup, Site
+from askonce.core.neighbours import Neighbourhood, Neighbours
+from askonce.core.request import Usage
+from askonce.core.tier import MemoryTier, Slot
+from askonce.core.writer import Write, Writer
+from askonce.errors import UnsupportedValueError
+from askonce.kinds import Kind
+from askonce.match.decision import Ask, Outcome
+from askonce.settings import Settings
+from askonce.stores.base import Entry
+from askonce.text.privacy import holds_secret
+
+LARGEST_VALUE = 32 * 2**20
+# Entries made together would otherwise expire together.
+_JITTER = 0.1
+
+
+@dataclass(slots=True)
+class Answer:
+    """What the origin gave, and on what terms."""
+
+    value: object
+    data: bytes | None  # the value encoded; None if it is not data
+    lineage: Lineage
+    seconds: float = 0.0
+    usage: Usage = Usage()
+    exact_only: bool = False
+    secret: bool = False  # set by `Keeper.keep`
+
+
+class Keeper:
+    def __init__(
+        self,
+        settings: Settings,
+        tier: MemoryTier,
+        lookup: Lookup,
+        around: Neighbourhood,
+        writer: Writer,
+        counters: Counters,
+    ) -> None:
+        self._settings = settings
+        self._tier = tier
+        self._lookup = lookup
+        self._around = around
+        self._writer = writer
+        self._counters = counters
+        self._random = random.Random()
+
+    @property
+    def largest_value(self) -> int:
+        return min(LARGEST_VALUE, self._settings.max_bytes // 2)
+
+    def terms(self, gap: Gap, lineage: Lineage) -> None:
+        """Add the request's own tags, lifetime and "do not store" to what it inherited."""
+        request = gap.request
+        ttl = request.ttl or self._settings.ttl
+        if gap.admission and gap.admission.brief:
+            ttl = min(ttl, MOMENT)
+        expires = self._settings.clock() + ttl * (1 - _JITTER * self._random.random())
+        storable = request.store and gap.admission is not None
+        lineage.inherit(request.tags, expires, storable)
+
+    def keep(self, gap: Gap, answer: Answer, done: Future[None] | None = None) -> Entry | None:
+        """Does no I/O. `done` is set once the returned entry's write has been tried."""
+        if gap.request.kind is not Kind.EMBEDDING and answer.data is not None:
+            answer.secret = holds_secret(values.as_text(answer.value))
+        if gap.admission is None:
+            return None
+        if not answer.lineage.storable:
+            return self._skip("do_not_store")
+        if answer.secret:
+            answer.lineage.storable = False
+            return self._skip("secret")
+        if answer.data is None:
+            return self._skip("not_data")
+        if len(answer.data) > self.largest_value:
+            return self._skip("too_large")
+        if gap.site is None:
+            return self._skip("store_unavailable")
+        ask = None if answer.exact_only else gap.ask
+        entry = self._entry(gap, gap.site, ask, answer, answer.data)
+        if entry.expires <= entry.created:
+            return self._skip("expired")
+        try:
+            result = self._lookup.hit(gap.request, entry)
+        except UnsupportedValueError:
+            return self._skip("not_data")
+        teaches = ask is not None and gap.request.teach
+        outcome = partial(self._outcome, gap, gap.site, ask, entry) if ask and teaches else None
+        if not self._writer.offer(Write(entry, outcome, done)):
+            return self._skip("queue_full")
+        self._tier.rewritten(entry.key, entry.revision)
+        self._lookup.remember(gap.request, gap.site, Slot(entry.key, entry, result, 0, 0))
+        return entry
+
+    def _skip(self, why: str) -> None:
+        self._counters.add("skipped." + why)
+
+    def _entry(self, gap: Gap, site: Site, ask: Ask | None, answer: Answer, data: bytes) -> Entry:
+        request, keys, place = gap.request, site.view.keys, site.place
+        # A document's text is no question, and it would double what its vector takes up.
+        is_document = request.kind is Kind.EMBEDDING and ask is None
+        return Entry(
+            key=site.key,
+            scope=place.scope,
+            value=data,
+            created=self._settings.clock(),
+            expires=answer.lineage.expires,
+            epoch=site.view.position.epoch,
+            stamp=site.view.position.number,
+            revision=self._random.getrandbits(63),
+            kind=request.kind.value,
+            question="" if is_document else request.question[:LONGEST_INEXACT_QUESTION],
+            alias=keys.alias(place.scope, ask.question.normal) if ask else None,
+            pool=place.pool,
+            tags=tuple(sorted(answer.lineage.tags)),
+            seconds=answer.seconds,
+            model=answer.usage.model,
+            input_tokens=answer.usage.input_tokens,
+            output_tokens=answer.usage.output_tokens,
+            realm=place.realm if request.version else b"",
+            wording=keys.wording(ask.question.normal if ask else request.question),
+        )
+
+    def _outcome(self, gap: Gap, site: Site, ask: Ask, entry: Entry) -> Outcome:
+        neighbours = Neighbours(self._around, site.view.keys, gap.request, ask, entry.key)
+        return Outcome(ask, entry.key, neighbours.gist_of(entry), gap.decision, neighbours)

@@ -1,0 +1,144 @@
+"""What a caller holds while it asks the origin."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from types import TracebackType
+from typing import NamedTuple
+
+from askonce import values
+from askonce.core import lineage
+from askonce.core.counters import Counters
+from askonce.core.flights import Flight, Flights, Landing
+from askonce.core.keeper import Answer, Keeper
+from askonce.core.leases import HeldLeases
+from askonce.core.lookup import Gap
+from askonce.core.request import Usage
+from askonce.core.steps import Steps, Wait, blocking, signal
+from askonce.errors import StoreError, UnsupportedValueError
+from askonce.result import Result
+from askonce.stores.base import Entry
+
+# Above this, checking a value for secrets would hold up an event loop.
+_SMALL_VALUE = 16 * 2**10
+
+
+class Desk(NamedTuple):
+    """The parts that a miss reports to."""
+
+    keeper: Keeper
+    flights: Flights
+    leases: HeldLeases | None
+    counters: Counters
+    writes_through: bool  # with no local copies, a caller must wait to read its own write
+
+
+class Miss:
+    """End it with `settle`, `fail` or `abandon`. As a context manager, it makes sure of that."""
+
+    def __init__(self, desk: Desk, gap: Gap, flight: Flight | None) -> None:
+        self.gap = gap
+        self.flight = flight
+        self.request = gap.request
+        self.cause = gap.cause
+        self.why = gap.why
+        self.lineage = flight.lineage if flight else lineage.Lineage()
+        self.leased = False
+        self._desk = desk
+        self._began = time.perf_counter()
+        self._over = False
+
+    @property
+    def bypassed(self) -> bool:
+        return self.gap.admission is None
+
+    def take_lease(self) -> None:
+        """Blocks. Sets `leased` unless another process is computing this key."""
+        leases, site = self._desk.leases, self.gap.site
+        if leases is None or site is None:
+            return
+        try:
+            self.leased = leases.take(site.key)
+        except StoreError as error:
+            self._desk.counters.failed(error)
+            self.gap.site = None
+        if self._over:  # the caller was cancelled meanwhile
+            leases.let_go(site.key)
+
+    def open(self) -> None:
+        """The origin call starts now."""
+        self._began = time.perf_counter()
+        if self.flight:
+            self.flight.opened.set_result(True)
+
+    def settle(
+        self,
+        value: object,
+        *,
+        keep: bool = True,
+        tags: Iterable[str] = (),
+        usage: Usage | None = None,
+        exact_only: bool = False,
+    ) -> Steps[Result]:
+        """Take the origin's complete answer. `keep=False` hands it to followers without storing."""
+        data = None
+        with suppress(UnsupportedValueError):
+            data = None if self.bypassed else values.encode(value)
+        seconds = time.perf_counter() - self._began
+        answer = Answer(value, data, self.lineage, seconds, usage or Usage(), exact_only)
+        self.lineage.tags.update(tags)
+        return (yield from self.take(answer, keep))
+
+    def take(self, answer: Answer, keep: bool = True) -> Steps[Result]:
+        keeper, data, entry = self._desk.keeper, answer.data, None
+        keeper.terms(self.gap, self.lineage)
+        shareable = self.lineage.storable
+        self.lineage.storable &= keep and not (self.flight and self.flight.superseded)
+        done = signal() if self._desk.writes_through else None
+        try:
+            if data is not None and len(data) > _SMALL_VALUE:
+                entry = yield from blocking(keeper.keep, self.gap, answer, done)
+            else:
+                entry = keeper.keep(self.gap, answer, done)
+        except Exception as error:
+            self._desk.counters.failed(error)
+        if entry and done:
+            yield Wait(done)
+        self._end(Landing(answer, entry) if shareable and not answer.secret else Landing(), entry)
+        if entry and self.flight and self.flight.riders:
+            self._desk.counters.saved(entry, self.flight.riders)
+        if parent := self.lineage.parent:
+            parent.inherit(self.lineage.tags, self.lineage.expires, self.lineage.storable)
+        return self.gap.result(answer.value, entry)
+
+    def fail(self, error: Exception) -> None:
+        """Each follower gets this error."""
+        self._end(Landing(error=error))
+
+    def abandon(self) -> None:
+        """One of the followers takes over. Does nothing to a miss that has ended."""
+        self._end(Landing())
+
+    def _end(self, landing: Landing, entry: Entry | None = None) -> None:
+        if self._over:
+            return
+        self._over = True
+        if self.flight:
+            self._desk.flights.land(self.flight, landing)
+        # The writer frees a stored entry's lease, once others can read the entry.
+        if self.leased and entry is None and self._desk.leases and self.gap.site:
+            self._desk.leases.let_go(self.gap.site.key)
+
+    def __enter__(self) -> "Miss":
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._end(Landing(error=error if isinstance(error, Exception) else None))
+
+
+class Ride(NamedTuple):
+    """An identical request is at the origin now, and this is the `live` that its caller gave."""
+
+    live: object

@@ -1,0 +1,65 @@
+"""What the cache has served and saved."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from askonce.estimate import Estimate
+from askonce.kinds import Tier
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    """Totals over every process that uses the store."""
+
+    requests: int
+    hits: int
+    misses: int
+    hit_rate: float
+    by_tier: dict[str, int]
+    by_cause: dict[str, int]  # of the misses
+    collapsed: int  # exact hits that shared an origin call in progress
+    stored: int
+    refreshed: int  # hot entries computed again shortly before they expired
+    skipped: dict[str, int]  # results that were not stored, or not learned from, by why
+    errors: dict[str, int]  # by the part that failed
+    seconds_saved: float
+    input_tokens_saved: dict[str, int]  # by model
+    output_tokens_saved: dict[str, int]
+    wrong: Estimate
+    max_error: float
+    store_ok: bool
+
+    @classmethod
+    def from_counts(
+        cls, counts: Mapping[str, int], wrong: Estimate, max_error: float, store_ok: bool
+    ) -> "Stats":
+        def under(prefix: str) -> dict[str, int]:
+            names = sorted(name for name in counts if name.startswith(prefix))
+            return {name.removeprefix(prefix): counts[name] for name in names}
+
+        by_tier = {tier.value: 0 for tier in Tier} | under("hits.")
+        by_cause = under("misses.")
+        hits, misses = sum(by_tier.values()), sum(by_cause.values())
+        return cls(
+            requests=hits + misses,
+            hits=hits,
+            misses=misses,
+            hit_rate=hits / max(hits + misses, 1),
+            by_tier=by_tier,
+            by_cause=by_cause,
+            collapsed=counts.get("collapsed", 0),
+            stored=counts.get("stored", 0),
+            refreshed=counts.get("refreshed", 0),
+            skipped=under("skipped."),
+            errors=under("errors."),
+            seconds_saved=counts.get("saved.microseconds", 0) / 1e6,
+            input_tokens_saved=under("saved.input."),
+            output_tokens_saved=under("saved.output."),
+            wrong=wrong,
+            max_error=max_error,
+            store_ok=store_ok,
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)

@@ -1,0 +1,172 @@
+"""A store in this process's memory, bounded in bytes."""
+
+import math
+import os
+import secrets
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+from askonce.stores.base import (
+    EVERYTHING,
+    Change,
+    Changes,
+    Entry,
+    Head,
+    Marked,
+    Position,
+    Removed,
+    Written,
+)
+from askonce.stores.marks import Marks
+from askonce.stores.records import MemoryJournal, MemoryTally, Numbered
+
+_CHANGES_KEPT = 20_000
+_PAGE = 2_000
+# Python's own overhead for an entry, its names and its place in the index.
+_OVERHEAD = 1_200
+
+# One for all memory stores, held across a fork so that the child gets them whole.
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire,
+        after_in_parent=_lock.release,
+        after_in_child=_lock._at_fork_reinit,  # type: ignore[attr-defined]
+    )
+
+
+class MemoryStore:
+    """The least recently read entries go first. It is its own change log."""
+
+    leases = None
+    snapshots = None
+    staleness = math.inf
+    alarm = (0,)
+
+    def __init__(self, max_bytes: int, clock: Callable[[], float]) -> None:
+        self.journal = MemoryJournal(_lock, max_bytes)
+        self.tally = MemoryTally(_lock)
+        self._max_bytes = max_bytes
+        self._clock = clock
+        self._epoch = secrets.randbits(62)
+        self._salt = secrets.token_bytes(16)
+        self._entries: OrderedDict[bytes, Entry] = OrderedDict()
+        self._aliases: dict[bytes, bytes] = {}
+        # A mark's bearers, by its hash. Most marks have one, which needs no set.
+        self._bearers: dict[int, bytes | set[bytes]] = {}
+        self._marks = Marks()
+        self._changes = Numbered[Change](min(_CHANGES_KEPT, max_bytes // 500))
+        self._bytes = 0
+
+    @property
+    def log(self) -> "MemoryStore":
+        return self
+
+    def head(self) -> Head:
+        return Head(Position(self._epoch, self._changes.last), self._salt)
+
+    def get(self, keys: Sequence[bytes]) -> list[Entry | None]:
+        with _lock:
+            found = [self._entries.get(key) for key in keys]
+            for entry in filter(None, found):
+                self._entries.move_to_end(entry.key)
+            return found
+
+    def find(self, aliases: Sequence[bytes]) -> list[Entry | None]:
+        return self.get([self._aliases.get(alias, b"") for alias in aliases])
+
+    def put(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            marks = entry.marks()
+            with _lock:
+                if entry.epoch == self._epoch and not self._marks.kill(marks, entry.stamp):
+                    self._add(entry, marks)
+                    self._make_room()
+
+    def _add(self, entry: Entry, marks: list[str]) -> None:
+        self._forget(entry.key)
+        self._entries[entry.key] = entry
+        self._bytes += entry.size() + _OVERHEAD
+        if entry.alias is not None:
+            self._aliases[entry.alias] = entry.key
+        for mark in _hashes(marks):
+            bearers = self._bearers.setdefault(mark, entry.key)
+            if isinstance(bearers, set):
+                bearers.add(entry.key)
+            elif bearers != entry.key:
+                self._bearers[mark] = {bearers, entry.key}
+        self._changes.add(entry.written())
+
+    def _make_room(self) -> None:
+        # Nobody reads an expired entry for long, so those gather at the old end.
+        now = self._clock()
+        for entry in list(islice(self._entries.values(), 2)):
+            if entry.expires <= now:
+                self._remove(entry.key)
+        while self._bytes > self._max_bytes:
+            self._remove(next(iter(self._entries)))
+
+    def _remove(self, key: bytes) -> None:
+        if entry := self._forget(key):
+            self._changes.add(Removed(key, entry.scope))
+
+    def _forget(self, key: bytes) -> Entry | None:
+        entry = self._entries.pop(key, None)
+        if entry is None:
+            return None
+        self._bytes -= entry.size() + _OVERHEAD
+        if entry.alias is not None and self._aliases.get(entry.alias) == key:
+            del self._aliases[entry.alias]
+        for mark in _hashes(entry.marks()):
+            bearers = self._bearers[mark]
+            if isinstance(bearers, set) and len(bearers) > 1:
+                bearers.remove(key)
+            else:
+                del self._bearers[mark]
+        return entry
+
+    def invalidate(self, marks: Sequence[str]) -> None:
+        with _lock:
+            for mark in marks:
+                if mark == EVERYTHING:
+                    self._drop_entries()
+                bearers = self._bearers.get(hash(mark), set())
+                for key in list(bearers) if isinstance(bearers, set) else [bearers]:
+                    self._remove(key)
+                self._changes.add(Marked(mark))
+                self._marks.add(mark, self._changes.last)
+
+    def _drop_entries(self) -> None:
+        self._entries, self._aliases, self._bearers, self._bytes = OrderedDict(), {}, {}, 0
+
+    def scan(self) -> Iterator[Entry]:
+        with _lock:
+            return iter(list(self._entries.values()))
+
+    def close(self) -> None:
+        with _lock:
+            self._drop_entries()
+
+    def read(self, after: Position) -> Changes | None:
+        with _lock:
+            last = self._changes.last
+            if after.epoch != self._epoch or after.number < last - len(self._changes.items):
+                return None
+            changes = self._changes.after(after.number, _PAGE)
+        number = changes[-1][0] if changes else last
+        return Changes(changes, Position(self._epoch, number), number < last)
+
+    def wait(self, after: Position, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self._changes.last == after.number and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    def written(self) -> Iterator[Written]:
+        return (entry.written() for entry in self.scan() if entry.alias is not None)
+
+
+def _hashes(marks: list[str]) -> set[int]:
+    return {hash(mark) for mark in marks if mark != EVERYTHING}

@@ -1,0 +1,82 @@
+"""A journal and a tally that live in this process alone."""
+
+import threading
+from collections import Counter, deque
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Generic, TypeVar
+
+from askonce.stores.base import MINUTES_KEPT, RECORDS_KEPT, Topic
+
+T = TypeVar("T")
+
+
+class Numbered(Generic[T]):
+    """The newest items of a sequence that is numbered from 1. The caller locks."""
+
+    def __init__(self, kept: int) -> None:
+        self.items: deque[T] = deque(maxlen=kept)
+        self.last = 0
+
+    def add(self, item: T) -> None:
+        self.items.append(item)
+        self.last += 1
+
+    def after(self, number: int, limit: int) -> list[tuple[int, T]]:
+        unread = min(max(self.last - number, 0), len(self.items))
+        # Readers are mostly near the end, and a deque is slow to reach the middle.
+        newest = list(islice(reversed(self.items), unread))[: -limit - 1 : -1]
+        return list(enumerate(newest, self.last - unread + 1))
+
+
+class MemoryJournal:
+    def __init__(self, lock: threading.RLock, max_bytes: int) -> None:
+        self._lock = lock
+        self._max_bytes = max_bytes
+        self._topics = {topic: Numbered[bytes](RECORDS_KEPT[topic]) for topic in Topic}
+
+    def append(self, topic: Topic, records: Sequence[bytes]) -> None:
+        with self._lock:
+            kept = self._topics[topic]
+            for record in records:
+                kept.add(record)
+            if topic is Topic.LESSONS:
+                while len(kept.items) > lessons_kept(self._max_bytes):
+                    kept.items.popleft()
+
+    def read(self, topic: Topic, after: int, limit: int) -> list[tuple[int, bytes]]:
+        with self._lock:
+            return self._topics[topic].after(after, limit)
+
+    def erase(self, topic: Topic) -> None:
+        with self._lock:
+            self._topics[topic].items.clear()
+
+
+def lessons_kept(max_bytes: int) -> int:
+    """Lessons take up to about 2 KB each, and get a quarter of a bounded store at most."""
+    return min(RECORDS_KEPT[Topic.LESSONS], max_bytes // 8_000)
+
+
+class MemoryTally:
+    def __init__(self, lock: threading.RLock) -> None:
+        self._lock = lock
+        self._totals: Counter[str] = Counter()
+        self._minutes: dict[int, Counter[str]] = {}
+
+    def add(self, minute: int, counts: Mapping[str, int]) -> None:
+        with self._lock:
+            self._totals.update(counts)
+            if minute not in self._minutes:
+                self._minutes = {
+                    m: c for m, c in self._minutes.items() if m > minute - MINUTES_KEPT
+                }
+            self._minutes.setdefault(minute, Counter()).update(counts)
+
+    def totals(self) -> dict[str, int]:
+        with self._lock:
+            return dict(self._totals)
+
+    def by_minute(self, first: int, last: int) -> dict[int, dict[str, int]]:
+        with self._lock:
+            return {m: dict(counts) for m, counts in self._minutes.items() if first <= m <= last}

@@ -1,0 +1,96 @@
+"""The SQLite store's journal, tally and leases."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from askonce.stores.base import MINUTES_KEPT, RECORDS_KEPT, Topic
+from askonce.stores.records import lessons_kept
+from askonce.stores.sqlite.database import Busy, Database
+
+_TOTALS = -1
+# A request waits for this, and going without a lease costs one more origin call at worst.
+_LEASE_PATIENCE = 0.05
+
+
+class SQLiteJournal:
+    def __init__(self, database: Database, max_bytes: int) -> None:
+        self._database = database
+        self._kept = RECORDS_KEPT | {Topic.LESSONS: lessons_kept(max_bytes)}
+
+    def append(self, topic: Topic, records: Sequence[bytes]) -> None:
+        with self._database.writing() as db:
+            [(last,)] = db.execute(
+                "INSERT INTO topics VALUES (?1, ?2) "
+                "ON CONFLICT DO UPDATE SET last = last + ?2 RETURNING last",
+                (topic.value, len(records)),
+            )
+            numbered = enumerate(records, last - len(records) + 1)
+            db.executemany(
+                "INSERT INTO journal VALUES (?, ?, ?)", ((topic.value, *row) for row in numbered)
+            )
+            db.execute(
+                "DELETE FROM journal WHERE topic = ? AND number <= ?",
+                (topic.value, last - self._kept[topic]),
+            )
+
+    def read(self, topic: Topic, after: int, limit: int) -> list[tuple[int, bytes]]:
+        return self._database.query(
+            "SELECT number, record FROM journal WHERE topic = ? AND number > ? "
+            "ORDER BY number LIMIT ?",
+            (topic.value, after, limit),
+        )
+
+    def erase(self, topic: Topic) -> None:
+        with self._database.writing() as db:
+            db.execute("DELETE FROM journal WHERE topic = ?", (topic.value,))
+
+
+class SQLiteTally:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, minute: int, counts: Mapping[str, int]) -> None:
+        with self._database.writing() as db:
+            db.executemany(
+                "INSERT INTO tally VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET count = count + ?3",
+                [(when, *count) for when in (_TOTALS, minute) for count in counts.items()],
+            )
+            db.execute("DELETE FROM tally WHERE minute BETWEEN 0 AND ?", (minute - MINUTES_KEPT,))
+
+    def totals(self) -> dict[str, int]:
+        return self.by_minute(_TOTALS, _TOTALS).get(_TOTALS, {})
+
+    def by_minute(self, first: int, last: int) -> dict[int, dict[str, int]]:
+        minutes: dict[int, dict[str, int]] = {}
+        for minute, name, count in self._database.query(
+            "SELECT * FROM tally WHERE minute BETWEEN ? AND ?", (first, last)
+        ):
+            minutes.setdefault(minute, {})[name] = count
+        return minutes
+
+
+class SQLiteLeases:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def take(self, key: bytes, holder: bytes, seconds: float) -> bool:
+        now = time.time()
+        if self._database.query(
+            "SELECT 1 FROM leases WHERE key = ? AND holder != ? AND until > ?", (key, holder, now)
+        ):
+            return False
+        try:
+            with self._database.writing(_LEASE_PATIENCE) as db:
+                db.execute("DELETE FROM leases WHERE until <= ?", (now,))
+                taken = db.execute(
+                    "INSERT INTO leases VALUES (?1, ?2, ?3) "
+                    "ON CONFLICT DO UPDATE SET until = ?3 WHERE holder = ?2",
+                    (key, holder, now + seconds),
+                )
+                return taken.rowcount > 0
+        except Busy:
+            return True
+
+    def release(self, key: bytes, holder: bytes) -> None:
+        with self._database.writing() as db:
+            db.execute("DELETE FROM leases WHERE key = ? AND holder = ?", (key, holder))
