@@ -25,3 +25,4 @@ QUOTATION = (
 
 VERBATIM = re.compile(f"({QUOTATION}|{LINK})")
 has_han = re.compile(f"[{HAN}]").search
+is_emoji = re.compile(f"[{EMOJI}]").fullmatch

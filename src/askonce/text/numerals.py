@@ -49,13 +49,15 @@ def from_han(numeral: str) -> str:
 
 
 def _total(parts: Iterable[tuple[Decimal, bool]]) -> str:
-    # A scale multiplies everything smaller that precedes it.
+    # A scale multiplies the figure before it, together with every smaller group before that.
     groups: list[Decimal] = []
+    figure = Decimal(0)
     for value, is_scale in parts:
-        factor = Decimal(0)
-        while is_scale and groups and groups[-1] < value:
-            factor += groups.pop()
-        if is_scale and not factor and groups and len(groups) == 1 and groups[0] % value:
-            factor = groups.pop()
-        groups.append(value * (factor or 1))
-    return f"{sum(groups, Decimal(0)).normalize():f}"
+        if not is_scale:
+            figure += value
+            continue
+        while groups and groups[-1] < value:
+            figure += groups.pop()
+        groups.append(value * (figure or 1))
+        figure = Decimal(0)
+    return f"{sum(groups, figure).normalize():f}"

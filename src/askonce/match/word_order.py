@@ -1,0 +1,130 @@
+"""Decides whether the same words, in two arrangements, ask the same thing.
+
+The words are grouped into blocks that run unbroken in both questions. Meaning changes when two
+blocks trade roles (from A to B, A owes B). It does not when a block moves along with what marks
+its role (in Python, ...), or when the two sides of "and" swap. So each pair of blocks that changes
+order needs one of those reasons, and every other word must keep its preposition.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple, TypeAlias
+
+from askonce.text.reading import Word
+from askonce.text.terms import Role
+
+# A word of the cached question, its counterpart in the asked one, and the place of the latter.
+Pair: TypeAlias = tuple[Word, Word, int]
+
+_COORDINATORS = frozenset(("and", "or", "vs"))
+_COMPOUNDING = frozenset(("of", "for", "in", "about"))
+_INTERCHANGEABLE_LINKS = (
+    {"", "of", "for", "in", "about"},
+    {"", "to", "of"},
+    {"to", "for"},
+    {"in", "with"},
+    {"with", "by"},
+    {"", "and"},
+    {"", "as"},
+    {"and", "vs"},
+    {"or", "vs"},
+    {"and", "with"},
+    {"", "的", "是", "把", "在"},
+    {"", "的", "是", "把", "从"},
+)
+_FITTING = frozenset((a, b) for links in _INTERCHANGEABLE_LINKS for a in links for b in links)
+_RANKS = frozenset(("best", "good", "better", "worst"))
+
+
+class _Block(NamedTuple):
+    cached: Word  # its first word in each question
+    asked: Word
+    start: int  # in the asked question
+    size: int
+
+
+def rearranged(pairs: Sequence[Pair], language: str) -> str | None:
+    """`pairs` come in the cached question's order. None if the arrangement changes nothing."""
+    blocks: list[_Block] = []
+    for cached, asked, place in pairs:
+        if blocks and blocks[-1].start + blocks[-1].size == place:
+            blocks[-1] = blocks[-1]._replace(size=blocks[-1].size + 1)
+            if not _fit(cached.link, asked.link):
+                return _linked_otherwise(asked)
+        else:
+            blocks.append(_Block(cached, asked, place, 1))
+    moved: set[_Block] = set()
+    for (place, first), (later, second) in combinations(enumerate(blocks), 2):
+        if first.start < second.start:
+            continue
+        touching = later == place + 1 and second.start + second.size == first.start
+        crossed = any(second.start < b.start < first.start for b in blocks[place + 1 : later])
+        if crossed or not _may_pass(first, second, touching, language):
+            return f"“{first.asked.text}” and “{second.asked.text}” have changed places."
+        moved |= {first, second}
+    for block in blocks:
+        if block not in moved and not _keeps_link(block):
+            return _linked_otherwise(block.asked)
+    return None
+
+
+def _linked_otherwise(word: Word) -> str:
+    return f"“{word.text}” has another part in the question."
+
+
+def _fit(one: str, other: str) -> bool:
+    return one == other or (one, other) in _FITTING
+
+
+def _keeps_link(block: _Block) -> bool:
+    return _fit(block.cached.link, block.asked.link)
+
+
+def _may_pass(first: _Block, second: _Block, touching: bool, language: str) -> bool:
+    """`first` precedes `second` in the cached question, and follows it in the asked one."""
+    between = second.cached.link, first.asked.link
+    if between[0] and between[0] == between[1]:  # they trade places around one word
+        return (
+            between[0] in _COORDINATORS
+            and touching
+            and _fit(first.cached.link, second.asked.link)
+            and Role.PERSON not in (first.cached.role, second.cached.role)
+        )
+    if touching and language == "en" and _is_compound(first, second):
+        return True
+    if not (_keeps_link(first) and _keeps_link(second)):
+        return False
+    if _floats(first) or _floats(second) or second.cached.opens_clause or first.asked.opens_clause:
+        return True
+    if language == "zh":  # a topic moves to the front: 怎么修改密码, 密码怎么修改
+        return second.cached.apart or first.asked.apart
+    return _is_marked(first, second) or _is_marked(second, first)
+
+
+def _is_compound(first: _Block, second: _Block) -> bool:
+    """As "history of art" and "art history"."""
+    between = {second.cached.link, first.asked.link}
+    return (
+        len(between & _COMPOUNDING) == 1
+        and "" in between
+        and _fit(first.cached.link, second.asked.link)
+    )
+
+
+def _floats(block: _Block) -> bool:
+    word = block.cached
+    if block.size > 1:
+        return False
+    if word.role is Role.PERSON:
+        return word.key != "who" and not word.text.isascii() and word.opens_clause
+    return word.role is Role.TIME or word.key in _RANKS or block.asked.text.endswith("ly")
+
+
+def _is_marked(block: _Block, other: _Block) -> bool:
+    """Whether the block carries its own preposition with it."""
+    link = block.cached.link
+    return (
+        link == block.asked.link
+        and link not in ("", *_COORDINATORS)
+        and other.cached.link == other.asked.link != link
+    )

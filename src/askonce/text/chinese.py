@@ -1,0 +1,122 @@
+"""Reads Chinese into terms.
+
+jieba finds the word boundaries, which keeps 不锈钢 from holding a negation and 酒吧 a particle.
+Its words are then joined where the lexicon knows a longer phrase, and split where they hide one.
+"""
+
+import re
+from functools import lru_cache
+
+from askonce.text.lexicon import lexicon
+from askonce.text.numerals import HAN_NUMERALS
+from askonce.text.terms import FUNCTION_ROLES, Role, Term
+
+_WHETHER = Term("whether", Role.ASK, "吗")
+_CAN = Term("can", Role.MODAL, "能")
+_NOT = Term("not", Role.NEGATION, "不")
+_LONGEST_PHRASE = 4  # in jieba's words
+_YES_OR_NO = re.compile(r"(.{1,2})[不没](?=\1)")  # 能不能, 安不安全
+_COUNTED = re.compile(f"(第?)([{HAN_NUMERALS}]+)(.*)")
+_POINTERS = frozenset(("这", "那", "where", "how_much", "每", "what", "第"))
+
+
+def terms(run: str) -> list[Term]:
+    """`run` holds Han characters only."""
+    import rjieba
+
+    phrases = lexicon().phrases
+    words: list[str] = rjieba.cut(_YES_OR_NO.sub("是否", run), False)
+    found: list[Term] = []
+    start = 0
+    while start < len(words):
+        for end in range(min(start + _LONGEST_PHRASE, len(words)), start + 1, -1):
+            if known := phrases.get("".join(words[start:end])):
+                found += known
+                break
+        else:
+            end = start + 1
+            found += _word(words[start])
+        start = end
+    return found
+
+
+@lru_cache(1 << 14)
+def _word(text: str) -> tuple[Term, ...]:
+    known = lexicon()
+    if text in known.phrases:
+        return known.phrases[text]
+    if number := _number(text):
+        return number
+    for size in range(len(text) - 1, 1, -1):
+        if text[:size] in known.phrases:
+            return known.phrases[text[:size]] + _word(text[size:])
+        if text[-size:] in known.phrases:
+            return _word(text[:-size]) + known.phrases[text[-size:]]
+    if len(text) > 1 and text[0] in "不没未无非":
+        return (_NOT, *_word(text[1:]))
+    if len(text) == 2 and _is_two_words(*text):
+        return _word(text[0]) + _word(text[1])
+    return (Term(text, Role.WORD, text),)
+
+
+def _is_two_words(first: str, second: str) -> bool:
+    """jieba's dictionary has pairs such as 我用, 能买 and 哪款."""
+    return (
+        first in "我你您"
+        or (first in "这那哪几每" and _counts(second))
+        or (first in "能要想" and second in "用买吃喝看做去换退改玩学找")
+        or second in "吗呢啊呀"
+    )
+
+
+def _counts(text: str) -> bool:
+    known = lexicon()
+    terms = known.phrases.get(text)
+    return text in known.counters or (terms is not None and terms[0].role is Role.UNIT)
+
+
+def _number(text: str) -> tuple[Term, ...]:
+    """三年 and 第二 are numbers; 三亚 and 一直 are not."""
+    match = _COUNTED.fullmatch(text)
+    if match is None or (match[3] and not match[1] and not _counts(match[3])):
+        return ()
+    ordinal = _word("第") if match[1] else ()
+    return (*ordinal, Term(match[2], Role.NUMBER, match[2]), *(_word(match[3]) if match[3] else ()))
+
+
+def in_context(found: list[Term]) -> list[Term]:
+    counters = lexicon().counters
+    result: list[Term] = []
+    for place, term in enumerate(found):
+        before = result[-1] if result else None
+        if before is None:
+            pass
+        elif term.text in counters and (before.role is Role.NUMBER or before.key in _POINTERS):
+            if before.text == "一" and not (len(result) > 1 and result[-2].key == "第"):
+                result[-1] = Term("1", Role.GLUE, "一")  # 一个 is mostly "a"
+            term = Term(term.key, Role.GLUE, term.text)
+        elif term.key == "unable":  # 用不了 is 不能用
+            result[-1:] = [_CAN, _NOT, before]
+            continue
+        elif term.role is Role.NEGATION and _ends_clause(found, place):
+            term = _WHETHER if term.text in ("不", "没") or before.key == "了" else term
+        result.append(term)
+    return _how_as_why(result)
+
+
+def _ends_clause(found: list[Term], place: int) -> bool:
+    return place + 1 == len(found) or found[place + 1].role is Role.BREAK
+
+
+def _how_as_why(found: list[Term]) -> list[Term]:
+    """怎么 asks why when a negation follows: 怎么还没到."""
+    asking = None
+    for place, term in enumerate(found):
+        if term.text in ("怎么", "咋"):
+            asking = place
+        elif asking is not None and term.role is Role.NEGATION:
+            if not any(later.key in ("让", "被", "用") for later in found[place + 1 : place + 2]):
+                found[asking] = Term("why", Role.ASK, "怎么")
+        elif term.role not in FUNCTION_ROLES or term.text in ("才能", "才", ","):
+            asking = None
+    return found

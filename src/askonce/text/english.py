@@ -1,0 +1,145 @@
+"""Reads English words into terms: set phrases first, then what a word's place makes of it."""
+
+from functools import lru_cache
+
+from askonce.text.lexicon import lexicon
+from askonce.text.terms import FUNCTION_ROLES, Role, Term
+
+_WHETHER = Term("whether", Role.ASK, "whether")
+_IF = Term("if", Role.LINK, "when")
+_AUXILIARIES = frozenset(("is", "do", "past", "will", "can", "should", "have"))
+_ARTICLES = frozenset(("a", "an", "the"))
+_PARTICLES = frozenset(("on", "off", "up", "out", "in", "down", "back"))
+_NAMES_A_KEYWORD = frozenset(("loop", "statement", "operator", "keyword", "claus"))
+_TAKES_A_LETTER = frozenset(("vitamin", "hepatitis", "plan", "grade", "series", "class", "option"))
+_PARTICLE_REACH = 5
+
+
+@lru_cache(1 << 14)
+def word(text: str) -> tuple[Term, ...]:
+    """A word before phrases are looked for, keyed by its base form."""
+    known = lexicon()
+    lower = text.lower()
+    if lower != text and text != "I":
+        if text in known.phrases:  # Mb, US
+            return (Term(text, Role.WORD, text),)
+        if text.isupper() and _is_function_word(lower):  # IT, type A
+            return (Term(text, Role.WORD, text),)
+    if lower.endswith("'s") and lower not in known.rewrites:
+        return (*word(text[:-2]), Term("'s", Role.WORD, "'s"))
+    parts = known.rewrites.get(lower, [lower])
+    return tuple(Term(known.base(part), Role.WORD, part) for part in parts)
+
+
+def _is_function_word(key: str) -> bool:
+    terms = lexicon().phrases.get(key)
+    return terms is not None and terms[0].role in FUNCTION_ROLES
+
+
+def among_chinese(term: Term) -> Term:
+    """In a Chinese question an English function word is the subject, as in for循环."""
+    terms = lexicon().phrases.get(term.key)
+    if term.role is Role.WORD and terms and len(terms) == 1 and not _is_function_word(term.key):
+        return terms[0]
+    return term._replace(key=term.key.lower()) if term.role is Role.WORD else term
+
+
+def terms(words: list[Term]) -> list[Term]:
+    if not _PARTICLES.isdisjoint([term.key for term in words]):
+        _rejoin_particles(words)
+    return _in_context(_phrases(words))
+
+
+def _rejoin_particles(words: list[Term]) -> None:
+    """Makes "turn notifications off" read as "turn off notifications"."""
+    phrases = lexicon().phrases
+    for place, term in enumerate(words):
+        if term.key not in _PARTICLES:
+            continue
+        following = words[place + 1 : place + 2]
+        if term.key in ("on", "in") and following and following[0].role is not Role.BREAK:
+            if following[0].key not in ("on", "in", "for"):
+                continue
+        for verb in range(place - 1, max(place - _PARTICLE_REACH, 0) - 1, -1):
+            if f"{words[verb].key} {term.key}" in phrases:
+                words.insert(verb + 1, words.pop(place))
+                break
+
+
+def _phrases(words: list[Term]) -> list[Term]:
+    """The longest phrase of the lexicon wins at each place."""
+    known = lexicon()
+    phrases, beginnings = known.phrases, known.beginnings
+    found: list[Term] = []
+    start, count = 0, len(words)
+    while start < count:
+        term = words[start]
+        phrase, end = term.key, start + 1
+        best, after = phrases.get(phrase), end
+        while end < count and phrase in beginnings:
+            phrase = f"{phrase} {words[end].key}"
+            end += 1
+            if phrase in phrases:
+                best, after = phrases[phrase], end
+        if best is None or (after == start + 1 and best[0][:2] == term[:2]):
+            found.append(term)
+        else:
+            found += best
+        start = after
+    return found
+
+
+def _in_context(found: list[Term]) -> list[Term]:
+    edge = Term("", Role.BREAK, "")
+    result: list[Term] = []
+    opening, has_verb = True, False
+    for place, term in enumerate(found):
+        role = term.role
+        if role is Role.BREAK:
+            opening, has_verb = True, False
+        elif role in FUNCTION_ROLES:
+            before = result[-1] if result else edge
+            after = found[place + 1] if place + 1 < len(found) else edge
+            term = _function_word(term, before, after, has_verb)
+            if term.key in _AUXILIARIES:
+                if opening and after.role is not Role.NEGATION:
+                    result.append(_WHETHER)
+                opening, has_verb = False, True
+            elif term.role is Role.ASK:
+                if term.key == "when" and _opens_a_condition(found, place):
+                    term = _IF
+                opening = False
+            elif term.role is not Role.GLUE and term.key != "and":
+                opening = False
+        else:
+            opening = False
+        result.append(term)
+    return result
+
+
+def _opens_a_condition(found: list[Term], place: int) -> bool:
+    """As in "When I pay, it fails"."""
+    rest = found[place + 1 :]
+    return bool(rest) and rest[0].role is Role.PERSON and any(t.key == "," for t in rest)
+
+
+def _function_word(term: Term, before: Term, after: Term, has_verb: bool) -> Term:
+    """Most function words can also be the subject: a for loop, vitamin a, what it can do."""
+    key, role = term.key, term.role
+    if term.text == "am" and before.role is Role.NUMBER:
+        return Term("a.m", Role.TIME, "am")
+    if key == "a" and (before.key in _TAKES_A_LETTER or after.role in (Role.BREAK, Role.LINK)):
+        return Term("A", Role.WORD, "a")
+    if key == "do" and has_verb and after.role is not Role.NEGATION and before.role is not Role.ASK:
+        return Term("do something", Role.WORD, "do")
+    if key == "from" and after.role is Role.BREAK:
+        return Term("origin", Role.WORD, "from")
+    if role is Role.ASK and before.role is Role.WORD:
+        if term.text in ("which", "who"):
+            return Term("that", Role.GLUE, term.text)
+        if term.text == "when" and after.key not in _AUXILIARIES:
+            return _IF
+    mentioned = after.key in _NAMES_A_KEYWORD and key not in _ARTICLES
+    if mentioned or (before.key in _ARTICLES and role in (Role.LINK, Role.MODAL)):
+        return Term(term.text.upper(), Role.WORD, term.text)
+    return term

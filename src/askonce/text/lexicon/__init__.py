@@ -1,0 +1,156 @@
+"""What is known of English and Chinese words, read from the text files beside this module.
+
+A file is a list of sections. Commas separate phrases, and `(a/b/)` in a phrase stands for each of
+its alternatives, the empty one too. English phrases match in any inflection.
+
+| Section | A line | Meaning |
+|---|---|---|
+| a role, such as `[ask]` | `key = a, b` | The key and the phrases are one term of that role |
+| | `a, b` | Each is a term of its own |
+| `[rewrite]` | `do not = don't` | A word is spelled out before phrases are looked for |
+| `[expand]` | `can not = 无法` | A phrase is read as several terms |
+| `[form]`, `[invariant]` | `buy = bought` | Exceptions to the English suffix rules |
+| `[alike]` | `a, b` | Either may stand for the other, all else being equal |
+| `[implied]` | `a < b, c` | `a` adds nothing to a question that has `b` or `c` |
+| `[contrast KIND]` | `a, b \\| c \\| d` | The sides exclude each other |
+| `[format]` | `a, b` | One language or layout that an answer can be asked for in |
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from itertools import product
+from typing import NamedTuple
+
+from askonce.text.characters import has_han
+from askonce.text.inflection import strip_inflection
+from askonce.text.terms import FUNCTION_ROLES, Role, Term
+
+_ROLES = {role.value: role for role in Role}
+
+
+class Stance(NamedTuple):
+    """One side of a set of words that exclude each other."""
+
+    kind: str
+    contrast: int
+    side: int
+
+
+class Lexicon:
+    def __init__(self, lines: list[tuple[str, str]]) -> None:
+        self.phrases: dict[str, tuple[Term, ...]] = {}
+        self.beginnings: set[str] = set()  # of the English phrases of several words
+        self.rewrites: dict[str, list[str]] = {}
+        self.counters: set[str] = set()
+        self.alike: defaultdict[str, set[int]] = defaultdict(set)
+        self.implied: dict[str, frozenset[str]] = {}
+        self.stances: defaultdict[str, list[Stance]] = defaultdict(list)
+        self.formats: dict[str, str] = {}
+        self._bases: dict[str, str] = {}
+        self._function_words: set[str] = set()
+        # Forms come first, as phrases are filed under them, and what refers to terms comes last.
+        for section, line in lines:
+            self._learn_forms(section, line)
+        for section, line in lines:
+            if section in _ROLES:
+                self._learn_terms(_ROLES[section], line)
+        for number, (section, line) in enumerate(lines):
+            self._learn_relations(section, line, number)
+
+    def base(self, word: str) -> str:
+        """The form that an English word shares with its inflections."""
+        if known := self._bases.get(word):
+            return known
+        base = strip_inflection(word)
+        return word if base in self._function_words else base  # "cans" is no form of "can"
+
+    def key(self, phrase: str) -> str:
+        """The key that a phrase is read as."""
+        filed = self._filed(phrase)
+        return self.phrases[filed][-1].key if filed in self.phrases else filed
+
+    def _filed(self, phrase: str) -> str:
+        return phrase if has_han(phrase) else " ".join(map(self.base, phrase.split()))
+
+    def _file(self, phrase: str, terms: tuple[Term, ...]) -> None:
+        filed = self._filed(phrase)
+        self.phrases.setdefault(filed, terms)
+        while " " in filed:
+            filed = filed.rpartition(" ")[0]
+            self.beginnings.add(filed)
+
+    def _learn_forms(self, section: str, line: str) -> None:
+        key, phrases = _entry(line)
+        if section == "form":
+            self._bases |= dict.fromkeys([key, *phrases], strip_inflection(key))
+        elif section == "invariant":
+            self._bases |= {word: word for word in phrases}
+        elif section == "rewrite":
+            self.rewrites |= {word: key.split() for word in phrases}
+        elif section == "counter":
+            self.counters.update(phrases)
+        elif _ROLES.get(section) in FUNCTION_ROLES:
+            words = [word for word in (key, *phrases) if word and " " not in word]
+            self._function_words.update(words)
+            self._bases |= {word: word for word in words}
+
+    def _learn_terms(self, role: Role, line: str) -> None:
+        key, phrases = _entry(line)
+        for phrase in [key, *phrases] if key else phrases:
+            filed = self._filed(key or phrase) if role is Role.WORD else key or phrase
+            self._file(phrase, (Term(filed, role, phrase),))
+
+    def _learn_relations(self, section: str, line: str, number: int) -> None:
+        if section == "expand":
+            key, phrases = _entry(line)
+            for phrase in phrases:
+                self._file(phrase, tuple(map(self._term, key.split())))
+        elif section == "alike":
+            for phrase in _phrases(line):
+                self.alike[self._term(phrase).key].add(number)
+        elif section == "implied":
+            word, _, contexts = line.partition(" < ")
+            self.implied[self.key(word)] = frozenset(map(self.key, _phrases(contexts)))
+        elif section == "format":
+            self.formats |= {self._term(name).key: line.split(",")[0] for name in _phrases(line)}
+        elif section.startswith("contrast "):
+            for side, names in enumerate(line.split(" | ")):
+                for key in {self._term(name).key for name in _phrases(names)}:
+                    self.stances[key].append(Stance(section.split()[1], number, side))
+
+    def _term(self, phrase: str) -> Term:
+        filed = self._filed(phrase)
+        self._file(phrase, (Term(filed, Role.WORD, phrase),))
+        return self.phrases[filed][-1]
+
+
+def _phrases(listing: str) -> Iterator[str]:
+    for pattern in listing.split(", "):
+        choices = [
+            part[1:-1].split("/") if part.startswith("(") else [part]
+            for part in re.split(r"(\(.*?\))", pattern)
+        ]
+        yield from (" ".join("".join(choice).split()) for choice in product(*choices))
+
+
+def _entry(line: str) -> tuple[str, list[str]]:
+    key, _, listing = line.rpartition(" = ")
+    return key, list(_phrases(listing))
+
+
+def _lines() -> Iterator[tuple[str, str]]:
+    for file in sorted(files(__name__).iterdir(), key=lambda file: file.name):
+        section = ""
+        for line in file.read_text("utf-8").splitlines() if file.name.endswith(".txt") else ():
+            if line.startswith("["):
+                section = line.strip("[]")
+            elif line and not line.startswith("#"):
+                yield section, line
+
+
+@cache
+def lexicon() -> Lexicon:
+    return Lexicon(list(_lines()))

@@ -1,0 +1,136 @@
+"""Cuts a normal form into terms."""
+
+import re
+from functools import lru_cache
+
+from askonce.text import chinese, english
+from askonce.text.characters import EMOJI_JOINERS, HAN, LINK, MOOD_EMOJI, QUOTATION
+from askonce.text.lexicon import lexicon
+from askonce.text.numerals import NUMBER_WORDS, SCALES, from_digits, from_han, from_words
+from askonce.text.terms import Role, Term
+
+_LETTER = f"[^\\W{HAN}]"
+_NAMED_SIGN = "(?!是什么|是啥|的|运算符|符号|号|表示|代表)"  # the ! of "C语言里!是什么"
+_PIECE = re.compile(
+    rf"(?P<chunk>(?!https?://|www\.)(?:(?<![^\s(=,{HAN}])(?:--?|[.#/@\\])|°)?{_LETTER}+"
+    rf"(?:(?:[-./:@\\']|(?<=\d),(?=\d{{3}}(?!\d))){_LETTER}+)*(?:\+\+|#)?)"
+    rf"|(?P<han>[{HAN}]+)|(?P<quotation>{QUOTATION})|(?P<link>{LINK})"
+    rf"|(?P<stop>(?<=[\w\"'”」》)\]%+#])(?!(?<=\d)!|!=)(?:[,.;:?!~]+{_NAMED_SIGN}| [-–—,] )|[—–]+)"
+    rf"|(?P<ignored>[《》【】·{EMOJI_JOINERS}]|(?<=s)'|(?<=[,.?!])[{MOOD_EMOJI}]+)"
+    r"|(?P<sign>[-+*/=<>&|^!?.:~]+|\S)"
+)
+_BREAK = Term(",", Role.BREAK, ",")
+_NUMBER = re.compile(r"-?\d+(?:[-.,/:]\d+)*(?:st|nd|rd|th)?")
+_MEASURE = re.compile(r"(-?\d[\d.,:]*)-?([^\W\d_]+(?:[-/][^\W\d_]+)*)")
+_VERSIONED = re.compile(r"([A-Za-z]{4,})-?(\d[\d.]{0,5})")
+_WORDS = re.compile(r"[^\W\d_]+(?:['/-][^\W\d_]+)*")
+_CASE_MATTERS = re.compile(r"^-|[_/\\]|^[a-z]{2,}[A-Z][a-z]")
+_OPERATOR = re.compile(r"[-+*/=<>^×÷&|]")
+_CURRENCY_FIRST = frozenset(("$", "€", "£", "¥", "￥", "₹", "rs", "inr", "usd"))
+_LONGEST_NUMERAL = 24
+
+
+def scan(normal: str, language: str) -> list[Term]:
+    found: list[Term] = []
+    for piece in _PIECE.finditer(normal):
+        kind, text = piece.lastgroup, piece[0]
+        if kind == "chunk":
+            found += _chunk(text) if language != "zh" else _chunk_among_chinese(text)
+        elif kind == "han":
+            found += chinese.terms(text)
+        elif kind == "stop":
+            formula = "-" in text and found[-1:] and found[-1].role is Role.NUMBER
+            found.append(Term("-", Role.SYMBOL, "-") if formula else _BREAK)
+        elif kind == "quotation":
+            quoted = text.strip(text[0] + text[-1])
+            found.append(Term(f'"{quoted}"', Role.QUOTATION, quoted))
+        elif kind == "link":
+            found.append(Term(text, Role.IDENTIFIER, text))
+        elif kind == "sign":
+            found.append(_sign(text, normal, language))
+    found = _numbers(found)
+    return chinese.in_context(found) if language == "zh" else english.terms(found)
+
+
+def _sign(text: str, normal: str, language: str) -> Term:
+    if text in "()" and not _OPERATOR.search(normal):
+        return _BREAK
+    known = lexicon().phrases.get(text)
+    is_unit = known is not None and known[0].role is Role.UNIT
+    return known[0] if known and is_unit else Term(text, Role.SYMBOL, text)
+
+
+@lru_cache(1 << 12)
+def _chunk_among_chinese(text: str) -> tuple[Term, ...]:
+    return tuple(map(english.among_chinese, _chunk(text)))
+
+
+@lru_cache(1 << 14)
+def _chunk(text: str) -> tuple[Term, ...]:
+    """Letters and digits with no space between: a word, a figure, both, or a code."""
+    phrases = lexicon().phrases
+    if text.lower() in phrases and not text.isalpha():  # 2fa, km/h, °c
+        return (Term(text.lower(), Role.WORD, text),)
+    if _NUMBER.fullmatch(text):
+        return (Term(from_digits(text), Role.NUMBER, text),)
+    if measure := _MEASURE.fullmatch(text):
+        figure, rest = _chunk(measure[1]), _chunk(measure[2])
+        if "-" in text[1:] or rest[0].key in ("am", "pm") or _is_unit(rest[0].key):
+            return figure + rest
+    if versioned := _VERSIONED.fullmatch(text):
+        return _chunk(versioned[1]) + _chunk(versioned[2])
+    if _WORDS.fullmatch(text) and not re.match(r"[a-z]{2,}[A-Z][a-z]|.[-/].$", text):
+        parts = re.split("-|(/)", text)
+        return tuple(term for part in parts if part for term in _word_or_slash(part))
+    if re.fullmatch(r"#\w*\d\w*", text):
+        return _chunk(text[1:])
+    return (Term(text if _CASE_MATTERS.search(text) else text.lower(), Role.IDENTIFIER, text),)
+
+
+def _word_or_slash(text: str) -> tuple[Term, ...]:
+    if text == "/":
+        return (Term(text, Role.SYMBOL, text),)
+    if text.lower() in NUMBER_WORDS:
+        return (Term(text.lower(), Role.NUMBER, text),)
+    return english.word(text)
+
+
+def _is_unit(key: str) -> bool:
+    known = lexicon().phrases.get(key)
+    return known is not None and known[0].role is Role.UNIT
+
+
+def _numbers(found: list[Term]) -> list[Term]:
+    """Gives each run of number words its value, and puts a currency sign after its figure."""
+    result: list[Term] = []
+    run: list[str] = []
+    for term in found:
+        if term.role is not Role.NUMBER:
+            run = []
+            result.append(term)
+        elif run and _continues(run, term.key):
+            run.append(term.key)
+            place = -1 if result[-1].role is Role.NUMBER else -2
+            result[place] = Term(_value(run), Role.NUMBER, " ".join(run))
+        else:
+            run = [term.key]
+            signed = bool(result) and result[-1].text in _CURRENCY_FIRST
+            result.insert(len(result) - signed, Term(_value(run), Role.NUMBER, term.text))
+    return result
+
+
+def _continues(run: list[str], word: str) -> bool:
+    last = run[-1]
+    if sum(map(len, run)) > 2 * _LONGEST_NUMERAL or not word.isalpha():
+        return False
+    if not last.isalpha():  # 1.5 million, 2万
+        return word in SCALES and re.fullmatch(r"\d+(?:\.\d+)?", last) is not None
+    if not word.isascii() or not last.isascii():
+        return run[0].isalpha() and not word.isascii() and not last.isascii()
+    return word in SCALES or last in SCALES or NUMBER_WORDS[last] >= 20 > NUMBER_WORDS[word] + 10
+
+
+def _value(run: list[str]) -> str:
+    if len(run) == 1 and (not run[0].isalpha() or len(run[0]) > _LONGEST_NUMERAL):
+        return run[0]
+    return from_words(run) if run[0].isascii() else from_han("".join(run))

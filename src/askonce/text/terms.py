@@ -1,0 +1,34 @@
+"""The units that a question is read into."""
+
+from enum import Enum
+from typing import NamedTuple
+
+
+class Role(Enum):
+    WORD = "word"
+    NUMBER = "number"
+    UNIT = "unit"
+    TIME = "time"
+    IDENTIFIER = "identifier"
+    QUOTATION = "quotation"
+    SYMBOL = "symbol"
+    ASK = "ask"  # how, why, 吗
+    MODAL = "modal"  # can, need, 应该
+    NEGATION = "negation"
+    PERSON = "person"  # I, your, 我们
+    LINK = "link"  # from, and, 的
+    GLUE = "glue"  # the, really, 了
+    BREAK = "break"  # between clauses
+
+    __hash__ = object.__hash__  # Enum's own is written in Python, and roles are hashed often
+
+
+FUNCTION_ROLES = frozenset(
+    (Role.ASK, Role.MODAL, Role.NEGATION, Role.PERSON, Role.LINK, Role.GLUE, Role.BREAK)
+)
+
+
+class Term(NamedTuple):
+    key: str  # shared by inflections, spellings and exact synonyms
+    role: Role
+    text: str  # a wording of it, for messages
