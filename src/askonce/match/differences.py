@@ -6,7 +6,6 @@ its question. Then the pairs must be arranged alike, and the questions framed al
 score has a say, since the most dangerous differences score highest.
 """
 
-from collections import Counter
 from collections.abc import Callable
 
 from askonce.match.frames import reframed
@@ -15,12 +14,19 @@ from askonce.match.word_order import Pair, rearranged
 from askonce.text.characters import is_emoji
 from askonce.text.lexicon import lexicon
 from askonce.text.reading import Reading, Word
-from askonce.text.spelling import is_derived, is_misspelling
+from askonce.text.spelling import is_adverb_of, is_known, is_misspelling
 from askonce.text.terms import Role
 
 _LANGUAGES = ("en", "zh")
 _MOST_REPLACEMENTS = 2  # each synonym shifts the sense a little
 _MOST_PARTS = 3
+_ABOUT_WORDS = frozenset(
+    "say mean spell pronounc synonym antonym rhyme 意思 字 词 组词 成语 近义词 反义词 拼音 造句 读音".split()
+)
+_COMPARING = frozenset(("differenc", "vs", "区别"))
+_AROUND_A_MENTION = frozenset(
+    "a an the is do it of by 的 是 啊 呀 呢 了 到底 究竟 这 这个 will".split()
+)
 
 
 def unexplained(cached: Question, asked: Question) -> str | None:
@@ -31,7 +37,24 @@ def unexplained(cached: Question, asked: Question) -> str | None:
     if one.language not in _LANGUAGES or not (one.content and other.content):
         same = [term.text for term in one.terms] == [term.text for term in other.terms]
         return None if same and one.terms else "The wording differs."
+    if (_is_about_words(one) or _is_about_words(other)) and _mention(one) != _mention(other):
+        return "The questions are about different wordings."
     return _Alignment(one, other).unexplained()
+
+
+def _is_about_words(reading: Reading) -> bool:
+    return not _ABOUT_WORDS.isdisjoint(reading.keys) or reading.content <= _COMPARING
+
+
+def _mention(reading: Reading) -> list[str]:
+    """Where words themselves are the subject, neither a synonym nor a small word is harmless."""
+    return sorted(
+        term.text.lower()
+        for term in reading.terms
+        if term.role not in (Role.ASK, Role.BREAK, Role.PERSON, Role.MODAL)
+        and term.key not in _ABOUT_WORDS
+        and term.key not in _AROUND_A_MENTION
+    )
 
 
 class _Alignment:
@@ -44,26 +67,45 @@ class _Alignment:
 
     def unexplained(self) -> str | None:
         self._pair_equals()
-        self._pair(_respelled, len(self._ours))
-        self._pair(_synonymous, _MOST_REPLACEMENTS)
+        self._pair(self._respelled, len(self._ours))
+        if not _defines(self._cached):
+            self._pair(self._synonymous, _MOST_REPLACEMENTS)
         ours, theirs = self._unpaired()
         spare = [(self._ours[place], self._cached, self._asked) for place in ours]
         spare += [(self._theirs[place], self._asked, self._cached) for place in theirs]
+        replaced = ours and theirs  # then neither is merely left unsaid
         for word, own, other in spare:
-            if not _is_implied(word, own, other) or not self._partner:
+            if replaced or not self._partner or not _is_implied(word, own, other):
                 side = "cached" if own is self._cached else "new"
                 return f"Only the {side} question has “{word.text}”."
         pairs = self._pairs()
+        if _defines(self._cached) and any(_is_gerund(a) != _is_gerund(b) for a, b, _ in pairs):
+            return "The questions are about different forms of a word."
         negations = self._cached.tokens.count("not"), self._asked.tokens.count("not")
         if negations[0] != negations[1] or any(a.negated != b.negated for a, b, _ in pairs):
             return "The questions differ in what is negated."
-        implied = lexicon().implied
-        kinds = {key for key in _KINDS if any(word.key in implied[key] for word, _, _ in spare)}
-        if "how_much" in implied and implied["how_much"] & self._cached.content:
-            kinds.add("how_much")
-        return rearranged(pairs, self._cached.language) or reframed(
-            self._cached, self._asked, kinds
+        said = {word.key for word, _, _ in spare}
+        implied = (
+            {key for key, words in lexicon().implied.items() if said & words} if said else said
         )
+        return rearranged(pairs, self._cached.language) or reframed(
+            self._cached, self._asked, implied
+        )
+
+    def _respelled(self, one: Word, other: Word) -> bool:
+        if one.role is not Role.WORD or other.role is not Role.WORD:
+            return False
+        if len(one.key) == 1:
+            return one.key.lower() == other.key.lower()
+        if is_adverb_of(one.text, other.text):
+            return True
+        return is_misspelling(one.text, other.text) and not any(
+            word.text in reading.names and not is_known(word.text)
+            for word, reading in ((one, self._cached), (other, self._asked))
+        )
+
+    def _synonymous(self, one: Word, other: Word) -> bool:
+        return lexicon().are_alike(one.key, other.key, self._cached.keys & self._asked.keys)
 
     def _pair_equals(self) -> None:
         places: dict[str, list[int]] = {}
@@ -98,14 +140,24 @@ class _Alignment:
         ]
 
 
-_KINDS = ("how_much", "why", "how", "where", "when")
+def _defines(reading: Reading) -> bool:
+    """Near synonyms are what "what is a method" and "how do they differ" set apart."""
+    definition = len(reading.content) == 1 and "what" in reading.keys
+    return definition or not _COMPARING.isdisjoint(reading.keys)
+
+
+def _is_gerund(word: Word) -> bool:
+    return word.text.endswith("ing")
 
 
 def _comparable(reading: Reading, other: Reading) -> list[Word]:
-    """A pronoun takes part only if both questions have it equally often."""
-    people = Counter(word.key for word in reading.placed if word.role is Role.PERSON)
-    uneven = {key for key, count in people.items() if other.tokens.count(key) != count}
-    return [word for word in reading.placed if word.key not in uneven]
+    """A pronoun takes part only if each question has it once."""
+    return [
+        word
+        for word in reading.placed
+        if word.role is not Role.PERSON
+        or reading.tokens.count(word.key) == other.tokens.count(word.key) == 1
+    ]
 
 
 def _joined(words: list[Word], others: list[Word]) -> list[Word]:
@@ -124,24 +176,11 @@ def _joined(words: list[Word], others: list[Word]) -> list[Word]:
     return joined
 
 
-def _respelled(one: Word, other: Word) -> bool:
-    if one.role is not Role.WORD or other.role is not Role.WORD:
-        return False
-    if len(one.key) == 1:
-        return one.key.lower() == other.key.lower()
-    return is_derived(one.text, other.text) or is_misspelling(one.text, other.text)
-
-
-def _synonymous(one: Word, other: Word) -> bool:
-    alike = lexicon().alike
-    return one.key in alike and not alike[one.key].isdisjoint(alike.get(other.key, ()))
-
-
 def _is_implied(word: Word, own: Reading, other: Reading) -> bool:
     if word.negated:
         return False
     if word.role is Role.SYMBOL:  # a picture at the end is decoration, unless both have one
         return is_emoji(word.text) and word is own.placed[-1] and not other.having(Role.SYMBOL)
-    if word.key == "1" and word.text == "one":
-        return not word.link
+    if word.key == "1":  # the other has 一个, which was read as "a"
+        return "1" in other.keys and "1" not in other.content
     return not lexicon().implied.get(word.key, frozenset()).isdisjoint(other.keys)

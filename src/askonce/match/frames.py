@@ -1,13 +1,20 @@
 """Compares what two questions ask about their words: how or why, can or must, mine or yours."""
 
 from collections.abc import Set
+from itertools import pairwise
 
 from askonce.text.reading import Reading
 from askonce.text.terms import Role
 
 _MANNER = frozenset(("how", "where"))
-_TENSES = frozenset(("is", "do", "past", "will", "can", "should", "have"))
-_SPEAKER, _LISTENER = frozenset(("i", "my")), frozenset(("you", "your"))
+_TENSES = frozenset(("is", "do", "was", "will", "can", "should", "have"))
+_ASKS_TO_DEFINE = frozenset(
+    "什么是 啥是 什么叫 什么叫做 啥叫 何为 何谓 explain describe define".split()
+)
+_POINTERS = frozenset(("这", "这个", "这些", "这种", "这款", "此"))
+_I_AM = ({"i", "is"}, {"i", "was"}, {"i", "be"})
+_PRICES = frozenset(("cost", "fee", "价格", "费用"))
+_PARTY = {"i": 1, "my": 1, "you": 2, "your": 2, "someone": 3, "their": 3}
 
 
 def asks(reading: Reading) -> set[str]:
@@ -18,45 +25,99 @@ def asks(reading: Reading) -> set[str]:
         for term, after in zip(terms, [*terms[1:], None], strict=False)
         if term.role is Role.ASK and not (term.key == "what" and after and after.role is Role.ASK)
     }
-    return found - {"whether"} or found
+    if "what" in found and not _PRICES.isdisjoint(reading.keys):
+        found = found - {"what"} | {"how_much"}
+    return found - {"yes_or_no"} or found
+
+
+def _focus(reading: Reading) -> str:
+    """The word that "which" picks among: 什么狗吃肉 is not 狗吃什么肉."""
+    for term, after in pairwise(reading.terms):
+        if term.key == "what" and after.role is Role.WORD and term.text not in _ASKS_TO_DEFINE:
+            return after.key
+    return ""
+
+
+def _same_focus(cached: Reading, asked: Reading) -> bool:
+    if cached.language == "zh" and cached.tokens.count("what") + asked.tokens.count("what") > 2:
+        return cached.tokens.count("what") == asked.tokens.count("what")
+    if len(cached.content) == 1 and "what" in cached.keys and "的" in cached.keys | asked.keys:
+        return cached.tokens == asked.tokens  # 什么的微笑 is a blank to fill
+    one, other = _focus(cached), _focus(asked)
+    if one and other:
+        return one == other or one not in asked.keys or other not in cached.keys
+    return one == other or min(len(cached.content), len(asked.content)) > 1
 
 
 def reframed(cached: Reading, asked: Reading, implied: Set[str]) -> str | None:
-    """`implied` holds the kinds of question that content words already put, as 原因 does why."""
-    one, other = asks(cached), asks(asked)
-    kinds = one | other
-    if implied & (one ^ other):
-        one, other = one - implied - {"what"}, other - implied - {"what"}
-    # A bare topic asks what it is, and a bare statement whether it is so.
-    if one != other and (one and other or one | other not in ({"what"}, {"whether"})):
+    """`implied` holds the function words that a content word stands in for, as 原因 does for why."""
+    kinds = asks(cached) | asks(asked)
+    if not _same_kind(cached, asked, implied):
         return "The questions ask for different kinds of thing."
-    if not _same_modality(cached, asked, kinds):
+    if not _same_focus(cached, asked):
+        return "The questions ask about different words."
+    if not _same_modality(cached, asked, kinds, implied):
         return "The questions differ in what can, should or must be."
-    if kinds and kinds != {"why"} and _differ_in_tense(_tense(cached), _tense(asked), kinds):
+    if not _same_tense(cached, asked, kinds):
         return "The questions are about different times."
-    if not _same_people(cached, asked, kinds):
+    if _points(cached, kinds) != _points(asked, kinds):
+        return "Only one of the questions points at something in particular."
+    if not _same_people(cached, asked, kinds) or _undergoes(cached) != _undergoes(asked):
         return "The questions are about different people."
     return None
 
 
-def _same_modality(cached: Reading, asked: Reading, kinds: set[str]) -> bool:
-    one, other = cached.having(Role.MODAL), asked.having(Role.MODAL)
-    differing = (one ^ other) - {"want"}
+def _same_kind(cached: Reading, asked: Reading, implied: Set[str]) -> bool:
+    one, other = asks(cached), asks(asked)
+    if implied & (one ^ other):
+        one, other = one - implied - {"what"}, other - implied - {"what"}
+    if one == other:
+        return True
+    if one and other:  # a list of them also says whether there are any
+        return (one, other) == ({"what"}, {"yes_or_no"}) and "have" in cached.keys & asked.keys
+    asking, bare = (cached, asked) if one else (asked, cached)
+    if one | other == {"yes_or_no"}:
+        return _is_request(asking) or "can" in bare.keys or bare.text.rstrip().endswith(("?", "？"))
+    return one | other == {"what"}  # a bare topic asks what it is
+
+
+def _same_modality(cached: Reading, asked: Reading, kinds: set[str], implied: Set[str]) -> bool:
+    one, other = cached.having(Role.MODAL) - implied, asked.having(Role.MODAL) - implied
+    differing = one ^ other
+    if kinds or "i" not in cached.keys & asked.keys:  # "I (want to) cancel it"
+        differing -= {"want"}
     if not differing:
         return True
     if "not" in cached.keys and differing & {"can", "need"}:
         return False
     if kinds & _MANNER:
         return True
-    if kinds <= {"whether"} or len(cached.content) <= 1:
+    if "have" in differing and one - other and other - one:
+        return False
+    if kinds <= {"yes_or_no"} or len(cached.content) <= 1:
         return False
     if "why" in kinds:
         return differing == {"have"}
     return not ("can" in differing and differing & {"should", "need"})
 
 
+def _same_tense(cached: Reading, asked: Reading, kinds: set[str]) -> bool:
+    tenses = {_tense(cached), _tense(asked)}
+    if len(tenses) == 1 or kinds <= {"why"}:
+        return True
+    if "了" in tenses:
+        return kinds != {"yes_or_no"}
+    if "was" in tenses:
+        return bool(tenses & {"have", ""}) and not _is_request(cached, asked)
+    if "will" in tenses and "is" in tenses:
+        return kinds.isdisjoint(("who", "yes_or_no"))
+    return tenses != {"will", "have"}
+
+
 def _tense(reading: Reading) -> str:
     """That of the verb which the question word leads to."""
+    if reading.language == "zh":
+        return "了" if "了" in reading.keys and "can" not in reading.keys else ""
     asking = False
     for key, role, text in reading.terms:
         if role is Role.ASK:
@@ -64,30 +125,80 @@ def _tense(reading: Reading) -> str:
         elif asking and key in _TENSES:
             return key
         elif asking and role is Role.WORD and text.endswith("ed"):
-            return "past"
+            return "was"
     return ""
 
 
-def _differ_in_tense(one: str, other: str, kinds: set[str]) -> bool:
-    tenses = {one, other}
-    if len(tenses) == 1 or ("" in tenses and "who" not in kinds):
-        return False
-    if "past" in tenses:
-        return not tenses & {"have", ""}
-    return "will" in tenses and "who" in kinds
+def _points(reading: Reading, kinds: set[str]) -> bool:
+    """Chinese has no articles, so 这 matters only where its absence asks for a definition."""
+    if reading.language == "en":
+        return "this" in reading.keys
+    return _is_definition(reading, kinds) and not _POINTERS.isdisjoint(reading.keys)
+
+
+def _undergoes(reading: Reading) -> bool:
+    """Tells "why was I blocked" from "why did I block"."""
+    keys = reading.tokens
+    passive = any({one, other} in _I_AM for one, other in pairwise(keys))
+    return (
+        passive
+        and any(
+            before.key == "i" and word.text.endswith(("ed", "paid", "sent"))
+            for before, word in pairwise(reading.placed)
+        )
+        and not any(term.text == "did" for term in reading.terms)
+    )
 
 
 def _same_people(cached: Reading, asked: Reading, kinds: set[str]) -> bool:
     one, other = cached.having(Role.PERSON), asked.having(Role.PERSON)
     if one == other:
         return True
-    if one and other:
-        if bool(one & _LISTENER) == bool(other & _LISTENER) or one & other & _LISTENER:
-            return bool(one & _SPEAKER) == bool(other & _SPEAKER) or "how" not in kinds
+    if cached.language == "zh":
+        return not (one and other or _is_definition(asked if one else cached, kinds))
+    if _as_objects(cached) != _as_objects(asked) and not _is_request(cached, asked):
+        return False
+    if kinds & _MANNER:
         # "How do you reset your password" means anyone; "How do you use my data" does not.
-        mixed = any(people & _SPEAKER and people & _LISTENER for people in (one, other))
-        return bool(kinds & _MANNER) and not mixed and cached.language == "en"
-    # "What is my IP address" is not "What is an IP address".
-    impersonal = asked if one else cached
-    defines = kinds <= {"what", "who"} and len(impersonal.content) <= 2
-    return bool(impersonal.content) and not (defines and "the" not in impersonal.keys)
+        mixed = any(len({_PARTY[key] for key in people}) > 1 for people in (one, other))
+        return not mixed and ("your" not in one ^ other or "you" in one | other or "where" in kinds)
+    differing = one ^ other
+    if len({_PARTY[key] for key in differing}) > 1 or differing & {"someone", "their"}:
+        return False
+    if _is_request(cached, asked) and differing <= {"i"}:
+        return True
+    if not kinds and "i" in differing:  # a report, or an order?
+        return not (cached.keys | asked.keys).isdisjoint(("want", "not"))
+    if "you" in differing:
+        return kinds == {"yes_or_no"}
+    impersonal = asked if one - other else cached
+    if "your" in differing:
+        return "the" in impersonal.keys
+    return not _is_definition(impersonal, kinds)
+
+
+def _is_definition(reading: Reading, kinds: set[str]) -> bool:
+    """As "What is an IP address", which is not "What is my IP address"."""
+    return (
+        bool(kinds)
+        and kinds <= {"what", "who"}
+        and len(reading.content) <= 2
+        and "the" not in reading.keys
+    )
+
+
+def _as_objects(reading: Reading) -> set[str]:
+    """As in "the best dog for me"."""
+    return {
+        word.key
+        for word in reading.placed
+        if word.role is Role.PERSON and word.link not in ("", "if", "and")
+    }
+
+
+def _is_request(*readings: Reading) -> bool:
+    return any(
+        term.key == "yes_or_no" and " " in term.text
+        for reading in readings
+        for term in reading.terms
+    )

@@ -15,7 +15,6 @@ from askonce.text.reading import Reading
 from askonce.text.terms import Role, Term
 
 _DURATIONS = frozenset(("ms", "sec", "minute", "hour", "day", "week", "month", "year", "月", "岁"))
-_PARTICULARS = (Role.NUMBER, Role.IDENTIFIER, Role.QUOTATION, Role.TIME, Role.SYMBOL)
 _REVERSING_PREFIXES = ("un", "dis", "de", "in", "im", "anti")
 _NOT_REVERSED = re.compile(r"un(?:til|it|less)|dis(?:c|pl)|de(?:p|f|s|t|li)|in[cfpqs]|im(?:pr|por)")
 _CONFLICTS = {"time": "times", "unit": "units", "opposite": "senses"}
@@ -83,7 +82,7 @@ def _different_literals(pair: _Pair) -> str | None:
     theirs = ours and [term for term in pair.only_asked if _is_literal(term, pair.cached)]
     for one in ours:
         for other in theirs:
-            if one.role is other.role or Role.IDENTIFIER in (one.role, other.role):
+            if one.role is other.role:
                 return _conflict(f"a {one.role.value}".replace("a i", "an i"), one, other)
     return None
 
@@ -100,7 +99,8 @@ def _is_literal(term: Term, other: Reading) -> bool:
 
 def _is_spaced_out(identifier: str, reading: Reading) -> bool:
     texts = [term.text.lower() for term in reading.terms]
-    return identifier.replace("-", "") in map(str.__add__, texts, texts[1:])
+    spellings = (text.replace("-", "") for text in (*texts, *map(str.__add__, texts, texts[1:])))
+    return not identifier.startswith("-") and identifier.replace("-", "") in spellings
 
 
 def _different_stances(pair: _Pair) -> str | None:

@@ -17,9 +17,11 @@ from askonce.text.terms import Role
 Pair: TypeAlias = tuple[Word, Word, int]
 
 _COORDINATORS = frozenset(("and", "or", "vs"))
-_COMPOUNDING = frozenset(("of", "for", "in", "about"))
+_COMPOUNDING = frozenset(("of", "for", "in"))
 _INTERCHANGEABLE_LINKS = (
-    {"", "of", "for", "in", "about"},
+    {"of", "for", "in"},
+    {"", "of", "for"},
+    {"about", "of"},
     {"", "to", "of"},
     {"to", "for"},
     {"in", "with"},
@@ -33,6 +35,7 @@ _INTERCHANGEABLE_LINKS = (
     {"", "的", "是", "把", "从"},
 )
 _FITTING = frozenset((a, b) for links in _INTERCHANGEABLE_LINKS for a in links for b in links)
+_SUBORDINATORS = frozenset(("befor", "after", "during", "while", "until"))
 _RANKS = frozenset(("best", "good", "better", "worst"))
 
 
@@ -49,7 +52,7 @@ def rearranged(pairs: Sequence[Pair], language: str) -> str | None:
     for cached, asked, place in pairs:
         if blocks and blocks[-1].start + blocks[-1].size == place:
             blocks[-1] = blocks[-1]._replace(size=blocks[-1].size + 1)
-            if not _fit(cached.link, asked.link):
+            if not _linked_alike(cached, asked):
                 return _linked_otherwise(asked)
         else:
             blocks.append(_Block(cached, asked, place, 1))
@@ -76,8 +79,17 @@ def _fit(one: str, other: str) -> bool:
     return one == other or (one, other) in _FITTING
 
 
+def _linked_alike(one: Word, other: Word) -> bool:
+    links = {one.link, other.link}
+    if links == {"", "in"}:  # "open (on) Sunday", but not "is Earth (in) a black hole"
+        return one.role is not Role.WORD or not (other if one.link else one).apart
+    if links == {"", "and"} and (one.opens_clause or other.opens_clause) and not one.text.isascii():
+        return False  # 和 is "with" here
+    return _fit(one.link, other.link)
+
+
 def _keeps_link(block: _Block) -> bool:
-    return _fit(block.cached.link, block.asked.link)
+    return _linked_alike(block.cached, block.asked)
 
 
 def _may_pass(first: _Block, second: _Block, touching: bool, language: str) -> bool:
@@ -87,6 +99,7 @@ def _may_pass(first: _Block, second: _Block, touching: bool, language: str) -> b
         return (
             between[0] in _COORDINATORS
             and touching
+            and first.cached.clause == second.cached.clause
             and _fit(first.cached.link, second.asked.link)
             and Role.PERSON not in (first.cached.role, second.cached.role)
         )
@@ -94,11 +107,17 @@ def _may_pass(first: _Block, second: _Block, touching: bool, language: str) -> b
         return True
     if not (_keeps_link(first) and _keeps_link(second)):
         return False
-    if _floats(first) or _floats(second) or second.cached.opens_clause or first.asked.opens_clause:
+    if _floats(first) or _floats(second):
+        return True
+    if _are_clauses(first.cached, second.cached) or _are_clauses(first.asked, second.asked):
         return True
     if language == "zh":  # a topic moves to the front: 怎么修改密码, 密码怎么修改
-        return second.cached.apart or first.asked.apart
+        return (second.cached.apart or first.asked.apart) and "的" not in between
     return _is_marked(first, second) or _is_marked(second, first)
+
+
+def _are_clauses(one: Word, other: Word) -> bool:
+    return one.clause != other.clause and one.opens_clause and other.opens_clause
 
 
 def _is_compound(first: _Block, second: _Block) -> bool:
@@ -113,16 +132,15 @@ def _is_compound(first: _Block, second: _Block) -> bool:
 
 def _floats(block: _Block) -> bool:
     word = block.cached
-    if block.size > 1:
-        return False
-    if word.role is Role.PERSON:
-        return word.key != "who" and not word.text.isascii() and word.opens_clause
-    return word.role is Role.TIME or word.key in _RANKS or block.asked.text.endswith("ly")
+    adverb = word.text.endswith("ly") and block.asked.text.endswith("ly")
+    return block.size == 1 and (word.role is Role.TIME or word.key in _RANKS or adverb)
 
 
 def _is_marked(block: _Block, other: _Block) -> bool:
     """Whether the block carries its own preposition with it."""
     link = block.cached.link
+    if block.cached.key in _SUBORDINATORS and block.size > 1:
+        return True
     return (
         link == block.asked.link
         and link not in ("", *_COORDINATORS)

@@ -11,11 +11,12 @@ from askonce.text.lexicon import lexicon
 from askonce.text.numerals import HAN_NUMERALS
 from askonce.text.terms import FUNCTION_ROLES, Role, Term
 
-_WHETHER = Term("whether", Role.ASK, "吗")
+_YES_OR_NO = Term("yes_or_no", Role.ASK, "吗")
 _CAN = Term("can", Role.MODAL, "能")
 _NOT = Term("not", Role.NEGATION, "不")
+_EDGE = Term("", Role.BREAK, "")
 _LONGEST_PHRASE = 4  # in jieba's words
-_YES_OR_NO = re.compile(r"(.{1,2})[不没](?=\1)")  # 能不能, 安不安全
+_A_NOT_A = re.compile(r"(.{1,2})[不没](?=\1)")  # 能不能, 安不安全
 _COUNTED = re.compile(f"(第?)([{HAN_NUMERALS}]+)(.*)")
 _POINTERS = frozenset(("这", "那", "where", "how_much", "每", "what", "第"))
 
@@ -25,7 +26,7 @@ def terms(run: str) -> list[Term]:
     import rjieba
 
     phrases = lexicon().phrases
-    words: list[str] = rjieba.cut(_YES_OR_NO.sub("是否", run), False)
+    words: list[str] = rjieba.cut(_A_NOT_A.sub("是否", run), False)
     found: list[Term] = []
     start = 0
     while start < len(words):
@@ -72,7 +73,11 @@ def _is_two_words(first: str, second: str) -> bool:
 def _counts(text: str) -> bool:
     known = lexicon()
     terms = known.phrases.get(text)
-    return text in known.counters or (terms is not None and terms[0].role is Role.UNIT)
+    return (
+        text == "个人"
+        or text in known.sometimes_glue["counter"]
+        or (terms is not None and terms[0].role is Role.UNIT)
+    )
 
 
 def _number(text: str) -> tuple[Term, ...]:
@@ -85,27 +90,42 @@ def _number(text: str) -> tuple[Term, ...]:
 
 
 def in_context(found: list[Term]) -> list[Term]:
-    counters = lexicon().counters
-    result: list[Term] = []
-    for place, term in enumerate(found):
-        before = result[-1] if result else None
-        if before is None:
-            pass
-        elif term.text in counters and (before.role is Role.NUMBER or before.key in _POINTERS):
-            if before.text == "一" and not (len(result) > 1 and result[-2].key == "第"):
+    counters = lexicon().sometimes_glue["counter"]
+    result = [_EDGE]
+    for term, after in zip(found, [*found[1:], _EDGE], strict=False):
+        before = result[-1]
+        if term.text in counters and (before.role is Role.NUMBER or before.key in _POINTERS):
+            if before.text == "一" and result[-2].key != "第":
                 result[-1] = Term("1", Role.GLUE, "一")  # 一个 is mostly "a"
-            term = Term(term.key, Role.GLUE, term.text)
+            result.append(term._replace(role=Role.GLUE))
+        elif term.text == "个人" and (before.role is Role.NUMBER or before.key in _POINTERS):
+            result += _word("人")
         elif term.key == "unable":  # 用不了 is 不能用
-            result[-1:] = [_CAN, _NOT, before]
-            continue
-        elif term.role is Role.NEGATION and _ends_clause(found, place):
-            term = _WHETHER if term.text in ("不", "没") or before.key == "了" else term
-        result.append(term)
-    return _how_as_why(result)
+            result[-1:] = [_CAN, _NOT, before] if before.role is Role.WORD else [before, _NOT]
+        else:
+            result.append(_between(before, term, after))
+    return _how_as_why(result[1:])
 
 
-def _ends_clause(found: list[Term], place: int) -> bool:
-    return place + 1 == len(found) or found[place + 1].role is Role.BREAK
+def _between(before: Term, term: Term, after: Term) -> Term:
+    last = after.role is Role.BREAK
+    if term.role is Role.WORD:
+        sometimes = lexicon().sometimes_glue
+        is_glue = (
+            term.text == "个"
+            or (term.text in sometimes["final"] and last)
+            or (term.text in sometimes["suffix"] and before.role not in FUNCTION_ROLES)
+        )
+        return term._replace(role=Role.GLUE) if is_glue else term
+    if term.text == "还" and after.role not in (Role.MODAL, Role.NEGATION, Role.LINK):
+        return term._replace(role=Role.WORD)  # "to repay" rather than "still"
+    if term.text == "会" and (last or after.key in ("的", "是")):
+        return Term("会", Role.WORD, "会")
+    if term.role is Role.NEGATION and last and (term.text in ("不", "没") or before.key == "了"):
+        return _YES_OR_NO
+    if term.text in ("怎么样", "咋样", "如何", "怎样") and (last or after.key == "的"):
+        return Term("what_like", Role.ASK, term.text)
+    return term
 
 
 def _how_as_why(found: list[Term]) -> list[Term]:

@@ -5,13 +5,15 @@ from functools import lru_cache
 from askonce.text.lexicon import lexicon
 from askonce.text.terms import FUNCTION_ROLES, Role, Term
 
-_WHETHER = Term("whether", Role.ASK, "whether")
+_YES_OR_NO = Term("yes_or_no", Role.ASK, "whether")
+_EDGE = Term("", Role.BREAK, "")
 _IF = Term("if", Role.LINK, "when")
-_AUXILIARIES = frozenset(("is", "do", "past", "will", "can", "should", "have"))
+_AUXILIARIES = frozenset(("is", "do", "was", "will", "can", "should", "have"))
 _ARTICLES = frozenset(("a", "an", "the"))
 _PARTICLES = frozenset(("on", "off", "up", "out", "in", "down", "back"))
 _NAMES_A_KEYWORD = frozenset(("loop", "statement", "operator", "keyword", "claus"))
 _TAKES_A_LETTER = frozenset(("vitamin", "hepatitis", "plan", "grade", "series", "class", "option"))
+_ALSO_NOUNS = frozenset(("will", "thanks", "thank you", "hi"))
 _PARTICLE_REACH = 5
 
 
@@ -57,9 +59,12 @@ def _rejoin_particles(words: list[Term]) -> None:
         if term.key not in _PARTICLES:
             continue
         following = words[place + 1 : place + 2]
-        if term.key in ("on", "in") and following and following[0].role is not Role.BREAK:
-            if following[0].key not in ("on", "in", "for"):
-                continue
+        if (
+            term.key in ("on", "in")
+            and following
+            and following[0].key not in (",", "on", "in", "for")
+        ):
+            continue
         for verb in range(place - 1, max(place - _PARTICLE_REACH, 0) - 1, -1):
             if f"{words[verb].key} {term.key}" in phrases:
                 words.insert(verb + 1, words.pop(place))
@@ -90,20 +95,18 @@ def _phrases(words: list[Term]) -> list[Term]:
 
 
 def _in_context(found: list[Term]) -> list[Term]:
-    edge = Term("", Role.BREAK, "")
     result: list[Term] = []
     opening, has_verb = True, False
-    for place, term in enumerate(found):
+    for place, (term, after) in enumerate(zip(found, [*found[1:], _EDGE], strict=False)):
         role = term.role
+        before = result[-1] if result else _EDGE
         if role is Role.BREAK:
             opening, has_verb = True, False
         elif role in FUNCTION_ROLES:
-            before = result[-1] if result else edge
-            after = found[place + 1] if place + 1 < len(found) else edge
             term = _function_word(term, before, after, has_verb)
             if term.key in _AUXILIARIES:
                 if opening and after.role is not Role.NEGATION:
-                    result.append(_WHETHER)
+                    result.append(_YES_OR_NO)
                 opening, has_verb = False, True
             elif term.role is Role.ASK:
                 if term.key == "when" and _opens_a_condition(found, place):
@@ -112,9 +115,19 @@ def _in_context(found: list[Term]) -> list[Term]:
             elif term.role is not Role.GLUE and term.key != "and":
                 opening = False
         else:
+            if term.text in ("one", "may"):
+                term = _ambiguous_word(term, before, after)
             opening = False
         result.append(term)
     return result
+
+
+def _ambiguous_word(term: Term, before: Term, after: Term) -> Term:
+    if term.text == "may":
+        dated = before.role in (Role.LINK, Role.NUMBER) or after.role is Role.NUMBER
+        return term if dated else Term("can", Role.MODAL, "may")
+    pronoun = before.key in _AUXILIARIES - {"is", "have"} or before.key in ("the", "that", "this")
+    return term._replace(role=Role.GLUE) if pronoun or after.key in ("of", "can") else term
 
 
 def _opens_a_condition(found: list[Term], place: int) -> bool:
@@ -132,6 +145,10 @@ def _function_word(term: Term, before: Term, after: Term, has_verb: bool) -> Ter
         return Term("A", Role.WORD, "a")
     if key == "do" and has_verb and after.role is not Role.NEGATION and before.role is not Role.ASK:
         return Term("do something", Role.WORD, "do")
+    if (key == "someone" and before.role is Role.LINK) or (
+        key in ("will", "can") and before.key in ("'s", "my", "your")
+    ):
+        return Term(key.upper(), Role.WORD, term.text)
     if key == "from" and after.role is Role.BREAK:
         return Term("origin", Role.WORD, "from")
     if role is Role.ASK and before.role is Role.WORD:
@@ -139,7 +156,11 @@ def _function_word(term: Term, before: Term, after: Term, has_verb: bool) -> Ter
             return Term("that", Role.GLUE, term.text)
         if term.text == "when" and after.key not in _AUXILIARIES:
             return _IF
+    if key in ("in", "to") and after.role is Role.BREAK and before.role is not Role.WORD:
+        return Term(key.upper(), Role.WORD, term.text)
     mentioned = after.key in _NAMES_A_KEYWORD and key not in _ARTICLES
-    if mentioned or (before.key in _ARTICLES and role in (Role.LINK, Role.MODAL)):
+    if mentioned or (
+        before.key in _ARTICLES and (role in (Role.LINK, Role.MODAL) or key in _ALSO_NOUNS)
+    ):
         return Term(term.text.upper(), Role.WORD, term.text)
     return term

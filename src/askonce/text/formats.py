@@ -16,5 +16,7 @@ def requested_formats(reading: Reading) -> set[str]:
     return {
         formats[key]
         for before, key, after in zip(keys, keys[1:], keys[2:], strict=False)
-        if key in formats and (before in _INTRODUCE or after in _CONCLUDE)
+        if key in formats
+        and (key != "word" or reading.having(Role.NUMBER))
+        and (before in _INTRODUCE or after in _CONCLUDE)
     }

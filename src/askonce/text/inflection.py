@@ -17,8 +17,8 @@ _ends_doubled = re.compile(r".*([bdgmnprt])\1").fullmatch
 def strip_inflection(word: str) -> str:
     if len(word) <= 3 or not word.isalpha() or not _has_vowel(word):
         return word
-    if word.endswith(("ies", "ied")) and len(word) > 4:
-        return word[:-3] + "y" if word[:-1] not in _ENDS_IN_IE else word[:-1]
+    if word.endswith(("ies", "ied", "ie")) and len(word) > 4:
+        return word[: word.rindex("ie")] + "y"
     if word.endswith("s") and not word.endswith(("ss", "us", "is")):
         word = word[:-1]
     else:
@@ -28,7 +28,6 @@ def strip_inflection(word: str) -> str:
     return word[:-2] + "iz" if word.endswith("is") and word[:-2].endswith(_BEFORE_IZE) else word
 
 
-_ENDS_IN_IE = frozenset(("movie", "cookie", "calorie", "selfie", "zombie", "smoothie", "newbie"))
 _BEFORE_IZE = ("al", "an", "ar", "or", "om", "im", "og", "gn", "il", "on", "it")  # British -ise
 
 

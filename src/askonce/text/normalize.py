@@ -70,7 +70,7 @@ def _lower(match: re.Match[str]) -> str:
     word = match[0]
     if _CASED_UNIT.fullmatch(word):
         return word
-    if match.string.isupper() and " " in match.string:
+    if match.string.count(" ") > 1 and (match.string.isupper() or _is_title(word, match.string)):
         return word.lower()
     if match.start() == 0:
         keep = word in _ACRONYMS
@@ -78,6 +78,10 @@ def _lower(match: re.Match[str]) -> str:
         keep = word in _ACRONYMS or word in _PROPER or (len(word) == 1 and word != "I")
     camel_case = not word.isupper() and not word.replace("'", "").istitle() and word[:2] != "I'"
     return word if keep or (camel_case and "-" not in word) else word.lower()
+
+
+def _is_title(word: str, text: str) -> bool:
+    return word == "A" and " A " in text and all(part[0].isupper() for part in text.split())
 
 
 def _fold(prose: str) -> str:

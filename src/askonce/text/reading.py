@@ -12,7 +12,7 @@ from askonce.text.spelling import dictionary
 from askonce.text.terms import FUNCTION_ROLES, Role, Term
 
 _PARTICIPANTS = frozenset(("i", "you", "who"))
-_TOO_COMMON = frozenset(("what", "how", "whether"))
+_TOO_COMMON = frozenset(("what", "how", "yes_or_no"))
 _WEAK_LINKS = frozenset(("的", "是"))
 
 
@@ -24,6 +24,7 @@ class Word(NamedTuple):
     text: str
     link: str  # the preposition or conjunction that introduces it, if any
     negated: bool
+    clause: int
     opens_clause: bool
     apart: bool  # whether a function word stands between it and the word before
 
@@ -68,19 +69,19 @@ class Reading:
 
 
 def _place(terms: list[Term]) -> Iterator[Word]:
-    link, negated, opens, apart = "", False, False, False
+    clause, link, negated, opens, apart = 0, "", False, True, False
     for key, role, text in terms:
         if role not in FUNCTION_ROLES:
-            yield Word(key, role, text, link, negated, opens, apart)
+            yield Word(key, role, text, link, negated, clause, opens, apart)
             link, negated, opens, apart = "", False, False, False
         elif role is Role.BREAK:
-            link, negated, opens, apart = "", False, True, True
+            clause, link, negated, opens, apart = clause + 1, "", False, True, True
         elif role is Role.LINK:
             link, apart = link if link and key in _WEAK_LINKS else key, True
         elif role is Role.NEGATION:
             negated = not negated
         elif key in _PARTICIPANTS:
-            yield Word(key, Role.PERSON, text, link, False, opens, apart)
+            yield Word(key, Role.PERSON, text, link, False, clause, opens, apart)
             link = link if link == "if" else ""
         elif key != "了":
             apart = True

@@ -15,7 +15,7 @@ _PIECE = re.compile(
     rf"(?P<chunk>(?!https?://|www\.)(?:(?<![^\s(=,{HAN}])(?:--?|[.#/@\\])|°)?{_LETTER}+"
     rf"(?:(?:[-./:@\\']|(?<=\d),(?=\d{{3}}(?!\d))){_LETTER}+)*(?:\+\+|#)?)"
     rf"|(?P<han>[{HAN}]+)|(?P<quotation>{QUOTATION})|(?P<link>{LINK})"
-    rf"|(?P<stop>(?<=[\w\"'”」》)\]%+#])(?!(?<=\d)!|!=)(?:[,.;:?!~]+{_NAMED_SIGN}| [-–—,] )|[—–]+)"
+    rf"|(?P<stop>(?<=[\w\"'”」》)\]%+#])(?!(?<=\d)!|(?<=\b[a-z])!|!=)(?:[,.;:?!~]+{_NAMED_SIGN}| [-–—,] )|[—–]+)"
     rf"|(?P<ignored>[《》【】·{EMOJI_JOINERS}]|(?<=s)'|(?<=[,.?!])[{MOOD_EMOJI}]+)"
     r"|(?P<sign>[-+*/=<>&|^!?.:~]+|\S)"
 )
@@ -23,6 +23,7 @@ _BREAK = Term(",", Role.BREAK, ",")
 _NUMBER = re.compile(r"-?\d+(?:[-.,/:]\d+)*(?:st|nd|rd|th)?")
 _MEASURE = re.compile(r"(-?\d[\d.,:]*)-?([^\W\d_]+(?:[-/][^\W\d_]+)*)")
 _VERSIONED = re.compile(r"([A-Za-z]{4,})-?(\d[\d.]{0,5})")
+_RUN_ON = re.compile(r"([a-z]+)\.(I|Wh[a-z]+|How|Can|Could|Would|Is|It|My|The|Please)")
 _WORDS = re.compile(r"[^\W\d_]+(?:['/-][^\W\d_]+)*")
 _CASE_MATTERS = re.compile(r"^-|[_/\\]|^[a-z]{2,}[A-Z][a-z]")
 _OPERATOR = re.compile(r"[-+*/=<>^×÷&|]")
@@ -46,13 +47,24 @@ def scan(normal: str, language: str) -> list[Term]:
             found.append(Term(f'"{quoted}"', Role.QUOTATION, quoted))
         elif kind == "link":
             found.append(Term(text, Role.IDENTIFIER, text))
-        elif kind == "sign":
-            found.append(_sign(text, normal, language))
+        elif kind == "sign" and not _is_closing(text, piece.end() == len(normal), found):
+            found.append(_sign(text, normal))
     found = _numbers(found)
     return chinese.in_context(found) if language == "zh" else english.terms(found)
 
 
-def _sign(text: str, normal: str, language: str) -> Term:
+def _is_closing(sign: str, last: bool, found: list[Term]) -> bool:
+    """The "??" of "is the pool heated ??", but not of "what is ??"."""
+    return (
+        last
+        and not sign.strip("?!")
+        and len(found) > 3
+        and found[-1].role is Role.WORD
+        and len(found[-1].text) > 3
+    )
+
+
+def _sign(text: str, normal: str) -> Term:
     if text in "()" and not _OPERATOR.search(normal):
         return _BREAK
     known = lexicon().phrases.get(text)
@@ -75,8 +87,16 @@ def _chunk(text: str) -> tuple[Term, ...]:
         return (Term(from_digits(text), Role.NUMBER, text),)
     if measure := _MEASURE.fullmatch(text):
         figure, rest = _chunk(measure[1]), _chunk(measure[2])
-        if "-" in text[1:] or rest[0].key in ("am", "pm") or _is_unit(rest[0].key):
+        if (
+            ("-" in text[1:] and len(measure[2]) > 2)
+            or rest[0].key in ("am", "pm")
+            or _is_unit(rest[0].key)
+        ):
             return figure + rest
+    if thousands := re.fullmatch(r"(\d{2,3})k", text):  # 4k and 5k are a screen and a race
+        return _chunk(thousands[1] + "000")
+    if sentences := _RUN_ON.fullmatch(text):
+        return (*_chunk(sentences[1]), _BREAK, *_chunk(sentences[2]))
     if versioned := _VERSIONED.fullmatch(text):
         return _chunk(versioned[1]) + _chunk(versioned[2])
     if _WORDS.fullmatch(text) and not re.match(r"[a-z]{2,}[A-Z][a-z]|.[-/].$", text):
@@ -104,7 +124,9 @@ def _numbers(found: list[Term]) -> list[Term]:
     """Gives each run of number words its value, and puts a currency sign after its figure."""
     result: list[Term] = []
     run: list[str] = []
-    for term in found:
+    for term, after in zip(found, [*found[1:], _BREAK], strict=False):
+        if term.key == "and" and run and run[-1] in SCALES and after.key in NUMBER_WORDS:
+            continue
         if term.role is not Role.NUMBER:
             run = []
             result.append(term)

@@ -1,24 +1,17 @@
-"""Tells a misspelling or a derived form from a different English word."""
+"""Tells a misspelling or an adverb from a different English word."""
 
 from collections.abc import Mapping
 from functools import cache
+from itertools import pairwise
 
 from rapidfuzz.distance import OSA
 
 _SHORTEST = 5
-# slow and slowly, prevent and prevention. Not -er or -ist, which name someone or something else.
-_DERIVATIONS = (
-    *(("", suffix) for suffix in ("ly", "ment", "ion", "ation", "ing", "ance", "ally")),
-    *(("e", suffix) for suffix in ("ion", "ation", "al", "ing", "y")),
-    ("y", "ily"),
-    ("y", "ication"),
-)
-# Pairs that look derived and are not.
-_UNRELATED = frozenset(
-    "hard late near short bare high most like large direct depart apart state govern base pave "
-    "mill miss pass port quest sess vers vis opt fact tract not found station import account "
-    "market engineer build park house train rate date fast land list sign anim part posit "
-    "cost month week year day hour ear on love live home man organ content perform bank head".split()
+_LONG = 8
+# With -ly these mean something else.
+_NOT_ADVERBS_OF = frozenset(
+    "hard late near short bare high most like large direct cost month week year hour love live "
+    "home order elder fair pretty present second last according".split()
 )
 
 
@@ -34,35 +27,32 @@ def is_known(word: str) -> bool:
 
 
 def is_misspelling(one: str, other: str) -> bool:
-    """One slip apart, and just one of the two is a word: "adress", but not "dessert".
-
-    A replaced letter counts only between vowels of a long word, as it so often makes a name that
-    the dictionary lacks.
-    """
-    longest = max(len(one), len(other))
-    if longest < _SHORTEST or one[0] != other[0] or not (one + other).isascii():
+    """One likely slip apart, and just one of the two is a word: "adress", but not "dessert"."""
+    if max(len(one), len(other)) < _SHORTEST or one[0] != other[0]:
         return False
-    if not (one + other).isalpha() or OSA.distance(one, other, score_cutoff=1) != 1:
+    if not (one + other).isascii() or OSA.distance(one, other, score_cutoff=1) != 1:
         return False
-    if len(one) == len(other) and sorted(one) != sorted(other):
-        replaced = next({a, b} for a, b in zip(one, other, strict=True) if a != b)
-        if longest < 7 or not (replaced <= set("aeiouy") or replaced <= set("csz")):
-            return False
-    elif len(one) != len(other):
-        short, long = sorted((one, other), key=len)
-        # A letter added at the end makes a product: reactx, mysqld.
-        if is_known(short) and (longest == _SHORTEST or long[:-1] == short != long[:-2] + long[-1]):
-            return False
-    return is_known(one) != is_known(other)
+    if is_known(one) == is_known(other):
+        return False
+    return _is_slip(one, other) if is_known(one) else _is_slip(other, one)
 
 
-def is_derived(one: str, other: str) -> bool:
+def _is_slip(meant: str, typed: str) -> bool:
+    """Products are named by altering a short word (Gradle, Scrapy), so those get less leeway."""
+    if len(meant) >= _LONG or sorted(meant) == sorted(typed):
+        return True
+    if len(typed) < len(meant):
+        return len(meant) > _SHORTEST
+    if len(typed) > len(meant):
+        return any(a == b for a, b in pairwise(typed)) and set(typed) == set(meant)
+    replaced = {
+        letter for pair in zip(meant, typed, strict=True) if len(set(pair)) > 1 for letter in pair
+    }
+    return len(meant) > _SHORTEST + 1 and (replaced <= set("aeiouy") or replaced <= set("csz"))
+
+
+def is_adverb_of(one: str, other: str) -> bool:
+    """As "slowly" is of "slow". Other suffixes stray too far: module and modulation."""
     short, long = sorted((one, other), key=len)
-    return (
-        len(short) >= 4
-        and short not in _UNRELATED
-        and any(
-            short.endswith(ending) and long == short.removesuffix(ending) + suffix
-            for ending, suffix in _DERIVATIONS
-        )
-    )
+    adverbs = short + "ly", short + "ally", short[:-1] + "ily"
+    return len(short) > 3 and short not in _NOT_ADVERBS_OF and long in adverbs

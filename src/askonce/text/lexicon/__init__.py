@@ -10,7 +10,9 @@ its alternatives, the empty one too. English phrases match in any inflection.
 | `[rewrite]` | `do not = don't` | A word is spelled out before phrases are looked for |
 | `[expand]` | `can not = 无法` | A phrase is read as several terms |
 | `[form]`, `[invariant]` | `buy = bought` | Exceptions to the English suffix rules |
+| `[counter]`, `[final]`, `[suffix]` | `a, b` | Chinese words that are glue in one place only |
 | `[alike]` | `a, b` | Either may stand for the other, all else being equal |
+| | `a, b < c, d` | The same, in questions that have `c` or `d` |
 | `[implied]` | `a < b, c` | `a` adds nothing to a question that has `b` or `c` |
 | `[contrast KIND]` | `a, b \\| c \\| d` | The sides exclude each other |
 | `[format]` | `a, b` | One language or layout that an answer can be asked for in |
@@ -18,7 +20,7 @@ its alternatives, the empty one too. English phrases match in any inflection.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import cache
 from importlib.resources import files
 from itertools import product
@@ -29,6 +31,7 @@ from askonce.text.inflection import strip_inflection
 from askonce.text.terms import FUNCTION_ROLES, Role, Term
 
 _ROLES = {role.value: role for role in Role}
+_PLACES = ("counter", "final", "suffix")
 
 
 class Stance(NamedTuple):
@@ -44,11 +47,12 @@ class Lexicon:
         self.phrases: dict[str, tuple[Term, ...]] = {}
         self.beginnings: set[str] = set()  # of the English phrases of several words
         self.rewrites: dict[str, list[str]] = {}
-        self.counters: set[str] = set()
+        self.sometimes_glue: dict[str, set[str]] = {place: set() for place in _PLACES}
         self.alike: defaultdict[str, set[int]] = defaultdict(set)
         self.implied: dict[str, frozenset[str]] = {}
         self.stances: defaultdict[str, list[Stance]] = defaultdict(list)
         self.formats: dict[str, str] = {}
+        self._contexts: dict[int, frozenset[str]] = {}
         self._bases: dict[str, str] = {}
         self._function_words: set[str] = set()
         # Forms come first, as phrases are filed under them, and what refers to terms comes last.
@@ -72,6 +76,11 @@ class Lexicon:
         filed = self._filed(phrase)
         return self.phrases[filed][-1].key if filed in self.phrases else filed
 
+    def are_alike(self, one: str, other: str, context: Set[str]) -> bool:
+        """Whether one key may stand for the other among the keys of `context`."""
+        shared = self.alike.get(one, set()) & self.alike.get(other, set())
+        return any(not self._contexts[line] or self._contexts[line] & context for line in shared)
+
     def _filed(self, phrase: str) -> str:
         return phrase if has_han(phrase) else " ".join(map(self.base, phrase.split()))
 
@@ -90,8 +99,8 @@ class Lexicon:
             self._bases |= {word: word for word in phrases}
         elif section == "rewrite":
             self.rewrites |= {word: key.split() for word in phrases}
-        elif section == "counter":
-            self.counters.update(phrases)
+        elif section in _PLACES:
+            self.sometimes_glue[section].update(phrases)
         elif _ROLES.get(section) in FUNCTION_ROLES:
             words = [word for word in (key, *phrases) if word and " " not in word]
             self._function_words.update(words)
@@ -108,8 +117,13 @@ class Lexicon:
             key, phrases = _entry(line)
             for phrase in phrases:
                 self._file(phrase, tuple(map(self._term, key.split())))
-        elif section == "alike":
+        elif section in _PLACES:
             for phrase in _phrases(line):
+                self._term(phrase)
+        elif section == "alike":
+            words, _, contexts = line.partition(" < ")
+            self._contexts[number] = frozenset(map(self.key, _phrases(contexts))) - {""}
+            for phrase in _phrases(words):
                 self.alike[self._term(phrase).key].add(number)
         elif section == "implied":
             word, _, contexts = line.partition(" < ")
