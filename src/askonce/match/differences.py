@@ -15,17 +15,64 @@ from askonce.text.characters import is_emoji
 from askonce.text.lexicon import lexicon
 from askonce.text.reading import Reading, Word
 from askonce.text.spelling import is_adverb_of, is_known, is_misspelling
-from askonce.text.terms import Role
+from askonce.text.terms import (
+    ASK,
+    BREAK,
+    MODAL,
+    NUMBER,
+    PERSON,
+    SYMBOL,
+    WORD,
+)
 
 _LANGUAGES = ("en", "zh")
 _MOST_REPLACEMENTS = 2  # each synonym shifts the sense a little
+_MOST_DIFFERING_WORDS = 6
 _MOST_PARTS = 3
 _ABOUT_WORDS = frozenset(
-    "say mean spell pronounc synonym antonym rhyme 意思 字 词 组词 成语 近义词 反义词 拼音 造句 读音".split()
+    [
+        "say",
+        "mean",
+        "spell",
+        "pronounc",
+        "synonym",
+        "antonym",
+        "rhyme",
+        "意思",
+        "字",
+        "词",
+        "组词",
+        "成语",
+        "近义词",
+        "反义词",
+        "拼音",
+        "造句",
+        "读音",
+    ]
 )
 _COMPARING = frozenset(("differenc", "vs", "区别"))
 _AROUND_A_MENTION = frozenset(
-    "a an the is do it of by 的 是 啊 呀 呢 了 到底 究竟 这 这个 will".split()
+    [
+        "a",
+        "an",
+        "the",
+        "is",
+        "do",
+        "it",
+        "of",
+        "by",
+        "的",
+        "是",
+        "啊",
+        "呀",
+        "呢",
+        "了",
+        "到底",
+        "究竟",
+        "这",
+        "这个",
+        "will",
+    ]
 )
 
 
@@ -37,6 +84,8 @@ def unexplained(cached: Question, asked: Question) -> str | None:
     if one.language not in _LANGUAGES or not (one.content and other.content):
         same = [term.text for term in one.terms] == [term.text for term in other.terms]
         return None if same and one.terms else "The wording differs."
+    if len(one.content ^ other.content) > _MOST_DIFFERING_WORDS:
+        return "The questions differ in many words."
     if (_is_about_words(one) or _is_about_words(other)) and _mention(one) != _mention(other):
         return "The questions are about different wordings."
     return _Alignment(one, other).unexplained()
@@ -51,7 +100,7 @@ def _mention(reading: Reading) -> list[str]:
     return sorted(
         term.text.lower()
         for term in reading.terms
-        if term.role not in (Role.ASK, Role.BREAK, Role.PERSON, Role.MODAL)
+        if term.role not in (ASK, BREAK, PERSON, MODAL)
         and term.key not in _ABOUT_WORDS
         and term.key not in _AROUND_A_MENTION
     )
@@ -93,7 +142,7 @@ class _Alignment:
         )
 
     def _respelled(self, one: Word, other: Word) -> bool:
-        if one.role is not Role.WORD or other.role is not Role.WORD:
+        if one.role is not WORD or other.role is not WORD:
             return False
         if len(one.key) == 1:
             return one.key.lower() == other.key.lower()
@@ -116,6 +165,8 @@ class _Alignment:
                 self._partner[place] = places[word.key].pop(0)
 
     def _pair(self, match: Callable[[Word, Word], bool], most: int) -> None:
+        if len(self._partner) == min(len(self._ours), len(self._theirs)):
+            return
         ours, theirs = self._unpaired()
         for place in ours:
             word = self._ours[place]
@@ -155,7 +206,7 @@ def _comparable(reading: Reading, other: Reading) -> list[Word]:
     return [
         word
         for word in reading.placed
-        if word.role is not Role.PERSON
+        if word.role is not PERSON
         or reading.tokens.count(word.key) == other.tokens.count(word.key) == 1
     ]
 
@@ -164,13 +215,16 @@ def _joined(words: list[Word], others: list[Word]) -> list[Word]:
     """Joins neighbours that the other question writes as one word: "data base", 北京 大学."""
     own = {word.key for word in words}
     wanted = {word.text.lower(): word for word in others if word.key not in own}
+    unspaced = "".join([word.text for word in words]).lower()
+    if not any(text in unspaced for text in wanted):
+        return words
     joined: list[Word] = []
     for word in words:
         joined.append(word)
-        for size in range(2, min(_MOST_PARTS, len(joined)) + 1) if wanted else ():
+        for size in range(2, min(_MOST_PARTS, len(joined)) + 1):
             parts = joined[-size:]
             whole = wanted.get("".join([part.text for part in parts]).lower())
-            if whole and not all(part.role is Role.NUMBER for part in parts):
+            if whole and not all(part.role is NUMBER for part in parts):
                 joined[-size:] = [parts[0]._replace(key=whole.key, text=whole.text)]
                 break
     return joined
@@ -179,8 +233,8 @@ def _joined(words: list[Word], others: list[Word]) -> list[Word]:
 def _is_implied(word: Word, own: Reading, other: Reading) -> bool:
     if word.negated:
         return False
-    if word.role is Role.SYMBOL:  # a picture at the end is decoration, unless both have one
-        return is_emoji(word.text) and word is own.placed[-1] and not other.having(Role.SYMBOL)
+    if word.role is SYMBOL:  # a picture at the end is decoration, unless both have one
+        return is_emoji(word.text) and word is own.placed[-1] and not other.having(SYMBOL)
     if word.key == "1":  # the other has 一个, which was read as "a"
         return "1" in other.keys and "1" not in other.content
     return not lexicon().implied.get(word.key, frozenset()).isdisjoint(other.keys)

@@ -5,23 +5,51 @@ from functools import lru_cache
 from itertools import takewhile
 
 from askonce.text.reading import Reading, Word
-from askonce.text.terms import Role
+from askonce.text.terms import (
+    PERSON,
+)
 
 _TOWARDS = frozenset(
-    "到 至 去 往 飞 给 比 转 换 兑 兑换 转换 转到 转入 转成 转为 换成 变成 改成 改为 成 传到 导入 寄到".split()
+    [
+        "到",
+        "至",
+        "去",
+        "往",
+        "飞",
+        "给",
+        "比",
+        "转",
+        "换",
+        "兑",
+        "兑换",
+        "转换",
+        "转到",
+        "转入",
+        "转成",
+        "转为",
+        "换成",
+        "变成",
+        "改成",
+        "改为",
+        "成",
+        "传到",
+        "导入",
+        "寄到",
+    ]
 )
+_DIRECTING = _TOWARDS | {"from", "to", "than", "从"}
 _REACH = 3
 _SYMMETRIC = frozenset(("and", "or", "vs"))
 
 
 def reversal(cached: Reading, asked: Reading) -> str | None:
-    if len(cached.content & asked.content) < 1:
-        return None
-    (sources, goals), (new_sources, new_goals) = _ends(cached), _ends(asked)
-    forth, back = sources & new_goals, goals & new_sources
     same_words = cached.content == asked.content
-    if (forth and back) or ((forth or back) and same_words and "from" in cached.keys ^ asked.keys):
-        return "The questions run in opposite directions."
+    if not (_DIRECTING.isdisjoint(cached.keys) or _DIRECTING.isdisjoint(asked.keys)):
+        (sources, goals), (new_sources, new_goals) = _ends(cached), _ends(asked)
+        forth, back = sources & new_goals, goals & new_sources
+        one_end = same_words and ("from" in cached.keys) != ("from" in asked.keys)
+        if (forth and back) or ((forth or back) and one_end):
+            return "The questions run in opposite directions."
     if same_words and _roles_traded(cached.placed, asked.placed):
         return "The questions have the same words in opposite roles."
     return None
@@ -31,7 +59,7 @@ def reversal(cached: Reading, asked: Reading) -> str | None:
 def _ends(reading: Reading) -> tuple[set[str], set[str]]:
     """The words of the place that something comes from, and of the place that it goes to."""
     sources, goals = set[str](), set[str]()
-    words = [word for word in reading.placed if word.role is not Role.PERSON]
+    words = [word for word in reading.placed if word.role is not PERSON]
     for place, word in enumerate(words):
         if word.link in ("from", "从"):
             sources.update(_phrase(words[place:]))

@@ -4,12 +4,28 @@ from collections.abc import Set
 from itertools import pairwise
 
 from askonce.text.reading import Reading
-from askonce.text.terms import Role
+from askonce.text.terms import (
+    ASK,
+    MODAL,
+    PERSON,
+    WORD,
+)
 
 _MANNER = frozenset(("how", "where"))
 _TENSES = frozenset(("is", "do", "was", "will", "can", "should", "have"))
 _ASKS_TO_DEFINE = frozenset(
-    "什么是 啥是 什么叫 什么叫做 啥叫 何为 何谓 explain describe define".split()
+    [
+        "什么是",
+        "啥是",
+        "什么叫",
+        "什么叫做",
+        "啥叫",
+        "何为",
+        "何谓",
+        "explain",
+        "describe",
+        "define",
+    ]
 )
 _POINTERS = frozenset(("这", "这个", "这些", "这种", "这款", "此"))
 _I_AM = ({"i", "is"}, {"i", "was"}, {"i", "be"})
@@ -23,7 +39,7 @@ def asks(reading: Reading) -> set[str]:
     found = {
         term.key
         for term, after in zip(terms, [*terms[1:], None], strict=False)
-        if term.role is Role.ASK and not (term.key == "what" and after and after.role is Role.ASK)
+        if term.role is ASK and not (term.key == "what" and after and after.role is ASK)
     }
     if "what" in found and not _PRICES.isdisjoint(reading.keys):
         found = found - {"what"} | {"how_much"}
@@ -33,7 +49,7 @@ def asks(reading: Reading) -> set[str]:
 def _focus(reading: Reading) -> str:
     """The word that "which" picks among: 什么狗吃肉 is not 狗吃什么肉."""
     for term, after in pairwise(reading.terms):
-        if term.key == "what" and after.role is Role.WORD and term.text not in _ASKS_TO_DEFINE:
+        if term.key == "what" and after.role is WORD and term.text not in _ASKS_TO_DEFINE:
             return after.key
     return ""
 
@@ -82,7 +98,7 @@ def _same_kind(cached: Reading, asked: Reading, implied: Set[str]) -> bool:
 
 
 def _same_modality(cached: Reading, asked: Reading, kinds: set[str], implied: Set[str]) -> bool:
-    one, other = cached.having(Role.MODAL) - implied, asked.having(Role.MODAL) - implied
+    one, other = cached.having(MODAL) - implied, asked.having(MODAL) - implied
     differing = one ^ other
     if kinds or "i" not in cached.keys & asked.keys:  # "I (want to) cancel it"
         differing -= {"want"}
@@ -120,11 +136,11 @@ def _tense(reading: Reading) -> str:
         return "了" if "了" in reading.keys and "can" not in reading.keys else ""
     asking = False
     for key, role, text in reading.terms:
-        if role is Role.ASK:
+        if role is ASK:
             asking = True
         elif asking and key in _TENSES:
             return key
-        elif asking and role is Role.WORD and text.endswith("ed"):
+        elif asking and role is WORD and text.endswith("ed"):
             return "was"
     return ""
 
@@ -151,11 +167,11 @@ def _undergoes(reading: Reading) -> bool:
 
 
 def _same_people(cached: Reading, asked: Reading, kinds: set[str]) -> bool:
-    one, other = cached.having(Role.PERSON), asked.having(Role.PERSON)
+    one, other = cached.having(PERSON), asked.having(PERSON)
     if one == other:
         return True
     if cached.language == "zh":
-        return not (one and other or _is_definition(asked if one else cached, kinds))
+        return not ((one and other) or _is_definition(asked if one else cached, kinds))
     if _as_objects(cached) != _as_objects(asked) and not _is_request(cached, asked):
         return False
     if kinds & _MANNER:
@@ -192,7 +208,7 @@ def _as_objects(reading: Reading) -> set[str]:
     return {
         word.key
         for word in reading.placed
-        if word.role is Role.PERSON and word.link not in ("", "if", "and")
+        if word.role is PERSON and word.link not in ("", "if", "and")
     }
 
 

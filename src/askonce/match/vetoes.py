@@ -12,11 +12,21 @@ from askonce.text.formats import requested_formats
 from askonce.text.lexicon import Stance, lexicon
 from askonce.text.literals import literals
 from askonce.text.reading import Reading
-from askonce.text.terms import Role, Term
+from askonce.text.terms import (
+    GLUE,
+    IDENTIFIER,
+    NUMBER,
+    QUOTATION,
+    SYMBOL,
+    TIME,
+    WORD,
+    Term,
+)
 
 _DURATIONS = frozenset(("ms", "sec", "minute", "hour", "day", "week", "month", "year", "月", "岁"))
 _REVERSING_PREFIXES = ("un", "dis", "de", "in", "im", "anti")
 _NOT_REVERSED = re.compile(r"un(?:til|it|less)|dis(?:c|pl)|de(?:p|f|s|t|li)|in[cfpqs]|im(?:pr|por)")
+_LITERALS = {NUMBER: "a number", IDENTIFIER: "an identifier", QUOTATION: "quoted text"}
 _CONFLICTS = {"time": "times", "unit": "units", "opposite": "senses"}
 
 
@@ -43,13 +53,13 @@ def echo_veto(cached: Reading, asked: Reading, answer: str) -> str | None:
     particulars += [
         term.text.lower()
         for term in cached.terms
-        if term.role in (Role.IDENTIFIER, Role.QUOTATION) and term.key not in asked.keys
+        if term.role in (IDENTIFIER, QUOTATION) and term.key not in asked.keys
     ]
     for particular in sorted(particulars):
         if particular not in new_text and _mentions(answer, particular):
             return f"The answer repeats “{particular}”, which the new question lacks."
     # Single digits turn up in any answer.
-    figures = {key for key in cached.having(Role.NUMBER) - asked.keys if len(key) > 1}
+    figures = {key for key in cached.having(NUMBER) - asked.keys if len(key) > 1}
     if figures and (repeated := figures & literals(answer).numbers):
         return f"The answer repeats {min(repeated)}, which the new question lacks."
     return None
@@ -78,23 +88,23 @@ def _conflict(what: str, one: Term, other: Term) -> str:
 
 
 def _different_literals(pair: _Pair) -> str | None:
-    ours = [term for term in pair.only_cached if _is_literal(term, pair.asked)]
-    theirs = ours and [term for term in pair.only_asked if _is_literal(term, pair.cached)]
+    ours = [term for term in pair.only_cached if term.role in _LITERALS]
+    theirs = [term for term in pair.only_asked if term.role in _LITERALS] if ours else []
+    conflicting = {term.role: term for term in theirs if _is_literal(term, pair.cached)}
     for one in ours:
-        for other in theirs:
-            if one.role is other.role:
-                return _conflict(f"a {one.role.value}".replace("a i", "an i"), one, other)
+        if one.role in conflicting and _is_literal(one, pair.asked):
+            return _conflict(_LITERALS[one.role], one, conflicting[one.role])
     return None
 
 
 def _is_literal(term: Term, other: Reading) -> bool:
     """Whether it is a figure, code or quotation that `other` has in no spelling."""
-    if term.role is Role.NUMBER:  # "the 3rd floor" is "floor 3"
+    if term.role is NUMBER:  # "the 3rd floor" is "floor 3"
         figure = term.key.rstrip("stndrh")
-        return not any(key.rstrip("stndrh") == figure for key in other.having(Role.NUMBER))
-    if term.role is Role.IDENTIFIER:  # "ios17" is "iOS 17"
+        return not any(key.rstrip("stndrh") == figure for key in other.having(NUMBER))
+    if term.role is IDENTIFIER:  # "ios17" is "iOS 17"
         return not _is_spaced_out(term.key, other)
-    return term.role is Role.QUOTATION
+    return term.role is QUOTATION
 
 
 def _is_spaced_out(identifier: str, reading: Reading) -> bool:
@@ -127,7 +137,7 @@ def _are_opposed(pair: _Pair, one: Term, other: Term) -> bool:
     """ "Not accepted" agrees with "declined", and "it is locked" with "unlock it"."""
     if ("not" in pair.cached.keys) != ("not" in pair.asked.keys):
         return False
-    if one.role is Role.GLUE or other.role is Role.GLUE:
+    if one.role is GLUE or other.role is GLUE:
         return len(pair.cached.content ^ pair.asked.content) <= 1
     return _is_state(one) == _is_state(other)
 
@@ -139,25 +149,29 @@ def _is_state(term: Term) -> bool:
 def _reversed_by_prefix(pair: _Pair) -> str | None:
     for ours, theirs in (pair.only_cached, pair.only_asked), (pair.only_asked, pair.only_cached):
         for one in ours:
-            if one.role is not Role.WORD or not one.text.startswith(_REVERSING_PREFIXES):
+            if one.role is not WORD or not one.text.startswith(_REVERSING_PREFIXES):
                 continue
             for other in theirs:
                 prefix = one.text.removesuffix(other.text)
                 reverses = prefix in _REVERSING_PREFIXES and not _NOT_REVERSED.match(one.text)
-                if reverses and other.role is Role.WORD and _are_opposed(pair, one, other):
+                if reverses and other.role is WORD and _are_opposed(pair, one, other):
                     return _conflict("senses", one, other)
     return None
 
 
 def _different_durations(pair: _Pair) -> str | None:
     """The same figure with another unit: 3 days and 3 weeks."""
-    for one in pair.only_cached:
-        for other in pair.only_asked if one.key in _DURATIONS else ():
-            if other.key in _DURATIONS and (
-                pair.cached.having(Role.NUMBER) & pair.asked.keys
-                or pair.cached.content ^ pair.asked.content == {one.key, other.key}
-            ):
-                return _conflict("units", one, other)
+    cached, asked = pair.cached, pair.asked
+    if _DURATIONS.isdisjoint(cached.keys):
+        return None
+    ours = [term for term in pair.only_cached if term.key in _DURATIONS]
+    theirs = [term for term in pair.only_asked if term.key in _DURATIONS]
+    if (
+        ours
+        and theirs
+        and (cached.having(NUMBER) & asked.keys or len(cached.content ^ asked.content) == 2)
+    ):
+        return _conflict("units", ours[0], theirs[0])
     return None
 
 
@@ -166,7 +180,7 @@ def _one_particular_more(pair: _Pair) -> str | None:
     if not 0 < len(differing) <= 2:
         return None
     terms = [term for term in pair.only_cached + pair.only_asked if term.key in differing]
-    if any(term.role is Role.WORD for term in terms):
+    if any(term.role is WORD for term in terms):
         return None
     for term in terms:
         other = pair.asked if term in pair.only_cached else pair.cached
@@ -176,9 +190,9 @@ def _one_particular_more(pair: _Pair) -> str | None:
 
 
 def _is_particular(term: Term, other: Reading) -> bool:
-    if term.role is Role.SYMBOL:
-        return term.text < "\u2600" or bool(other.having(Role.SYMBOL))  # from there on, pictures
-    return term.role is Role.TIME or (_is_literal(term, other) and term.text != "one")
+    if term.role is SYMBOL:
+        return term.text < "\u2600" or bool(other.having(SYMBOL))  # from there on, pictures
+    return term.role is TIME or (_is_literal(term, other) and term.text != "one")
 
 
 def _different_polarity(pair: _Pair) -> str | None:

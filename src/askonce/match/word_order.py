@@ -11,7 +11,11 @@ from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
 from askonce.text.reading import Word
-from askonce.text.terms import Role
+from askonce.text.terms import (
+    PERSON,
+    TIME,
+    WORD,
+)
 
 # A word of the cached question, its counterpart in the asked one, and the place of the latter.
 Pair: TypeAlias = tuple[Word, Word, int]
@@ -82,7 +86,7 @@ def _fit(one: str, other: str) -> bool:
 def _linked_alike(one: Word, other: Word) -> bool:
     links = {one.link, other.link}
     if links == {"", "in"}:  # "open (on) Sunday", but not "is Earth (in) a black hole"
-        return one.role is not Role.WORD or not (other if one.link else one).apart
+        return one.role is not WORD or not (other if one.link else one).apart
     if links == {"", "and"} and (one.opens_clause or other.opens_clause) and not one.text.isascii():
         return False  # 和 is "with" here
     return _fit(one.link, other.link)
@@ -101,7 +105,7 @@ def _may_pass(first: _Block, second: _Block, touching: bool, language: str) -> b
             and touching
             and first.cached.clause == second.cached.clause
             and _fit(first.cached.link, second.asked.link)
-            and Role.PERSON not in (first.cached.role, second.cached.role)
+            and PERSON not in (first.cached.role, second.cached.role)
         )
     if touching and language == "en" and _is_compound(first, second):
         return True
@@ -133,7 +137,7 @@ def _is_compound(first: _Block, second: _Block) -> bool:
 def _floats(block: _Block) -> bool:
     word = block.cached
     adverb = word.text.endswith("ly") and block.asked.text.endswith("ly")
-    return block.size == 1 and (word.role is Role.TIME or word.key in _RANKS or adverb)
+    return block.size == 1 and (word.role is TIME or word.key in _RANKS or adverb)
 
 
 def _is_marked(block: _Block, other: _Block) -> bool:

@@ -14,15 +14,15 @@ EMOJI_JOINERS = "\u200d\ufe0f\U0001f3fb-\U0001f3ff"
 # Not NFKC, which would also turn x² into x2.
 NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {0x3000: 0x20}
 
-LINK = r"(?:https?://|www\.)[!#-&(-;=?-~]*[A-Za-z0-9/=_#-]"
+URL = r"(?:https?://|www\.)[!#-&(-;=?-~]*[A-Za-z0-9/=_#-]"
 
 # An apostrophe opens a quotation only after a non-letter, and closes one only before a non-letter.
-QUOTATION = (
+QUOTED = (
     r"(?s:```.*?(?:```|\Z))|`[^`]+`"
     r'|""[^"]+""|"[^"]+"|＂[^＂]+＂|“[^“”]+”|「[^「」]+」|『[^『』]+』|«[^«»]+»'
     r"|(?<![A-Za-z0-9])['‘](?:[^'‘’]|(?<=[A-Za-z])['’](?=[A-Za-z]))+['’](?![A-Za-z0-9])"
 )
 
-VERBATIM = re.compile(f"({QUOTATION}|{LINK})")
+VERBATIM = re.compile(f"({QUOTED}|{URL})")
 has_han = re.compile(f"[{HAN}]").search
 is_emoji = re.compile(f"[{EMOJI}]").fullmatch

@@ -9,12 +9,24 @@ from functools import lru_cache
 
 from askonce.text.lexicon import lexicon
 from askonce.text.numerals import HAN_NUMERALS
-from askonce.text.terms import FUNCTION_ROLES, Role, Term
+from askonce.text.terms import (
+    ASK,
+    BREAK,
+    FUNCTION_ROLES,
+    GLUE,
+    LINK,
+    MODAL,
+    NEGATION,
+    NUMBER,
+    UNIT,
+    WORD,
+    Term,
+)
 
-_YES_OR_NO = Term("yes_or_no", Role.ASK, "吗")
-_CAN = Term("can", Role.MODAL, "能")
-_NOT = Term("not", Role.NEGATION, "不")
-_EDGE = Term("", Role.BREAK, "")
+_YES_OR_NO = Term("yes_or_no", ASK, "吗")
+_CAN = Term("can", MODAL, "能")
+_NOT = Term("not", NEGATION, "不")
+_EDGE = Term("", BREAK, "")
 _LONGEST_PHRASE = 4  # in jieba's words
 _A_NOT_A = re.compile(r"(.{1,2})[不没](?=\1)")  # 能不能, 安不安全
 _COUNTED = re.compile(f"(第?)([{HAN_NUMERALS}]+)(.*)")
@@ -57,7 +69,7 @@ def _word(text: str) -> tuple[Term, ...]:
         return (_NOT, *_word(text[1:]))
     if len(text) == 2 and _is_two_words(*text):
         return _word(text[0]) + _word(text[1])
-    return (Term(text, Role.WORD, text),)
+    return (Term(text, WORD, text),)
 
 
 def _is_two_words(first: str, second: str) -> bool:
@@ -76,7 +88,7 @@ def _counts(text: str) -> bool:
     return (
         text == "个人"
         or text in known.sometimes_glue["counter"]
-        or (terms is not None and terms[0].role is Role.UNIT)
+        or (terms is not None and terms[0].role is UNIT)
     )
 
 
@@ -86,7 +98,7 @@ def _number(text: str) -> tuple[Term, ...]:
     if match is None or (match[3] and not match[1] and not _counts(match[3])):
         return ()
     ordinal = _word("第") if match[1] else ()
-    return (*ordinal, Term(match[2], Role.NUMBER, match[2]), *(_word(match[3]) if match[3] else ()))
+    return (*ordinal, Term(match[2], NUMBER, match[2]), *(_word(match[3]) if match[3] else ()))
 
 
 def in_context(found: list[Term]) -> list[Term]:
@@ -94,37 +106,37 @@ def in_context(found: list[Term]) -> list[Term]:
     result = [_EDGE]
     for term, after in zip(found, [*found[1:], _EDGE], strict=False):
         before = result[-1]
-        if term.text in counters and (before.role is Role.NUMBER or before.key in _POINTERS):
+        if term.text in counters and (before.role is NUMBER or before.key in _POINTERS):
             if before.text == "一" and result[-2].key != "第":
-                result[-1] = Term("1", Role.GLUE, "一")  # 一个 is mostly "a"
-            result.append(term._replace(role=Role.GLUE))
-        elif term.text == "个人" and (before.role is Role.NUMBER or before.key in _POINTERS):
+                result[-1] = Term("1", GLUE, "一")  # 一个 is mostly "a"
+            result.append(term._replace(role=GLUE))
+        elif term.text == "个人" and (before.role is NUMBER or before.key in _POINTERS):
             result += _word("人")
         elif term.key == "unable":  # 用不了 is 不能用
-            result[-1:] = [_CAN, _NOT, before] if before.role is Role.WORD else [before, _NOT]
+            result[-1:] = [_CAN, _NOT, before] if before.role is WORD else [before, _NOT]
         else:
             result.append(_between(before, term, after))
     return _how_as_why(result[1:])
 
 
 def _between(before: Term, term: Term, after: Term) -> Term:
-    last = after.role is Role.BREAK
-    if term.role is Role.WORD:
+    last = after.role is BREAK
+    if term.role is WORD:
         sometimes = lexicon().sometimes_glue
         is_glue = (
             term.text == "个"
             or (term.text in sometimes["final"] and last)
             or (term.text in sometimes["suffix"] and before.role not in FUNCTION_ROLES)
         )
-        return term._replace(role=Role.GLUE) if is_glue else term
-    if term.text == "还" and after.role not in (Role.MODAL, Role.NEGATION, Role.LINK):
-        return term._replace(role=Role.WORD)  # "to repay" rather than "still"
+        return term._replace(role=GLUE) if is_glue else term
+    if term.text == "还" and after.role not in (MODAL, NEGATION, LINK):
+        return term._replace(role=WORD)  # "to repay" rather than "still"
     if term.text == "会" and (last or after.key in ("的", "是")):
-        return Term("会", Role.WORD, "会")
-    if term.role is Role.NEGATION and last and (term.text in ("不", "没") or before.key == "了"):
+        return Term("会", WORD, "会")
+    if term.role is NEGATION and last and (term.text in ("不", "没") or before.key == "了"):
         return _YES_OR_NO
     if term.text in ("怎么样", "咋样", "如何", "怎样") and (last or after.key == "的"):
-        return Term("what_like", Role.ASK, term.text)
+        return Term("what_like", ASK, term.text)
     return term
 
 
@@ -134,9 +146,9 @@ def _how_as_why(found: list[Term]) -> list[Term]:
     for place, term in enumerate(found):
         if term.text in ("怎么", "咋"):
             asking = place
-        elif asking is not None and term.role is Role.NEGATION:
+        elif asking is not None and term.role is NEGATION:
             if not any(later.key in ("让", "被", "用") for later in found[place + 1 : place + 2]):
-                found[asking] = Term("why", Role.ASK, "怎么")
+                found[asking] = Term("why", ASK, "怎么")
         elif term.role not in FUNCTION_ROLES or term.text in ("才能", "才", ","):
             asking = None
     return found

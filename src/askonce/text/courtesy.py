@@ -49,9 +49,15 @@ _OPENING = re.compile(
     rf"(?:(?:{'|'.join(_OPENERS)})(?:[,:!?.~]+| -|(?<=[\u4e00-\u9fff]) )\s*"
     rf"|(?:{'|'.join(_BARE_OPENERS)})[,:!. ]*)"
 )
-_CLOSING = re.compile(rf"(?:[,?!.~] ?|(?<=[\u4e00-\u9fff]) )(?:{'|'.join(_CLOSERS)})$")
+_CLOSING = re.compile(rf"[,?!.~ ](?<![^\u4e00-\u9fff] ) ?(?:{'|'.join(_CLOSERS)})$")
 _BARE_CLOSING = re.compile(r"(?: pls| plz|(?<=[吗呢办])谢谢|(?<![毛花线])呢|[呀啊哦])$")
+_LONGEST_CLOSER = 50
 _SHORTEST_QUESTION = 4
+
+
+def _closing(text: str) -> re.Match[str] | None:
+    tail = max(len(text) - _LONGEST_CLOSER, 0)
+    return _CLOSING.search(text, tail) or _BARE_CLOSING.search(text, max(len(text) - 4, 0))
 
 
 def without_courtesy(text: str) -> str:
@@ -59,7 +65,7 @@ def without_courtesy(text: str) -> str:
     rest = text
     while opening := _OPENING.match(rest):
         rest = rest[opening.end() :]
-    while closing := _CLOSING.search(rest) or _BARE_CLOSING.search(rest):
+    while closing := _closing(rest):
         rest = rest[: closing.start()].rstrip(",?. ")
     if rest is text or len(rest) < _SHORTEST_QUESTION or _OPENING.fullmatch(rest + ","):
         return text

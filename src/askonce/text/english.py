@@ -3,11 +3,24 @@
 from functools import lru_cache
 
 from askonce.text.lexicon import lexicon
-from askonce.text.terms import FUNCTION_ROLES, Role, Term
+from askonce.text.terms import (
+    ASK,
+    BREAK,
+    FUNCTION_ROLES,
+    GLUE,
+    LINK,
+    MODAL,
+    NEGATION,
+    NUMBER,
+    PERSON,
+    TIME,
+    WORD,
+    Term,
+)
 
-_YES_OR_NO = Term("yes_or_no", Role.ASK, "whether")
-_EDGE = Term("", Role.BREAK, "")
-_IF = Term("if", Role.LINK, "when")
+_YES_OR_NO = Term("yes_or_no", ASK, "whether")
+_EDGE = Term("", BREAK, "")
+_IF = Term("if", LINK, "when")
 _AUXILIARIES = frozenset(("is", "do", "was", "will", "can", "should", "have"))
 _ARTICLES = frozenset(("a", "an", "the"))
 _PARTICLES = frozenset(("on", "off", "up", "out", "in", "down", "back"))
@@ -24,13 +37,13 @@ def word(text: str) -> tuple[Term, ...]:
     lower = text.lower()
     if lower != text and text != "I":
         if text in known.phrases:  # Mb, US
-            return (Term(text, Role.WORD, text),)
+            return (Term(text, WORD, text),)
         if text.isupper() and _is_function_word(lower):  # IT, type A
-            return (Term(text, Role.WORD, text),)
+            return (Term(text, WORD, text),)
     if lower.endswith("'s") and lower not in known.rewrites:
-        return (*word(text[:-2]), Term("'s", Role.WORD, "'s"))
+        return (*word(text[:-2]), Term("'s", WORD, "'s"))
     parts = known.rewrites.get(lower, [lower])
-    return tuple(Term(known.base(part), Role.WORD, part) for part in parts)
+    return tuple(Term(known.base(part), WORD, part) for part in parts)
 
 
 def _is_function_word(key: str) -> bool:
@@ -41,9 +54,9 @@ def _is_function_word(key: str) -> bool:
 def among_chinese(term: Term) -> Term:
     """In a Chinese question an English function word is the subject, as in for循环."""
     terms = lexicon().phrases.get(term.key)
-    if term.role is Role.WORD and terms and len(terms) == 1 and not _is_function_word(term.key):
+    if term.role is WORD and terms and len(terms) == 1 and not _is_function_word(term.key):
         return terms[0]
-    return term._replace(key=term.key.lower()) if term.role is Role.WORD else term
+    return term._replace(key=term.key.lower()) if term.role is WORD else term
 
 
 def terms(words: list[Term]) -> list[Term]:
@@ -100,19 +113,19 @@ def _in_context(found: list[Term]) -> list[Term]:
     for place, (term, after) in enumerate(zip(found, [*found[1:], _EDGE], strict=False)):
         role = term.role
         before = result[-1] if result else _EDGE
-        if role is Role.BREAK:
+        if role is BREAK:
             opening, has_verb = True, False
         elif role in FUNCTION_ROLES:
             term = _function_word(term, before, after, has_verb)
             if term.key in _AUXILIARIES:
-                if opening and after.role is not Role.NEGATION:
+                if opening and after.role is not NEGATION:
                     result.append(_YES_OR_NO)
                 opening, has_verb = False, True
-            elif term.role is Role.ASK:
+            elif term.role is ASK:
                 if term.key == "when" and _opens_a_condition(found, place):
                     term = _IF
                 opening = False
-            elif term.role is not Role.GLUE and term.key != "and":
+            elif term.role is not GLUE and term.key != "and":
                 opening = False
         else:
             if term.text in ("one", "may"):
@@ -124,43 +137,41 @@ def _in_context(found: list[Term]) -> list[Term]:
 
 def _ambiguous_word(term: Term, before: Term, after: Term) -> Term:
     if term.text == "may":
-        dated = before.role in (Role.LINK, Role.NUMBER) or after.role is Role.NUMBER
-        return term if dated else Term("can", Role.MODAL, "may")
+        dated = before.role in (LINK, NUMBER) or after.role is NUMBER
+        return term if dated else Term("can", MODAL, "may")
     pronoun = before.key in _AUXILIARIES - {"is", "have"} or before.key in ("the", "that", "this")
-    return term._replace(role=Role.GLUE) if pronoun or after.key in ("of", "can") else term
+    return term._replace(role=GLUE) if pronoun or after.key in ("of", "can") else term
 
 
 def _opens_a_condition(found: list[Term], place: int) -> bool:
     """As in "When I pay, it fails"."""
     rest = found[place + 1 :]
-    return bool(rest) and rest[0].role is Role.PERSON and any(t.key == "," for t in rest)
+    return bool(rest) and rest[0].role is PERSON and any(t.key == "," for t in rest)
 
 
 def _function_word(term: Term, before: Term, after: Term, has_verb: bool) -> Term:
     """Most function words can also be the subject: a for loop, vitamin a, what it can do."""
     key, role = term.key, term.role
-    if term.text == "am" and before.role is Role.NUMBER:
-        return Term("a.m", Role.TIME, "am")
-    if key == "a" and (before.key in _TAKES_A_LETTER or after.role in (Role.BREAK, Role.LINK)):
-        return Term("A", Role.WORD, "a")
-    if key == "do" and has_verb and after.role is not Role.NEGATION and before.role is not Role.ASK:
-        return Term("do something", Role.WORD, "do")
-    if (key == "someone" and before.role is Role.LINK) or (
+    if term.text == "am" and before.role is NUMBER:
+        return Term("a.m", TIME, "am")
+    if key == "a" and (before.key in _TAKES_A_LETTER or after.role in (BREAK, LINK)):
+        return Term("A", WORD, "a")
+    if key == "do" and has_verb and after.role is not NEGATION and before.role is not ASK:
+        return Term("do something", WORD, "do")
+    if (key == "someone" and before.role is LINK) or (
         key in ("will", "can") and before.key in ("'s", "my", "your")
     ):
-        return Term(key.upper(), Role.WORD, term.text)
-    if key == "from" and after.role is Role.BREAK:
-        return Term("origin", Role.WORD, "from")
-    if role is Role.ASK and before.role is Role.WORD:
+        return Term(key.upper(), WORD, term.text)
+    if key == "from" and after.role is BREAK:
+        return Term("origin", WORD, "from")
+    if role is ASK and before.role is WORD:
         if term.text in ("which", "who"):
-            return Term("that", Role.GLUE, term.text)
+            return Term("that", GLUE, term.text)
         if term.text == "when" and after.key not in _AUXILIARIES:
             return _IF
-    if key in ("in", "to") and after.role is Role.BREAK and before.role is not Role.WORD:
-        return Term(key.upper(), Role.WORD, term.text)
+    if key in ("in", "to") and after.role is BREAK and before.role is not WORD:
+        return Term(key.upper(), WORD, term.text)
     mentioned = after.key in _NAMES_A_KEYWORD and key not in _ARTICLES
-    if mentioned or (
-        before.key in _ARTICLES and (role in (Role.LINK, Role.MODAL) or key in _ALSO_NOUNS)
-    ):
-        return Term(term.text.upper(), Role.WORD, term.text)
+    if mentioned or (before.key in _ARTICLES and (role in (LINK, MODAL) or key in _ALSO_NOUNS)):
+        return Term(term.text.upper(), WORD, term.text)
     return term

@@ -18,8 +18,34 @@ _TELLTALES = {
 }
 _LANGUAGE_OF = {word: name for name, words in _TELLTALES.items() for word in words.split()}
 _ENGLISH = frozenset(
-    "the is are was what how why when where which who does can i my you to of and for with it "
-    "this that not mean".split()
+    [
+        "the",
+        "is",
+        "are",
+        "was",
+        "what",
+        "how",
+        "why",
+        "when",
+        "where",
+        "which",
+        "who",
+        "does",
+        "can",
+        "i",
+        "my",
+        "you",
+        "to",
+        "of",
+        "and",
+        "for",
+        "with",
+        "it",
+        "this",
+        "that",
+        "not",
+        "mean",
+    ]
 )
 _WORD = re.compile(f"[^\\W\\d_{HAN}]+")
 _HAN = re.compile(f"[{HAN}]")
@@ -28,7 +54,7 @@ _HAN = re.compile(f"[{HAN}]")
 def language_of(normal: str) -> str:
     """A language code, or else the name of the script. Quoted text does not count."""
     if normal.isascii():
-        return _latin(_WORD.findall(normal))
+        return _latin(normal.split())
     prose = VERBATIM.sub(" ", normal)
     words = _WORD.findall(prose)
     scripts = Counter(_script(word) for word in words if not word.isascii())

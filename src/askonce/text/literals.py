@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from askonce.text.characters import LINK, NARROW
+from askonce.text.characters import NARROW, URL
 from askonce.text.numerals import HAN_NUMERALS, NUMBER_WORDS, from_digits, from_han
 
 _WORDS = "|".join(word for word in NUMBER_WORDS if word != "one")
 _LITERAL = re.compile(
-    rf"(?P<link>{LINK})"
+    rf"(?P<link>{URL})"
     r"|(?P<marker>^ {0,8}\d{1,2}[.)、](?!\d))"
     r"|(?P<chunk>[A-Za-z0-9]+(?:(?:[-_./@:+]|(?<=\d),(?=\d{3}))[A-Za-z0-9]+)*)"
     rf"|(?P<han>(?<![{HAN_NUMERALS}])(?!一[个次点种]|[十千万]分|[百千万])[{HAN_NUMERALS}]{{1,16}}"
@@ -18,12 +18,12 @@ _LITERAL = re.compile(
 _FIGURES = re.compile(r"([\d.,:]+(?:-[\d.,:]+)?)(?:-?[a-z]+|[A-Z]{2})?")
 _ADDRESS = re.compile(r".+@.+|[\w.-]+\.(?:com|org|net|io|gov|edu|cn|ai|co|uk)(?:/.*)?")
 _NUMBER_WORD = re.compile(_WORDS, re.IGNORECASE)
-_INTRODUCTION = re.compile(
-    r"(?i:\b(?:my name is|my name's|call me|i am called|i'm called) ([a-z]{2,20}))"
-    r"|(?i:\b(?:i am|i'm|this is|it's) ([a-z]{2,20})(?=[,.!]))"
-    r"|(?:我叫|我是|我姓|我的名字[是叫])([\u4e00-\u9fff]{1,4})(?=[,，.。!！ ]|$)"
-    r"|([\u4e00-\u9fff](?:先生|女士|小姐))"
+_INTRODUCTIONS = (
+    re.compile(r"my name(?: is|'s) ([a-z]{2,20})"),
+    re.compile(r"i(?<![a-z]i)(?: am|'m) (?!sorry|sure|here|new|not|\w+ed\b)([a-z]{2,20})(?=[,.!])"),
+    re.compile(r"我(?:叫|是|姓|的名字[是叫])([\u4e00-\u9fff]{1,4})(?=[,，.。!！ ]|$)"),
 )
+_CAPITALIZED = re.compile(r"[A-Z](?<![A-Za-z0-9].)[A-Za-zÀ-ÿ]+(?![A-Za-z0-9])")
 _SENTENCE_GOES_ON = re.compile(r"(?:[^\W_]|,) ?\Z")
 
 
@@ -61,8 +61,9 @@ def names(text: str) -> frozenset[str]:
     """Words with a capital in mid-sentence, and what people call themselves, in lower case."""
     found = {
         match[0].lower()
-        for match in re.finditer(r"(?<![A-Za-z0-9])[A-Z][A-Za-zÀ-ÿ]+(?![A-Za-z0-9])", text)
+        for match in _CAPITALIZED.finditer(text)
         if _SENTENCE_GOES_ON.search(text, max(match.start() - 2, 0), match.start())
     }
-    found.update(match[match.lastindex or 0].lower() for match in _INTRODUCTION.finditer(text))
+    lower = text.lower()
+    found.update(match[1] for pattern in _INTRODUCTIONS for match in pattern.finditer(lower))
     return frozenset(found)

@@ -27,11 +27,12 @@ _PLAIN = NARROW | str.maketrans(
     {"。": ".", "、": ",", "’": "'", "…": "...", "\xa0": " ", "\u200b": None, "\ufeff": None}
 )
 # Indentation, braces and statements: in code, case and spacing are part of the meaning.
-_CODE = re.compile(r"\n(?:  |\t)[ \t]*\S|[{}]|\);|\w\(.*\):")
+_CODE = re.compile(r"\n(?:  |\t)|[{}]|\);|\):\n")
+_MAY_HOLD_VERBATIM = re.compile(r"""["`“「『«＂‘/]|'(?<![a-z]')|www""")
 
 # A word that stands alone, as opposed to a piece of a path, flag, variable or formula.
 _CAPITALIZED = re.compile(
-    r"(?<![^\s(,;!?\u3400-\u9fff])[A-ZÀ-ÞА-Я][A-Za-zÀ-ÿА-я]*(?:['-][A-Za-z]+)*"
+    r"[A-ZÀ-ÞА-Я](?<![^\s(,;!?\u3400-\u9fff].)[A-Za-zÀ-ÿА-я]*(?:['-][A-Za-z]+)*"
     r"(?=[,.:;!?)]*(?:$|[\s\u3400-\u9fff])|,)"
 )
 _CASED_UNIT = re.compile(r"[KMGTP](?:[Bb](?:ps|it)?|Wh?|V|A|Hz|Pa|J|N)|Cal")
@@ -39,7 +40,7 @@ _CASED_UNIT = re.compile(r"[KMGTP](?:[Bb](?:ps|it)?|Wh?|V|A|Hz|Pa|J|N)|Cal")
 _ACRONYMS = frozenset(("US", "IT", "WHO", "AM", "OR", "AND", "IN", "AS", "ON", "CO", "IF", "CAN"))
 _PROPER = frozenset(("Polish", "May", "Turkey", "Co"))
 
-_SPACE_BY_HAN = re.compile(rf"(?<=[{HAN}]) (?=[^{HAN}])|(?<=[^{HAN}]) (?=[{HAN}])")
+_SPACE_BY_HAN = re.compile(rf" (?:(?<=[{HAN}] )(?=[^{HAN}])|(?<=[^{HAN}] )(?=[{HAN}]))")
 _COMMA = re.compile(r"(?<=[^\W\d]) ?, ?(?=[^\W\d])")
 _DECORATION = re.compile(
     rf"(?:(?<=[?!.])[ {EMOJI}{EMOJI_JOINERS}]+|(?<![ {MOOD_EMOJI}])[ {MOOD_EMOJI}\ufe0f]+)$"
@@ -52,6 +53,7 @@ _ABOUT_SIGNS = re.compile(
 _CLOSING = re.compile(
     rf"(?:(?:(?<=[^\W\d_]{{2}})|(?<=[{HAN}]))[?!.~]+|(?<=[\w)%+#])(?:\?[?!]*|\.+)|(?<=\w) \?)$"
 )
+_ends_in_emoji = re.compile(f"[{EMOJI}{EMOJI_JOINERS}]").match
 _PUNCTUATION = re.compile(r"[?!.~ ]+")
 
 
@@ -88,16 +90,19 @@ def _fold(prose: str) -> str:
     """Width, script, case and spacing."""
     if not prose.isascii():
         prose = _HAN_RUN.sub(lambda run: _simplifier()(run[0]), prose.translate(_PLAIN))
-    prose = re.sub(r"\s+", " ", _CAPITALIZED.sub(_lower, prose))
+    prose = _CAPITALIZED.sub(_lower, prose)
+    if "  " in prose or not prose.isprintable():
+        prose = re.sub(r"\s+", " ", prose)
     if "," in prose:
         prose = _COMMA.sub(", ", prose)
-    return _SPACE_BY_HAN.sub("", prose) if has_han(prose) else prose
+    return _SPACE_BY_HAN.sub("", prose) if " " in prose and not prose.isascii() else prose
 
 
 def _without_closing(text: str) -> str:
-    if not text.isascii() and not _ABOUT_SIGNS.search(text):
+    if _ends_in_emoji(text[-1:]) and not _ABOUT_SIGNS.search(text):
         text = _DECORATION.sub("", text) or text
-    return _CLOSING.sub("", text) if text.endswith(("?", "!", ".", "~")) else text
+    closing = _CLOSING.search(text, len(text.rstrip("?!.~ ")))
+    return text[: closing.start()] if closing else text
 
 
 def _as_whole_word(phrase: str) -> str:
@@ -125,7 +130,8 @@ class Normalizer:
         text = text.strip()
         if _CODE.search(text):
             return text
-        parts = VERBATIM.split(text)  # prose at the even places
+        # Prose is at the even places.
+        parts = VERBATIM.split(text) if _MAY_HOLD_VERBATIM.search(text) else [text]
         parts[::2] = map(_fold, parts[::2])
         folded = "".join(parts)
         if self._replacements:

@@ -1,7 +1,6 @@
 """What the matching rules need to know about a question."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from askonce.text.language import language_of
@@ -9,10 +8,20 @@ from askonce.text.lexicon import lexicon
 from askonce.text.literals import names
 from askonce.text.scan import scan
 from askonce.text.spelling import dictionary
-from askonce.text.terms import FUNCTION_ROLES, Role, Term
+from askonce.text.terms import (
+    ASK,
+    BREAK,
+    FUNCTION_ROLES,
+    LINK,
+    NEGATION,
+    PERSON,
+    Role,
+    Term,
+)
 
 _PARTICIPANTS = frozenset(("i", "you", "who"))
 _TOO_COMMON = frozenset(("what", "how", "yes_or_no"))
+_SMALL = FUNCTION_ROLES - {ASK, NEGATION}
 _WEAK_LINKS = frozenset(("的", "是"))
 
 
@@ -30,39 +39,46 @@ class Word(NamedTuple):
 
 
 class Reading:
+    """Each part that only some comparisons need is computed on first use."""
+
+    __slots__ = (
+        "_names",
+        "_placed",
+        "content",
+        "keys",
+        "language",
+        "terms",
+        "text",
+        "tokens",
+        "words",
+    )
+
     def __init__(self, text: str, normal: str) -> None:
         self.text = text
-        self.normal = normal
         self.language = language_of(normal)
-        self.terms = scan(normal, self.language)
-        self.tokens = tuple([term.key for term in self.terms if term.role is not Role.BREAK])
-        # Content terms in order. Negation, and question words such as why and where, count too.
+        self.terms = terms = scan(normal, self.language)
+        self.tokens = tuple([key for key, role, _ in terms if role is not BREAK])
+        self.keys = frozenset(self.tokens)
+        self.content = frozenset([key for key, role, _ in terms if role not in FUNCTION_ROLES])
+        # The content in order. Negation, and question words such as why and where, count too.
         self.words = tuple(
-            [
-                key
-                for key, role, _ in self.terms
-                if role not in FUNCTION_ROLES
-                or role is Role.NEGATION
-                or (role is Role.ASK and key not in _TOO_COMMON)
-            ]
+            [key for key, role, _ in terms if role not in _SMALL and key not in _TOO_COMMON]
         )
+        self._placed: tuple[Word, ...] | None = None
+        self._names: frozenset[str] | None = None
 
-    @cached_property
-    def keys(self) -> frozenset[str]:
-        return frozenset(self.tokens)
-
-    @cached_property
-    def content(self) -> frozenset[str]:
-        return frozenset([term.key for term in self.terms if term.role not in FUNCTION_ROLES])
-
-    @cached_property
+    @property
     def placed(self) -> tuple[Word, ...]:
         """The content terms, and among them "I", "you" and "who", which can trade places."""
-        return tuple(_place(self.terms))
+        if self._placed is None:
+            self._placed = tuple(_place(self.terms))
+        return self._placed
 
-    @cached_property
+    @property
     def names(self) -> frozenset[str]:
-        return names(self.text)
+        if self._names is None:
+            self._names = names(self.text)
+        return self._names
 
     def having(self, role: Role) -> set[str]:
         return {term.key for term in self.terms if term.role is role}
@@ -74,14 +90,14 @@ def _place(terms: list[Term]) -> Iterator[Word]:
         if role not in FUNCTION_ROLES:
             yield Word(key, role, text, link, negated, clause, opens, apart)
             link, negated, opens, apart = "", False, False, False
-        elif role is Role.BREAK:
+        elif role is BREAK:
             clause, link, negated, opens, apart = clause + 1, "", False, True, True
-        elif role is Role.LINK:
+        elif role is LINK:
             link, apart = link if link and key in _WEAK_LINKS else key, True
-        elif role is Role.NEGATION:
+        elif role is NEGATION:
             negated = not negated
         elif key in _PARTICIPANTS:
-            yield Word(key, Role.PERSON, text, link, False, clause, opens, apart)
+            yield Word(key, PERSON, text, link, False, clause, opens, apart)
             link = link if link == "if" else ""
         elif key != "了":
             apart = True

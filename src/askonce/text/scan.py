@@ -4,22 +4,31 @@ import re
 from functools import lru_cache
 
 from askonce.text import chinese, english
-from askonce.text.characters import EMOJI_JOINERS, HAN, LINK, MOOD_EMOJI, QUOTATION
+from askonce.text.characters import EMOJI_JOINERS, HAN, MOOD_EMOJI, QUOTED, URL
 from askonce.text.lexicon import lexicon
 from askonce.text.numerals import NUMBER_WORDS, SCALES, from_digits, from_han, from_words
-from askonce.text.terms import Role, Term
+from askonce.text.terms import (
+    BREAK,
+    IDENTIFIER,
+    NUMBER,
+    QUOTATION,
+    SYMBOL,
+    UNIT,
+    WORD,
+    Term,
+)
 
 _LETTER = f"[^\\W{HAN}]"
 _NAMED_SIGN = "(?!是什么|是啥|的|运算符|符号|号|表示|代表)"  # the ! of "C语言里!是什么"
 _PIECE = re.compile(
     rf"(?P<chunk>(?!https?://|www\.)(?:(?<![^\s(=,{HAN}])(?:--?|[.#/@\\])|°)?{_LETTER}+"
     rf"(?:(?:[-./:@\\']|(?<=\d),(?=\d{{3}}(?!\d))){_LETTER}+)*(?:\+\+|#)?)"
-    rf"|(?P<han>[{HAN}]+)|(?P<quotation>{QUOTATION})|(?P<link>{LINK})"
+    rf"|(?P<han>[{HAN}]+)|(?P<quotation>{QUOTED})|(?P<link>{URL})"
     rf"|(?P<stop>(?<=[\w\"'”」》)\]%+#])(?!(?<=\d)!|(?<=\b[a-z])!|!=)(?:[,.;:?!~]+{_NAMED_SIGN}| [-–—,] )|[—–]+)"
     rf"|(?P<ignored>[《》【】·{EMOJI_JOINERS}]|(?<=s)'|(?<=[,.?!])[{MOOD_EMOJI}]+)"
     r"|(?P<sign>[-+*/=<>&|^!?.:~]+|\S)"
 )
-_BREAK = Term(",", Role.BREAK, ",")
+_BREAK = Term(",", BREAK, ",")
 _NUMBER = re.compile(r"-?\d+(?:[-.,/:]\d+)*(?:st|nd|rd|th)?")
 _MEASURE = re.compile(r"(-?\d[\d.,:]*)-?([^\W\d_]+(?:[-/][^\W\d_]+)*)")
 _VERSIONED = re.compile(r"([A-Za-z]{4,})-?(\d[\d.]{0,5})")
@@ -40,16 +49,17 @@ def scan(normal: str, language: str) -> list[Term]:
         elif kind == "han":
             found += chinese.terms(text)
         elif kind == "stop":
-            formula = "-" in text and found[-1:] and found[-1].role is Role.NUMBER
-            found.append(Term("-", Role.SYMBOL, "-") if formula else _BREAK)
+            formula = "-" in text and found[-1:] and found[-1].role is NUMBER
+            found.append(Term("-", SYMBOL, "-") if formula else _BREAK)
         elif kind == "quotation":
             quoted = text.strip(text[0] + text[-1])
-            found.append(Term(f'"{quoted}"', Role.QUOTATION, quoted))
+            found.append(Term(f'"{quoted}"', QUOTATION, quoted))
         elif kind == "link":
-            found.append(Term(text, Role.IDENTIFIER, text))
+            found.append(Term(text, IDENTIFIER, text))
         elif kind == "sign" and not _is_closing(text, piece.end() == len(normal), found):
             found.append(_sign(text, normal))
-    found = _numbers(found)
+    if NUMBER in [term.role for term in found]:
+        found = _numbers(found)
     return chinese.in_context(found) if language == "zh" else english.terms(found)
 
 
@@ -59,7 +69,7 @@ def _is_closing(sign: str, last: bool, found: list[Term]) -> bool:
         last
         and not sign.strip("?!")
         and len(found) > 3
-        and found[-1].role is Role.WORD
+        and found[-1].role is WORD
         and len(found[-1].text) > 3
     )
 
@@ -68,8 +78,8 @@ def _sign(text: str, normal: str) -> Term:
     if text in "()" and not _OPERATOR.search(normal):
         return _BREAK
     known = lexicon().phrases.get(text)
-    is_unit = known is not None and known[0].role is Role.UNIT
-    return known[0] if known and is_unit else Term(text, Role.SYMBOL, text)
+    is_unit = known is not None and known[0].role is UNIT
+    return known[0] if known and is_unit else Term(text, SYMBOL, text)
 
 
 @lru_cache(1 << 12)
@@ -82,9 +92,9 @@ def _chunk(text: str) -> tuple[Term, ...]:
     """Letters and digits with no space between: a word, a figure, both, or a code."""
     phrases = lexicon().phrases
     if text.lower() in phrases and not text.isalpha():  # 2fa, km/h, °c
-        return (Term(text.lower(), Role.WORD, text),)
+        return (Term(text.lower(), WORD, text),)
     if _NUMBER.fullmatch(text):
-        return (Term(from_digits(text), Role.NUMBER, text),)
+        return (Term(from_digits(text), NUMBER, text),)
     if measure := _MEASURE.fullmatch(text):
         figure, rest = _chunk(measure[1]), _chunk(measure[2])
         if (
@@ -104,20 +114,20 @@ def _chunk(text: str) -> tuple[Term, ...]:
         return tuple(term for part in parts if part for term in _word_or_slash(part))
     if re.fullmatch(r"#\w*\d\w*", text):
         return _chunk(text[1:])
-    return (Term(text if _CASE_MATTERS.search(text) else text.lower(), Role.IDENTIFIER, text),)
+    return (Term(text if _CASE_MATTERS.search(text) else text.lower(), IDENTIFIER, text),)
 
 
 def _word_or_slash(text: str) -> tuple[Term, ...]:
     if text == "/":
-        return (Term(text, Role.SYMBOL, text),)
+        return (Term(text, SYMBOL, text),)
     if text.lower() in NUMBER_WORDS:
-        return (Term(text.lower(), Role.NUMBER, text),)
+        return (Term(text.lower(), NUMBER, text),)
     return english.word(text)
 
 
 def _is_unit(key: str) -> bool:
     known = lexicon().phrases.get(key)
-    return known is not None and known[0].role is Role.UNIT
+    return known is not None and known[0].role is UNIT
 
 
 def _numbers(found: list[Term]) -> list[Term]:
@@ -127,17 +137,17 @@ def _numbers(found: list[Term]) -> list[Term]:
     for term, after in zip(found, [*found[1:], _BREAK], strict=False):
         if term.key == "and" and run and run[-1] in SCALES and after.key in NUMBER_WORDS:
             continue
-        if term.role is not Role.NUMBER:
+        if term.role is not NUMBER:
             run = []
             result.append(term)
         elif run and _continues(run, term.key):
             run.append(term.key)
-            place = -1 if result[-1].role is Role.NUMBER else -2
-            result[place] = Term(_value(run), Role.NUMBER, " ".join(run))
+            place = -1 if result[-1].role is NUMBER else -2
+            result[place] = Term(_value(run), NUMBER, " ".join(run))
         else:
             run = [term.key]
             signed = bool(result) and result[-1].text in _CURRENCY_FIRST
-            result.insert(len(result) - signed, Term(_value(run), Role.NUMBER, term.text))
+            result.insert(len(result) - signed, Term(_value(run), NUMBER, term.text))
     return result
 
 

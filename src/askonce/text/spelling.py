@@ -10,8 +10,34 @@ _SHORTEST = 5
 _LONG = 8
 # With -ly these mean something else.
 _NOT_ADVERBS_OF = frozenset(
-    "hard late near short bare high most like large direct cost month week year hour love live "
-    "home order elder fair pretty present second last according".split()
+    [
+        "hard",
+        "late",
+        "near",
+        "short",
+        "bare",
+        "high",
+        "most",
+        "like",
+        "large",
+        "direct",
+        "cost",
+        "month",
+        "week",
+        "year",
+        "hour",
+        "love",
+        "live",
+        "home",
+        "order",
+        "elder",
+        "fair",
+        "pretty",
+        "present",
+        "second",
+        "last",
+        "according",
+    ]
 )
 
 

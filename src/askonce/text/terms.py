@@ -23,9 +23,11 @@ class Role(Enum):
     __hash__ = object.__hash__  # Enum's own is written in Python, and roles are hashed often
 
 
-FUNCTION_ROLES = frozenset(
-    (Role.ASK, Role.MODAL, Role.NEGATION, Role.PERSON, Role.LINK, Role.GLUE, Role.BREAK)
-)
+# Looking a member up on the class is slow enough to show in the time of a request.
+WORD, NUMBER, UNIT, TIME, IDENTIFIER, QUOTATION, SYMBOL = list(Role)[:7]
+ASK, MODAL, NEGATION, PERSON, LINK, GLUE, BREAK = list(Role)[7:]
+
+FUNCTION_ROLES = frozenset((ASK, MODAL, NEGATION, PERSON, LINK, GLUE, BREAK))
 
 
 class Term(NamedTuple):

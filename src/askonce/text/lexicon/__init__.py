@@ -28,7 +28,25 @@ from typing import NamedTuple
 
 from askonce.text.characters import has_han
 from askonce.text.inflection import strip_inflection
-from askonce.text.terms import FUNCTION_ROLES, Role, Term
+from askonce.text.terms import (
+    ASK,
+    BREAK,
+    FUNCTION_ROLES,
+    GLUE,
+    IDENTIFIER,
+    LINK,
+    MODAL,
+    NEGATION,
+    NUMBER,
+    PERSON,
+    QUOTATION,
+    SYMBOL,
+    TIME,
+    UNIT,
+    WORD,
+    Role,
+    Term,
+)
 
 _ROLES = {role.value: role for role in Role}
 _PLACES = ("counter", "final", "suffix")
@@ -109,7 +127,7 @@ class Lexicon:
     def _learn_terms(self, role: Role, line: str) -> None:
         key, phrases = _entry(line)
         for phrase in [key, *phrases] if key else phrases:
-            filed = self._filed(key or phrase) if role is Role.WORD else key or phrase
+            filed = self._filed(key or phrase) if role is WORD else key or phrase
             self._file(phrase, (Term(filed, role, phrase),))
 
     def _learn_relations(self, section: str, line: str, number: int) -> None:
@@ -137,7 +155,7 @@ class Lexicon:
 
     def _term(self, phrase: str) -> Term:
         filed = self._filed(phrase)
-        self._file(phrase, (Term(filed, Role.WORD, phrase),))
+        self._file(phrase, (Term(filed, WORD, phrase),))
         return self.phrases[filed][-1]
 
 
