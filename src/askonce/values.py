@@ -133,14 +133,14 @@ def _flatten(value: Any, canonical: bool, depth: int) -> Any:
         plain = _flatten(_BUILT_INS[name][1](value), canonical, depth - 1)
         if canonical and kind in (set, frozenset, dict):
             plain.sort(key=pack)
-        return Ext(_Code.BUILT_IN, pack([name, plain]))
+        return Ext(_Code.BUILT_IN.value, pack([name, plain]))
     numpy = sys.modules.get("numpy")
     if numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic)):
         return _flatten_array(value, _Code.ARRAY if kind is numpy.ndarray else _Code.NUMPY_SCALAR)
     state = _flatten(_record_state(value), canonical, depth - 1)
     name = f"{kind.__module__}:{kind.__qualname__}"
     _classes_seen[name] = kind
-    return Ext(_Code.RECORD, pack([name, state]))
+    return Ext(_Code.RECORD.value, pack([name, state]))
 
 
 def _flatten_array(value: Any, code: _Code) -> Ext:
@@ -150,7 +150,7 @@ def _flatten_array(value: Any, code: _Code) -> Ext:
         raise UnsupportedValueError("a NumPy array of Python objects is not data")
     buffer = io.BytesIO()
     np.save(buffer, value, allow_pickle=False)
-    return Ext(code, buffer.getvalue())
+    return Ext(code.value, buffer.getvalue())
 
 
 def _is_pydantic(kind: type) -> bool:
