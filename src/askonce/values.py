@@ -137,6 +137,8 @@ def _flatten(value: Any, canonical: bool, depth: int) -> Any:
     numpy = sys.modules.get("numpy")
     if numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic)):
         return _flatten_array(value, _Code.ARRAY if kind is numpy.ndarray else _Code.NUMPY_SCALAR)
+    if isinstance(value, str) and not isinstance(value, Enum) and not getattr(value, "__dict__", 0):
+        return str.__str__(value)  # a subclass that holds only its text, as LangChain gives
     state = _flatten(_record_state(value), canonical, depth - 1)
     name = f"{kind.__module__}:{kind.__qualname__}"
     _classes_seen[name] = kind
