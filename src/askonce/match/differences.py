@@ -100,7 +100,7 @@ def _mention(reading: Reading) -> list[str]:
     return sorted(
         term.text.lower()
         for term in reading.terms
-        if term.role not in (ASK, BREAK, PERSON, MODAL)
+        if (term.role not in (ASK, BREAK, PERSON, MODAL) or term.text == "吗")
         and term.key not in _ABOUT_WORDS
         and term.key not in _AROUND_A_MENTION
     )
@@ -128,8 +128,15 @@ class _Alignment:
                 side = "cached" if own is self._cached else "new"
                 return f"Only the {side} question has “{word.text}”."
         pairs = self._pairs()
-        if _defines(self._cached) and any(_is_gerund(a) != _is_gerund(b) for a, b, _ in pairs):
-            return "The questions are about different forms of a word."
+        if any(
+            _are_two_words(a.text, b.text, self._cached) for a, b, _ in pairs if a.text != b.text
+        ):
+            return "The questions have different words of one root."
+        if (
+            _counters(self._cached) - self._asked.keys
+            and _counters(self._asked) - self._cached.keys
+        ):
+            return "The questions count in different measures."
         negations = self._cached.tokens.count("not"), self._asked.tokens.count("not")
         if negations[0] != negations[1] or any(a.negated != b.negated for a, b, _ in pairs):
             return "The questions differ in what is negated."
@@ -142,10 +149,10 @@ class _Alignment:
         )
 
     def _respelled(self, one: Word, other: Word) -> bool:
-        if one.role is not WORD or other.role is not WORD:
-            return False
         if len(one.key) == 1:
             return one.key.lower() == other.key.lower()
+        if one.role is not WORD or other.role is not WORD:
+            return False
         if is_adverb_of(one.text, other.text):
             return True
         return is_misspelling(one.text, other.text) and not any(
@@ -197,8 +204,18 @@ def _defines(reading: Reading) -> bool:
     return definition or not _COMPARING.isdisjoint(reading.keys)
 
 
-def _is_gerund(word: Word) -> bool:
-    return word.text.endswith("ing")
+def _are_two_words(one: str, other: str, reading: Reading) -> bool:
+    """Folding case and inflection also merges silicon with silicone, and bear with bearing."""
+    if one.swapcase() == other and one.lower() in ("m", "b", "t"):  # 5 m and 5 M
+        return bool(reading.having(NUMBER))
+    if one + "e" == other or one == other + "e":
+        return is_known(one) and is_known(other)
+    return one.endswith("ing") != other.endswith("ing") and _defines(reading)
+
+
+def _counters(reading: Reading) -> set[str]:
+    """A pair (双) is not a piece (件), though either may be left unsaid or be the general 个."""
+    return (lexicon().sometimes_glue["counter"] & reading.keys) - reading.content - {"个"}
 
 
 def _comparable(reading: Reading, other: Reading) -> list[Word]:
@@ -234,7 +251,7 @@ def _is_implied(word: Word, own: Reading, other: Reading) -> bool:
     if word.negated:
         return False
     if word.role is SYMBOL:  # a picture at the end is decoration, unless both have one
-        return is_emoji(word.text) and word is own.placed[-1] and not other.having(SYMBOL)
+        return bool(is_emoji(word.text)) and word is own.placed[-1] and not other.having(SYMBOL)
     if word.key == "1":  # the other has 一个, which was read as "a"
         return "1" in other.keys and "1" not in other.content
     return not lexicon().implied.get(word.key, frozenset()).isdisjoint(other.keys)

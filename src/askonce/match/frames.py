@@ -1,5 +1,6 @@
 """Compares what two questions ask about their words: how or why, can or must, mine or yours."""
 
+import re
 from collections.abc import Set
 from itertools import pairwise
 
@@ -13,20 +14,7 @@ from askonce.text.terms import (
 
 _MANNER = frozenset(("how", "where"))
 _TENSES = frozenset(("is", "do", "was", "will", "can", "should", "have"))
-_ASKS_TO_DEFINE = frozenset(
-    [
-        "什么是",
-        "啥是",
-        "什么叫",
-        "什么叫做",
-        "啥叫",
-        "何为",
-        "何谓",
-        "explain",
-        "describe",
-        "define",
-    ]
-)
+_ASKS_TO_DEFINE = re.compile("[么啥][是叫]|何[为谓]|介绍|解释|说明|explain|describe|defin|about")
 _POINTERS = frozenset(("这", "这个", "这些", "这种", "这款", "此"))
 _I_AM = ({"i", "is"}, {"i", "was"}, {"i", "be"})
 _PRICES = frozenset(("cost", "fee", "价格", "费用"))
@@ -41,15 +29,21 @@ def asks(reading: Reading) -> set[str]:
         for term, after in zip(terms, [*terms[1:], None], strict=False)
         if term.role is ASK and not (term.key == "what" and after and after.role is ASK)
     }
-    if "what" in found and not _PRICES.isdisjoint(reading.keys):
+    if "what" in found and _asks_a_price(reading):
         found = found - {"what"} | {"how_much"}
     return found - {"yes_or_no"} or found
+
+
+def _asks_a_price(reading: Reading) -> bool:
+    """As "what is the fee", but neither "what is a fee" nor "which fee"."""
+    named = _PRICES & reading.keys
+    return bool(named) and reading.keys.isdisjoint(("a", "an")) and _focus(reading) not in named
 
 
 def _focus(reading: Reading) -> str:
     """The word that "which" picks among: 什么狗吃肉 is not 狗吃什么肉."""
     for term, after in pairwise(reading.terms):
-        if term.key == "what" and after.role is WORD and term.text not in _ASKS_TO_DEFINE:
+        if term.key == "what" and after.role is WORD and not _ASKS_TO_DEFINE.search(term.text):
             return after.key
     return ""
 
@@ -66,7 +60,7 @@ def _same_focus(cached: Reading, asked: Reading) -> bool:
 
 
 def reframed(cached: Reading, asked: Reading, implied: Set[str]) -> str | None:
-    """`implied` holds the function words that a content word stands in for, as 原因 does for why."""
+    """`implied` holds the function words that content words stand in for, as 原因 for why."""
     kinds = asks(cached) | asks(asked)
     if not _same_kind(cached, asked, implied):
         return "The questions ask for different kinds of thing."
@@ -110,7 +104,7 @@ def _same_modality(cached: Reading, asked: Reading, kinds: set[str], implied: Se
         return True
     if "have" in differing and one - other and other - one:
         return False
-    if kinds <= {"yes_or_no"} or len(cached.content) <= 1:
+    if kinds <= {"yes_or_no"} or (len(cached.content) <= 1 and kinds <= {"what", "who"}):
         return False
     if "why" in kinds:
         return differing == {"have"}
@@ -125,9 +119,11 @@ def _same_tense(cached: Reading, asked: Reading, kinds: set[str]) -> bool:
         return kinds != {"yes_or_no"}
     if "was" in tenses:
         return bool(tenses & {"have", ""}) and not _is_request(cached, asked)
-    if "will" in tenses and "is" in tenses:
-        return kinds.isdisjoint(("who", "yes_or_no"))
-    return tenses != {"will", "have"}
+    if "will" in tenses and "who" in kinds:
+        return False
+    if "have" in tenses:
+        return bool(tenses & {"is", ""})
+    return (tenses, kinds) != ({"will", "is"}, {"yes_or_no"})
 
 
 def _tense(reading: Reading) -> str:

@@ -152,7 +152,7 @@ def _reversed_by_prefix(pair: _Pair) -> str | None:
             if one.role is not WORD or not one.text.startswith(_REVERSING_PREFIXES):
                 continue
             for other in theirs:
-                prefix = one.text.removesuffix(other.text)
+                prefix = one.text[: -len(other.text)] if one.text.endswith(other.text) else ""
                 reverses = prefix in _REVERSING_PREFIXES and not _NOT_REVERSED.match(one.text)
                 if reverses and other.role is WORD and _are_opposed(pair, one, other):
                     return _conflict("senses", one, other)

@@ -38,7 +38,7 @@ def terms(run: str) -> list[Term]:
     import rjieba
 
     phrases = lexicon().phrases
-    words: list[str] = rjieba.cut(_A_NOT_A.sub("是否", run), False)
+    words: list[str] = rjieba.cut(_A_NOT_A.sub("是否", run.replace("〇", "零")), False)
     found: list[Term] = []
     start = 0
     while start < len(words):
@@ -126,7 +126,10 @@ def _between(before: Term, term: Term, after: Term) -> Term:
         is_glue = (
             term.text == "个"
             or (term.text in sometimes["final"] and last)
-            or (term.text in sometimes["suffix"] and before.role not in FUNCTION_ROLES)
+            or (
+                term.text in sometimes["suffix"]
+                and (before.role not in FUNCTION_ROLES or before.key == "了")
+            )
         )
         return term._replace(role=GLUE) if is_glue else term
     if term.text == "还" and after.role not in (MODAL, NEGATION, LINK):

@@ -27,6 +27,8 @@ _PARTICLES = frozenset(("on", "off", "up", "out", "in", "down", "back"))
 _NAMES_A_KEYWORD = frozenset(("loop", "statement", "operator", "keyword", "claus"))
 _TAKES_A_LETTER = frozenset(("vitamin", "hepatitis", "plan", "grade", "series", "class", "option"))
 _ALSO_NOUNS = frozenset(("will", "thanks", "thank you", "hi"))
+_CONJUNCTIONS = frozenset(("and", "or", "if", "than", "vs"))
+_AFTER_A_STRANDED_LINK = frozenset(("", ",", "in"))
 _PARTICLE_REACH = 5
 
 
@@ -146,7 +148,8 @@ def _ambiguous_word(term: Term, before: Term, after: Term) -> Term:
 def _opens_a_condition(found: list[Term], place: int) -> bool:
     """As in "When I pay, it fails"."""
     rest = found[place + 1 :]
-    return bool(rest) and rest[0].role is PERSON and any(t.key == "," for t in rest)
+    subject = bool(rest) and (rest[0].role is PERSON or rest[0].text.endswith("ing"))
+    return subject and any(term.role is BREAK for term in rest)
 
 
 def _function_word(term: Term, before: Term, after: Term, has_verb: bool) -> Term:
@@ -162,15 +165,13 @@ def _function_word(term: Term, before: Term, after: Term, has_verb: bool) -> Ter
         key in ("will", "can") and before.key in ("'s", "my", "your")
     ):
         return Term(key.upper(), WORD, term.text)
-    if key == "from" and after.role is BREAK:
-        return Term("origin", WORD, "from")
+    if role is LINK and key not in _CONJUNCTIONS and after.key in _AFTER_A_STRANDED_LINK:
+        return Term(term.text.upper(), WORD, term.text)  # "what is it for", "move in on Monday"
     if role is ASK and before.role is WORD:
         if term.text in ("which", "who"):
             return Term("that", GLUE, term.text)
         if term.text == "when" and after.key not in _AUXILIARIES:
             return _IF
-    if key in ("in", "to") and after.role is BREAK and before.role is not WORD:
-        return Term(key.upper(), WORD, term.text)
     mentioned = after.key in _NAMES_A_KEYWORD and key not in _ARTICLES
     if mentioned or (before.key in _ARTICLES and (role in (LINK, MODAL) or key in _ALSO_NOUNS)):
         return Term(term.text.upper(), WORD, term.text)

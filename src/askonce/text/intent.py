@@ -7,6 +7,7 @@ _ORDER = (
     r"(?:^|[.!?:;,\n*>\"-]|\b(?:please|pls|kindly|and|then|just|only|always|now|help me"
     r"|(?:can|could|would|will) (?:you|u)|you (?:to|will|must|should)|(?:task|job|role) is to))\s*"
 )
+_ZH_ORDER = r"(?:^|[\s,，。:：;；!！?？]|请你?|請|[帮幫给給]我|帮忙|麻烦|负责|任务是|需要)"
 _TEXT = (
     r"(?:text|sentences?|paragraphs?|passage|phrase|words?|string|essay|draft|messages?|input"
     r"|e-?mail|review|tweet|comment)\b"
@@ -37,18 +38,16 @@ _ABOUT_THE_TEXT = Patterns(
     r"|consonants|syllables|spaces|commas|[a-z]'?s) (?:are |is )?(?:there )?in\b",
     r"\b(?:grammatically (?:in)?correct|spel(?:led|t) (?:correctly|right|wrong)|anagrams? of)\b",
     r"\b(?:to|in|into) (?:upper|lower|title) ?case\s*[:：]",
-    r"(?:^|[\s,，。:：;；!！?？]|请|請|帮我|幫我|帮忙|麻烦|负责|任务是)(?:翻[译譯]|润色|潤色|改[写寫]|校[对對]"
+    rf"{_ZH_ORDER}(?:翻[译譯]|润色|潤色|改[写寫]|校[对對]"
     r"|纠错|扩写|缩写|复述)(?:[^软器机官员公专服费功证资的是]|$)",
     r"(?:翻[译譯]|[译譯]|改[写寫])(?:成|为|為|一下)|(?:润色|潤色|校[对對])一下|[中英汉日][译譯][中英汉日]",
     r"你是.{0,16}(?:翻[译譯]|校[对對]|润色)(?:[员員官家器]|助手|专家|引擎|[。,，]|$)",
-    rf"(?:总结|概括|重复|修改|纠正|检查|统计|分类|翻[译譯]|润色|改写).{{0,3}}{_ZH_GIVEN}",
+    rf"{_ZH_ORDER}(?:总结|概括|重复|修改|纠正|检查|统计|分类|翻[译譯]|润色|改写).{{0,3}}{_ZH_GIVEN}",
     r"[错錯][别別]字|[语語]病|(?:有|共)(?:几|幾|多少)[个個]?(?:字|汉字|单词)(?:[^节段]|$)|有[几幾][画畫]",
     r"(?:[标注加]上?|的)拼音|(?:[英日韩法德俄][语文]|中文)(?:怎么|如何)[说写讲]|繁体字?怎么写",
 )
 
-_CURRENCY = (
-    r"(?:usd|eur|gbp|jpy|cny|rmb|inr|cad|aud|chf|hkd|btc|eth|dollars?|euros?|yen|yuan|rupees?)"
-)
+_CURRENCY = r"(?:usd|eur|gbp|jpy|cny|rmb|inr|cad|aud|chf|hkd|btc|dollars?|euros?|yen|yuan|rupees?)"
 _ZH_CURRENCY = r"(?:美[元金]|欧元|日元|英镑|港[币元]|人民币|韩元|泰铢|比特币)"
 
 _OF_THE_MOMENT = Patterns(
@@ -59,7 +58,8 @@ _OF_THE_MOMENT = Patterns(
     r"|year|season|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b",
     r"\bcurrent (?:\w+ )?(?:time|date|year|prices?|rates?|status|version|president|prime minister"
     r"|ceo|news|events|temperature|score|value|balance|offers?|champion|population|conditions)\b",
-    r"\bwhat(?:'?s| is) the (?:time|date)(?: in\b|\s*[?.]|\s*$)|\bwhat (?:time|day|date|year) is it\b",
+    r"\bwhat(?:'?s| is) the (?:time|date)(?: in\b|\s*[?.]|\s*$)",
+    r"\bwhat (?:time|day|date|year) is it\b",
     r"\b(?:days|weeks|hours|how long) (?:left )?(?:until|till) \w",
     r"\b(?:weather|air quality|pollen count|traffic (?:on|like|conditions)|headlines"
     r"|(?:breaking|the|any|recent) news|live scores?|what(?:'?s| is) the score|flight status"
@@ -101,9 +101,9 @@ _SOMETHING_NEW = Patterns(
     r"|a different one|something (?:else|different|new))\b",
     r"^\W*(?:(?:ok|okay|now|and|please)\W+)?(?:(?:another|one more)(?: \w+)?|a different one|more"
     r"|(?:try |do it |roll )?again|regenerate|something else)(?:\W+please)?\W*$",
-    r"(?:^|[\s,，。]|请|請|帮我|幫我|给我|給我|帮忙)(?:[随隨][机機便](?:生成|[选選抽给給来來说挑出取])"
+    rf"{_ZH_ORDER}(?:[随隨][机機便](?:生成|[选選抽给給来來说挑出取])"
     rf"|(?:生成|想|编|来|創建|创建|给我).{{0,16}}(?:{_ZH_SECRET}|[随隨][机機][数數字的]))",
-    r"(?:^|[\s,，。]|请|帮我|幫我)(?:[掷擲扔摇搖抛拋投丢].{0,4}(?:骰子|色子|硬[币幣])|抽.{0,2}(?:签|塔罗))",
+    rf"{_ZH_ORDER}(?:[掷擲扔摇搖抛拋投丢].{{0,4}}(?:骰子|色子|硬[币幣])|抽.{{0,2}}(?:签|塔罗))",
     r"(?:^|[\s,，。]|请|那)(?:再(?:[来來讲講写寫说說]|给我|生成)一?[个個首条條次段篇]|[换換]一?[个個首批条]"
     r"(?:[吧呗啊。!！]|笑话|$)|重新生成)",
 )

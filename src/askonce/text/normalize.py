@@ -28,7 +28,7 @@ _PLAIN = NARROW | str.maketrans(
 )
 # Indentation, braces and statements: in code, case and spacing are part of the meaning.
 _CODE = re.compile(r"\n(?:  |\t)|[{}]|\);|\):\n")
-_MAY_HOLD_VERBATIM = re.compile(r"""["`“「『«＂‘/]|'(?<![a-z]')|www""")
+_MAY_HOLD_VERBATIM = re.compile(r"""["`“「『«《＂‘/]|'(?<![a-z]')|www""")
 
 # A word that stands alone, as opposed to a piece of a path, flag, variable or formula.
 _CAPITALIZED = re.compile(
@@ -51,9 +51,10 @@ _ABOUT_SIGNS = re.compile(
 )
 # 5! and n! are factorials, $? is a variable, and the dot of "git add ." is a folder.
 _CLOSING = re.compile(
-    rf"(?:(?:(?<=[^\W\d_]{{2}})|(?<=[{HAN}]))[?!.~]+|(?<=[\w)%+#])(?:\?[?!]*|\.+)|(?<=\w) \?)$"
+    rf"(?:(?<=[^\W\d_]{{2}})[?!.]+|(?<=[{HAN}])[?!.~]+|(?<=[\w)%+#])(?:\?[?!]*|\.+)|(?<=\w) \?)$"
 )
 _ends_in_emoji = re.compile(f"[{EMOJI}{EMOJI_JOINERS}]").match
+_SMILEYS = (" :)", " :(", " :-)", " :-(", " ;)", " :D")
 _PUNCTUATION = re.compile(r"[?!.~ ]+")
 
 
@@ -101,6 +102,8 @@ def _fold(prose: str) -> str:
 def _without_closing(text: str) -> str:
     if _ends_in_emoji(text[-1:]) and not _ABOUT_SIGNS.search(text):
         text = _DECORATION.sub("", text) or text
+    if text.endswith(_SMILEYS) and not _ABOUT_SIGNS.search(text):
+        text = text.rpartition(" ")[0]
     closing = _CLOSING.search(text, len(text.rstrip("?!.~ ")))
     return text[: closing.start()] if closing else text
 

@@ -39,7 +39,7 @@ def from_words(words: Iterable[str]) -> str:
 
 def from_han(numeral: str) -> str:
     """The value of 三十九, 两万五 or 二〇二四."""
-    parts = re.findall(r"\d+|\D", numeral.translate(_HAN_DIGITS))
+    parts: list[str] = re.findall(r"\d+|\D", numeral.translate(_HAN_DIGITS))
     if len(parts) == 1 and parts[0].isdigit():
         return parts[0]
     if len(parts) > 2 and len(parts[-1]) == 1 and parts[-1].isdigit():

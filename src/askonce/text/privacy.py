@@ -67,7 +67,7 @@ def _always(_: str) -> bool:
 _PASSWORD = r"(?:pass(?:word|wd|phrase|code)|\bpwd?|密[码碼]|口令)"
 _KEY = r"(?:(?:api|access|secret|private|license)[ _-]?key|secret|token|[密秘][钥鑰]|令牌)"
 _IS = r"""["'*]*(?: (?:for|to|of) [\w .'-]{1,30})?\s{0,3}(?:is:?|was|[:=：]|是|为|為|改成|设为)"""
-_OPENING = r"""[\s:：*]{0,6}["'`“「]?"""
+_OPENING = r"""[\s:：*]{0,6}(?:```\w*\s+|["'`“「])?"""
 _VALUE = r"[!#-&(-_a-~]"
 
 _SECRETS: _Shapes = {
@@ -100,9 +100,11 @@ _PERSONAL: _Shapes = {
     rf"{_START}((?:86)?1[3-9]\d[ -]?\d{{4}}[ -]?\d{{4}})\b": _always,
     rf"{_START}(0\d{{2,3}}[ -]\d{{7,8}}|0\d{{1,2}}[ -]\d{{4}}[ -]\d{{4}})\b": _always,
     r"(?:^|[^\w) ]|(?:^|[^\d)]) )(\+[1-9](?:[ ()-]{0,2}\d){8,14})\b": _always,
-    rf"{_START}((?:1[ .-])?(?:\(\d{{3}}\) ?\d{{3}}[ .-]|\d{{3}}[.-]\d{{3}}[.-])\d{{4}})\b": _always,
+    rf"{_START}((?:1[ .-])?(?:\(\d{{3}}\) ?\d{{3}}[ .-]|\d{{3}}[ .-]\d{{3}}[ .-])"
+    r"\d{4})\b": _always,
     rf"{_START}(07\d{{3}} ?\d{{3}} ?\d{{3}})\b": _always,
-    rf"(?:phone|\b(?:mobile|cell|tel|whatsapp|(?:call|text|reach) me|my number)|电话|電話|手机|手機)"
+    rf"(?:phone|\b(?:mobile|cell|tel|whatsapp|(?:call|text|reach) me|my number)"
+    rf"|电话|電話|手机|手機)"
     rf"{_LABELLED}(\(?\d(?:[ ()-]{{0,2}}\d){{6,14}})\b": _always,
     # National ids: mainland (told by the date of birth in it), US, UK, Hong Kong, labelled.
     rf"{_START}([1-8]\d{{5}} ?(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d ?\d{{3}}[\dx])\b": _always,

@@ -24,8 +24,9 @@ _PIECE = re.compile(
     rf"(?P<chunk>(?!https?://|www\.)(?:(?<![^\s(=,{HAN}])(?:--?|[.#/@\\])|°)?{_LETTER}+"
     rf"(?:(?:[-./:@\\']|(?<=\d),(?=\d{{3}}(?!\d))){_LETTER}+)*(?:\+\+|#)?)"
     rf"|(?P<han>[{HAN}]+)|(?P<quotation>{QUOTED})|(?P<link>{URL})"
-    rf"|(?P<stop>(?<=[\w\"'”」》)\]%+#])(?!(?<=\d)!|(?<=\b[a-z])!|!=)(?:[,.;:?!~]+{_NAMED_SIGN}| [-–—,] )|[—–]+)"
-    rf"|(?P<ignored>[《》【】·{EMOJI_JOINERS}]|(?<=s)'|(?<=[,.?!])[{MOOD_EMOJI}]+)"
+    rf"|(?P<stop>(?<=[\w\"'”」》)\]%+#])(?!(?<=\d)!|(?<=\b[a-z])[!?]|(?<=[A-Za-z])~|!=)"
+    rf"(?:[,.;:?!~]+{_NAMED_SIGN}| [-–—,] |- )|[—–]+)"
+    rf"|(?P<ignored>[【】·{EMOJI_JOINERS}]|(?<=s)'|(?<=[,.?!])[{MOOD_EMOJI}]+)"
     r"|(?P<sign>[-+*/=<>&|^!?.:~]+|\S)"
 )
 _BREAK = Term(",", BREAK, ",")
@@ -34,9 +35,10 @@ _MEASURE = re.compile(r"(-?\d[\d.,:]*)-?([^\W\d_]+(?:[-/][^\W\d_]+)*)")
 _VERSIONED = re.compile(r"([A-Za-z]{4,})-?(\d[\d.]{0,5})")
 _RUN_ON = re.compile(r"([a-z]+)\.(I|Wh[a-z]+|How|Can|Could|Would|Is|It|My|The|Please)")
 _WORDS = re.compile(r"[^\W\d_]+(?:['/-][^\W\d_]+)*")
-_CASE_MATTERS = re.compile(r"^-|[_/\\]|^[a-z]{2,}[A-Z][a-z]")
+_CASE_MATTERS = re.compile(r"^-|[_/\\]|[a-z].*[A-Z]|^[\d.]+[MBT]$")
 _OPERATOR = re.compile(r"[-+*/=<>^×÷&|]")
 _CURRENCY_FIRST = frozenset(("$", "€", "£", "¥", "￥", "₹", "rs", "inr", "usd"))
+_VARIANTS = frozenset(("pro", "ultra", "mini", "lite", "ti", "xl", "se"))  # as in iPhone 15 Pro
 _LONGEST_NUMERAL = 24
 
 
@@ -91,10 +93,10 @@ def _chunk_among_chinese(text: str) -> tuple[Term, ...]:
 def _chunk(text: str) -> tuple[Term, ...]:
     """Letters and digits with no space between: a word, a figure, both, or a code."""
     phrases = lexicon().phrases
-    if text.lower() in phrases and not text.isalpha():  # 2fa, km/h, °c
-        return (Term(text.lower(), WORD, text),)
     if _NUMBER.fullmatch(text):
         return (Term(from_digits(text), NUMBER, text),)
+    if text.lower() in phrases and not text.isalpha():  # 2fa, km/h, °c
+        return (Term(text.lower(), WORD, text),)
     if measure := _MEASURE.fullmatch(text):
         figure, rest = _chunk(measure[1]), _chunk(measure[2])
         if (
@@ -122,7 +124,10 @@ def _word_or_slash(text: str) -> tuple[Term, ...]:
         return (Term(text, SYMBOL, text),)
     if text.lower() in NUMBER_WORDS:
         return (Term(text.lower(), NUMBER, text),)
-    return english.word(text)
+    terms = english.word(text)
+    if len(text) == 1 and text not in "aiIst" and terms[0].text.lower() == text.lower():
+        return (Term(terms[0].key, IDENTIFIER, text),)  # Model Y, vitamin D
+    return terms
 
 
 def _is_unit(key: str) -> bool:
@@ -138,8 +143,9 @@ def _numbers(found: list[Term]) -> list[Term]:
         if term.key == "and" and run and run[-1] in SCALES and after.key in NUMBER_WORDS:
             continue
         if term.role is not NUMBER:
+            is_variant = run and term.text in _VARIANTS
+            result.append(term._replace(role=IDENTIFIER) if is_variant else term)
             run = []
-            result.append(term)
         elif run and _continues(run, term.key):
             run.append(term.key)
             place = -1 if result[-1].role is NUMBER else -2

@@ -1,5 +1,6 @@
 """Tells a misspelling or an adverb from a different English word."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from itertools import pairwise
@@ -8,6 +9,7 @@ from rapidfuzz.distance import OSA
 
 _SHORTEST = 5
 _LONG = 8
+_CHEMICAL = re.compile("(?:[aeiy][tdn]e){2}")  # sulfate and sulfite
 # With -ly these mean something else.
 _NOT_ADVERBS_OF = frozenset(
     [
@@ -65,6 +67,8 @@ def is_misspelling(one: str, other: str) -> bool:
 
 def _is_slip(meant: str, typed: str) -> bool:
     """Products are named by altering a short word (Gradle, Scrapy), so those get less leeway."""
+    if meant[:-3] == typed[:-3] and _CHEMICAL.fullmatch(meant[-3:] + typed[-3:]):
+        return False
     if len(meant) >= _LONG or sorted(meant) == sorted(typed):
         return True
     if len(typed) < len(meant):

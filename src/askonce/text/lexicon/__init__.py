@@ -28,25 +28,7 @@ from typing import NamedTuple
 
 from askonce.text.characters import has_han
 from askonce.text.inflection import strip_inflection
-from askonce.text.terms import (
-    ASK,
-    BREAK,
-    FUNCTION_ROLES,
-    GLUE,
-    IDENTIFIER,
-    LINK,
-    MODAL,
-    NEGATION,
-    NUMBER,
-    PERSON,
-    QUOTATION,
-    SYMBOL,
-    TIME,
-    UNIT,
-    WORD,
-    Role,
-    Term,
-)
+from askonce.text.terms import FUNCTION_ROLES, NUMBER, WORD, Role, Term
 
 _ROLES = {role.value: role for role in Role}
 _PLACES = ("counter", "final", "suffix")
@@ -154,6 +136,8 @@ class Lexicon:
                     self.stances[key].append(Stance(section.split()[1], number, side))
 
     def _term(self, phrase: str) -> Term:
+        if phrase.isdigit():
+            return Term(phrase, NUMBER, phrase)
         filed = self._filed(phrase)
         self._file(phrase, (Term(filed, WORD, phrase),))
         return self.phrases[filed][-1]
