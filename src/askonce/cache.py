@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from typing import Self
 
-from askonce.base import BaseCache, Tags, Unset
+from askonce.base import Tags, Unset
 from askonce.core.request import token
 from askonce.core.steps import arun, blocking, run
+from askonce.layers.decorators import Decorators
 from askonce.result import Result
 from askonce.stats import Stats
 
 
-class Cache(BaseCache):
+class Cache(Decorators):
     """A semantic cache. One instance serves any number of threads, and survives a fork."""
 
     def get(
@@ -99,7 +100,7 @@ class Cache(BaseCache):
         self.close()
 
 
-class AsyncCache(BaseCache):
+class AsyncCache(Decorators):
     """`Cache` with each method awaited. None of them blocks the event loop."""
 
     async def get(

@@ -1,0 +1,1 @@
+"""The four decorators: answers, retrieval, embeddings and tool."""

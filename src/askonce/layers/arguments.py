@@ -1,0 +1,116 @@
+"""Binds a call to its function's signature."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Collection, Iterator, Mapping
+from inspect import Parameter
+from typing import Any
+
+from askonce import values
+from askonce.errors import SettingError, UnsupportedValueError
+
+_BY_POSITION = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+_BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+
+
+class Parameters:
+    def __init__(self, function: Callable[..., Any], label: str) -> None:
+        self._label = label
+        self._signature = inspect.signature(function)
+        parameters = self._signature.parameters.values()
+        self.names = [p.name for p in parameters]
+        self.owner = self.names[0] if self.names[:1] in (["self"], ["cls"]) else None
+        self._positional = [p.name for p in parameters if p.kind in _BY_POSITION]
+        self._keywords = {p.name for p in parameters if p.kind in _BY_NAME}
+        self._rest = next((p.name for p in parameters if p.kind is p.VAR_KEYWORD), None)
+        self._defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        self._defaults |= {p.name: () for p in parameters if p.kind is p.VAR_POSITIONAL}
+        self._defaults |= {self._rest: {}} if self._rest else {}
+
+    def subject(self, name: str | None) -> str:
+        """The parameter that holds the question: the named one, or else the first."""
+        usable = [n for n in self.names if n in self._positional or n in self._keywords]
+        usable = [n for n in usable if n != self.owner]
+        if name is None and usable:
+            return usable[0]
+        if name is None or name not in usable:
+            wanted = "for the question" if name is None else f"called {name!r}"
+            raise SettingError(f"{self._label} has no parameter {wanted}")
+        return name
+
+    def check_known(self, names: Collection[str]) -> None:
+        for name in names:
+            if name not in self.names and not self._rest:
+                raise SettingError(f"{self._label} has no parameter {name!r} to ignore")
+
+    def stands_alone(self, name: str) -> bool:
+        """Whether a call with one positional argument always has the same other arguments."""
+        defaults = [self._defaults.get(other, self) for other in self.names if other != name]
+        return self._positional[:1] == [name] and all(
+            type(default) in values.IMMUTABLE for default in defaults
+        )
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Every parameter's value. The usual call is bound here, ten times as fast as `inspect`."""
+        given = dict(zip(self._positional, args, strict=False), **kwargs)
+        bound = self._defaults | given
+        if (
+            len(given) == len(args) + len(kwargs)
+            and len(bound) == len(self.names)
+            and kwargs.keys() <= self._keywords
+        ):
+            return bound
+        return self._defaults | self._signature.bind(*args, **kwargs).arguments
+
+    def drop(self, bound: dict[str, Any], names: Collection[str]) -> None:
+        for name in names:
+            bound.pop(name, None)
+        if self._rest in bound:
+            bound[self._rest] = {k: x for k, x in bound[self._rest].items() if k not in names}
+
+    def replaced(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], name: str, value: object
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        if name not in self._positional[: len(args)]:
+            return args, kwargs | {name: value}
+        place = self._positional.index(name)
+        return (*args[:place], value, *args[place + 1 :]), kwargs
+
+    def asking(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], name: str, question: str
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Arguments that lack only the question, completed."""
+        if name in self._positional[len(args) : len(args) + 1]:
+            return (*args, question), kwargs
+        return self.replaced(args, kwargs, name, question)
+
+    def blame(self, bound: dict[str, Any]) -> None:
+        """Raise for the first argument that can't be keyed."""
+        for name, value in bound.items():
+            try:
+                values.encode(value, canonical=True)
+            except UnsupportedValueError as error:
+                raise UnsupportedValueError(
+                    f"the argument {name!r} of {self._label} can't be part of a cache key "
+                    f"({error}). If it has no effect on the result, list it in ignore="
+                ) from None
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """All text in a data value. A named field is also given with its name, as in `pin: 1234`."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping):
+        for name, item in value.items():
+            if isinstance(item, str | int) and len(text := str(item)) <= 200:
+                yield f"{str(name).replace('_', ' ')}: {text}"
+            yield from texts_in(item)
+    elif isinstance(value, list | tuple | set | frozenset):
+        for item in value:
+            yield from texts_in(item)
+    elif dataclasses.is_dataclass(value):
+        yield from texts_in({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
+    elif hasattr(value, "model_fields_set"):
+        yield from texts_in(dict(value))
+    elif type(value) not in values.IMMUTABLE and not hasattr(value, "dtype"):
+        yield values.as_text(value)

@@ -1,0 +1,260 @@
+"""What the four decorators share: from a call to a request, and from a result to an entry."""
+
+import copy
+import hashlib
+import inspect
+import logging
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+from askonce import values
+from askonce.base import BaseCache, Tags
+from askonce.core.miss import Miss, Ride
+from askonce.core.request import Request, Token, token
+from askonce.core.steps import Origin, Steps, blocking
+from askonce.errors import AskonceError, SettingError, UnsupportedValueError
+from askonce.kinds import Kind
+from askonce.layers.arguments import Parameters, texts_in
+from askonce.layers.identity import Identity, Subject, class_name, is_callable_object
+from askonce.layers.replies import is_failure
+from askonce.result import Result
+from askonce.settings import checked_tags, checked_ttl, checked_words
+from askonce.stores.memory import MemoryStore
+
+logger = logging.getLogger("askonce.layers")
+
+Args: TypeAlias = tuple[Any, ...]
+Keywords: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Options:
+    name: str | None = None
+    scope: object = None
+    ttl: float | None = None
+    tags: Tags | Callable[[Any], Tags] = ()
+    ignore: str | Iterable[str] = ()
+    question: str | None = None
+    when: Callable[[Any], object] | None = None
+    exact: bool = False
+
+
+class Call(NamedTuple):
+    args: Args
+    kwargs: Keywords
+    subject: Any  # the question, or what is to be embedded
+    scope: Token
+    own_scope: object  # what `scope=` gave
+    others: Keywords  # the arguments that are part of the scope
+
+
+class Verdict(NamedTuple):
+    keep: bool
+    tags: tuple[str, ...] = ()
+    exact_only: bool = False
+
+
+def scope_tag(cache: BaseCache, scope: object) -> str:
+    """Lets `invalidate(scope=...)` reach a function's entries, whose real scope holds more."""
+    keyed = values.encode([cache.engine.settings.secret, token(scope)])
+    return "scope:" + hashlib.sha256(keyed).hexdigest()[:32]
+
+
+class Layer(Subject):
+    """One decorated function. Its logic is `Steps`, so it serves sync and async alike."""
+
+    kind: ClassVar[Kind]
+    waits_for_others: ClassVar[bool] = True
+
+    def __init__(self, cache: BaseCache, function: Callable[..., Any], options: Options) -> None:
+        if not callable(function):
+            raise SettingError("put the cache's decorator below @classmethod or @property")
+        super().__init__(function, options.name, options.scope)
+        self.cache = cache
+        self.options = options
+        self.label: str = getattr(function, "__name__", type(function).__name__)
+        self.parameters = Parameters(function, self.label)
+        self.subject = None if self.kind is Kind.TOOL else self.parameters.subject(options.question)
+        self._ttl = None if options.ttl is None else checked_ttl(options.ttl)
+        self._tags = () if callable(options.tags) else checked_tags(options.tags)
+        self._ignored = checked_words("ignore", options.ignore)
+        self.parameters.check_known(self._ignored)
+        self._check_scope()
+        self._stands_alone = not callable(self.scope) and self.parameters.stands_alone(
+            self.subject or ""
+        )
+        self._usual: Call | None = None
+        self._warned: set[str] = set()
+
+    def _check_scope(self) -> None:
+        function = self.function
+        if self.parameters.owner and not callable(self.scope):
+            raise SettingError(
+                f"{self.label} is a method: say what of its object changes the result, as in "
+                "scope=lambda self: self.tenant, so that different objects never share entries"
+            )
+        has_object = inspect.ismethod(function) or is_callable_object(function)
+        if has_object and self.scope is None and self.name is None:
+            raise SettingError(
+                f"{self.label} belongs to an object that the cache can't tell from others: "
+                "give a scope= that does, such as the model's or the tenant's name"
+            )
+        if not callable(self.scope):
+            token(self.scope)
+
+    def is_like(self, test: Callable[[Any], bool]) -> bool:
+        return test(self.function) or test(type(self.function).__call__)
+
+    @cached_property
+    def identity(self) -> Identity:
+        """Read at the first call, by when the names that the function uses have their values."""
+        identity = Identity(self, self.cache)
+        if identity.local_because and not isinstance(self.cache.engine.store, MemoryStore):
+            self.warn(
+                f"captures a {identity.local_because[0]}, so only this process can use its "
+                "entries. To share them, give it a name=, and a scope= for what sets it apart"
+            )
+        return identity
+
+    @cached_property
+    def pool(self) -> bytes:
+        settings = values.encode([self.identity.digest, self.kind.value, self.variant()])
+        return hashlib.sha256(settings).digest()[:16]
+
+    def variant(self) -> object:
+        """The decorator's settings that decide what may be served."""
+        return self.options.exact
+
+    def warn(self, problem: str) -> None:
+        if problem not in self._warned:
+            self._warned.add(problem)
+            logger.warning("%s %s", self.label, problem)
+
+    def bind(self, args: Args, kwargs: Keywords) -> Call:
+        alone = self._stands_alone and len(args) == 1 and not kwargs
+        if alone and (usual := self._usual):
+            return Call(args, kwargs, args[0], usual.scope, usual.own_scope, usual.others)
+        others = self.parameters.bind(args, kwargs)
+        subject = others.pop(self.subject) if self.subject else self.label
+        own_scope, owner_type = self.scope, None
+        if self.parameters.owner:
+            owner = others.pop(self.parameters.owner)
+            own_scope = self.scope(owner)  # type: ignore[operator]
+            owner_type = class_name(owner if isinstance(owner, type) else type(owner))
+        elif callable(own_scope):
+            own_scope = own_scope()
+        if self._ignored:
+            self.parameters.drop(others, self._ignored)
+        try:
+            scope = token([self.pool, owner_type, own_scope, others])
+        except UnsupportedValueError:
+            self.parameters.blame(others)
+            raise
+        if alone and type(own_scope) in values.IMMUTABLE:
+            self._usual = Call((), {}, None, scope, own_scope, others)
+        return Call(args, kwargs, subject, scope, own_scope, others)
+
+    def quick(self, call: Call) -> Result | None:
+        if type(call.subject) is not str:
+            return None
+        return self.cache.engine.tier.quick((call.subject, call.scope, self.cache.version or ""))
+
+    def request(self, call: Call, fresh: bool = False) -> Request:
+        if not isinstance(call.subject, str):
+            raise SettingError(
+                f"the argument {self.subject!r} of {self.label} is taken as the question, but is "
+                f"a {type(call.subject).__name__}: name the one that holds text with question="
+            )
+        request = self.cache.request(
+            call.subject,
+            kind=self.kind,
+            exact_only=self.options.exact,
+            fresh=fresh,
+            material=tuple(texts_in(call.others)),
+            gist=self.gist,
+        )
+        request.scope, request.pool, request.ttl = call.scope, self.pool, self._ttl
+        request.tags = self._tags
+        if call.own_scope is not None:
+            request.tags += (scope_tag(self.cache, call.own_scope),)
+        return request
+
+    def gist(self, value: Any) -> Any:
+        return values.as_text(value)
+
+    def serve(self, call: Call, fresh: bool = False) -> Steps[Result]:
+        found = yield from self.begin(call, fresh)
+        if isinstance(found, Miss):
+            return (yield from self.cache.engine.flow.lead(found, partial(self.fulfil, call)))
+        assert isinstance(found, Result)  # only callers with a `live` get rides
+        return found
+
+    def begin(self, call: Call, fresh: bool, live: object = None) -> Steps[Result | Miss | Ride]:
+        return self.cache.engine.flow.begin(
+            self.request(call, fresh),
+            live=live,
+            share=self.waits_for_others or live is not None,
+            refresh=partial(self._refresh, call) if self.may_refresh(call) else None,
+        )
+
+    def may_refresh(self, call: Call) -> bool:
+        """An ignored argument may be a session or a callback, which is no use after its call."""
+        return not self._ignored
+
+    def _refresh(self, call: Call, miss: Miss) -> Steps[None]:
+        """The caller has moved on: it may have changed its arguments, and we must not."""
+        owner = call.args[:1] if self.parameters.owner else ()
+        again = self.bind(*copy.deepcopy((call.args, call.kwargs), {id(x): x for x in owner}))
+        if again.scope == call.scope:
+            yield from self.fulfil(again, miss)
+
+    def origin(self, call: Call) -> Callable[[], Any]:
+        is_async = inspect.iscoroutinefunction(type(self.function).__call__)
+        function = self.function.__call__ if is_async else self.function  # type: ignore[operator]
+        return partial(function, *call.args, **call.kwargs)
+
+    def fulfil(self, call: Call, miss: Miss) -> Steps[Result]:
+        with miss.lineage.collecting():
+            value = yield Origin(self.origin(call))
+        return (yield from self.settle(miss, value))
+
+    def settle(self, miss: Miss, value: object) -> Steps[Result]:
+        if isinstance(value, Iterator | AsyncIterator):
+            self.warn("returned an iterator, which is not cached. To stream text, yield it")
+            miss.lineage.storable = False  # nor can it be shared with waiting callers
+        keep, tags, exact_only = self.verdict(value) if miss.lineage.storable else Verdict(False)
+        result = yield from miss.settle(value, keep=keep, tags=tags, exact_only=exact_only)
+        if keep and not miss.bypassed and result.entry_id is None:
+            try:
+                values.encode(value)
+            except UnsupportedValueError as error:
+                self.warn(f"gave a result that can't be cached: {error}")
+        return result
+
+    def verdict(self, value: object) -> Verdict:
+        """The origin has been paid by now, so a test that fails must not cost the result."""
+        when, tags = self.options.when, self.options.tags
+        try:
+            if is_failure(value) or (when and not when(value)):
+                return Verdict(False)
+            verdict = self.examine(value)
+            more = checked_tags(tags(value)) if callable(tags) else ()
+            return verdict._replace(tags=checked_tags(verdict.tags + more))
+        except Exception as error:
+            why = error if isinstance(error, AskonceError) else type(error).__name__
+            self.warn(f"gave a result that could not be examined, and is not cached: {why}")
+            return Verdict(False)
+
+    def examine(self, value: Any) -> Verdict:
+        return Verdict(True)
+
+    def invalidate(self, call: Call) -> Steps[None]:
+        yield from blocking(self.cache.engine.admin.invalidate_answers_to, self.request(call))
+
+
+class ToolLayer(Layer):
+    """The question is the function's name, so the store sees its arguments only as a hash."""
+
+    kind = Kind.TOOL
