@@ -1,0 +1,225 @@
+"""An LLM cache, cached embeddings and a cached retriever for LangChain."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from langchain_core import caches
+from langchain_core.callbacks import (
+    AsyncCallbackManagerForRetrieverRun,
+    CallbackManagerForRetrieverRun,
+)
+from langchain_core.documents import Document
+from langchain_core.embeddings import Embeddings
+from langchain_core.outputs import ChatGeneration, Generation
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import RunnableConfig
+from pydantic import PrivateAttr
+
+from askonce.base import Tags
+from askonce.core.miss import Miss
+from askonce.core.request import Request, Usage
+from askonce.core.steps import Steps, arun, blocking, run
+from askonce.integrations.naming import name_for
+from askonce.integrations.pairing import OpenMisses
+from askonce.layers.arguments import texts_in
+from askonce.layers.decorators import Decorators
+from askonce.layers.layer import scope_tag
+from askonce.layers.replies import calls_a_tool, field, is_failure
+from askonce.result import Result
+
+_TAG = "langchain"
+# What a message carries besides its meaning. LangChain changes some of it on a hit.
+_BOOKKEEPING = ("usage_metadata", "response_metadata")
+_Message: TypeAlias = dict[str, Any]
+
+
+class LLMCache(caches.BaseCache):
+    """For `set_llm_cache` or a model's `cache=`. `scope` may be a function of no arguments."""
+
+    def __init__(
+        self, cache: Decorators, *, scope: object = None, ttl: float | None = None, tags: Tags = ()
+    ) -> None:
+        self._cache = cache
+        self._scope = scope
+        self._terms = cache.request("", ttl=ttl, tags=tags)
+        self._open = OpenMisses()
+
+    def lookup(self, prompt: str, llm_string: str) -> Sequence[Generation] | None:
+        return run(self._lookup(prompt, llm_string))
+
+    async def alookup(self, prompt: str, llm_string: str) -> Sequence[Generation] | None:
+        return await arun(self._lookup(prompt, llm_string))
+
+    def update(self, prompt: str, llm_string: str, return_val: Sequence[Generation]) -> None:
+        run(self._update(prompt, llm_string, return_val))
+
+    async def aupdate(self, prompt: str, llm_string: str, return_val: Sequence[Generation]) -> None:
+        await arun(self._update(prompt, llm_string, return_val))
+
+    def clear(self, **kwargs: Any) -> None:
+        """Retires what LangChain's models have stored, and nothing else in the store."""
+        self._cache.engine.admin.invalidate_tags([_TAG])
+
+    async def aclear(self, **kwargs: Any) -> None:
+        await arun(blocking(self.clear))
+
+    def _lookup(self, prompt: str, llm_string: str) -> Steps[list[Generation] | None]:
+        # LangChain does not say when a call fails, so nobody may wait for this one.
+        request = self._request(prompt, llm_string)
+        found = yield from self._cache.engine.flow.begin(request, share=False)
+        if isinstance(found, Result):
+            return list(found.value)
+        assert isinstance(found, Miss)
+        self._open.add(found, len(prompt))
+        return None
+
+    def _update(self, prompt: str, llm_string: str, given: Sequence[Generation]) -> Steps[None]:
+        request = self._request(prompt, llm_string)
+        generations = list(map(_without_id, given))
+        keep = bool(generations) and all(map(_is_complete, generations))
+        calls = any(map(calls_a_tool, generations))
+        if miss := self._open.take(request.address):
+            yield from miss.settle(generations, keep=keep, usage=_usage(given), exact_only=calls)
+        elif keep and not self._open.lost_any:  # a caller is filling the cache
+            request.exact_only |= calls
+            yield from self._cache.engine.flow.put(request, generations)
+
+    def _request(self, prompt: str, llm_string: str) -> Request:
+        own = self._scope() if callable(self._scope) else self._scope
+        messages = _messages(prompt)
+        question = _take_question(messages[-1]) if messages else prompt
+        system = [message for message in messages if message.get("type") == "system"]
+        results = _said(messages, "tool", "function")
+        return self._cache.request(
+            question or "",
+            [_TAG, own, llm_string, messages],
+            pool=[_TAG, own, llm_string, system],
+            ttl=self._terms.ttl,
+            tags=[_TAG, *self._terms.tags, *([] if own is None else [scope_tag(self._cache, own)])],
+            exact_only=not question or bool(results),
+            instructions="\n".join(_said(messages, "system")),
+            history=_said(messages, "human", "chat"),
+            material=results,
+            gist=lambda generations: "\n".join(generation.text for generation in generations),
+        )
+
+
+def _messages(prompt: str) -> list[_Message]:
+    """A chat model's prompt is its messages as JSON. Any other prompt gives none."""
+    try:
+        parsed = json.loads(prompt)
+        if not all(item["id"][-1].endswith(("Message", "MessageChunk")) for item in parsed):
+            return []
+        return [{k: x for k, x in m["kwargs"].items() if k not in _BOOKKEEPING} for m in parsed]
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        return []
+
+
+def _take_question(message: _Message) -> str | None:
+    """Removes the text from a user's message that holds nothing else."""
+    match message:
+        case {"type": "human", "content": str(text) | [{"type": "text", "text": str(text)}]}:
+            del message["content"]
+            return text
+    return None
+
+
+def _said(messages: list[_Message], *roles: str) -> tuple[str, ...]:
+    return tuple(texts_in([m.get("content") for m in messages if m.get("type") in roles]))
+
+
+def _without_id(generation: Generation) -> Generation:
+    """In a conversation's state, a message replaces an earlier one that has the same id."""
+    if not isinstance(generation, ChatGeneration):
+        return generation
+    message = generation.message.model_copy(update={"id": None})
+    return generation.model_copy(update={"message": message})
+
+
+def _is_complete(generation: Generation) -> bool:
+    broken_calls = field(field(generation, "message"), "invalid_tool_calls")
+    has_content = bool(generation.text) or calls_a_tool(generation)
+    return has_content and not broken_calls and not is_failure(generation)
+
+
+def _usage(generations: Sequence[Generation]) -> Usage:
+    message = field(generations[0], "message") if generations else None
+    counts = field(message, "usage_metadata") or {}
+    model = field(field(message, "response_metadata"), "model_name", "model") or ""
+    return Usage(str(model), counts.get("input_tokens", 0), counts.get("output_tokens", 0))
+
+
+class CachedEmbeddings(Embeddings):
+    """`scope` names the model. With `queries`, equivalent questions may share a vector."""
+
+    def __init__(
+        self,
+        embeddings: Embeddings,
+        cache: Decorators,
+        *,
+        scope: object,
+        queries: bool = False,
+        **options: Any,
+    ) -> None:
+        self.embeddings = embeddings
+        name = name_for(embeddings, scope)
+        documents = cache.embeddings(name=f"{name} documents", scope=scope, **options)
+        query = cache.embeddings(name=f"{name} query", scope=scope, queries=queries, **options)
+        self._embed_documents = documents(embeddings.embed_documents)
+        self._aembed_documents = documents(embeddings.aembed_documents)
+        self._embed_query = query(embeddings.embed_query)
+        self._aembed_query = query(embeddings.aembed_query)
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        return self._embed_documents(texts)
+
+    async def aembed_documents(self, texts: list[str]) -> list[list[float]]:
+        return await self._aembed_documents(texts)
+
+    def embed_query(self, text: str) -> list[float]:
+        return self._embed_query(text)
+
+    async def aembed_query(self, text: str) -> list[float]:
+        return await self._aembed_query(text)
+
+
+class CachedRetriever(BaseRetriever):
+    """`scope` names the collection. The other options are those of `cache.retrieval`."""
+
+    _retriever: BaseRetriever = PrivateAttr()
+    _search: Any = PrivateAttr()
+    _asearch: Any = PrivateAttr()
+
+    def __init__(
+        self, retriever: BaseRetriever, cache: Decorators, *, scope: object, **options: Any
+    ) -> None:
+        super().__init__()
+        name = name_for(retriever, scope)
+        cached = cache.retrieval(name=name, scope=scope, ignore="config", **options)
+
+        def search(query: str, settings: object, config: RunnableConfig, **more: Any) -> Any:
+            return retriever.invoke(query, config, **more)
+
+        async def asearch(query: str, settings: object, config: RunnableConfig, **more: Any) -> Any:
+            return await retriever.ainvoke(query, config, **more)
+
+        self._retriever, self._search, self._asearch = retriever, cached(search), cached(asearch)
+
+    def _settings(self) -> list[object]:
+        """Read for each call, since applications change `search_kwargs` between calls."""
+        return [
+            getattr(self._retriever, name, None) for name in ("search_type", "search_kwargs", "k")
+        ]
+
+    def _get_relevant_documents(
+        self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **more: Any
+    ) -> list[Document]:
+        config = {"callbacks": run_manager.get_child()}
+        return list(self._search(query, self._settings(), config, **more))
+
+    async def _aget_relevant_documents(
+        self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **more: Any
+    ) -> list[Document]:
+        config = {"callbacks": run_manager.get_child()}
+        return list(await self._asearch(query, self._settings(), config, **more))

@@ -1,0 +1,9 @@
+import pytest
+
+from askonce import Cache
+
+
+@pytest.fixture
+def cache():
+    with Cache() as cache:
+        yield cache

@@ -1,0 +1,201 @@
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import pytest
+from langchain_core.documents import Document
+from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_core.language_models import BaseChatModel, FakeListLLM
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatResult, Generation
+from langchain_core.vectorstores import InMemoryVectorStore
+from pydantic import Field
+
+from askonce import SettingError
+from askonce.integrations.langchain import CachedEmbeddings, CachedRetriever, LLMCache
+
+QUESTION, REWORDED = "How do I reset my password?", "How can I reset my password?"
+TOOL_CALL = {"name": "lookup", "args": {}, "id": "call-1"}
+
+
+class Model(BaseChatModel):
+    calls: list = Field(default_factory=list)
+    reply: Any = lambda: AIMessage("Use the link on the sign-in page.")
+
+    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+        self.calls.append(messages)
+        message = self.reply()
+        message.usage_metadata = {"input_tokens": 7, "output_tokens": 3, "total_tokens": 10}
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+    _llm_type = property(lambda self: "test")
+
+
+@pytest.fixture
+def model(cache):
+    return Model(cache=LLMCache(cache))
+
+
+def test_a_chat_model_hits_on_a_rewording_but_not_a_look_alike(cache, model):
+    first = model.invoke(QUESTION)
+    cache.flush()
+    hits = [model.invoke(QUESTION), model.invoke(REWORDED), asyncio.run(model.ainvoke(REWORDED))]
+    assert {hit.content for hit in hits} == {first.content}
+    assert all(hit.id != first.id for hit in hits)
+    assert len(model.calls) == 1
+    assert sum(cache.stats().input_tokens_saved.values()) == 21
+    model.invoke("How do I reset my router?")
+    assert len(model.calls) == 2
+
+
+def test_everything_but_the_question_must_match(model):
+    def image(name):
+        picture = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{name}"}}
+        return [HumanMessage([{"type": "text", "text": QUESTION}, picture])]
+
+    prompts = [[SystemMessage(f"Reply in {x}."), HumanMessage(QUESTION)] for x in ("Thai", "Urdu")]
+    prompts += [[HumanMessage(x), AIMessage("OK."), HumanMessage(QUESTION)] for x in ("TV", "PC")]
+    for _ in range(2):
+        for prompt in [*prompts, image("red"), image("blue")]:
+            model.invoke(prompt)
+        model.invoke(QUESTION, seed=1)
+        model.invoke(QUESTION, seed=2)
+    assert len(model.calls) == 8
+
+
+@pytest.mark.parametrize("repeats", [1, 200])
+def test_questions_about_one_context_stay_apart(cache, model, repeats):
+    context = "The lease between Ann and the city runs for ten years. " * repeats
+    for question in ("Who signed it?", "When does it end?"):
+        model.invoke(f"Context: {context}\n\nQuestion: {question}")
+        cache.flush()
+    assert len(model.calls) == 2
+
+
+def test_a_second_run_of_a_conversation_makes_no_call(model):
+    for _ in range(2):
+        history = [HumanMessage(QUESTION)]
+        history += [model.invoke(history), HumanMessage("And then?")]
+        model.invoke(history)
+    assert len(model.calls) == 2
+
+
+def test_tool_calls_match_exactly_and_are_not_repeated_after_their_result(cache, model):
+    model.reply = lambda: AIMessage("", tool_calls=[TOOL_CALL])
+    call = model.invoke(QUESTION)
+    cache.flush()
+    assert model.invoke(QUESTION).tool_calls == call.tool_calls
+    model.reply = lambda: AIMessage("Done.")
+    result = ToolMessage("found", tool_call_id="call-1")
+    assert model.invoke([HumanMessage(QUESTION), call, result]).content == "Done."
+    assert model.invoke(REWORDED).content == "Done."
+
+
+def test_cut_off_replies_and_private_prompts_are_not_stored(model):
+    for _ in range(2):
+        model.invoke([HumanMessage("I am bob@corp.com"), AIMessage("Hi."), HumanMessage(QUESTION)])
+    model.reply = lambda: AIMessage("Use the", response_metadata={"finish_reason": "length"})
+    for _ in range(2):
+        model.invoke(QUESTION)
+    assert len(model.calls) == 4
+
+
+def test_an_invalidation_between_lookup_and_update_wins(cache, model):
+    started, finish = threading.Event(), threading.Event()
+
+    def old():
+        started.set()
+        assert finish.wait(30)
+        return AIMessage("Old.")
+
+    model.reply = old
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(model.invoke, QUESTION)
+        assert started.wait(30)
+        model.cache.clear()
+        model.reply = lambda: AIMessage("New.")
+        model.invoke(QUESTION)
+        finish.set()
+    cache.flush()
+    assert model.invoke(QUESTION).content == "New."
+
+
+def test_a_failed_call_holds_up_nobody(cache, model):
+    model.reply = lambda: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        model.invoke(QUESTION)
+    model.cache.clear()
+    model.reply = lambda: AIMessage("Fine.")
+    assert model.invoke(QUESTION).content == model.invoke(QUESTION).content == "Fine."
+    assert len(model.calls) == 2
+
+
+def test_hits_are_audited(cache, model):
+    model.invoke(QUESTION)
+    cache.flush()
+    for _ in range(600):
+        model.invoke(REWORDED)
+        if len(model.calls) > 1:
+            break
+    assert cache.stats().by_cause.get("audit") == 1
+
+
+def test_text_models_and_direct_updates(cache):
+    adapter = LLMCache(cache, scope="tenant-a")
+    llm = FakeListLLM(responses=["one", "two", "three"], cache=adapter)
+    assert [llm.invoke(text) for text in (QUESTION, QUESTION, "[1]")] == ["one", "one", "two"]
+    cache.put("Not LangChain's", "kept")
+    adapter.update("prompt", "model", [Generation(text="given")])
+    assert adapter.lookup("prompt", "model") == [Generation(text="given")]
+    assert LLMCache(cache, scope="tenant-b").lookup("prompt", "model") is None
+    asyncio.run(adapter.aclear())
+    assert adapter.lookup("prompt", "model") is None
+    assert cache.get("Not LangChain's").hit
+
+
+class Embedder(DeterministicFakeEmbedding):
+    seen: list = Field(default_factory=list)
+
+    def embed_documents(self, texts):
+        self.seen += texts
+        return super().embed_documents(texts)
+
+    def embed_query(self, text):
+        self.seen.append(f"query: {text}")
+        return super().embed_query(text)
+
+
+def test_embeddings_keep_queries_documents_and_models_apart(cache):
+    inner = Embedder(size=4)
+    cached = CachedEmbeddings(inner, cache, scope="model", queries=True)
+    cached.embed_documents(["b"])
+    vectors = asyncio.run(cached.aembed_documents([QUESTION, "b", QUESTION]))
+    query = cached.embed_query(QUESTION)
+    cache.flush()
+    assert asyncio.run(cached.aembed_query(REWORDED)) == query
+    assert inner.seen == ["b", QUESTION, f"query: {QUESTION}"]
+    assert vectors == inner.embed_documents([QUESTION, "b", QUESTION])
+    assert len(CachedEmbeddings(Embedder(size=6), cache, scope="model").embed_query(QUESTION)) == 6
+    with pytest.raises(SettingError, match="scope="):
+        CachedEmbeddings(inner, cache, scope=None)
+
+
+def test_a_retriever_hits_until_one_of_its_documents_changes(cache):
+    embedder = Embedder(size=4)
+    store = InMemoryVectorStore(embedder)
+    store.add_documents([Document(x, id=x, metadata={"source": "faq.md"}) for x in "abc"])
+    inner = store.as_retriever(search_kwargs={"k": 2})
+    retriever = CachedRetriever(inner, cache, scope="faq")
+    embedder.seen.clear()
+    found = retriever.invoke(QUESTION)
+    cache.flush()
+    assert retriever.invoke(REWORDED) == asyncio.run(retriever.ainvoke(QUESTION)) == found
+    assert len(embedder.seen) == 1
+    for document in (found[1].id, "faq.md"):
+        cache.invalidate(document=document)
+        retriever.invoke(QUESTION)
+    assert len(embedder.seen) == 3
+    assert len(retriever.invoke(QUESTION, k=1)) == 1
+    inner.search_kwargs["k"] = 3
+    assert len(retriever.invoke(QUESTION)) == 3
