@@ -2,7 +2,7 @@
 
 import random
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from askonce import values
@@ -34,7 +34,7 @@ class Answer:
     data: bytes | None  # the value encoded; None if it is not data
     lineage: Lineage
     seconds: float = 0.0
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
     exact_only: bool = False
     secret: bool = False  # set by `Keeper.keep`
 

@@ -5,16 +5,18 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from askonce.errors import SettingError, StoreError
 from askonce.stores.sqlite import schema
 
+T = TypeVar("T")
+
 _PATIENCE = 30.0
-_READ_PATIENCE_MS = 200
+_READ_PATIENCE = 0.2
 _IDLE_CONNECTIONS = 8
 
 
@@ -88,7 +90,7 @@ class Database:
         try:
             db = self._borrow()
             try:
-                return _patiently(_READ_PATIENCE_MS / 1000, db.execute, sql, parameters).fetchall()
+                return _patiently(_READ_PATIENCE, db.execute, sql, parameters).fetchall()
             finally:
                 self._give_back(db)
         except sqlite3.Error as error:
@@ -132,7 +134,7 @@ def _is_busy(error: sqlite3.Error) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
 
 
-def _patiently(seconds: float, function: Any, *arguments: object) -> Any:
+def _patiently(seconds: float, function: Callable[..., T], *arguments: object) -> T:
     """SQLite's own waiting backs off to 100 ms a try, which starves one writer among several."""
     deadline = None
     while True:

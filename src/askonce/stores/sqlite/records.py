@@ -52,7 +52,8 @@ class SQLiteTally:
     def add(self, minute: int, counts: Mapping[str, int]) -> None:
         with self._database.writing() as db:
             db.executemany(
-                "INSERT INTO tally VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET count = count + ?3",
+                "INSERT INTO tally VALUES (?1, ?2, ?3) "
+                "ON CONFLICT DO UPDATE SET count = count + ?3",
                 [(when, *count) for when in (_TOTALS, minute) for count in counts.items()],
             )
             db.execute("DELETE FROM tally WHERE minute BETWEEN 0 AND ?", (minute - MINUTES_KEPT,))

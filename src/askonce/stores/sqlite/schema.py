@@ -59,7 +59,7 @@ def is_blank(db: sqlite3.Connection, name: str) -> bool:
         raise SettingError(f"{name} is another program's database, not an askonce store")
     if tables and version != FORMAT_VERSION:
         raise SettingError(
-            f"{name} has format {version} and this askonce reads format {FORMAT_VERSION}: upgrade it"
+            f"{name} has format {version} and this askonce reads {FORMAT_VERSION}: upgrade it"
         )
     return not tables
 

@@ -1,0 +1,166 @@
+import threading
+
+import pytest
+
+from askonce import Cache, SettingError
+
+QUESTION, REWORDED = "How do I delete a file in Python?", "How can I remove a file in Python?"
+
+
+@pytest.mark.parametrize("asked", [QUESTION, QUESTION.lower(), REWORDED])
+def test_a_hit_never_extends_a_life(cache, clock, asked):
+    cache.put(QUESTION, "Use os.remove.", ttl=3)
+    cache.flush()
+    hits = []
+    for _ in range(4):
+        hits.append(cache.get(asked).hit)
+        clock.advance(1)
+    assert hits == [True, True, True, False]
+
+
+def test_jitter_only_shortens_a_life(cache, clock):
+    for number in range(50):
+        cache.put(f"Item {number}", "x", ttl=1000, teach=False)
+    lives = {cache.get(f"Item {number}").expires_at - clock.now for number in range(50)}
+    assert len(lives) > 40 and min(lives) >= 900 and max(lives) <= 1000
+
+
+@pytest.mark.parametrize("question", ["What is the weather in Oslo today?", "现在茅台的股价是多少"])
+def test_the_moment_lives_a_minute(cache, clock, question):
+    cache.put(question, "Fine.", ttl=9999)
+    assert cache.get(question).hit
+    clock.advance(60)
+    assert not cache.get(question).hit
+
+
+def test_fresh_replaces_and_max_age_refuses(cache, clock, origin):
+    cache.get_or_compute(QUESTION, origin)
+    assert cache.get_or_compute(QUESTION, origin, fresh=True).value == "Answer 2."
+    clock.advance(3)
+    assert cache.get(QUESTION, max_age=4).value == "Answer 2."
+    assert not cache.get(QUESTION, max_age=2).hit
+    assert not cache.get(QUESTION.lower(), max_age=2).hit
+
+
+def test_versions_run_side_by_side(cache):
+    cache.put(QUESTION, "old")
+    cache.flush()
+    cache.version = "kb-2"
+    assert not cache.get(QUESTION).hit and not cache.get(REWORDED).hit
+    cache.put(QUESTION, "new")
+    cache.version = None
+    assert cache.get(QUESTION).value == "old"
+
+
+@pytest.mark.parametrize("flushed", [False, True])
+@pytest.mark.parametrize(
+    "by", ["tag", "document", "question", "question in scope", "rewording", "scope", "entry"]
+)
+def test_each_kind_of_invalidation(cache, by, flushed):
+    cache.version = "kb-1"
+    cache.flush()
+    entry = cache.put(QUESTION, "x", scope="a", tags=["doc-1"])
+    cache.put("Where is the office?", "y", scope="b", tags=["doc-2"])
+    if flushed:
+        cache.flush()
+    assert cache.get(REWORDED, scope="a").hit
+    cache.invalidate(
+        **{
+            "tag": {"tag": "doc-1"},
+            "document": {"document": "doc-1"},
+            "question": {"question": QUESTION.lower()},
+            "question in scope": {"question": QUESTION, "scope": "a"},
+            "rewording": {"question": REWORDED, "scope": "a"},
+            "scope": {"scope": "a"},
+            "entry": {"entry": entry},
+        }[by]
+    )
+    for _ in range(2):
+        assert not any(cache.get(q, scope="a").hit for q in (QUESTION, QUESTION.lower(), REWORDED))
+        assert cache.get("Where is the office?", scope="b").hit
+        cache.flush()
+    cache.put(QUESTION, "z", scope="a", tags=["doc-1"])
+    cache.flush()
+    assert cache.get(REWORDED, scope="a").value == "z"
+
+
+def test_invalidate_needs_one_target(cache):
+    for targets in [{}, {"tag": "a", "scope": "b"}, {"entry": "nonsense"}]:
+        with pytest.raises(SettingError):
+            cache.invalidate(**targets)
+
+
+def test_clear_drops_everything(cache):
+    cache.put(QUESTION, "x")
+    cache.clear()
+    cache.flush()
+    assert not cache.get(QUESTION).hit
+    cache.put(QUESTION, "y")
+    cache.flush()
+    assert cache.get(REWORDED).value == "y"
+
+
+def test_an_invalidation_beats_a_computation_that_began_before_it(cache):
+    def compute(_):
+        cache.invalidate(tag="doc-1")
+        return "stale"
+
+    assert cache.get_or_compute(QUESTION, compute, tags=["doc-1"]).value == "stale"
+    assert not cache.get(QUESTION).hit
+    cache.flush()
+    assert not cache.get(QUESTION).hit
+
+
+def test_a_put_beats_a_computation_that_began_before_it(cache):
+    def compute(_):
+        cache.put(QUESTION, "newer")
+        return "older"
+
+    cache.get_or_compute(QUESTION, compute)
+    cache.flush()
+    assert cache.get(QUESTION).value == "newer"
+
+
+@pytest.mark.parametrize("inner_is_cached", [False, True])
+def test_a_result_inherits_tags_and_the_earliest_expiry(cache, clock, origin, inner_is_cached):
+    def retrieve(_):
+        return cache.get_or_compute("Find the policy", origin, ttl=100, tags=["doc-1"]).value
+
+    if inner_is_cached:
+        retrieve(None)
+    outer = cache.get_or_compute(QUESTION, retrieve, tags=["own"])
+    assert outer.tags == ("doc-1", "own") and outer.expires_at <= clock.now + 100
+    cache.invalidate(tag="doc-1")
+    assert not cache.get(QUESTION).hit
+
+
+def test_a_result_inherits_do_not_store(cache, origin):
+    def compute(_):
+        return cache.get_or_compute("Orders of jo@example.org", origin).value
+
+    cache.get_or_compute("Where are my orders?", compute)
+    assert not cache.get("Where are my orders?").hit
+
+
+def test_a_hot_entry_is_refreshed_once_while_callers_hit(clock):
+    calls, release = [], threading.Event()
+
+    def compute(_):
+        calls.append(threading.current_thread())
+        assert len(calls) == 1 or release.wait(30)
+        return len(calls)
+
+    with Cache(clock=clock, semantic=False) as cache:
+        expires = cache.get_or_compute(QUESTION, compute, ttl=1000).expires_at
+        cache.get_or_compute("Rarely asked", lambda _: "cold", ttl=500)
+        for _ in range(20):
+            cache.get_or_compute(QUESTION, compute, ttl=1000)
+        clock.now = expires - 1
+        assert {cache.get_or_compute(QUESTION, compute, ttl=1000).value for _ in range(20)} == {1}
+        release.set()
+        for thread in threading.enumerate():
+            if thread.name == "askonce-refresh":
+                thread.join()
+        clock.advance(10)
+        assert (cache.get(QUESTION).value, len(calls), cache.stats().refreshed) == (2, 2, 1)
+        assert not cache.get("Rarely asked").hit
