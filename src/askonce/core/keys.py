@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from askonce import values
 from askonce.core.request import Token
+from askonce.match.question import wording_id
 
 _ROUNDS = (b"0", b"1", b"2", b"3")
 
@@ -47,7 +48,10 @@ class Keys:
         return self.seal(_digest(digest, text.encode()))
 
     def alias(self, scope: bytes, normal: str) -> bytes:
-        return _digest(scope + self._normalizer, normal.encode())
+        return self.alias_by_id(scope, wording_id(normal))
+
+    def alias_by_id(self, scope: bytes, wording: bytes) -> bytes:
+        return _digest(scope + self._normalizer, wording)
 
     def wording(self, text: str) -> bytes:
         return self.key(self._secret, text)

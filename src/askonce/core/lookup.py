@@ -23,6 +23,7 @@ from askonce.core.tier import MemoryTier, Slot
 from askonce.errors import EncoderError, UnsupportedValueError
 from askonce.kinds import Cause, Tier
 from askonce.match.decision import Ask, Decision
+from askonce.match.question import wording_id
 from askonce.result import Pair, Result
 from askonce.settings import Settings
 from askonce.stores.base import Entry
@@ -217,7 +218,7 @@ class Lookup:
 
     def _decide(self, gap: Gap, ask: Ask, neighbours: Neighbours) -> tuple[Tier, Decision | None]:
         matcher = self._around.matcher
-        if same := neighbours.worded([ask.question.normal]):
+        if same := neighbours.worded([wording_id(ask.question.normal)]):
             return Tier.NORMALIZED, matcher.check_normalized(ask, same[0])
         return Tier.SEMANTIC, matcher.find(ask, neighbours) if self._may_be_near(gap, ask) else None
 

@@ -66,8 +66,8 @@ class Neighbours:
             around.indexer.remove(scope, gone)
         return [self._candidate(e, scores[e.key]) for e in found if e and self._usable(e)]
 
-    def worded(self, normals: Sequence[str]) -> list[Candidate]:
-        aliases = [self._keys.alias(self._ask.scope, normal) for normal in normals]
+    def worded(self, wordings: Sequence[bytes]) -> list[Candidate]:
+        aliases = [self._keys.alias_by_id(self._ask.scope, wording) for wording in wordings]
         found = self._around.entries.find(aliases)
         return [self._candidate(entry) for entry in found if entry and self._usable(entry)]
 

@@ -40,8 +40,8 @@ class Candidates(Protocol):
     def nearest(self, count: int, floor: float) -> list[Candidate]:
         """The entries closest to the ask by `Matcher.locate`, best first, none below `floor`."""
 
-    def worded(self, normals: Sequence[str]) -> list[Candidate]:
-        """The entries that have these normal forms, in that order, less the absent ones."""
+    def worded(self, wordings: Sequence[bytes]) -> list[Candidate]:
+        """The entries that have these `wording_id`s, in that order, less the absent ones."""
 
 
 @dataclass(slots=True)

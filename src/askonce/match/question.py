@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from hashlib import blake2b
 
 from askonce.encoders.base import Vector
 from askonce.encoders.managed import ManagedEncoder
@@ -9,6 +10,11 @@ from askonce.text.normalize import Normalizer
 from askonce.text.reading import Reading, read
 
 _REMEMBERED_QUESTIONS = 4096
+
+
+def wording_id(normal: str) -> bytes:
+    """Names a normal form without holding its text."""
+    return blake2b(normal.encode(), digest_size=16).digest()
 
 
 class Question:
