@@ -96,3 +96,8 @@ def test_the_end_of_a_long_text_is_read(filler):
     text = filler * 1_000_000
     assert not holds_secret(text)
     assert holds_personal_data(f"{text} jane@example.com")
+
+
+def test_a_flood_of_near_misses_is_not_cached():
+    assert not holds_personal_data("4111111111111112 and " * 100)
+    assert holds_personal_data("4111111111111112 and " * 20_000)

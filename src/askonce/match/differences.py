@@ -8,7 +8,7 @@ score has a say, since the most dangerous differences score highest.
 
 from collections.abc import Callable
 
-from askonce.match.frames import reframed
+from askonce.match.frames import focus, reframed
 from askonce.match.question import Question
 from askonce.match.word_order import Pair, rearranged
 from askonce.text.characters import is_emoji
@@ -140,11 +140,12 @@ class _Alignment:
         negations = self._cached.tokens.count("not"), self._asked.tokens.count("not")
         if negations[0] != negations[1] or any(a.negated != b.negated for a, b, _ in pairs):
             return "The questions differ in what is negated."
+        picked = {focus(self._cached), focus(self._asked)}
         said = {word.key for word, _, _ in spare}
         implied = (
             {key for key, words in lexicon().implied.items() if said & words} if said else said
         )
-        return rearranged(pairs, self._cached.language) or reframed(
+        return rearranged(pairs, self._cached.language, picked) or reframed(
             self._cached, self._asked, implied
         )
 
@@ -252,6 +253,8 @@ def _is_implied(word: Word, own: Reading, other: Reading) -> bool:
         return False
     if word.role is SYMBOL:  # a picture at the end is decoration, unless both have one
         return bool(is_emoji(word.text)) and word is own.placed[-1] and not other.having(SYMBOL)
+    if word.key in ("mean", "意思"):  # "what does X mean" is "what is X" only for a single term
+        return _defines(other)
     if word.key == "1":  # the other has 一个, which was read as "a"
         return "1" in other.keys and "1" not in other.content
     return not lexicon().implied.get(word.key, frozenset()).isdisjoint(other.keys)

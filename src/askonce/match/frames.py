@@ -37,12 +37,12 @@ def asks(reading: Reading) -> set[str]:
 def _asks_a_price(reading: Reading) -> bool:
     """As "what is the fee", but neither "what is a fee" nor "which fee"."""
     named = _PRICES & reading.keys
-    return bool(named) and reading.keys.isdisjoint(("a", "an")) and _focus(reading) not in named
+    return bool(named) and reading.keys.isdisjoint(("a", "an")) and focus(reading) not in named
 
 
-def _focus(reading: Reading) -> str:
+def focus(reading: Reading) -> str:
     """The word that "which" picks among: 什么狗吃肉 is not 狗吃什么肉."""
-    for term, after in pairwise(reading.terms):
+    for term, after in pairwise(term for term in reading.terms if term.key != "的"):
         if term.key == "what" and after.role is WORD and not _ASKS_TO_DEFINE.search(term.text):
             return after.key
     return ""
@@ -51,9 +51,7 @@ def _focus(reading: Reading) -> str:
 def _same_focus(cached: Reading, asked: Reading) -> bool:
     if cached.language == "zh" and cached.tokens.count("what") + asked.tokens.count("what") > 2:
         return cached.tokens.count("what") == asked.tokens.count("what")
-    if len(cached.content) == 1 and "what" in cached.keys and "的" in cached.keys | asked.keys:
-        return cached.tokens == asked.tokens  # 什么的微笑 is a blank to fill
-    one, other = _focus(cached), _focus(asked)
+    one, other = focus(cached), focus(asked)
     if one and other:
         return one == other or one not in asked.keys or other not in cached.keys
     return one == other or min(len(cached.content), len(asked.content)) > 1
@@ -88,7 +86,8 @@ def _same_kind(cached: Reading, asked: Reading, implied: Set[str]) -> bool:
     asking, bare = (cached, asked) if one else (asked, cached)
     if one | other == {"yes_or_no"}:
         return _is_request(asking) or "can" in bare.keys or bare.text.rstrip().endswith(("?", "？"))
-    return one | other == {"what"}  # a bare topic asks what it is
+    # A bare topic asks what it is, unless it is so short that it could be after anything.
+    return one | other == {"what"} and len(bare.content) > 2
 
 
 def _same_modality(cached: Reading, asked: Reading, kinds: set[str], implied: Set[str]) -> bool:

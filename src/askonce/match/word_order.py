@@ -6,7 +6,7 @@ its role (in Python, ...), or when the two sides of "and" swap. So each pair of 
 order needs one of those reasons, and every other word must keep its preposition.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
@@ -40,6 +40,7 @@ _INTERCHANGEABLE_LINKS = (
 )
 _FITTING = frozenset((a, b) for links in _INTERCHANGEABLE_LINKS for a in links for b in links)
 _SUBORDINATORS = frozenset(("befor", "after", "during", "while", "until"))
+_RELATING = frozenset("被比给到让")
 _RANKS = frozenset(("best", "good", "better", "worst"))
 
 
@@ -50,8 +51,11 @@ class _Block(NamedTuple):
     size: int
 
 
-def rearranged(pairs: Sequence[Pair], language: str) -> str | None:
-    """`pairs` come in the cached question's order. None if the arrangement changes nothing."""
+def rearranged(pairs: Sequence[Pair], language: str, focus: Set[str]) -> str | None:
+    """`pairs` come in the cached question's order. None if the arrangement changes nothing.
+
+    `focus` holds the words that a "which" picks among.
+    """
     blocks: list[_Block] = []
     for cached, asked, place in pairs:
         if blocks and blocks[-1].start + blocks[-1].size == place:
@@ -66,7 +70,7 @@ def rearranged(pairs: Sequence[Pair], language: str) -> str | None:
             continue
         touching = later == place + 1 and second.start + second.size == first.start
         crossed = any(second.start < b.start < first.start for b in blocks[place + 1 : later])
-        if crossed or not _may_pass(first, second, touching, language):
+        if crossed or not _may_pass(first, second, touching, language, focus):
             return f"“{first.asked.text}” and “{second.asked.text}” have changed places."
         moved |= {first, second}
     for block in blocks:
@@ -96,7 +100,9 @@ def _keeps_link(block: _Block) -> bool:
     return _linked_alike(block.cached, block.asked)
 
 
-def _may_pass(first: _Block, second: _Block, touching: bool, language: str) -> bool:
+def _may_pass(
+    first: _Block, second: _Block, touching: bool, language: str, focus: Set[str]
+) -> bool:
     """`first` precedes `second` in the cached question, and follows it in the asked one."""
     between = second.cached.link, first.asked.link
     if between[0] and between[0] == between[1]:  # they trade places around one word
@@ -107,6 +113,8 @@ def _may_pass(first: _Block, second: _Block, touching: bool, language: str) -> b
             and _fit(first.cached.link, second.asked.link)
             and PERSON not in (first.cached.role, second.cached.role)
         )
+    if any(block.size == 1 and block.cached.key in _RELATING for block in (first, second)):
+        return False
     if touching and language == "en" and _is_compound(first, second):
         return True
     if not (_keeps_link(first) and _keeps_link(second)):
@@ -116,7 +124,9 @@ def _may_pass(first: _Block, second: _Block, touching: bool, language: str) -> b
     if _are_clauses(first.cached, second.cached) or _are_clauses(first.asked, second.asked):
         return True
     if language == "zh":  # a topic moves to the front: 怎么修改密码, 密码怎么修改
-        return (second.cached.apart or first.asked.apart) and "的" not in between
+        # 的 makes a noun the head of what now precedes it, which is harmless in 哪个牌子的.
+        rebound = "的" in between and focus.isdisjoint((first.cached.key, second.cached.key))
+        return (second.cached.apart or first.asked.apart) and not rebound
     return _is_marked(first, second) or _is_marked(second, first)
 
 

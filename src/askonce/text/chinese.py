@@ -138,6 +138,17 @@ def _between(before: Term, term: Term, after: Term) -> Term:
         return Term("会", WORD, "会")
     if term.role is NEGATION and last and (term.text in ("不", "没") or before.key == "了"):
         return _YES_OR_NO
+    if term.text == "不" and before.text in ("能", "可以"):  # 能不用 is not 不能用
+        return Term("不", WORD, "不")
+    return _question_word(before, term, after) if term.role is ASK else term
+
+
+def _question_word(before: Term, term: Term, after: Term) -> Term:
+    last = after.role is BREAK
+    if after.key == "的" and term.text.endswith(("什么", "谁")):
+        return Term(f"{term.key}_of", ASK, term.text)
+    if term.text in ("什么", "啥") and last and before.role is WORD and before.key != "叫":
+        return Term("what_object", ASK, term.text)  # 兑换什么 does not ask what 兑换 is
     if term.text in ("怎么样", "咋样", "如何", "怎样") and (last or after.key == "的"):
         return Term("what_like", ASK, term.text)
     return term

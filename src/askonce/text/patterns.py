@@ -1,7 +1,8 @@
 """Regular expressions for texts of any size: RE2 reads each byte once, whatever the pattern."""
 
+import os
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import re2
@@ -18,30 +19,35 @@ class Patterns:
     """
 
     def __init__(self, *patterns: str) -> None:
-        self._patterns = [utf8(f"(?i){pattern}") for pattern in patterns]
-
-    @cached_property
-    def _together(self) -> Any:
-        options = re2.Options()
-        options.max_mem = 32 << 20  # a ceiling; the automaton grows only as texts need it
-        together = re2.Set.SearchSet(options)
-        for pattern in self._patterns:
-            together.Add(pattern)
-        together.Compile()
-        return together
-
-    @cached_property
-    def _apart(self) -> list[Any]:
-        return [re2.compile(pattern) for pattern in self._patterns]
+        self.sources = [utf8(f"(?i){pattern}") for pattern in patterns]
 
     def which(self, data: bytes) -> list[int]:
         """The positions, in the constructor's arguments, of the patterns that occur."""
-        return self._together.Match(data) or []
+        return _compiled(self).Match(data) or []
 
     def occur_in(self, data: bytes) -> bool:
-        return bool(self._together.Match(data))
+        return bool(self.which(data))
 
     def captures(self, position: int, data: bytes) -> Iterator[str]:
         """The first group of each match of one pattern."""
-        for match in self._apart[position].finditer(data):
+        for match in re2.finditer(self.sources[position], data):
             yield match[1].decode("utf-8", "replace")
+
+
+@cache
+def _compiled(patterns: Patterns) -> Any:
+    together = re2.Set.SearchSet()
+    for source in patterns.sources:
+        together.Add(source)
+    together.Compile()
+    return together
+
+
+def _forget_compiled() -> None:
+    """RE2 locks its automata while it runs, and a forked child would wait for such a lock."""
+    _compiled.cache_clear()
+    re2.purge()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_compiled)

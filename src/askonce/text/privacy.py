@@ -13,6 +13,9 @@ from askonce.text.patterns import Patterns, utf8
 
 _Shapes: TypeAlias = dict[str, Callable[[str], bool]]
 
+# A text with more near misses than this is taken to hold a real one, which bounds the work.
+_MOST_SUSPECTS = 10_000
+
 _PLACEHOLDER = re.compile(
     r"your|xxxx|example|placeholder|change_?me|dummy|redacted|insert|replace|[_-]here\b"
     r"|\*\*\*|\.\.\.|…|^(?:my[_-]?)?(?:password|pass|pwd|secret|token|key)$",
@@ -131,8 +134,12 @@ class _Finder:
         present = self._patterns.which(data)
         if len(self._tests) in present:  # the last pattern: full-width digits or letters
             return self.finds(unicodedata.normalize("NFKC", text))
+        suspects = (
+            (shape, found) for shape in present for found in self._patterns.captures(shape, data)
+        )
         return any(
-            any(map(self._tests[shape], self._patterns.captures(shape, data))) for shape in present
+            count > _MOST_SUSPECTS or self._tests[shape](found)
+            for count, (shape, found) in enumerate(suspects, 1)
         )
 
 

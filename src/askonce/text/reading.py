@@ -20,7 +20,7 @@ from askonce.text.terms import (
 )
 
 _PARTICIPANTS = frozenset(("i", "you", "who"))
-_TOO_COMMON = frozenset(("what", "how", "yes_or_no"))
+_TOO_COMMON = frozenset(("what", "what_object", "how", "yes_or_no"))
 _SMALL = FUNCTION_ROLES - {ASK, NEGATION}
 _WEAK_LINKS = frozenset(("的", "是"))
 

@@ -159,7 +159,7 @@ def _numbers(found: list[Term]) -> list[Term]:
 
 def _continues(run: list[str], word: str) -> bool:
     last = run[-1]
-    if sum(map(len, run)) > 2 * _LONGEST_NUMERAL or not word.isalpha():
+    if len(run) >= _LONGEST_NUMERAL or not word.isalpha():
         return False
     if not last.isalpha():  # 1.5 million, 2万
         return word in SCALES and re.fullmatch(r"\d+(?:\.\d+)?", last) is not None
