@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Protocol, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from askonce.errors import EncoderError
 
 Vector: TypeAlias = NDArray[np.float32]
 
@@ -28,3 +30,15 @@ class Encoder(Protocol):
 
     def encode(self, texts: Sequence[str]) -> Vector:
         """One row for each text."""
+
+
+def unit_rows(vectors: ArrayLike, count: int) -> Vector:
+    """What a user's encoder returned for `count` texts, checked and scaled to unit length."""
+    rows = np.array(vectors, np.float64)
+    if rows.ndim != 2 or len(rows) != count or not rows.size:
+        raise EncoderError(f"the encoder returned shape {rows.shape} for {count} texts")
+    if not np.isfinite(rows).all():
+        raise EncoderError("the encoder returned a value that is not a finite number")
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    # A zero vector stays one, and is similar to nothing.
+    return (rows / np.where(lengths, lengths, 1)).astype(np.float32)

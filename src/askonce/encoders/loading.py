@@ -1,0 +1,80 @@
+"""Loading an encoder in the background, and trying again when that fails."""
+
+import logging
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable
+
+from askonce.encoders.base import Encoder
+from askonce.encoders.turns import Turns
+
+_FIRST_PAUSE = 2.0
+_LONGEST_PAUSE = 300.0
+
+_log = logging.getLogger("askonce.encoder")
+_loaders: "weakref.WeakSet[Loader]" = weakref.WeakSet()
+
+
+class Loader:
+    """Holds one encoder once it is loaded, and the turns of those who share it."""
+
+    def __init__(self, load: Callable[[], Encoder], places: int) -> None:
+        self.encoder: Encoder | None = None
+        self.failed = False
+        self._load = load
+        self._places = places
+        self._pause = _FIRST_PAUSE
+        self._retry_at = 0.0
+        self._forget_threads()
+        _loaders.add(self)
+
+    def _forget_threads(self) -> None:
+        self.turns = Turns(self._places)
+        self._lock = threading.Lock()
+        self._idle = threading.Event()
+        self._idle.set()
+
+    def start(self) -> None:
+        if self.encoder is not None:
+            return
+        with self._lock:
+            if self._idle.is_set() and self.encoder is None and time.monotonic() >= self._retry_at:
+                idle = threading.Event()
+                threading.Thread(
+                    target=self._attempt, args=(idle,), name="askonce-model", daemon=True
+                ).start()
+                self._idle = idle
+
+    def wait(self, timeout: float | None) -> bool:
+        self.start()
+        self._idle.wait(timeout)
+        return self.encoder is not None
+
+    def _attempt(self, idle: threading.Event) -> None:
+        try:
+            self.encoder = self._load()
+            self.failed = False
+        except Exception as error:
+            _log.log(
+                logging.DEBUG if self.failed else logging.WARNING,
+                "The encoder could not be loaded, so only exact and normalized matches are served "
+                "until a later try succeeds. %s: %s",
+                type(error).__name__,
+                error,
+            )
+            self._retry_at = time.monotonic() + self._pause
+            self._pause = min(self._pause * 2, _LONGEST_PAUSE)
+            self.failed = True
+        finally:
+            idle.set()
+
+
+def _after_fork() -> None:
+    for loader in _loaders:
+        loader._forget_threads()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

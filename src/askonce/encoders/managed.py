@@ -1,0 +1,224 @@
+"""An encoder as the cache uses it: loaded in the background, and never able to hold a request."""
+
+import inspect
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from askonce.encoders import files
+from askonce.encoders.adapters import CallableEncoder, SentenceTransformerEncoder
+from askonce.encoders.base import Encoder, Vector, unit_rows
+from askonce.encoders.loading import Loader
+from askonce.errors import EncoderError, SettingError
+
+T = TypeVar("T")
+
+_PATIENCE = 30.0  # seconds that background work gives the model, a turn or a call
+_REST = 5.0  # seconds without calls after one was too slow
+_CALLS_AT_ONCE = 16
+_TEXTS_IN_A_CALL = 32
+
+_built_in: dict[Path | None, Loader] = {}
+
+
+class ManagedEncoder:
+    """Every failure is an `EncoderError`. All but `start` and `wait` need the model `ready`."""
+
+    _texts_in_a_turn = 1
+
+    def __init__(self, loader: Loader, timeout: float) -> None:
+        self._loader = loader
+        self._timeout = timeout
+
+    def start(self) -> None:
+        """Begin loading in the background, unless that is under way or failed just now."""
+        self._loader.start()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Start and wait. False if the model is still loading or can't be had."""
+        return self._loader.wait(timeout)
+
+    @property
+    def ready(self) -> bool:
+        return self._loader.encoder is not None
+
+    @property
+    def failed(self) -> bool:
+        """Whether the last try to load failed."""
+        return self._loader.failed
+
+    @property
+    def identity(self) -> str:
+        return self._loaded().identity
+
+    @property
+    def has_fingerprint(self) -> bool:
+        return self._loaded().has_fingerprint
+
+    def fits(self, text: str) -> bool:
+        return _guarded(self._loaded().fits, text)
+
+    def fingerprint(self, text: str) -> Vector:
+        return _guarded(self._loaded().fingerprint, text)
+
+    def encode(self, texts: Sequence[str], *, patient: bool = False) -> Vector:
+        """A request gets the timeout for all its texts. Patient work waits, and lets requests by."""
+        if patient:
+            self.wait(_PATIENCE)
+        encoder = self._loaded()
+        deadline = time.monotonic() + self._timeout
+        parts = []
+        for start in range(0, len(texts), self._texts_in_a_turn):
+            if patient:
+                deadline = time.monotonic() + max(_PATIENCE, self._timeout)
+            elif start and time.monotonic() > deadline:
+                raise EncoderError("the encoder was too slow")
+            some = texts[start : start + self._texts_in_a_turn]
+            parts.append(self._take_turn(encoder, some, deadline, patient))
+        return np.concatenate(parts) if parts else np.empty((0, 0), np.float32)
+
+    def _take_turn(
+        self, encoder: Encoder, texts: Sequence[str], deadline: float, patient: bool
+    ) -> Vector:
+        turns = self._loader.turns
+        turns.take(deadline - time.monotonic(), patient=patient)
+        try:
+            return _guarded(encoder.encode, texts)
+        finally:
+            turns.give_back()
+
+    def _loaded(self) -> Encoder:
+        encoder = self._loader.encoder
+        if encoder is None:
+            self.start()
+            state = "could not be loaded" if self.failed else "is still loading"
+            raise EncoderError(f"the encoder {state}")
+        return encoder
+
+
+class _UsersEncoder(ManagedEncoder):
+    """May hang or return anything, so each call gets a thread and its result is checked.
+
+    A call that was given up on keeps its place until it ends, which bounds the stuck threads.
+    """
+
+    _texts_in_a_turn = _TEXTS_IN_A_CALL
+
+    def __init__(self, encoder: Encoder, timeout: float) -> None:
+        super().__init__(Loader(partial(_identified, encoder), _CALLS_AT_ONCE), timeout)
+        self._width: int | None = None
+        self._rests_until = {False: 0.0, True: 0.0}  # for requests, and for patient work
+
+    def fingerprint(self, text: str) -> Vector:
+        if self.has_fingerprint:
+            rows = _guarded(unit_rows, [super().fingerprint(text)], 1)
+        else:
+            rows = self.encode([text])
+        return cast(Vector, rows[0])
+
+    def _take_turn(
+        self, encoder: Encoder, texts: Sequence[str], deadline: float, patient: bool
+    ) -> Vector:
+        if time.monotonic() < self._rests_until[patient]:
+            raise EncoderError("the encoder was too slow a moment ago")
+        turns = self._loader.turns
+        turns.take(deadline - time.monotonic(), patient=patient)
+        call = _in_a_thread(partial(_guarded, encoder.encode, texts))
+        call.add_done_callback(lambda _: turns.give_back())
+        try:
+            vectors = _guarded(unit_rows, call.result(deadline - time.monotonic()), len(texts))
+        except TimeoutError:
+            self._rests_until[patient] = time.monotonic() + (_PATIENCE if patient else _REST)
+            raise EncoderError("the encoder was too slow") from None
+        self._width = self._width or vectors.shape[1]
+        if vectors.shape[1] != self._width:
+            raise EncoderError(f"the encoder gave {vectors.shape[1]} dimensions, not {self._width}")
+        return vectors
+
+
+def _guarded(function: Callable[..., T], *arguments: object) -> T:
+    try:
+        return function(*arguments)
+    except EncoderError:
+        raise
+    except Exception as error:
+        # Only the kind of error: its message may quote the question, and ours is logged.
+        raise EncoderError(f"the encoder raised {type(error).__name__}") from None
+
+
+def _in_a_thread(work: Callable[[], T]) -> Future[T]:
+    """A daemon thread, since a pool's threads would hold up the interpreter's exit."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    try:
+        threading.Thread(target=run, name="askonce-encode", daemon=True).start()
+    except RuntimeError:
+        future.set_exception(EncoderError("no thread could be started for the encoder"))
+    return future
+
+
+def _identified(encoder: Encoder) -> Encoder:
+    """Learning an adapter's identity calls the user's model."""
+    try:
+        _in_a_thread(lambda: encoder.identity).result(_PATIENCE)
+    except TimeoutError:
+        raise EncoderError("the encoder did not answer in time") from None
+    return encoder
+
+
+def _load_built_in(source: Path | None) -> Encoder:
+    from askonce.encoders.minilm import MiniLM
+
+    return MiniLM(files.converted_folder(source))
+
+
+def _model_folder(spec: "str | os.PathLike[str]") -> Path:
+    folder = Path(spec).expanduser().resolve()
+    if not (files.is_converted(folder) or files.is_published(folder)):
+        raise SettingError(
+            f"encoder: {folder} is not a model folder; it needs {', '.join(files.PUBLISHED)} "
+            f"of {files.MODEL}, or their converted form"
+        )
+    return folder
+
+
+def _adapt(spec: Any) -> Encoder:
+    def has(*names: str) -> bool:
+        # Without running a property, which might load a model.
+        return all(inspect.getattr_static(spec, name, None) is not None for name in names)
+
+    if not isinstance(spec, type):
+        if has("identity", "has_fingerprint", "fits", "fingerprint", "encode"):
+            return cast(Encoder, spec)
+        if has("encode", "max_seq_length"):
+            return SentenceTransformerEncoder(spec)
+        if callable(spec) and not inspect.iscoroutinefunction(spec):
+            return CallableEncoder(spec)
+    raise SettingError(
+        "encoder must be a model folder, an Encoder, a SentenceTransformer or a plain function "
+        f"from a list of texts to their vectors, not {type(spec).__name__}"
+    )
+
+
+def load_encoder(spec: object = None, *, timeout: float = 1.0) -> ManagedEncoder:
+    """Check what the user named. Nothing is loaded yet, and a built-in model only once."""
+    if spec is not None and not isinstance(spec, str | os.PathLike):
+        return _UsersEncoder(_adapt(spec), timeout)
+    source = None if spec is None else _model_folder(spec)
+    # One core is left to the requests that need no encoding.
+    places = max(1, min(8, (os.cpu_count() or 1) - 1))
+    loader = _built_in.setdefault(source, Loader(partial(_load_built_in, source), places))
+    return ManagedEncoder(loader, timeout)
