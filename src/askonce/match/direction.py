@@ -5,37 +5,11 @@ from functools import lru_cache
 from itertools import takewhile
 
 from askonce.text.reading import Reading, Word
-from askonce.text.terms import (
-    PERSON,
-)
+from askonce.text.terms import PERSON, keys
 
-_TOWARDS = frozenset(
-    [
-        "到",
-        "至",
-        "去",
-        "往",
-        "飞",
-        "给",
-        "比",
-        "转",
-        "换",
-        "兑",
-        "兑换",
-        "转换",
-        "转到",
-        "转入",
-        "转成",
-        "转为",
-        "换成",
-        "变成",
-        "改成",
-        "改为",
-        "成",
-        "传到",
-        "导入",
-        "寄到",
-    ]
+_TOWARDS = keys(
+    "到 至 去 往 飞 给 比 转 换 兑 兑换 转换 转到 转入 转成 转为 换成 变成 改成 改为 成 传到 导入 "
+    "寄到"
 )
 _DIRECTING = _TOWARDS | {"from", "to", "than", "从"}
 _REACH = 3

@@ -5,12 +5,7 @@ from collections.abc import Set
 from itertools import pairwise
 
 from askonce.text.reading import Reading
-from askonce.text.terms import (
-    ASK,
-    MODAL,
-    PERSON,
-    WORD,
-)
+from askonce.text.terms import ASK, MODAL, PERSON, WORD
 
 _MANNER = frozenset(("how", "where"))
 _TENSES = frozenset(("is", "do", "was", "will", "can", "should", "have"))
@@ -49,8 +44,9 @@ def focus(reading: Reading) -> str:
 
 
 def _same_focus(cached: Reading, asked: Reading) -> bool:
-    if cached.language == "zh" and cached.tokens.count("what") + asked.tokens.count("what") > 2:
-        return cached.tokens.count("what") == asked.tokens.count("what")
+    counts = {cached.tokens.count("what"), asked.tokens.count("what")}
+    if cached.language == "zh" and len(counts) > 1 and max(counts) > 1:
+        return False
     one, other = focus(cached), focus(asked)
     if one and other:
         return one == other or one not in asked.keys or other not in cached.keys

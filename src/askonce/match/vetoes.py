@@ -12,16 +12,7 @@ from askonce.text.formats import requested_formats
 from askonce.text.lexicon import Stance, lexicon
 from askonce.text.literals import literals
 from askonce.text.reading import Reading
-from askonce.text.terms import (
-    GLUE,
-    IDENTIFIER,
-    NUMBER,
-    QUOTATION,
-    SYMBOL,
-    TIME,
-    WORD,
-    Term,
-)
+from askonce.text.terms import GLUE, IDENTIFIER, NUMBER, QUOTATION, SYMBOL, TIME, WORD, Term
 
 _DURATIONS = frozenset(("ms", "sec", "minute", "hour", "day", "week", "month", "year", "月", "岁"))
 _REVERSING_PREFIXES = ("un", "dis", "de", "in", "im", "anti")
@@ -134,7 +125,7 @@ def _takes(reading: Reading, stance: Stance) -> bool:
 
 
 def _are_opposed(pair: _Pair, one: Term, other: Term) -> bool:
-    """ "Not accepted" agrees with "declined", and "it is locked" with "unlock it"."""
+    """Mind that "not accepted" agrees with "declined", and "it is locked" with "unlock it"."""
     if ("not" in pair.cached.keys) != ("not" in pair.asked.keys):
         return False
     if one.role is GLUE or other.role is GLUE:

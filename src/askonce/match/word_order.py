@@ -8,17 +8,11 @@ order needs one of those reasons, and every other word must keep its preposition
 
 from collections.abc import Sequence, Set
 from itertools import combinations
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
+from askonce.match.alignment import Pair
 from askonce.text.reading import Word
-from askonce.text.terms import (
-    PERSON,
-    TIME,
-    WORD,
-)
-
-# A word of the cached question, its counterpart in the asked one, and the place of the latter.
-Pair: TypeAlias = tuple[Word, Word, int]
+from askonce.text.terms import PERSON, TIME, WORD
 
 _COORDINATORS = frozenset(("and", "or", "vs"))
 _COMPOUNDING = frozenset(("of", "for", "in"))

@@ -2,10 +2,7 @@
 
 from askonce.text.lexicon import lexicon
 from askonce.text.reading import Reading
-from askonce.text.terms import (
-    GLUE,
-    NUMBER,
-)
+from askonce.text.terms import GLUE, NUMBER
 
 _INTRODUCE = frozenset(("in", "as", "to", "with", "用", "以", "成", "写成", "转成", "换成", "按"))
 _CONCLUDE = frozenset(("回答", "回复", "作答", "格式", "形式", "输出", "format", "only"))

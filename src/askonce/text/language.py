@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 
 from askonce.text.characters import HAN, VERBATIM
+from askonce.text.terms import keys
 
 # Words that are frequent in questions and are not also English.
 _TELLTALES = {
@@ -17,35 +18,9 @@ _TELLTALES = {
     "id": "saya bagaimana apa cara yang untuk tidak bisa dengan berapa",
 }
 _LANGUAGE_OF = {word: name for name, words in _TELLTALES.items() for word in words.split()}
-_ENGLISH = frozenset(
-    [
-        "the",
-        "is",
-        "are",
-        "was",
-        "what",
-        "how",
-        "why",
-        "when",
-        "where",
-        "which",
-        "who",
-        "does",
-        "can",
-        "i",
-        "my",
-        "you",
-        "to",
-        "of",
-        "and",
-        "for",
-        "with",
-        "it",
-        "this",
-        "that",
-        "not",
-        "mean",
-    ]
+_ENGLISH = keys(
+    "the is are was what how why when where which who does can i my you to of and for with it "
+    "this that not mean"
 )
 _WORD = re.compile(f"[^\\W\\d_{HAN}]+")
 _HAN = re.compile(f"[{HAN}]")

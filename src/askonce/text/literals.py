@@ -57,11 +57,16 @@ def literals(text: str) -> Literals:
     return Literals(frozenset(numbers), frozenset(identifiers), frozenset(links), names(text))
 
 
+def _is_headline(text: str) -> bool:
+    """Where every word has a capital, a capital says nothing."""
+    return text.isascii() and text.count(" ") > 2 and re.search(" [a-z]", text) is None
+
+
 def names(text: str) -> frozenset[str]:
     """Words with a capital in mid-sentence, and what people call themselves, in lower case."""
     found = {
         match[0].lower()
-        for match in _CAPITALIZED.finditer(text)
+        for match in (() if _is_headline(text) else _CAPITALIZED.finditer(text))
         if _SENTENCE_GOES_ON.search(text, max(match.start() - 2, 0), match.start())
     }
     lower = text.lower()

@@ -8,16 +8,7 @@ from askonce.text.lexicon import lexicon
 from askonce.text.literals import names
 from askonce.text.scan import scan
 from askonce.text.spelling import dictionary
-from askonce.text.terms import (
-    ASK,
-    BREAK,
-    FUNCTION_ROLES,
-    LINK,
-    NEGATION,
-    PERSON,
-    Role,
-    Term,
-)
+from askonce.text.terms import ASK, BREAK, FUNCTION_ROLES, LINK, NEGATION, PERSON, Role, Term
 
 _PARTICIPANTS = frozenset(("i", "you", "who"))
 _TOO_COMMON = frozenset(("what", "what_object", "how", "yes_or_no"))

@@ -7,16 +7,7 @@ from askonce.text import chinese, english
 from askonce.text.characters import EMOJI_JOINERS, HAN, MOOD_EMOJI, QUOTED, URL
 from askonce.text.lexicon import lexicon
 from askonce.text.numerals import NUMBER_WORDS, SCALES, from_digits, from_han, from_words
-from askonce.text.terms import (
-    BREAK,
-    IDENTIFIER,
-    NUMBER,
-    QUOTATION,
-    SYMBOL,
-    UNIT,
-    WORD,
-    Term,
-)
+from askonce.text.terms import BREAK, IDENTIFIER, NUMBER, QUOTATION, SYMBOL, UNIT, WORD, Term
 
 _LETTER = f"[^\\W{HAN}]"
 _NAMED_SIGN = "(?!是什么|是啥|的|运算符|符号|号|表示|代表)"  # the ! of "C语言里!是什么"

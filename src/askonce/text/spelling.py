@@ -7,39 +7,15 @@ from itertools import pairwise
 
 from rapidfuzz.distance import OSA
 
+from askonce.text.terms import keys
+
 _SHORTEST = 5
 _LONG = 8
 _CHEMICAL = re.compile("(?:[aeiy][tdn]e){2}")  # sulfate and sulfite
 # With -ly these mean something else.
-_NOT_ADVERBS_OF = frozenset(
-    [
-        "hard",
-        "late",
-        "near",
-        "short",
-        "bare",
-        "high",
-        "most",
-        "like",
-        "large",
-        "direct",
-        "cost",
-        "month",
-        "week",
-        "year",
-        "hour",
-        "love",
-        "live",
-        "home",
-        "order",
-        "elder",
-        "fair",
-        "pretty",
-        "present",
-        "second",
-        "last",
-        "according",
-    ]
+_NOT_ADVERBS_OF = keys(
+    "hard late near short bare high most like large direct cost month week year hour love live "
+    "home order elder fair pretty present second last according"
 )
 
 

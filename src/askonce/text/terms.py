@@ -34,3 +34,8 @@ class Term(NamedTuple):
     key: str  # shared by inflections, spellings and exact synonyms
     role: Role
     text: str  # a wording of it, for messages
+
+
+def keys(listing: str) -> frozenset[str]:
+    """The keys in a listing with spaces between them."""
+    return frozenset(listing.split())
