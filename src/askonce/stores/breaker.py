@@ -1,0 +1,120 @@
+"""Keeps callers from waiting on a server that is slow or away."""
+
+import math
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from enum import Enum
+from typing import Protocol, TypeVar
+
+from askonce.errors import StoreError
+
+T = TypeVar("T")
+
+_FIRST_PAUSE = 0.05
+_LONGEST_PAUSE = 0.5
+_HICCUP = 1.0
+_PATIENCE = 1.0
+_SLICE = 0.01
+
+
+class Pace(Enum):
+    """Who is waiting for a call."""
+
+    REQUEST = "request"  # a short timeout, and no call while the breaker is open
+    BACKGROUND = "background"  # a long timeout, and it rides out a hiccup
+    ESSENTIAL = "essential"  # a long timeout, and it is always tried
+
+    def seconds(self, timeout: float) -> float:
+        return timeout if self is Pace.REQUEST else max(timeout, _PATIENCE)
+
+
+class Breaker:
+    """Opens at the first failure, then lets one probe through at a time until a call succeeds.
+
+    The pause between probes starts short, so that a busy moment costs only a moment.
+    """
+
+    def __init__(self) -> None:
+        self.renew()
+        renew_after_fork(self)
+
+    def renew(self) -> None:
+        self.closed = True
+        self._lock = threading.Lock()
+        self._opened = self._next_probe = 0.0
+        self._why = ""
+
+    def admit(self, pace: Pace, seconds: float) -> None:
+        """Raise unless a call of up to `seconds` may go ahead. Report how it ends."""
+        if self.closed or pace is Pace.ESSENTIAL:
+            return
+        with self._lock:
+            now = time.monotonic()
+            if pace is Pace.BACKGROUND and now < self._opened + _HICCUP:
+                return
+            if now < self._next_probe:
+                raise StoreError(self._why)
+            self._next_probe = now + seconds + _LONGEST_PAUSE
+
+    def succeeded(self) -> None:
+        self.closed = True
+
+    def failed(self, why: str) -> StoreError:
+        """Gives the error to raise."""
+        with self._lock:
+            now = time.monotonic()
+            if self.closed:
+                self._opened = now
+            self._next_probe = now + min(max(now - self._opened, _FIRST_PAUSE), _LONGEST_PAUSE)
+            self.closed, self._why = False, why
+        return StoreError(why)
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """For work that no socket timeout bounds, such as resolving a name."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    try:
+        threading.Thread(target=run, name="askonce-call", daemon=True).start()
+    except RuntimeError:  # the interpreter is exiting, and the last writes still have to go out
+        run()
+    return future
+
+
+def result_within(future: Future[T], seconds: float) -> T:
+    """Waits in slices, so that a stall of this whole process is not held against the server."""
+    for _ in range(math.ceil(seconds / _SLICE)):
+        if wait([future], _SLICE).done:
+            return future.result()
+    raise TimeoutError("timed out")
+
+
+class _Renewable(Protocol):
+    def renew(self) -> None: ...
+
+
+_renewables: weakref.WeakSet[_Renewable] = weakref.WeakSet()
+
+
+def renew_after_fork(owner: _Renewable) -> None:
+    """A child must share no socket with its parent, and may have been given a held lock."""
+    _renewables.add(owner)
+
+
+def _renew_all() -> None:
+    for owner in list(_renewables):
+        owner.renew()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_all)

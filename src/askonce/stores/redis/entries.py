@@ -1,0 +1,110 @@
+"""Entries and their aliases: one key each, spread over all masters, expiring in Redis."""
+
+from binascii import hexlify
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+
+import msgspec
+
+from askonce.stores.base import Entry
+from askonce.stores.breaker import Pace
+from askonce.stores.redis.client import Client
+from askonce.stores.redis.node import Command
+
+# A value begins with its revision, so that deleting it spares a newer value of the same key.
+_DELETE = """if redis.call('GETRANGE', KEYS[1], 0, 7) == ARGV[1] then
+  redis.call('UNLINK', KEYS[1])
+end"""
+_REVISION_BYTES = 8
+_LONGEST_LIFE = 100 * 365 * 86_400
+_CLOCK_TOLERANCE = 0.01
+_DEAD_REMEMBERED = 10_000
+_decode = msgspec.msgpack.Decoder(Entry).decode
+
+
+class Entries:
+    """Knows nothing of marks: what it reads may be dead."""
+
+    def __init__(self, client: Client, clock: Callable[[], float]) -> None:
+        self._client = client
+        self._clock = clock
+        self._entry_prefix = client.prefix + b"e:"
+        self._alias_prefix = client.prefix + b"a:"
+        self._dead: deque[tuple[bytes, bytes]] = deque(maxlen=_DEAD_REMEMBERED)
+
+    def read(self, keys: Sequence[bytes], pace: Pace) -> list[Entry | None]:
+        return self._read([self._entry_prefix + hexlify(key) for key in keys], pace)
+
+    def find(self, aliases: Sequence[bytes], pace: Pace) -> list[Entry | None]:
+        names = [self._alias_prefix + hexlify(alias) for alias in aliases]
+        keys = self._client.spread([(name, ("GET", name)) for name in names], pace)
+        entries = iter(self.read([key for key in keys if key], pace))
+        found = [next(entries) if key else None for key in keys]
+        return [
+            entry if entry and entry.alias == alias else None
+            for entry, alias in zip(found, aliases, strict=True)
+        ]
+
+    def pages(self) -> Iterator[list[Entry]]:
+        seen: set[bytes] = set()
+        for names in self._client.scan(self._entry_prefix + b"?" * 32):
+            unseen = list(set(names) - seen)
+            seen.update(unseen)
+            yield [entry for entry in self._read(unseen, Pace.BACKGROUND) if entry]
+
+    def write(self, entries: Sequence[Entry]) -> None:
+        commands: list[tuple[bytes, Command]] = []
+        now = self._clock()
+        for entry in entries:
+            life = max(1, int(min(entry.expires - now, _LONGEST_LIFE) * 1000))
+            name = self._entry_prefix + hexlify(entry.key)
+            value = _revision(entry) + msgspec.msgpack.encode(entry)
+            commands.append((name, ("SET", name, value, "PX", life)))
+            if entry.alias is not None:
+                name = self._alias_prefix + hexlify(entry.alias)
+                commands.append((name, ("SET", name, entry.key, "PX", life)))
+        self._client.spread(commands, Pace.BACKGROUND)
+
+    def condemn(self, entry: Entry) -> None:
+        """Does no I/O; `bury` follows off the request path."""
+        self._dead.append((self._entry_prefix + hexlify(entry.key), _revision(entry)))
+
+    def bury(self) -> None:
+        commands: list[tuple[bytes, Command]] = []
+        try:
+            while True:
+                name, revision = self._dead.popleft()
+                commands.append((name, ("EVAL", _DELETE, 1, name, revision)))
+        except IndexError:
+            pass
+        self._client.spread(commands, Pace.BACKGROUND)
+
+    def _read(self, names: list[bytes], pace: Pace) -> list[Entry | None]:
+        if len(names) == 1:
+            [name] = names
+            return [
+                self._entry(*self._client.pipeline(name, (("GET", name), ("PTTL", name)), pace))
+            ]
+        commands = [(name, (verb, name)) for name in names for verb in ("GET", "PTTL")]
+        replies = self._client.spread(commands, pace)
+        return list(map(self._entry, replies[::2], replies[1::2]))
+
+    def _entry(self, data: bytes | None, milliseconds_left: int) -> Entry | None:
+        if data is None:
+            return None
+        try:
+            entry = _decode(memoryview(data)[_REVISION_BYTES:])
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return None
+        # Redis counts the life down, whatever the writer's clock and ours say.
+        left = milliseconds_left / 1000
+        skew = min(entry.expires - self._clock(), _LONGEST_LIFE) - left
+        if skew < _CLOCK_TOLERANCE:
+            return entry
+        return msgspec.structs.replace(
+            entry, created=entry.created - skew, expires=entry.expires - skew
+        )
+
+
+def _revision(entry: Entry) -> bytes:
+    return entry.revision.to_bytes(_REVISION_BYTES, "big")

@@ -1,0 +1,47 @@
+#!lua flags=allow-oom
+-- Checks the epoch, adds changes, and reports what the caller has not seen.
+-- It runs on a full server too, since invalidations must go through and both keys are bounded.
+local meta, marks, log = KEYS[1], KEYS[2], KEYS[3]
+local spare_epoch, spare_salt, retired, known_epoch, known_number = unpack(ARGV, 1, 5)
+local read_after, page, marks_kept, changes_kept = unpack(ARGV, 6, 9)
+
+local history = string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)')
+local epoch, salt, number, floor, mark_count, last_history = unpack(
+  redis.call('HMGET', meta, 'epoch', 'salt', 'number', 'floor', 'marks', 'history'))
+number, floor = tonumber(number), tonumber(floor)
+
+local function save()
+  redis.call('HSET', meta, 'epoch', epoch, 'salt', salt, 'number', number, 'floor', floor,
+    'marks', redis.call('ZCARD', marks), 'history', history)
+end
+
+if last_history ~= history or epoch == retired
+    or tonumber(mark_count) ~= redis.call('ZCARD', marks) then
+  redis.call('UNLINK', marks, log)
+  epoch, salt, number, floor = spare_epoch, salt or spare_salt, 0, 0
+  save()
+end
+
+-- The remaining arguments are pairs: a change, and its mark if it has one.
+for i = 10, #ARGV, 2 do
+  local mark = ARGV[i + 1]
+  number = number + 1
+  redis.call('XADD', log, 'MAXLEN', '~', changes_kept, string.format('%d-0', number), '', ARGV[i])
+  if mark == '*' then
+    floor = number
+    redis.call('UNLINK', marks)
+  elseif mark ~= '' and redis.call('ZADD', marks, number, mark) == 1
+      and redis.call('ZCARD', marks) > tonumber(marks_kept) then
+    floor = tonumber(redis.call('ZPOPMIN', marks)[2])
+  end
+end
+if #ARGV >= 10 then save() end
+
+local since = epoch == known_epoch and known_number or 0
+local unseen = redis.call('ZRANGE', marks, '(' .. since, '+inf', 'BYSCORE', 'LIMIT', 0, page,
+  'WITHSCORES')
+local changes = {}
+if read_after ~= '' and tonumber(read_after) < number then
+  changes = redis.call('XRANGE', log, '(' .. read_after .. '-0', '+', 'COUNT', page)
+end
+return {epoch, salt, number, floor, unseen, changes}

@@ -1,0 +1,152 @@
+"""The epoch, the marks and the change log, which share one slot and one script.
+
+Whether an entry is alive depends on these keys alone, so the masters that hold only entries may
+lose writes or go back in time. The script starts a new epoch, which kills every entry, whenever
+a mark may have been lost: the server's replication id has changed (it does at each restart and
+promotion), or the marks or their count are gone (eviction, FLUSHALL). Each reply brings the marks
+that this process has not seen, so entries are checked against a local copy and a hit takes one
+round trip.
+"""
+
+import secrets
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import msgspec
+
+from askonce.errors import StoreError
+from askonce.stores.base import Change, Changes, Entry, Marked, Position
+from askonce.stores.breaker import Pace, renew_after_fork
+from askonce.stores.marks import Marks
+from askonce.stores.redis.client import Client
+
+MARKS_KEPT = 100_000
+CHANGES_KEPT = 20_000
+_PAGE = 1_000
+# Redis ends a blocking read at its next tick, ten times a second.
+_TICK = 0.1
+_SCRIPT = files(__package__).joinpath("log.lua").read_bytes()
+_decode_change = msgspec.msgpack.Decoder(Change).decode
+
+
+def shared_key(client: Client, name: str) -> bytes:
+    """Keys in the slot of the epoch, whose readers start over when that slot loses writes."""
+    return b"%b{%b}:%b" % (client.prefix, client.prefix, name.encode())
+
+
+class Known(NamedTuple):
+    """What this process knows of the store."""
+
+    epoch: int
+    number: int  # every mark up to it is in `marks`
+    marks: Marks
+    as_of: float  # when the last complete reply was asked for
+
+    def alive(self, entry: Entry) -> bool:
+        if entry.epoch != self.epoch:
+            return False
+        marks = self.marks
+        return entry.stamp >= marks.latest or not marks.kill(entry.marks(), entry.stamp)
+
+
+class Log:
+    def __init__(self, client: Client, staleness: float) -> None:
+        self.salt = secrets.token_bytes(16)  # offered to a store that has none
+        self._client = client
+        self._staleness = staleness
+        self._keys = [shared_key(client, name) for name in ("head", "marks", "log")]
+        self._retired: deque[int] = deque(maxlen=100)
+        self.renew()
+        renew_after_fork(self)
+
+    def renew(self) -> None:
+        self._lock = threading.Lock()
+        self._known = Known(0, 0, Marks(), -float("inf"))
+
+    def recent(self, pace: Pace) -> Known:
+        """No older than the staleness. While a follower runs, this costs no I/O."""
+        known = self._known
+        return known if time.monotonic() - known.as_of < self._staleness else self.present(pace)
+
+    def present(self, pace: Pace) -> Known:
+        return self._exchange(pace)[0]
+
+    def append(self, changes: Sequence[Change], pace: Pace) -> None:
+        for start in range(0, len(changes), _PAGE):
+            self._exchange(pace, changes[start : start + _PAGE])
+
+    def read(self, after: Position) -> Changes | None:
+        known, last, records = self._exchange(Pace.BACKGROUND, read_after=after.number)
+        if known.epoch != after.epoch or after.number > last:
+            return None
+        try:
+            changes = [(int(name[:-2]), _decode_change(fields[1])) for name, fields in records]
+        except msgspec.DecodeError:
+            return None
+        if after.number < last and (not changes or changes[0][0] != after.number + 1):
+            return None
+        number = after.number + len(changes)
+        return Changes(changes, Position(after.epoch, number), number < last)
+
+    def wait(self, after: Position, seconds: float) -> None:
+        # A short staleness needs reads that come more often than it runs out.
+        seconds, log = min(seconds, self._staleness / 4), self._keys[2]
+        block = max(1, round(seconds * 1000))
+        command = ("XREAD", "COUNT", 1, "BLOCK", block, "STREAMS", log, f"{after.number}-0")
+        self._client.call(log, command, Pace.BACKGROUND, blocks=seconds + _TICK)
+
+    def _exchange(
+        self, pace: Pace, changes: Sequence[Change] = (), read_after: int | str = ""
+    ) -> tuple[Known, int, list[Any]]:
+        """Run the script until the marks are complete. Also gives the last number and records."""
+        pairs = [part for change in changes for part in _pair(change)]
+        retired = 0
+        while True:
+            asked, began = self._known, time.monotonic()
+            command = (
+                "EVAL", _SCRIPT, len(self._keys), *self._keys,
+                secrets.randbits(62) + 1, self.salt, retired, asked.epoch, asked.number,
+                read_after, _PAGE, MARKS_KEPT, CHANGES_KEPT, *pairs,
+            )  # fmt: skip
+            reply = self._client.call(self._keys[0], command, pace)
+            epoch, salt, last, floor, unseen, records = int(reply[0]), *reply[1:]
+            with self._lock:
+                if epoch in self._retired:
+                    # A late reply, or a deposed master, which must not revive its epoch.
+                    retired = epoch
+                    continue
+                known = self._learn(epoch, last, floor, unseen, began)
+                self.salt = salt
+            if known.number >= last:
+                return known, last, records
+            pairs = []
+
+    def _learn(self, epoch: int, last: int, floor: int, unseen: list[bytes], began: float) -> Known:
+        known = self._known
+        if epoch != known.epoch:
+            self._retired.append(known.epoch)
+            known = Known(epoch, 0, Marks(limit=MARKS_KEPT), -float("inf"))
+        marks, number = known.marks, known.number
+        if floor > marks.floor:
+            marks.floor, marks.latest = floor, max(floor, marks.latest)
+        for mark, score in zip(unseen[::2], map(int, unseen[1::2]), strict=True):
+            if score > number:
+                number = score
+                marks.add(mark.decode(), score)
+        if len(unseen) < 2 * _PAGE:
+            self._known = Known(epoch, max(number, last), marks, max(began, known.as_of))
+        else:
+            self._known = Known(epoch, number, marks, known.as_of)
+        return self._known
+
+
+def _pair(change: Change) -> tuple[bytes, bytes]:
+    mark = change.mark if isinstance(change, Marked) else ""
+    try:
+        return msgspec.msgpack.encode(change), mark.encode()
+    except UnicodeEncodeError:
+        raise StoreError("a tag must be valid Unicode") from None

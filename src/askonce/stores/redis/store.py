@@ -1,0 +1,121 @@
+"""The store: entries, as far as the log's marks let them live."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from askonce.errors import StoreError
+from askonce.stores.base import (
+    EVERYTHING,
+    Changes,
+    Entry,
+    Head,
+    Marked,
+    Position,
+    Written,
+    key_mark,
+)
+from askonce.stores.breaker import Pace
+from askonce.stores.redis.client import Client
+from askonce.stores.redis.entries import Entries
+from askonce.stores.redis.log import Log
+from askonce.stores.redis.records import RedisJournal, RedisLeases, RedisTally
+
+_STALENESS = 1.0
+
+
+class RedisStore:
+    """It is its own change log."""
+
+    snapshots = None
+    alarm = (0,)
+
+    def __init__(self, url: str, clock: Callable[[], float] = time.time) -> None:
+        self._client = client = Client(url, ["staleness"])
+        self.staleness = client.url.seconds("staleness", _STALENESS)
+        self.journal = RedisJournal(client)
+        self.tally = RedisTally(client)
+        self.leases = RedisLeases(client)
+        self._entries = Entries(client, clock)
+        self._log = Log(client, self.staleness)
+
+    @property
+    def log(self) -> "RedisStore":
+        return self
+
+    def head(self) -> Head:
+        known = self._log.present(Pace.REQUEST)
+        return Head(Position(known.epoch, known.number), self._log.salt)
+
+    def get(self, keys: Sequence[bytes]) -> list[Entry | None]:
+        return self._living(self._entries.read(keys, Pace.REQUEST))
+
+    def find(self, aliases: Sequence[bytes]) -> list[Entry | None]:
+        return self._living(self._entries.find(aliases, Pace.REQUEST))
+
+    def _living(self, found: list[Entry | None]) -> list[Entry | None]:
+        if not any(found):
+            return found
+        known = self._log.recent(Pace.REQUEST)
+        for place, entry in enumerate(found):
+            if entry and not known.alive(entry):
+                found[place] = None
+                if entry.epoch == known.epoch:  # another epoch may be newer than we know
+                    self._entries.condemn(entry)
+        return found
+
+    def put(self, entries: Sequence[Entry]) -> None:
+        known = self._log.present(Pace.BACKGROUND)
+        living = list(filter(known.alive, entries))
+        self._entries.write(living)
+        self._log.append([entry.written() for entry in living], Pace.BACKGROUND)
+
+    def invalidate(self, marks: Sequence[str]) -> None:
+        self._client.topology.confirm()
+        self._log.append([Marked(mark) for mark in marks], Pace.ESSENTIAL)
+        # The marks are recorded. What follows only frees memory, as expiry would in the end.
+        with suppress(StoreError):
+            if EVERYTHING in marks:
+                for page in self._entries.pages():
+                    self._sift(page)
+            elif keys := _keys_named(marks):
+                found = self._entries.read(keys, Pace.REQUEST)
+                found += self._entries.find(keys, Pace.REQUEST)
+                self._sift([entry for entry in found if entry])
+
+    def scan(self) -> Iterator[Entry]:
+        for page in self._entries.pages():
+            yield from self._sift(page)
+
+    def _sift(self, entries: list[Entry]) -> list[Entry]:
+        """Delete the dead. The epoch is read after the entries, so any other is an older one."""
+        if not entries:
+            return []
+        known = self._log.present(Pace.BACKGROUND)
+        living = []
+        for entry in entries:
+            if known.alive(entry):
+                living.append(entry)
+            else:
+                self._entries.condemn(entry)
+        self._entries.bury()
+        return living
+
+    def close(self) -> None:
+        self._client.close()
+
+    def read(self, after: Position) -> Changes | None:
+        return self._log.read(after)
+
+    def wait(self, after: Position, seconds: float) -> None:
+        with suppress(StoreError):
+            self._entries.bury()
+        self._log.wait(after, seconds)
+
+    def written(self) -> Iterator[Written]:
+        return (entry.written() for entry in self.scan() if entry.alias is not None)
+
+
+def _keys_named(marks: Sequence[str]) -> list[bytes]:
+    lead = key_mark(b"")
+    return [bytes.fromhex(mark.removeprefix(lead)) for mark in marks if mark.startswith(lead)]
