@@ -18,7 +18,7 @@ _PARTY = {"i": 1, "my": 1, "you": 2, "your": 2, "someone": 3, "their": 3}
 
 def asks(reading: Reading) -> set[str]:
     """The kinds of question put. "Can you explain why" puts one."""
-    terms = reading.terms
+    terms = [term for term in reading.terms if term.key != "yes_or_no"]
     found = {
         term.key
         for term, after in zip(terms, [*terms[1:], None], strict=False)
@@ -26,7 +26,7 @@ def asks(reading: Reading) -> set[str]:
     }
     if "what" in found and _asks_a_price(reading):
         found = found - {"what"} | {"how_much"}
-    return found - {"yes_or_no"} or found
+    return found or {"yes_or_no"} & set(reading.keys)
 
 
 def _asks_a_price(reading: Reading) -> bool:

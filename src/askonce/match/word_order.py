@@ -120,7 +120,10 @@ def _may_pass(
     if language == "zh":  # a topic moves to the front: 怎么修改密码, 密码怎么修改
         # 的 makes a noun the head of what now precedes it, which is harmless in 哪个牌子的.
         rebound = "的" in between and focus.isdisjoint((first.cached.key, second.cached.key))
-        return (second.cached.apart or first.asked.apart) and not rebound
+        clauses = [
+            block for block in (first, second) if block.cached.role is PERSON and block.size > 1
+        ]
+        return bool(second.cached.apart or first.asked.apart or clauses) and not rebound
     return _is_marked(first, second) or _is_marked(second, first)
 
 

@@ -23,7 +23,7 @@ _OPENERS = (
     r"ok(?:ay)?(?: so)?|alright|so|well|um+|uh+|ugh|erm?|hm+|oh|ah|yo|anyway|actually|also|sir",
     r"please|(?:thanks|thank you)(?: in advance)?",
     r"(?:医生|大夫|老师|客服|老板|师傅)?(?:[你您]们?好|在吗|在不在|在么)[呀啊]?",
-    r"(?:大家|早上|上午|中午|下午|晚上)好|哈[喽啰罗]|嗨|喂|嗯+|呃+|额|哎|唉|哦|那个|对了|话说",
+    r"(?:大家|各位|早上|上午|中午|下午|晚上)好|哈[喽啰罗]|嗨|喂|嗯+|呃+|额|哎|唉|哦|那个啥?|对了|话说",
     r"亲亲?|医生|大夫|老师|老板|师傅|掌柜|店家|客服|小姐姐|各位(?:大[神佬])?|有人吗",
     r"求助|求教|劳驾|抱歉|帮个忙|帮帮忙|是这样的?|(?:不好意思)?打扰[你您]?了",
     r"我?(?:还?有|想?请教|想?问|想?咨询)一?个小?问题(?:想?(?:请教|问|咨询)(?:一?下)?)?",
@@ -45,7 +45,7 @@ _CLOSERS = (
     r"please(?: help(?: me)?| advise)?|(?:can|could) you help(?: me)?|let me know|any ideas?|sorry",
     r"(?:much |any help (?:is |would be )?)appreciated",
     r"(?:i )?appreciate (?:it|(?:your|the|any) help)",
-    r"if possible|if you (?:don't mind|can)|just (?:curious|wondering)",
+    r"if possible|if you (?:don't mind|can|could|would)|just (?:curious|wondering)",
     r"(?:非常|十分|万分|先)?(?:谢谢|多谢|感谢|谢啦|谢了|麻烦|辛苦|拜托)"
     r"(?:[你您]|大家|各位|医生)?[了啦哈啊呀哦]?",
     r"求解答?|求助|求指[教点导]|求大神(?:指点|解答|帮忙)?|在线等|急+|亲|不胜感激|感激不尽",
