@@ -2,8 +2,8 @@
 
 A value is MessagePack, with extension types for what MessagePack would flatten. A class is stored
 by name and looked up only among modules that are already imported. It must be a kind of record
-(dataclass, pydantic model, named tuple, msgspec struct or enum), and records are filled in field
-by field, so reading a value imports nothing and calls no constructor of the user's.
+(dataclass, pydantic model, named tuple, msgspec struct or enum), and is filled in field by field,
+so stored bytes can neither import a module nor name a function to call.
 """
 
 import dataclasses
@@ -218,12 +218,11 @@ def _rebuild_record(kind: Any, state: Any) -> object:
         )
         return model
     if (names := _field_names(kind)) is not None and state.keys() >= set(names):
-        is_struct = issubclass(kind, msgspec.Struct)
-        record = kind.__new__(kind)
+        if issubclass(kind, msgspec.Struct):
+            return kind(**state)
+        record = object.__new__(kind)
         for field, item in state.items():
-            (msgspec.structs.force_setattr if is_struct else object.__setattr__)(
-                record, field, item
-            )
+            object.__setattr__(record, field, item)
         return record
     raise UnsupportedValueError(f"the stored value does not fit today's {kind.__name__}")
 

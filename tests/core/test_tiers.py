@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from askonce import Cache, SettingError
+from askonce.encoders import files
 
 REWORDED = [
     ("How do I delete a file in Python?", "How can I remove a file in Python?"),
@@ -116,12 +117,14 @@ def test_synonyms_and_stop_words():
 
 
 def test_without_a_model_the_first_two_tiers_serve(tmp_path, caplog):
+    for name in files.PUBLISHED:
+        (tmp_path / name).write_text("damaged")
     with caplog.at_level(logging.WARNING), Cache(encoder=str(tmp_path)) as cache:
         cache.put(REWORDED[0][0], "Use os.remove.")
         cache.flush()
         assert cache.get(REWORDED[0][0].lower()).tier == "normalized"
         assert cache.get(REWORDED[0][1]).cause == "encoder_unavailable"
-    assert str(tmp_path) in caplog.text
+    assert "converting the model failed" in caplog.text
 
 
 def letters(texts):

@@ -35,6 +35,7 @@ from askonce.match.question import Reader
 from askonce.settings import Settings
 from askonce.stores.base import EVERYTHING, Changes, Marked, Store
 from askonce.text.normalize import Normalizer
+from askonce.text.reading import warm_up
 
 _CHORE_SECONDS = 0.1
 _CHORES_BETWEEN_REPORTS = 5
@@ -152,6 +153,8 @@ class Engine:
         """Whether every write since the last flush reached the store."""
         self._writer.worker.drain()
         if self._indexer and for_model:
+            self.encoder.start()
+            warm_up()
             self.encoder.wait()
         try:
             self._replica.catch_up()

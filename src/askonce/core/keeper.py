@@ -14,7 +14,6 @@ from askonce.core.neighbours import Neighbourhood, Neighbours
 from askonce.core.request import Usage
 from askonce.core.tier import MemoryTier, Slot
 from askonce.core.writer import Write, Writer
-from askonce.errors import UnsupportedValueError
 from askonce.kinds import Kind
 from askonce.match.decision import Ask, Outcome
 from askonce.settings import Settings
@@ -92,9 +91,11 @@ class Keeper:
         entry = self._entry(gap, gap.site, ask, answer, answer.data)
         if entry.expires <= entry.created:
             return self._skip("expired")
+        if self._tier.invalidated(entry):
+            return self._skip("invalidated")
         try:
             result = self._lookup.hit(gap.request, entry)
-        except UnsupportedValueError:
+        except Exception:  # it would not come back as it went in
             return self._skip("not_data")
         teaches = ask is not None and gap.request.teach
         outcome = partial(self._outcome, gap, gap.site, ask, entry) if ask and teaches else None

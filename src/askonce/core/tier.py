@@ -149,10 +149,15 @@ class MemoryTier:
 
     def vouches_for(self, entry: Entry) -> bool:
         """Whether an entry that has not reached the store yet may be served."""
+        return self.trusted and entry.epoch == self._epoch and not self.invalidated(entry)
+
+    def invalidated(self, entry: Entry) -> bool:
+        """Whether a mark that this process has seen kills a new entry."""
+        marks = self._marks
         return (
-            self.trusted
-            and entry.epoch == self._epoch
-            and not self._marks.kill(entry.marks(), entry.stamp)
+            entry.epoch == self._epoch
+            and marks.latest > entry.stamp
+            and marks.kill(entry.marks(), entry.stamp)
         )
 
     def keep(
