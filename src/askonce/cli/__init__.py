@@ -9,6 +9,7 @@ from askonce.errors import AskonceError, SettingError
 
 # By command: its module and function.
 _COMMANDS = {
+    "serve": ("serve", "serve"),
     "explain": ("explain", "explain"),
 }
 

@@ -27,7 +27,7 @@ from askonce.core.steps import (
 from askonce.core.tier import MemoryTier
 from askonce.core.worker import Worker
 from askonce.errors import StoreError, UnsupportedValueError
-from askonce.kinds import Kind, Tier
+from askonce.kinds import Cause, Kind, Tier
 from askonce.match.matcher import Matcher
 from askonce.result import Result
 
@@ -152,6 +152,10 @@ class Flow:
                 else:
                     flight.leave()
         return outcomes
+
+    def count_bypass(self) -> None:
+        """For a request that its protocol keeps away from the cache."""
+        self._counters.miss(Cause.BYPASSED)
 
     def put(self, request: Request, value: object) -> Steps[Result]:
         """The result is a miss whose `entry_id` is set if the value was cached."""

@@ -97,6 +97,11 @@ class MemoryTier:
             self._touched.append(slot)
         return slot.result if slot.shareable else slot.copy()
 
+    def quick_again(self, address: Address, result: Result) -> bool:
+        """Whether `quick` gives this very result. No other result is counted as a hit."""
+        slot = self._slots.get(address)
+        return slot is not None and slot.result is result and self.quick(address) is result
+
     def peek(self, request: Request, learned: int) -> Result | None:
         """Any hit that needs no I/O."""
         slot = self._slots.get(request.address)

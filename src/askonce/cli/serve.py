@@ -1,0 +1,37 @@
+"""`askonce serve`."""
+
+import inspect
+from pathlib import Path
+from typing import Annotated, Any, get_origin
+
+import typer
+
+from askonce.gateway.config import described, load_config
+
+
+def serve(config: Path | None = None, **flags: Any) -> None:
+    """Run the gateway. Each option can also be an ASKONCE_* variable, or a key of the file."""
+    from askonce.gateway.launch import launch
+
+    settings = load_config(config, **flags)
+    launch(settings, lambda url: typer.echo(f"askonce is listening on {url}"))
+
+
+def _option(name: str, kind: Any, description: str) -> inspect.Parameter:
+    """Values stay text here, so that flags, variables and the file are checked alike."""
+    taken: Any = str
+    if kind in (bool, Path):
+        taken = kind
+    elif get_origin(kind) is tuple:
+        taken = list[str]
+    metavar = None if kind is bool else "N" if kind in (int, float) else "TEXT"
+    annotation = Annotated[taken | None, typer.Option(help=description, metavar=metavar)]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+_OPTIONS = [_option("config", Path, "A TOML file of settings.")]
+_OPTIONS += [_option(*setting) for setting in described()]
+serve.__signature__ = inspect.Signature(_OPTIONS)  # type: ignore[attr-defined]
+serve.__annotations__ = {option.name: option.annotation for option in _OPTIONS}

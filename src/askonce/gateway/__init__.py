@@ -1,0 +1,1 @@
+"""The HTTP gateway. Importing this package loads none of the server."""

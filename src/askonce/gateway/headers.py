@@ -1,0 +1,156 @@
+"""What a request's headers ask of the cache, and what a reply's headers say about it."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from urllib.parse import unquote_to_bytes
+
+from askonce.gateway.asgi import Headers, Refused
+from askonce.result import Result
+
+_OURS = b"askonce-"
+ENTRY = b"askonce-entry"
+_HOP_BY_HOP = frozenset(
+    b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer "
+    b"transfer-encoding upgrade".split()
+)
+# Any header may carry a credential, so all join the scope but these, which are known not to.
+_INCIDENTAL = re.compile(
+    rb"accept(-.*)?|content-(type|length|encoding)|user-agent|cache-control|pragma|priority|date"
+    rb"|origin|referer|dnt|sec-(fetch|ch)-.*|via|forwarded|x-forwarded-(for|host|port|proto|scheme)"
+    rb"|x-real-ip|cdn-loop|cf-(ray|connecting-ip|ipcountry|visitor)|x-envoy-(attempt|expected)-.*"
+    rb"|x-stainless-.*|(x-)?idempotency-key|(.*-)?(request|correlation|trace|span)-?id|postman-token"
+    rb"|traceparent|tracestate|baggage|b3|x-b3-.*|x-datadog-.*|sentry-trace|newrelic|sw8(-.*)?"
+    rb"|x-cloud-trace-context|x-request-start"
+)
+_NOT_FORWARDED = _HOP_BY_HOP | {b"host", b"expect"}
+_SECONDS = re.compile(r"\d{1,12}(\.\d{1,9})?", re.ASCII)
+
+
+@dataclass(slots=True)
+class Options:
+    question: str = ""
+    tags: list[str] = field(default_factory=list)
+    version: str | None = None
+    ttl: float | None = None
+    namespace: str = ""
+    fresh: bool = False
+    store: bool = True
+    max_age: float | None = None
+
+
+def read_options(headers: Headers) -> Options:
+    options = Options()
+    for name, value in headers:
+        if name.startswith(_OURS):
+            _read_ours(options, name.decode("latin-1").title(), value)
+        elif name == b"cache-control":
+            _read_cache_control(options, value.decode("latin-1").lower())
+        elif name == b"content-encoding" and value.lower() != b"identity":
+            raise Refused(415, "The request body must not be compressed (Content-Encoding).")
+    return options
+
+
+def _read_ours(options: Options, name: str, value: bytes) -> None:
+    match name:
+        case "Askonce-Question":
+            options.question = _text(name, value)
+        case "Askonce-Tags":
+            options.tags += [_text(name, tag.strip()) for tag in value.split(b",") if tag.strip()]
+        case "Askonce-Version":
+            options.version = _text(name, value)
+        case "Askonce-Namespace":
+            options.namespace = _text(name, value)
+        case "Askonce-Ttl":
+            options.ttl = _seconds("Askonce-TTL", value.decode("latin-1"))
+            if not options.ttl:
+                raise Refused(400, "Askonce-TTL must be above 0.")
+        case _:
+            # Ignoring a misspelt namespace would mix what the client meant to keep apart.
+            raise Refused(400, f"{name} is not a header that askonce knows.")
+
+
+def _read_cache_control(options: Options, value: str) -> None:
+    for directive in value.split(","):
+        name, _, argument = directive.strip().partition("=")
+        if name == "no-cache":
+            options.fresh = True
+        elif name == "no-store":
+            options.store = False
+        elif name == "max-age":
+            options.max_age = _seconds("Cache-Control: max-age", argument.strip('"'))
+            options.fresh |= not options.max_age
+
+
+def _text(name: str, value: bytes) -> str:
+    try:
+        return unquote_to_bytes(value).decode()
+    except UnicodeDecodeError:
+        raise Refused(400, f"{name} must be UTF-8, percent-encoded.") from None
+
+
+def _seconds(name: str, value: str) -> float:
+    if not _SECONDS.fullmatch(value):
+        raise Refused(400, f"{name} must be a number of seconds.")
+    return float(value)
+
+
+def identifying(headers: Headers, ignored: Collection[str]) -> Headers:
+    """The headers that may say who asks, or change the answer."""
+    unwanted = [name.lower().encode() for name in ignored]
+    kept = [pair for pair in headers if _may_identify(pair[0]) and pair[0] not in unwanted]
+    return sorted(kept, key=lambda pair: pair[0])
+
+
+@lru_cache(256)
+def _may_identify(name: bytes) -> bool:
+    return not (name in _NOT_FORWARDED or name.startswith(_OURS) or _INCIDENTAL.fullmatch(name))
+
+
+def for_upstream(headers: Headers, without: Collection[bytes] = ()) -> list[tuple[str, str]]:
+    try:
+        return [
+            (name.decode(), value.decode())
+            for name, value in headers
+            if name not in _NOT_FORWARDED and name not in without and not name.startswith(_OURS)
+        ]
+    except UnicodeDecodeError:
+        raise Refused(400, "A request header is not UTF-8.") from None
+
+
+def for_client(headers: Iterable[tuple[bytes, bytes]], without: Collection[bytes] = ()) -> Headers:
+    lowered = ((name.lower(), value) for name, value in headers)
+    return [pair for pair in lowered if pair[0] not in _HOP_BY_HOP and pair[0] not in without]
+
+
+def for_follower(headers: Headers) -> Headers:
+    return [pair for pair in headers if pair[0] != b"set-cookie"]
+
+
+def cache_status(parameters: str) -> tuple[bytes, bytes]:
+    """RFC 9211. As a further header line, it comes after those of caches nearer the origin."""
+    return b"cache-status", b"askonce; " + parameters.encode()
+
+
+def forwarded(cause: str, status: int, *flags: str) -> tuple[bytes, bytes]:
+    reason = _FORWARD_REASONS.get(cause, "miss")
+    parameters = [f"fwd={reason}", f"fwd-status={status}", *flags, f"detail={cause}"]
+    return cache_status("; ".join(parameters))
+
+
+_FORWARD_REASONS = {
+    "fresh": "request",
+    "partial": "partial",
+    **dict.fromkeys(("private", "random", "bypassed"), "bypass"),
+}
+
+
+def served(result: Result) -> Headers:
+    """For a hit, or for an answer that came from waiting for another caller's miss."""
+    entry = [(ENTRY, result.entry_id.encode())] if result.entry_id else []
+    age, created, expires = result.age, result.created_at, result.expires_at
+    if age is None or created is None or expires is None:
+        return [cache_status("fwd=miss; collapsed"), *entry]
+    status = cache_status(f"hit; ttl={int(expires - created - age)}; detail={result.tier}")
+    return [status, (b"age", b"%d" % age), *entry]

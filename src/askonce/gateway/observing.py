@@ -1,0 +1,91 @@
+"""A log line and a span for each request. Without either, the gateway runs unwrapped."""
+
+import logging
+import re
+import time
+from collections.abc import MutableMapping
+from typing import TYPE_CHECKING, Any
+
+from askonce.gateway import routes
+from askonce.gateway.asgi import App, Receive, Scope, Send
+from askonce.gateway.config import Config
+from askonce.gateway.headers import ENTRY
+from askonce.telemetry.tracing import active_tracer
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Tracer
+
+logger = logging.getLogger("askonce.requests")
+
+_OUR_STATUS = re.compile(rb"askonce; (?:(hit)|fwd=\w+)(?:.*detail=(\w+)|.*(collapsed))?")
+_METHODS = frozenset("GET HEAD POST PUT PATCH DELETE OPTIONS".split())  # noqa: SIM905
+
+
+def observed(app: App, config: Config) -> App:
+    tracer = active_tracer()
+    return Observed(app, tracer, config.log_requests) if tracer or config.log_requests else app
+
+
+class Observed:
+    """A path or a query may hold a key, so a request is named only by its protocol."""
+
+    def __init__(self, app: App, tracer: "Tracer | None", logs: bool) -> None:
+        self._app = app
+        self._tracer = tracer
+        self._logs = logs
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].startswith(("/askonce", "/metrics", "/health")):
+            return await self._app(scope, receive, send)
+        facts: dict[str, Any] = {
+            "method": scope["method"] if scope["method"] in _METHODS else "_OTHER",
+            "route": routes.endpoint(scope["path"]) or "other",
+        }
+
+        async def noting(message: MutableMapping[str, Any]) -> None:
+            if message["type"] == "http.response.start":
+                facts.update(_outcome(message))
+            await send(message)
+
+        began = time.perf_counter()
+        try:
+            if self._tracer is None:
+                return await self._app(scope, receive, noting)
+            return await self._spanned(self._tracer, facts, scope, receive, noting)
+        finally:
+            if self._logs:
+                facts["milliseconds"] = round((time.perf_counter() - began) * 1e3, 3)
+                logger.info("request", extra={"fields": facts})
+
+    async def _spanned(
+        self, tracer: "Tracer", facts: dict[str, Any], scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        from opentelemetry import propagate, trace  # there is a tracer, so it is installed
+
+        headers = {k.decode("latin-1"): v.decode("latin-1") for k, v in scope["headers"]}
+        with tracer.start_as_current_span(
+            f"{facts['method']} {facts['route']}",
+            propagate.extract(headers),
+            trace.SpanKind.SERVER,
+            {"http.request.method": facts["method"], "http.route": facts["route"]},
+            record_exception=False,  # its message may quote a question
+            set_status_on_exception=False,
+        ) as span:
+            if (context := span.get_span_context()).is_valid:
+                facts["trace"] = trace.format_trace_id(context.trace_id)
+            await self._app(scope, receive, send)
+            if status := facts.get("status"):  # none if the client left first
+                span.set_attribute("http.response.status_code", status)
+                if status >= 500:
+                    span.set_status(trace.StatusCode.ERROR)
+
+
+def _outcome(start: MutableMapping[str, Any]) -> dict[str, Any]:
+    """Of headers with one name the last counts, and ours come after the upstream's."""
+    headers, outcome = dict(start["headers"]), {"status": start["status"]}
+    if found := _OUR_STATUS.match(headers.get(b"cache-status", b"")):
+        hit, detail = bool(found[1] or found[3]), (found[2] or b"exact").decode()
+        outcome |= {"hit": hit, "tier" if hit else "cause": detail}
+        if ENTRY in headers:
+            outcome["entry"] = headers[ENTRY].decode("latin-1")
+    return outcome

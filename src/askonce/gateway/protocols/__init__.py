@@ -1,0 +1,1 @@
+"""One module per wire protocol. None of them does any I/O."""

@@ -1,0 +1,204 @@
+"""What the flow needs to know of a protocol that answers questions."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, ClassVar, NamedTuple
+
+import msgspec
+
+from askonce.core.request import Usage
+from askonce.gateway import sse
+from askonce.gateway.documents import Json, decode_object, encode
+
+# What reading a document of an unexpected shape raises.
+MISSHAPEN = (
+    msgspec.DecodeError, AttributeError, LookupError, RecursionError, TypeError, ValueError,
+)  # fmt: skip
+
+OPENAI_IGNORED = frozenset({
+    "stream", "stream_options", "user", "safety_identifier", "metadata", "service_tier",
+    "prompt_cache_key", "prompt_cache_retention", "prompt_cache_options",
+})  # fmt: skip
+# A reply may repeat these from its request.
+_ECHOED = ("user", "safety_identifier", "metadata", "prompt_cache_key", "prompt_cache_options")
+_ECHO_MARKS = tuple(b'"%b"' % name.encode() for name in _ECHOED)
+_CACHE_HINTS = ("cache_control", "prompt_cache_breakpoint")
+
+
+class Uncacheable(Exception):
+    """The answer depends on something that the request does not show."""
+
+
+class Ending(Enum):
+    COMPLETE = auto()
+    TOOL_CALL = auto()
+    UNFIT = auto()  # cut short, refused or failed
+
+
+class Spot(NamedTuple):
+    """Where a text stands in a request."""
+
+    holder: Json
+    key: str
+
+    @property
+    def text(self) -> str:
+        return text_in(self.holder[self.key])
+
+
+@dataclass(slots=True)
+class Conversation:
+    """A request's texts, by who wrote them."""
+
+    instructions: list[str] = field(default_factory=list)
+    turns: list[list[Spot]] = field(default_factory=list)  # the user's
+    material: list[str] = field(default_factory=list)
+    exact_only: bool = False
+
+
+class Wishes(NamedTuple):
+    """What shapes a reply without changing its answer."""
+
+    stream: bool
+    usage: bool
+    echo: Json
+
+
+class Assembler(ABC):
+    """Builds the plain reply from a stream's events."""
+
+    @abstractmethod
+    def add(self, data: bytes) -> Json | None:
+        """The reply, at the stream's terminator. An error event raises `ValueError`."""
+
+
+class Protocol(ABC):
+    ignored: ClassVar[frozenset[str]]
+    conversation_field: ClassVar[str] = "messages"
+    names_events: ClassVar[bool] = True
+    usage_fields: ClassVar[tuple[str, str]] = ("input_tokens", "output_tokens")
+
+    @abstractmethod
+    def read(self, request: Json) -> Conversation:
+        """Also drops prompt-caching hints from the request. Raises `Uncacheable`."""
+
+    @abstractmethod
+    def assembler(self) -> Assembler: ...
+
+    @abstractmethod
+    def events(self, reply: Json, wishes: Wishes) -> Iterator[Json]:
+        """The stream that would have built this reply."""
+
+    @abstractmethod
+    def ending(self, reply: Json) -> Ending: ...
+
+    @abstractmethod
+    def text(self, reply: Json) -> str: ...
+
+    @abstractmethod
+    def reply_saying(self, text: str, model: str) -> Json: ...
+
+    def keyed(self, request: Json) -> Json:
+        return {name: value for name, value in request.items() if name not in self.ignored}
+
+    def wishes(self, request: Json) -> Wishes:
+        echo = {name: request[name] for name in _ECHOED if name in request}
+        return Wishes(request.get("stream") is True, True, echo)
+
+    def asking_for_usage(self, body: bytes) -> bytes:
+        """For a request whose `Wishes` are a stream without usage."""
+        return body
+
+    def usage(self, reply: Json, model: str) -> Usage:
+        counts = reply.get("usage") or {}
+        tokens_in, tokens_out = (int(counts.get(name) or 0) for name in self.usage_fields)
+        return Usage(model, tokens_in, tokens_out)
+
+    def stored(self, reply: Json) -> bytes:
+        """An entry's value is the plain reply, without what it repeats of its first caller."""
+        return encode(echoing(reply, {}))
+
+    def render(self, value: bytes, wishes: Wishes) -> bytes:
+        if wishes.stream:
+            return self.stream(echoing(decode_object(value), wishes.echo), wishes)
+        if wishes.echo and may_echo(value):
+            return encode(echoing(decode_object(value), wishes.echo))
+        return value
+
+    def stream(self, reply: Json, wishes: Wishes) -> bytes:
+        events = self.events(reply, wishes)
+        return b"".join(sse.frame_of(event, named=self.names_events) for event in events)
+
+    def tailor(self, frame: bytes, wishes: Wishes, following: bool) -> bytes:
+        """A frame of a live stream, as this caller should see it."""
+        if not (following and may_echo(frame)):
+            return frame
+        try:
+            event = decode_object(sse.data_of(frame))
+            if isinstance(event.get("response"), dict):
+                event["response"] = echoing(event["response"], wishes.echo)
+            return sse.frame_of(echoing(event, wishes.echo), named=self.names_events)
+        except MISSHAPEN:
+            return frame
+
+
+def may_echo(data: bytes) -> bool:
+    return any(mark in data for mark in _ECHO_MARKS)
+
+
+def echoing(reply: Json, echo: Json) -> Json:
+    repeated = (name for name in _ECHOED if name in reply)
+    return reply | {name: echo.get(name, {} if name == "metadata" else None) for name in repeated}
+
+
+def text_in(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError("not text")
+    return value
+
+
+def drop_hints(block: Json) -> Json:
+    for hint in _CACHE_HINTS:
+        block.pop(hint, None)
+    return block
+
+
+def require_inline(url: str) -> None:
+    if not url.startswith("data:"):
+        raise Uncacheable
+
+
+def require_own_tools(request: Json, kinds: tuple[str | None, ...]) -> None:
+    """A provider's tools search, fetch or run things, so their results change."""
+    for tool in request.get("tools") or ():
+        if drop_hints(tool).get("type") not in kinds:
+            raise Uncacheable
+
+
+def require_none_of(request: Json, *names: str) -> None:
+    if any(request.get(name) not in (None, False, []) for name in names):
+        raise Uncacheable
+
+
+class Pieces(list[str]):
+    """Text that is still arriving. Joining it once keeps a long stream linear."""
+
+
+def append(holder: Json, key: str, piece: str) -> None:
+    if not isinstance(holder.get(key), Pieces):
+        holder[key] = Pieces([holder.get(key) or ""])
+    holder[key].append(piece)
+
+
+def joined(value: Any) -> Any:
+    if isinstance(value, Pieces):
+        return "".join(value)
+    if isinstance(value, dict):
+        return {key: joined(item) for key, item in value.items()}
+    return [joined(item) for item in value] if isinstance(value, list) else value
+
+
+def without(document: Json, *names: str) -> Json:
+    return {name: value for name, value in document.items() if name not in names}

@@ -1,0 +1,188 @@
+"""Anthropic's Messages API."""
+
+import uuid
+from collections.abc import Iterator
+
+from askonce.core.request import Usage
+from askonce.gateway.documents import Json, decode_object, encode
+from askonce.gateway.protocols.base import (
+    Assembler,
+    Conversation,
+    Ending,
+    Protocol,
+    Spot,
+    Uncacheable,
+    Wishes,
+    append,
+    drop_hints,
+    joined,
+    require_none_of,
+    require_own_tools,
+    text_in,
+    without,
+)
+
+_STATEFUL = (
+    "container", "diagnostics", "thread", "resumption", "compaction", "mcp_servers",
+    "fallback_credit_token",
+)  # fmt: skip
+_SELF_CONTAINED = ("text", "tool_use", "thinking", "redacted_thinking")
+_STOP_FIELDS = ("stop_reason", "stop_sequence", "stop_details")
+# By the kind of a delta: the field that it extends.
+_FRAGMENTS = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+    "input_json_delta": "partial_json",
+}
+
+
+class Messages(Protocol):
+    ignored = frozenset({"stream", "metadata", "service_tier", "speed", "cache_control"})
+
+    def read(self, request: Json) -> Conversation:
+        require_none_of(request, *_STATEFUL)
+        require_own_tools(request, (None, "custom"))
+        if request.get("max_tokens") == 0:
+            raise Uncacheable
+        conversation = Conversation()
+        conversation.instructions += [spot.text for spot in _texts(request, "system", [])]
+        for message in request["messages"]:
+            spots = _texts(message, "content", conversation.material)
+            if message["role"] == "user" and spots:
+                conversation.turns.append(spots)
+            elif message["role"] == "system":
+                conversation.instructions += [spot.text for spot in spots]
+            conversation.exact_only = message["role"] != "user" or _holds_tool_result(message)
+        conversation.exact_only |= not spots
+        return conversation
+
+    def assembler(self) -> Assembler:
+        return _Events()
+
+    def events(self, reply: Json, wishes: Wishes) -> Iterator[Json]:
+        stop = {name: reply[name] for name in _STOP_FIELDS if name in reply}
+        usage = reply.get("usage") or {"output_tokens": 0}
+        begun = reply | dict.fromkeys(stop) | {"content": [], "usage": usage | {"output_tokens": 0}}
+        yield {"type": "message_start", "message": begun}
+        for index, block in enumerate(reply["content"]):
+            blank, deltas = _taken_apart(block)
+            yield {"type": "content_block_start", "index": index, "content_block": block | blank}
+            for delta in deltas:
+                yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
+        yield {"type": "message_delta", "delta": stop, "usage": usage}
+        yield {"type": "message_stop"}
+
+    def ending(self, reply: Json) -> Ending:
+        if reply["stop_reason"] not in ("end_turn", "stop_sequence", "tool_use"):
+            return Ending.UNFIT
+        if any(block["type"].endswith("tool_use") for block in reply["content"]):
+            return Ending.TOOL_CALL
+        return Ending.COMPLETE if self.text(reply).strip() else Ending.UNFIT
+
+    def text(self, reply: Json) -> str:
+        return "".join(block["text"] for block in reply["content"] if block["type"] == "text")
+
+    def usage(self, reply: Json, model: str) -> Usage:
+        """Unlike OpenAI's, this count of input leaves out what the provider's own cache held."""
+        usage, counts = super().usage(reply, model), reply.get("usage") or {}
+        cached = sum(counts.get(f"cache_{use}_input_tokens") or 0 for use in ("creation", "read"))
+        return usage._replace(input_tokens=usage.input_tokens + int(cached))
+
+    def reply_saying(self, text: str, model: str) -> Json:
+        return {
+            "id": f"msg_{uuid.uuid4().hex}",
+            "type": "message",
+            "role": "assistant",
+            "model": model,
+            "content": [{"type": "text", "text": text}],
+            "stop_reason": "end_turn",
+            "stop_sequence": None,
+            "usage": {"input_tokens": 0, "output_tokens": 0},
+        }
+
+
+def _texts(holder: Json, key: str, material: list[str]) -> list[Spot]:
+    """The text blocks. Documents and tool results are added to `material`."""
+    if isinstance(holder.get(key), str):
+        return [Spot(holder, key)]
+    blocks = [drop_hints(block) for block in holder.get(key) or ()]
+    for block in blocks:
+        if block["type"] in ("image", "document"):
+            _read_source(block["source"], material)
+        elif block["type"] in ("tool_result", "search_result"):
+            material += [spot.text for spot in _texts(block, "content", material)]
+        elif block["type"] not in _SELF_CONTAINED:
+            raise Uncacheable
+    return [Spot(block, "text") for block in blocks if block["type"] == "text"]
+
+
+def _read_source(source: Json, material: list[str]) -> None:
+    if source["type"] == "text":
+        material.append(text_in(source["data"]))
+    elif source["type"] == "content":
+        material += [spot.text for spot in _texts(source, "content", material)]
+    elif source["type"] != "base64":
+        raise Uncacheable
+
+
+def _holds_tool_result(message: Json) -> bool:
+    content = message["content"]
+    return not isinstance(content, str) and any(b["type"] == "tool_result" for b in content)
+
+
+def _taken_apart(block: Json) -> tuple[Json, list[Json]]:
+    """The fields that start out empty, and the deltas that fill them."""
+    if block["type"] == "tool_use":
+        arguments = encode(block["input"]).decode()
+        return {"input": {}}, [{"type": "input_json_delta", "partial_json": arguments}]
+    fields = {"text": ["text"], "thinking": ["thinking", "signature"]}.get(block["type"], [])
+    fields = [name for name in fields if block.get(name)]
+    citations = block.get("citations") or ()
+    deltas = [{"type": "citations_delta", "citation": citation} for citation in citations]
+    deltas += [{"type": f"{name}_delta", name: block[name]} for name in fields]
+    blank: Json = {"citations": []} if citations else {}
+    return blank | dict.fromkeys(fields, ""), deltas
+
+
+class _Events(Assembler):
+    def __init__(self) -> None:
+        self._reply: Json = {}
+        self._blocks: dict[int, Json] = {}
+
+    def add(self, data: bytes) -> Json | None:
+        event = decode_object(data)
+        match event["type"]:
+            case "message_start":
+                self._reply = event["message"]
+            case "content_block_start":
+                self._blocks[event["index"]] = event["content_block"]
+            case "content_block_delta":
+                _extend(self._blocks[event["index"]], event["delta"])
+            case "message_delta":
+                self._reply |= event["delta"] | without(event, "type", "delta", "usage")
+                counted = {k: v for k, v in (event.get("usage") or {}).items() if v is not None}
+                self._reply["usage"] = (self._reply.get("usage") or {}) | counted
+            case "message_stop":
+                blocks = [_finished(self._blocks[index]) for index in sorted(self._blocks)]
+                return self._reply | {"content": [*self._reply["content"], *blocks]}
+            case "error":
+                raise ValueError("the stream failed")
+        return None
+
+
+def _extend(block: Json, delta: Json) -> None:
+    """An unknown kind of delta raises, since the reply would be stored without it."""
+    if delta["type"] == "citations_delta":
+        block["citations"] = block.get("citations") or []
+        block["citations"].append(delta["citation"])
+    else:
+        append(block, _FRAGMENTS[delta["type"]], delta[_FRAGMENTS[delta["type"]]])
+
+
+def _finished(block: Json) -> Json:
+    block = joined(block)
+    if arguments := block.pop("partial_json", ""):
+        block["input"] = decode_object(arguments)
+    return block

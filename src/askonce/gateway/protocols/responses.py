@@ -1,0 +1,189 @@
+"""OpenAI's Responses API."""
+
+import time
+import uuid
+from collections.abc import Iterator
+
+from askonce.gateway.documents import Json, decode_object
+from askonce.gateway.protocols.base import (
+    OPENAI_IGNORED,
+    Assembler,
+    Conversation,
+    Ending,
+    Protocol,
+    Spot,
+    Uncacheable,
+    Wishes,
+    drop_hints,
+    require_inline,
+    require_none_of,
+    require_own_tools,
+    text_in,
+)
+
+# By the kind of a tool call: the field that holds its input, and the events that carry it.
+_CALLS = {
+    "function_call": ("arguments", "function_call_arguments"),
+    "custom_tool_call": ("input", "custom_tool_call_input"),
+}
+_CALL_OUTPUTS = ("function_call_output", "custom_tool_call_output")
+_ENDINGS = ("response.completed", "response.incomplete")
+
+
+class Responses(Protocol):
+    ignored = OPENAI_IGNORED
+    conversation_field = "input"
+
+    def read(self, request: Json) -> Conversation:
+        require_none_of(request, "previous_response_id", "conversation", "background", "prompt")
+        require_none_of(request.get("prompt_cache_options") or {}, "prewarm")
+        require_own_tools(request, ("function", "custom"))
+        conversation = Conversation(exact_only=_is_kept_upstream(request))
+        conversation.instructions.append(text_in(request.get("instructions") or ""))
+        if isinstance(request["input"], str):
+            conversation.turns.append([Spot(request, "input")])
+            return conversation
+        conversation.exact_only |= request["input"][-1].get("role") != "user"
+        for item in request["input"]:
+            _read_item(drop_hints(item), conversation)
+        return conversation
+
+    def keyed(self, request: Json) -> Json:
+        """A kept response's id opens its conversation, so it goes only to the same end user."""
+        owner = ("user", "safety_identifier", "metadata") if _is_kept_upstream(request) else ()
+        return super().keyed(request) | {name: request.get(name) for name in owner}
+
+    def assembler(self) -> Assembler:
+        return _Events()
+
+    def events(self, reply: Json, wishes: Wishes) -> Iterator[Json]:
+        for number, (kind, fields) in enumerate(_response_events(reply)):
+            yield {"type": f"response.{kind}", "sequence_number": number, **fields}
+
+    def ending(self, reply: Json) -> Ending:
+        refused = any(part["type"] == "refusal" for part in _message_parts(reply))
+        if reply["status"] != "completed" or reply.get("error") or refused:
+            return Ending.UNFIT
+        if any(item["type"] not in ("message", "reasoning") for item in reply["output"]):
+            return Ending.TOOL_CALL
+        return Ending.COMPLETE if self.text(reply).strip() else Ending.UNFIT
+
+    def text(self, reply: Json) -> str:
+        return "".join(part.get("text", "") for part in _message_parts(reply))
+
+    def reply_saying(self, text: str, model: str) -> Json:
+        message = {
+            "id": f"msg_{uuid.uuid4().hex}",
+            "type": "message",
+            "role": "assistant",
+            "status": "completed",
+            "content": [{"type": "output_text", "text": text, "annotations": []}],
+        }
+        return {
+            "id": f"resp_{uuid.uuid4().hex}",
+            "object": "response",
+            "created_at": int(time.time()),
+            "status": "completed",
+            "model": model,
+            "output": [message],
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
+            "usage": {
+                "input_tokens": 0,
+                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+                "output_tokens": 0,
+                "output_tokens_details": {"reasoning_tokens": 0},
+                "total_tokens": 0,
+            },
+        }
+
+
+def _is_kept_upstream(request: Json) -> bool:
+    return request.get("store") is not False
+
+
+def _read_item(item: Json, conversation: Conversation) -> None:
+    kind = item.get("type") or ("message" if "role" in item else "item_reference")
+    if kind == "message":
+        spots = _texts(item, "content")
+        if item["role"] == "user":
+            conversation.turns.append(spots)
+        elif item["role"] != "assistant":
+            conversation.instructions += [spot.text for spot in spots]
+    elif kind in _CALL_OUTPUTS:
+        conversation.material += [spot.text for spot in _texts(item, "output")]
+    elif kind != "reasoning" and kind not in _CALLS:
+        raise Uncacheable
+
+
+def _texts(item: Json, key: str) -> list[Spot]:
+    if isinstance(item[key], str):
+        return [Spot(item, key)]
+    for part in item[key]:
+        if drop_hints(part)["type"] in ("input_image", "input_file"):
+            require_inline(part.get("image_url") or part.get("file_data") or "")
+        elif part["type"] not in ("input_text", "output_text", "refusal"):
+            raise Uncacheable
+    return [Spot(part, "text") for part in item[key] if part["type"].endswith("_text")]
+
+
+def _message_parts(reply: Json) -> list[Json]:
+    return [p for item in reply["output"] if item["type"] == "message" for p in item["content"]]
+
+
+def _response_events(reply: Json) -> Iterator[tuple[str, Json]]:
+    begun = reply | {"status": "in_progress", "output": [], "usage": None}
+    yield "created", {"response": begun}
+    yield "in_progress", {"response": begun}
+    for index, item in enumerate(reply["output"]):
+        yield "output_item.added", {"output_index": index, "item": _emptied(item)}
+        for kind, fields in _item_events(item):
+            yield kind, {"item_id": item.get("id"), "output_index": index, **fields}
+        yield "output_item.done", {"output_index": index, "item": item}
+    yield reply["status"], {"response": reply}
+
+
+def _emptied(item: Json) -> Json:
+    blanks: Json = {"status": "in_progress", "content": [], "summary": []}
+    blanks |= {_CALLS[item["type"]][0]: ""} if item["type"] in _CALLS else {}
+    return item | {name: blank for name, blank in blanks.items() if item.get(name)}
+
+
+def _item_events(item: Json) -> Iterator[tuple[str, Json]]:
+    if item["type"] in _CALLS:
+        field, events = _CALLS[item["type"]]
+        yield f"{events}.delta", {"delta": item[field]}
+        yield f"{events}.done", {field: item[field], "name": item["name"]}
+    for index, part in enumerate(item.get("summary") or ()):
+        place = {"summary_index": index}
+        yield from _part_events(part, "reasoning_summary_part", "reasoning_summary_text", place)
+    for index, part in enumerate(item.get("content") or ()):
+        yield from _part_events(part, "content_part", part["type"], {"content_index": index})
+
+
+def _part_events(part: Json, frame: str, kind: str, place: Json) -> Iterator[tuple[str, Json]]:
+    field = "refusal" if kind == "refusal" else "text"
+    extra = {"logprobs": part.get("logprobs") or []} if kind == "output_text" else {}
+    yield f"{frame}.added", place | {"part": part | {field: ""}}
+    yield f"{kind}.delta", place | extra | {"delta": part.get(field, "")}
+    yield f"{kind}.done", place | extra | {field: part.get(field, "")}
+    yield f"{frame}.done", place | {"part": part}
+
+
+class _Events(Assembler):
+    def __init__(self) -> None:
+        self._items: dict[int, Json] = {}
+
+    def add(self, data: bytes) -> Json | None:
+        event = decode_object(data)
+        if event["type"] in ("error", "response.failed"):
+            raise ValueError("the stream failed")
+        if event["type"] == "response.output_item.done":
+            self._items[event["output_index"]] = event["item"]
+        if event["type"] not in _ENDINGS:
+            return None
+        reply: Json = event["response"]
+        return reply | {
+            "output": reply.get("output") or [*map(self._items.get, sorted(self._items))]
+        }

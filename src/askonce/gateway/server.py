@@ -1,0 +1,80 @@
+"""One process of the gateway, from its socket to its last write."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+import sys
+from collections.abc import Callable
+
+import uvicorn
+
+from askonce.cache import Cache
+from askonce.gateway.app import Gateway
+from askonce.gateway.config import Config, open_cache
+
+SECONDS_TO_FINISH = 20
+_BACKLOG = 2_048
+# Longer than clients and load balancers keep an idle connection, so that they close it first.
+_IDLE_SECONDS = 75
+
+
+def work(config: Config, listener: socket.socket, when_ready: Callable[[], None]) -> None:
+    """`when_ready` is called once requests can be served, just before the first is taken."""
+    _set_up_logs(config)
+    _allow_many_connections()
+    with open_cache(config) as cache:
+        cache.flush()  # waits for the model
+        gc.freeze()  # the collector need never walk the dictionaries again
+        options = uvicorn.Config(
+            "",
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            date_header=False,
+            backlog=_BACKLOG,
+            timeout_keep_alive=_IDLE_SECONDS,
+            timeout_graceful_shutdown=SECONDS_TO_FINISH,
+        )
+        with asyncio.Runner(loop_factory=options.get_loop_factory()) as runner:
+            runner.run(_serve(config, cache, options, listener, when_ready))
+
+
+async def _serve(
+    config: Config,
+    cache: Cache,
+    options: uvicorn.Config,
+    listener: socket.socket,
+    when_ready: Callable[[], None],
+) -> None:
+    options.app = gateway = Gateway(config, cache)
+    server = uvicorn.Server(options)
+    # uvicorn raises its signal again when it is done, which would end us before the flush.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, server.handle_exit)
+    try:
+        when_ready()
+        await server.serve([listener])
+    finally:
+        await gateway.close()
+
+
+def _set_up_logs(config: Config) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("askonce").setLevel(config.log_level.upper())
+
+
+def _allow_many_connections() -> None:
+    """Each open stream takes two files, and the usual soft limit is 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 10_240 if hard == resource.RLIM_INFINITY else hard
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

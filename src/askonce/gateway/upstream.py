@@ -1,0 +1,139 @@
+"""The client that reaches the provider. It keeps nothing of one caller for the next."""
+
+import asyncio
+import logging
+import urllib.request
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import lru_cache
+
+import aiohttp
+from yarl import URL
+
+from askonce.gateway.asgi import (
+    Disconnected,
+    Headers,
+    Receive,
+    Refused,
+    Scope,
+    Send,
+    disconnection,
+    start,
+    unless,
+    write,
+)
+from askonce.gateway.headers import for_client, for_upstream, forwarded
+from askonce.gateway.planning import Incoming
+from askonce.kinds import Cause
+
+logger = logging.getLogger("askonce.gateway")
+
+_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=600)
+_BODY_FRAMING = (b"content-length", b"content-encoding")
+_LONGEST_HEADER = 64 * 2**10
+
+
+class Broken(Refused):
+    """The upstream could not be reached, or stopped halfway."""
+
+
+class Upstream:
+    def __init__(self) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=_TIMEOUT,
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+            max_field_size=_LONGEST_HEADER,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    @asynccontextmanager
+    async def _open(
+        self, method: str, url: str, headers: list[tuple[str, str]], body: object, *, read: bool
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        target = URL(url, encoded=True)
+        try:
+            async with self._session.request(
+                method,
+                target,
+                headers=headers,
+                data=body,
+                allow_redirects=False,
+                auto_decompress=read,
+                proxy=_proxy(target.scheme, target.host or ""),
+            ) as response:
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as error:
+            # The error's own text may hold the URL, and a query may hold a key.
+            cause = type(error).__name__
+            logger.warning("The call to %s failed: %s", target.host, cause)
+            status = 504 if isinstance(error, TimeoutError) else 502
+            raise Broken(status, f"The call to the upstream failed: {cause}.") from None
+
+    @asynccontextmanager
+    async def post(self, incoming: Incoming) -> AsyncIterator[tuple[int, Headers, "Body"]]:
+        """For a reply that the gateway reads, so that it comes uncompressed."""
+        headers = for_upstream(incoming.headers, (*_BODY_FRAMING, b"accept-encoding"))
+        async with self._open("POST", incoming.url, headers, incoming.body, read=True) as response:
+            yield response.status, for_client(response.raw_headers, _BODY_FRAMING), response.content
+
+    async def relay(
+        self, method: str, incoming: Incoming, body: object, send: Send, cause: Cause
+    ) -> None:
+        """Pass a request and its reply through as they are, at the pace of the slower side."""
+        headers = for_upstream(incoming.headers)
+        async with self._open(method, incoming.url, headers, body, read=False) as response:
+            status = forwarded(cause, response.status)
+            await start(send, response.status, [*for_client(response.raw_headers), status])
+            try:
+                async for chunk in response.content.iter_any():
+                    await write(send, chunk)
+            except (aiohttp.ClientError, TimeoutError):
+                return  # an unfinished reply makes the server drop the connection
+            await write(send, b"", more=False)
+
+    async def relay_unread(self, url: str, scope: Scope, receive: Receive, send: Send) -> None:
+        """The body, which may be a large upload, is never held."""
+        names = dict(scope["headers"])
+        has_body = b"transfer-encoding" in names or int(names.get(b"content-length", 0))
+        uploaded = asyncio.Event()
+
+        async def upload() -> AsyncIterator[bytes]:
+            while not uploaded.is_set():
+                message = await receive()
+                if not message.get("more_body"):
+                    uploaded.set()
+                if message["type"] != "http.request":
+                    raise Disconnected
+                yield message["body"]
+
+        async def gone() -> None:
+            if has_body:
+                await uploaded.wait()
+            await disconnection(receive)
+
+        incoming, body = Incoming(url, scope["headers"], b""), upload() if has_body else None
+        await unless(gone(), self.relay(scope["method"], incoming, body, send, Cause.BYPASSED))
+
+
+Body = aiohttp.StreamReader
+
+
+async def read_up_to(body: Body, limit: int) -> tuple[bytes, bool]:
+    """What has been read, and whether that is all."""
+    parts, size = [], 0
+    while size <= limit and (chunk := await body.readany()):
+        parts.append(chunk)
+        size += len(chunk)
+    return b"".join(parts), size <= limit
+
+
+@lru_cache(8)
+def _proxy(scheme: str, host: str) -> str | None:
+    """aiohttp's own reading of the environment would also send the passwords in ~/.netrc."""
+    if host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(host):
+        return None
+    return urllib.request.getproxies().get(scheme)

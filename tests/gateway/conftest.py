@@ -1,0 +1,46 @@
+import uuid
+
+import pytest
+
+from tests.gateway.clients import DIALECTS
+from tests.support.gateway import GatewayProcess
+from tests.support.upstream import MockUpstream
+
+
+@pytest.fixture(scope="session")
+def _shared(tmp_path_factory):
+    store = f"sqlite:///{tmp_path_factory.mktemp('gateway')}/cache.db"
+    with MockUpstream() as upstream, GatewayProcess(upstream.url, store=store) as gateway:
+        gateway.store = store
+        yield upstream, gateway
+        assert "Traceback" not in gateway.output, gateway.output
+
+
+@pytest.fixture
+def upstream(_shared):
+    upstream = _shared[0]
+    upstream.calls.clear()
+    upstream.script.clear()
+    yield upstream
+    upstream.gate.set()
+
+
+@pytest.fixture
+def gateway(_shared, upstream):
+    return _shared[1]
+
+
+@pytest.fixture
+def key():
+    """A credential of its own gives each test an empty cache."""
+    return f"key-{uuid.uuid4().hex}"
+
+
+@pytest.fixture(params=DIALECTS)
+def client(request, gateway, key):
+    return DIALECTS[request.param](gateway.url, key)
+
+
+@pytest.fixture
+def chat(gateway, key):
+    return DIALECTS["chat"](gateway.url, key)
