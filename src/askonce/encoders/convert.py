@@ -43,7 +43,7 @@ def convert(source: Path, target: Path) -> None:
 
 def _pieces(tokenizer: dict[str, Any]) -> bytes:
     """The vocabulary for SentencePiece, which holds it in a fraction of the time and memory."""
-    model = pieces_format.ModelProto()
+    model = pieces_format.ModelProto()  # type: ignore[attr-defined]
     kind = model.SentencePiece
     kinds = {token["id"]: kind.CONTROL for token in tokenizer["added_tokens"]}
     kinds[tokenizer["model"]["unk_id"]] = kind.UNKNOWN

@@ -72,7 +72,7 @@ def _convert(source: Path, target: Path) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     # In a process of its own, which takes the memory that conversion needs away with it.
-    command = [sys.executable, "-P", "-m", "askonce.encoders.convert", source, draft]
+    command = [sys.executable, "-P", "-m", "askonce.encoders.convert", str(source), str(draft)]
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if done.returncode:

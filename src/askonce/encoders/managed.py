@@ -69,7 +69,7 @@ class ManagedEncoder:
         return _guarded(self._loaded().fingerprint, text)
 
     def encode(self, texts: Sequence[str], *, patient: bool = False) -> Vector:
-        """A request gets the timeout for all its texts. Patient work waits, and lets requests by."""
+        """A request has one timeout for all its texts. Patient work waits and gives way."""
         if patient:
             self.wait(_PATIENCE)
         encoder = self._loaded()

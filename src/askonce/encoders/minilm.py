@@ -2,7 +2,6 @@
 
 import math
 import mmap
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,10 +10,7 @@ from sentencepiece import SentencePieceProcessor
 
 from askonce.encoders import files
 from askonce.encoders.base import Vector
-
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-
-import onnxruntime
+from askonce.encoders.runtime import onnxruntime
 
 # The model was trained on 128 tokens, two of which mark the start and the end.
 _MOST_TOKENS = 126
@@ -43,7 +39,6 @@ class MiniLM:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        onnxruntime.disable_telemetry_events()
         self._session = onnxruntime.InferenceSession(
             folder / files.GRAPH, options, providers=["CPUExecutionProvider"]
         )

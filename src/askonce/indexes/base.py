@@ -1,11 +1,13 @@
 """What the cache asks of a vector index."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from askonce.encoders.base import Vector
+
+Found: TypeAlias = list[tuple[bytes, float]]
 
 
 class Point(NamedTuple):
@@ -38,7 +40,7 @@ class Index(Protocol):
     def holds(self, scope: bytes) -> bool:
         """Whether the scope may have points. False spares the caller an encoding."""
 
-    def search(self, scope: bytes, vector: Vector, count: int) -> list[tuple[bytes, float]]:
+    def search(self, scope: bytes, vector: Vector, count: int) -> Found:
         """Up to `count` keys with their cosine to a unit vector, most similar first."""
 
     def expire(self, now: float) -> None:
@@ -47,6 +49,14 @@ class Index(Protocol):
     def clear(self) -> None: ...
 
     def close(self) -> None: ...
+
+
+def by_scope(points: Sequence[Point]) -> dict[bytes, list[Point]]:
+    """Of several points with one key, only the last is kept."""
+    scopes: dict[bytes, list[Point]] = {}
+    for point in {point[:2]: point for point in points}.values():
+        scopes.setdefault(point.scope, []).append(point)
+    return scopes
 
 
 def pack(vector: Vector) -> bytes:
