@@ -49,6 +49,8 @@ class Engine:
         self.store = store
         self.settings = settings
         self.closed = False
+        # Whether any other process, now or later, can see what this one stores.
+        self._shared = store.log is None or math.isfinite(store.log.staleness)
         self._normalizer = Normalizer(settings.synonyms, settings.stop_words)
         self.encoder = load_encoder(settings.encoder, timeout=settings.encoder_timeout)
         self._assemble()
@@ -110,15 +112,14 @@ class Engine:
         return index
 
     def restarted(self, new_epoch: bool) -> None:
-        """The replica has reached the store for the first time, or has lost its place."""
-        log = self.store.log
-        if log is not None and math.isfinite(log.staleness):
+        if self.store.log is not None and self._shared:
             self._follower.start()
         self._chores.start()
         if self._indexer:
             self._indexer.wake()
         if new_epoch:
             self._teacher.start_over()
+        self._teacher.wake()
         self._teacher.read_corrections(again=new_epoch)
 
     def changed(self, changes: Changes) -> None:
@@ -175,7 +176,7 @@ class Engine:
         with self._closing:
             if self.closed:
                 return
-            if learn and self._replica.started:
+            if learn and self._shared and self._replica.started:
                 self.flush(for_model=False)
             self._writer.worker.drain(None if learn else _SECONDS_TO_STOP)
             self.closed = True

@@ -23,7 +23,8 @@ class View(NamedTuple):
 
 
 class Listener(Protocol):
-    def restarted(self, new_epoch: bool) -> None: ...
+    def restarted(self, new_epoch: bool) -> None:
+        """The store was reached for the first time, or our place in its log was lost."""
 
     def changed(self, changes: Changes) -> None: ...
 
@@ -103,10 +104,10 @@ class Replica:
     def _adopt(self, head: Head) -> View:
         old = self._view
         keys = old.keys if old and old.keys.salt == head.salt else self._keys_for(head.salt)
-        new_epoch = old is None or old.position.epoch != head.position.epoch
+        new_epoch = old is not None and old.position.epoch != head.position.epoch
         if self._log is not None:
             self._tier.reset(head.position)
         self._view = View(keys, head.position, head.position.number)
-        if new_epoch or self._log is not None:
+        if old is None or new_epoch or self._log is not None:
             self._listener.restarted(new_epoch)
         return self._view

@@ -27,6 +27,7 @@ class Teacher:
         self._read = dict.fromkeys(Topic, 0)
         self._correcting = threading.Lock()
         self._must_forget = False
+        self._owes_corrections = False
         self.worker: Worker[Callable[[], Outcome] | None] = Worker(
             "learn", self._work, counters.failed, capacity=_QUEUE_BYTES, batch=8, every=0.2
         )
@@ -47,8 +48,10 @@ class Teacher:
         with self._correcting:
             if again:
                 self._read[Topic.CORRECTIONS] = 0
+            self._owes_corrections = True
             for records in self._unread(Topic.CORRECTIONS):
                 self._matcher.absorb_corrections(records)
+            self._owes_corrections = False
 
     def _work(self, items: list[Callable[[], Outcome] | None]) -> None:
         if self._must_forget:
@@ -56,6 +59,8 @@ class Teacher:
             self._matcher.forget()
             self._read[Topic.LESSONS] = 0
             self.read_corrections(again=True)
+        elif self._owes_corrections:
+            self.read_corrections()
         encoder = self._encoder
         if encoder is None:
             return
