@@ -14,6 +14,13 @@ AWS_ENVIRONMENT = {
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
 }
 _REGION = "us-east-1"
+# On one thread: moto's conditional writes are not atomic, as DynamoDB's are.
+_MOTO = """
+import sys
+from moto.server import create_backend_app
+from werkzeug.serving import run_simple
+run_simple(sys.argv[1], int(sys.argv[2]), create_backend_app("dynamodb"))
+"""
 
 
 class Memcached(Server):
@@ -29,7 +36,7 @@ class DynamoDB(Server):
 
     def __init__(self, folder):
         port = free_port()
-        command = [sys.executable, "-m", "moto.server", "-H", HOST, "-p", port]
+        command = [sys.executable, "-c", _MOTO, HOST, port]
         super().__init__(folder, port, command, os.environ | AWS_ENVIRONMENT)
         self.url = f"dynamodb://cache?region={_REGION}&endpoint=http://{self.address}"
 

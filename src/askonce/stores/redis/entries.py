@@ -8,6 +8,7 @@ import msgspec
 
 from askonce.stores.base import Entry
 from askonce.stores.breaker import Pace
+from askonce.stores.reclaim import LONGEST_LIFE
 from askonce.stores.redis.client import Client
 from askonce.stores.redis.node import Command
 
@@ -16,7 +17,6 @@ _DELETE = """if redis.call('GETRANGE', KEYS[1], 0, 7) == ARGV[1] then
   redis.call('UNLINK', KEYS[1])
 end"""
 _REVISION_BYTES = 8
-_LONGEST_LIFE = 100 * 365 * 86_400
 _CLOCK_TOLERANCE = 0.01
 _DEAD_REMEMBERED = 10_000
 _decode = msgspec.msgpack.Decoder(Entry).decode
@@ -56,7 +56,7 @@ class Entries:
         commands: list[tuple[bytes, Command]] = []
         now = self._clock()
         for entry in entries:
-            life = max(1, int(min(entry.expires - now, _LONGEST_LIFE) * 1000))
+            life = max(1, int(min(max(entry.expires - now, 0), LONGEST_LIFE) * 1000))
             name = self._entry_prefix + hexlify(entry.key)
             value = _revision(entry) + msgspec.msgpack.encode(entry)
             commands.append((name, ("SET", name, value, "PX", life)))
@@ -97,9 +97,9 @@ class Entries:
         except (msgspec.DecodeError, UnicodeDecodeError):
             return None
         # Redis counts the life down, whatever the writer's clock and ours say.
-        left = milliseconds_left / 1000
-        skew = min(entry.expires - self._clock(), _LONGEST_LIFE) - left
-        if skew < _CLOCK_TOLERANCE:
+        life = entry.expires - self._clock()
+        skew = life - milliseconds_left / 1000
+        if skew < _CLOCK_TOLERANCE or life > LONGEST_LIFE:
             return entry
         return msgspec.structs.replace(
             entry, created=entry.created - skew, expires=entry.expires - skew

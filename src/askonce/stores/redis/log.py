@@ -113,7 +113,8 @@ class Log:
                 read_after, _PAGE, MARKS_KEPT, CHANGES_KEPT, *pairs,
             )  # fmt: skip
             reply = self._client.call(self._keys[0], command, pace)
-            epoch, salt, last, floor, unseen, records = int(reply[0]), *reply[1:]
+            epoch = int(reply[0])
+            salt, last, floor, unseen, records = reply[1:]
             with self._lock:
                 if epoch in self._retired:
                     # A late reply, or a deposed master, which must not revive its epoch.

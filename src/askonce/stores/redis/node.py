@@ -8,7 +8,7 @@ large value takes as long as it needs while a frozen server is given up on quick
 import socket
 import ssl
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ Command = tuple[str | bytes | int | float, ...]
 _CONNECT_SECONDS = 2.0
 _IDLE_KEPT = 64
 _CHUNK = 65_536
+_pack: Callable[[Any], bytes] = hiredis.pack_command
 
 
 class Refusal(StoreError):
@@ -62,7 +63,7 @@ class _Connection:
         if seconds != self._seconds:
             sock.settimeout(seconds)
             self._seconds = seconds
-        data = b"".join(map(hiredis.pack_command, commands))
+        data = b"".join(map(_pack, commands))
         for start in range(0, len(data), _CHUNK):
             sock.sendall(data[start : start + _CHUNK])
         replies = []

@@ -5,17 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from askonce.errors import StoreError
-from askonce.stores.base import (
-    EVERYTHING,
-    Changes,
-    Entry,
-    Head,
-    Marked,
-    Position,
-    Written,
-    key_mark,
-)
+from askonce.stores.base import EVERYTHING, Changes, Entry, Head, Marked, Position, Written
 from askonce.stores.breaker import Pace
+from askonce.stores.reclaim import marked_keys
 from askonce.stores.redis.client import Client
 from askonce.stores.redis.entries import Entries
 from askonce.stores.redis.log import Log
@@ -78,7 +70,7 @@ class RedisStore:
             if EVERYTHING in marks:
                 for page in self._entries.pages():
                     self._sift(page)
-            elif keys := _keys_named(marks):
+            elif keys := marked_keys(marks):
                 found = self._entries.read(keys, Pace.REQUEST)
                 found += self._entries.find(keys, Pace.REQUEST)
                 self._sift([entry for entry in found if entry])
@@ -114,8 +106,3 @@ class RedisStore:
 
     def written(self) -> Iterator[Written]:
         return (entry.written() for entry in self.scan() if entry.alias is not None)
-
-
-def _keys_named(marks: Sequence[str]) -> list[bytes]:
-    lead = key_mark(b"")
-    return [bytes.fromhex(mark.removeprefix(lead)) for mark in marks if mark.startswith(lead)]

@@ -162,4 +162,6 @@ def _read_path(path: str, mode: str) -> tuple[str, int]:
             raise SettingError("write Sentinel as redis+sentinel://HOST:PORT,HOST:PORT/MASTER_NAME")
     if path and not (path.isascii() and path.isdigit() and len(path) < 10):
         raise SettingError("the path of a Redis URL is a database number, as in redis://HOST/0")
+    if mode == "cluster" and int(path or 0):
+        raise SettingError("a Redis cluster has only database 0")
     return service, int(path or 0)

@@ -1,0 +1,80 @@
+"""Entries and their aliases, checked against the ledger on every read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import compress
+
+import msgspec
+
+from askonce.errors import StoreError
+from askonce.stores.base import Entry, Head, Position
+from askonce.stores.breaker import Pace
+from askonce.stores.keyvalue.ledger import Ledger
+from askonce.stores.keyvalue.records import TableJournal, TableLeases, TableTally
+from askonce.stores.keyvalue.table import Item, Table
+from askonce.stores.reclaim import LONGEST_LIFE, marked_keys
+
+
+class KeyValueStore:
+    log = None
+    snapshots = None
+
+    def __init__(self, table: Table, clock: Callable[[], float]) -> None:
+        self.journal = TableJournal(table)
+        self.tally = TableTally(table)
+        self.leases = TableLeases(table)
+        self._table = table
+        self._ledger = Ledger(table)
+        self._clock = clock
+
+    def head(self) -> Head:
+        root = self._ledger.root(Pace.REQUEST)
+        return Head(Position(root.epoch, root.number), root.salt)
+
+    def get(self, keys: Sequence[bytes]) -> list[Entry | None]:
+        return self._living([_name(key) for key in keys], Pace.REQUEST)
+
+    def find(self, aliases: Sequence[bytes]) -> list[Entry | None]:
+        keys = self._table.read([_alias_name(alias) for alias in aliases], Pace.REQUEST)
+        entries = filter(None, self.get([key for key in keys if key]))
+        found = {(entry.key, entry.alias): entry for entry in entries}
+        return [found.get((key or b"", alias)) for key, alias in zip(keys, aliases, strict=True)]
+
+    def _living(self, names: list[str], pace: Pace) -> list[Entry | None]:
+        found = self._table.load(names, Entry, pace)
+        entries = [entry for entry in found if entry]
+        verdicts = iter(self._ledger.alive(entries, pace) if entries else ())
+        return [entry if entry and next(verdicts) else None for entry in found]
+
+    def put(self, entries: Sequence[Entry]) -> None:
+        items = []
+        for entry in compress(entries, self._ledger.alive(entries, Pace.BACKGROUND)):
+            life = min(max(entry.expires - self._clock(), 0), LONGEST_LIFE)
+            items.append(Item(_name(entry.key), msgspec.msgpack.encode(entry), life))
+            if entry.alias is not None:
+                items.append(Item(_alias_name(entry.alias), entry.key, life))
+        self._table.write(items, Pace.BACKGROUND)
+
+    def invalidate(self, marks: Sequence[str]) -> None:
+        self._ledger.record(marks)
+        # The marks are recorded. What follows only frees space, as expiry would in the end.
+        with suppress(StoreError):
+            keys = marked_keys(marks)
+            pointers = [_alias_name(key) for key in keys]
+            keys += filter(None, self._table.read(pointers, Pace.REQUEST))
+            self._table.delete([*map(_name, keys), *pointers], Pace.REQUEST)
+
+    def scan(self) -> Iterator[Entry]:
+        for names in self._table.keys(_name(b"")):
+            yield from filter(None, self._living(names, Pace.BACKGROUND))
+
+    def close(self) -> None:
+        self._table.close()
+
+
+def _name(key: bytes) -> str:
+    return "e:" + key.hex()
+
+
+def _alias_name(alias: bytes) -> str:
+    return "a:" + alias.hex()

@@ -1,0 +1,1 @@
+"""Contract suites that any back end must pass. They need pytest."""

@@ -1,0 +1,208 @@
+"""Nothing that happens to Redis brings an invalidated entry back."""
+
+import os
+
+import pytest
+import redis
+
+from askonce.errors import StoreError
+from askonce.stores.base import Topic, tag_mark
+from askonce.stores.redis import RedisStore
+from askonce.testing.store_contract import entry_at, written_to
+from tests.servers.process import HOST, eventually
+from tests.servers.redis import Cluster, Redis, Sentinel
+
+SHARED = "askonce:1:{askonce:1:}:"
+
+
+def connect(server, timeout=10):
+    return RedisStore(f"{server.url}?timeout={timeout}")
+
+
+def reach(store):
+    return eventually(store.head, ignoring=StoreError)
+
+
+def invalidated(store, then=lambda: None):
+    """Entries on every master. `then` runs between their writing and their invalidation."""
+    position = store.head().position
+    entries = [entry_at(position, tags=("doc",)) for _ in range(30)]
+    store.put(entries)
+    then()
+    store.invalidate([tag_mark("doc")])
+    return entries
+
+
+def assert_gone_and_working(entries, *stores):
+    def check(store):
+        store.head()
+        assert not any(store.get([entry.key for entry in entries]))
+        store.put(entries)
+        assert not any(store.get([entry.key for entry in entries]))
+        return store.get([written_to(store, tags=("doc",)).key])[0]
+
+    for store in stores:
+        eventually(lambda: check(store), ignoring=StoreError)  # noqa: B023
+
+
+@pytest.fixture(params=["redis-server", "valkey-server"])
+def server(request, tmp_path):
+    with Redis(tmp_path, name=request.param) as server:
+        yield server
+
+
+def test_a_restart_from_an_old_snapshot(server):
+    store = connect(server)
+    before = store.head()
+    entries = invalidated(store, then=server.client.save)
+    server.kill()
+    server.start()
+    assert eventually(server.client.dbsize, ignoring=redis.RedisError) > len(entries)
+    assert_gone_and_working(entries, connect(server), store)
+    assert store.read(before.position) is None
+    assert store.head().salt == before.salt
+
+
+def test_a_restart_from_a_log_that_lost_its_end(tmp_path):
+    with Redis(tmp_path, "appendonly yes", "appendfsync always") as server:
+        [path] = server.folder.glob("appendonlydir/*.incr.aof")
+        store, copies = connect(server), []
+        entries = invalidated(store, then=lambda: copies.append(path.read_bytes()))
+        server.kill()
+        path.write_bytes(copies[0])
+        server.start()
+        assert eventually(server.client.dbsize, ignoring=redis.RedisError) > len(entries)
+        assert_gone_and_working(entries, connect(server), store)
+
+
+def test_flushall(server):
+    store = connect(server)
+    before, entries = store.head(), invalidated(store)
+    server.client.flushall()
+    assert store.read(before.position) is None
+    assert_gone_and_working(entries, store, connect(server))
+    assert store.head().salt == before.salt
+
+
+@pytest.mark.parametrize("name", ["head", "marks", "log"])
+def test_the_eviction_of_a_shared_key(server, name):
+    store = connect(server)
+    start, entries = store.head().position, invalidated(store)
+    assert server.client.delete(SHARED + name)
+    assert store.read(start) is None
+    assert_gone_and_working(entries, connect(server), store)
+
+
+def test_journal_numbers_rise_after_eviction(server):
+    journal = connect(server).journal
+    journal.append(Topic.LESSONS, [b"old"])
+    [(number, _)] = journal.read(Topic.LESSONS, 0, 9)
+    server.client.delete(SHARED + "lessons")
+    eventually(lambda: server.client.time()[1] // 1000 != (number >> 20) % 1000)
+    journal.append(Topic.LESSONS, [b"new"])
+    assert [record for _, record in journal.read(Topic.LESSONS, number, 9)] == [b"new"]
+
+
+def test_random_eviction_under_maxmemory(tmp_path):
+    with Redis(tmp_path, "maxmemory 4mb", "maxmemory-policy allkeys-random") as server:
+        store, entries = connect(server), []
+        for _ in range(30):
+            entries += invalidated(store)
+            store.put(
+                [entry_at(store.head().position, value=os.urandom(20_000)) for _ in range(20)]
+            )
+            assert not any(connect(server).get([entry.key for entry in entries]))
+        assert server.client.info("stats")["evicted_keys"] > 300
+
+
+def test_a_full_server_refuses_entries_but_takes_invalidations(server):
+    store = connect(server)
+    entry = written_to(store, tags=("doc",))
+    server.client.config_set("maxmemory", 1)
+    with pytest.raises(StoreError, match="OOM"):
+        written_to(store)
+    assert store.get([entry.key]) == [entry]
+    store.invalidate([tag_mark("doc")])
+    assert connect(server).get([entry.key]) == [None]
+
+
+def test_a_pause_fails_calls_and_loses_nothing(tmp_path):
+    with Redis(tmp_path) as server:
+        store = connect(server, timeout=0.1)
+        entry = eventually(lambda: written_to(store), ignoring=StoreError)
+        server.pause()
+        for call in (lambda: store.get([entry.key]), connect(server, timeout=0.1).head):
+            with pytest.raises(StoreError, match="timed out"):
+                call()
+        with pytest.raises(StoreError):
+            store.invalidate([tag_mark("doc")])
+        server.resume()
+        assert eventually(lambda: store.get([entry.key]), ignoring=StoreError) == [entry]
+
+
+def test_a_store_opens_before_its_server_starts(tmp_path):
+    server = Redis(tmp_path)
+    store = connect(server)
+    with pytest.raises(StoreError, match="refused"):
+        store.head()
+    with server:
+        assert reach(store).position.number == 0
+
+
+def test_sentinel_promotes_a_replica_that_missed_the_invalidation(tmp_path):
+    with Sentinel(tmp_path) as group:
+        store = connect(group)
+
+        def cut_off():
+            group.master.client.wait(1, 10_000)
+            eventually(lambda: group.replica.client.dbsize() > 30)
+            group.replica.client.config_set("masterauth", "wrong", "masteruser", "nobody")
+            group.master.client.client_kill_filter(_type="replica")
+
+        entries = invalidated(store, then=cut_off)
+        assert not group.replica.client.exists(SHARED + "marks")
+        before = store.head().position
+        eventually(
+            lambda: group.sentinel.ask("SENTINEL", "FAILOVER", "cache"), ignoring=redis.RedisError
+        )
+        # The old master still runs, and takes writes until Sentinel demotes it.
+        eventually(lambda: reach(store).position.epoch != before.epoch)
+        assert_gone_and_working(entries, store, connect(group))
+
+
+def test_every_master_of_a_cluster_fails_over_having_lost_writes(tmp_path):
+    with Cluster(tmp_path, replicas=True) as cluster:
+        store = connect(cluster)
+        keeper = cluster.shard_of(SHARED)
+        for shard in (keeper - 1, keeper - 2, keeper):
+            master, replica = cluster.masters[shard], cluster.replicas[shard]
+
+            def cut_off(master=master, replica=replica):
+                eventually(lambda: replica.client.dbsize() == master.client.dbsize())
+                replica.client.config_set("masterauth", "wrong", "masteruser", "nobody")
+                master.client.client_kill_filter(_type="replica")
+
+            entries = invalidated(store, then=cut_off)
+            before = store.head().position
+            master.kill()
+            replica.ask("CLUSTER", "FAILOVER", "TAKEOVER")
+            assert_gone_and_working(entries, store, connect(cluster))
+            assert (store.head().position.epoch != before.epoch) == (shard == keeper)
+
+
+def test_a_deposed_master_does_not_revive_its_epoch(tmp_path):
+    with Sentinel(tmp_path) as group, Redis(tmp_path) as other:
+        store = connect(group)
+        entry = written_to(store)
+
+        def appoint(master):
+            group.sentinel.ask("SENTINEL", "REMOVE", "cache")
+            group.sentinel.ask("SENTINEL", "MONITOR", "cache", HOST, master.port, 1)
+            store.invalidate([])
+
+        appoint(other)
+        eventually(lambda: store.head().position.epoch != entry.epoch)
+        interim = store.head().position.epoch
+        appoint(group.master)
+        eventually(lambda: store.head().position.epoch != interim)
+        assert store.get([entry.key]) == [None]
