@@ -1,6 +1,8 @@
 """`Cache` and `AsyncCache`: two thin drivers of one engine."""
 
 from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
 from typing import Self
 
 from askonce.base import Tags, Unset
@@ -9,6 +11,10 @@ from askonce.core.steps import arun, blocking, run
 from askonce.layers.decorators import Decorators
 from askonce.result import Result
 from askonce.stats import Stats
+from askonce.warming import transfer
+from askonce.warming.faq import Faq
+from askonce.warming.targets import target_for
+from askonce.warming.warmer import Warmed, Warmer
 
 
 class Cache(Decorators):
@@ -82,6 +88,29 @@ class Cache(Decorators):
     def clear(self) -> None:
         """Drop every entry in the store, and all that was learned."""
         self.engine.admin.clear()
+
+    def warm(
+        self,
+        faq: Faq,
+        *,
+        into: Callable[..., object] | None = None,
+        compute: Callable[[str], object] | None = None,
+        scope: object = None,
+        pool: object = None,
+        ttl: float | None = None,
+        tags: Tags = (),
+        concurrency: int = 4,
+    ) -> Warmed:
+        """Store an FAQ's answers, and compute those that it lacks. See docs/warming.md."""
+        target = target_for(self, into, compute, scope, pool)
+        return run(Warmer(self, target, ttl, tags, concurrency).warm(faq))
+
+    def export_entries(self, path: str | PathLike[str]) -> int:
+        """Write every live entry to a JSON Lines file. Returns how many."""
+        return transfer.export_entries(self.engine, Path(path))
+
+    def import_entries(self, path: str | PathLike[str]) -> transfer.Imported:
+        return transfer.import_entries(self.engine, Path(path))
 
     def stats(self) -> Stats:
         return self.engine.admin.stats()
@@ -167,6 +196,27 @@ class AsyncCache(Decorators):
 
     async def clear(self) -> None:
         await arun(blocking(self.engine.admin.clear))
+
+    async def warm(
+        self,
+        faq: Faq,
+        *,
+        into: Callable[..., object] | None = None,
+        compute: Callable[[str], object] | None = None,
+        scope: object = None,
+        pool: object = None,
+        ttl: float | None = None,
+        tags: Tags = (),
+        concurrency: int = 4,
+    ) -> Warmed:
+        target = target_for(self, into, compute, scope, pool)
+        return await arun(Warmer(self, target, ttl, tags, concurrency).warm(faq))
+
+    async def export_entries(self, path: str | PathLike[str]) -> int:
+        return await arun(blocking(transfer.export_entries, self.engine, Path(path)))
+
+    async def import_entries(self, path: str | PathLike[str]) -> transfer.Imported:
+        return await arun(blocking(transfer.import_entries, self.engine, Path(path)))
 
     async def stats(self) -> Stats:
         return await arun(blocking(self.engine.admin.stats))

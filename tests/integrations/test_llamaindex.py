@@ -92,7 +92,7 @@ def test_a_query_engine_hits_until_a_source_or_its_prompt_changes(cache, index):
     assert len(model.prompts) == 1
     cache.invalidate(document="faq")
     engine.query(QUESTION)
-    name = "engine:response_synthesizer:text_qa_template"
+    name = "response_synthesizer:text_qa_template"
     engine.update_prompts({name: PromptTemplate("In Thai: {context_str} {query_str}")})
     engine.query(QUESTION)
     assert len(model.prompts) == 3

@@ -11,6 +11,11 @@ from askonce.errors import AskonceError, SettingError
 _COMMANDS = {
     "serve": ("serve", "serve"),
     "explain": ("explain", "explain"),
+    "warm": ("warm", "warm"),
+    "invalidate": ("invalidate", "invalidate"),
+    "stats": ("stats", "stats"),
+    "export": ("transfer", "export_entries"),
+    "import": ("transfer", "import_entries"),
 }
 
 

@@ -185,7 +185,13 @@ class CachedQueryEngine(BaseQueryEngine):
         self._aask = wrap(_Responses(cache, aquery, settings))
 
     def _get_prompt_modules(self) -> dict[str, Any]:
-        return {"engine": self._engine}
+        return self._engine._get_prompt_modules()
+
+    def _get_prompts(self) -> dict[str, Any]:
+        return self._engine._get_prompts()
+
+    def _update_prompts(self, prompts: dict[str, Any]) -> None:
+        self._engine._update_prompts(prompts)
 
     def _settings(self) -> tuple[bytes, bool]:
         """A hash of the prompts, the model and the retriever's settings, and whether it streams."""

@@ -11,6 +11,8 @@ from askonce.errors import SettingError, UnsupportedValueError
 
 _BY_POSITION = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+_NONE_GIVEN = ()
+_SHORT = 200
 
 
 class Parameters:
@@ -24,7 +26,7 @@ class Parameters:
         self._keywords = {p.name for p in parameters if p.kind in _BY_NAME}
         self._rest = next((p.name for p in parameters if p.kind is p.VAR_KEYWORD), None)
         self._defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
-        self._defaults |= {p.name: () for p in parameters if p.kind is p.VAR_POSITIONAL}
+        self._defaults |= {p.name: _NONE_GIVEN for p in parameters if p.kind is p.VAR_POSITIONAL}
         self._defaults |= {self._rest: {}} if self._rest else {}
 
     def subject(self, name: str | None) -> str:
@@ -43,12 +45,12 @@ class Parameters:
             if name not in self.names and not self._rest:
                 raise SettingError(f"{self._label} has no parameter {name!r} to ignore")
 
-    def stands_alone(self, name: str) -> bool:
-        """Whether a call with one positional argument always has the same other arguments."""
-        defaults = [self._defaults.get(other, self) for other in self.names if other != name]
-        return self._positional[:1] == [name] and all(
-            type(default) in values.IMMUTABLE for default in defaults
-        )
+    def others_start(self, subject: str | None) -> int | None:
+        """Where the other arguments start. None unless they come last, with constant defaults."""
+        leading = [name for name in (self.owner, subject) if name]
+        defaults = [x for name, x in self._defaults.items() if name != self._rest]
+        is_steady = all(type(x) in values.IMMUTABLE or x is _NONE_GIVEN for x in defaults)
+        return len(leading) if is_steady and self._positional[: len(leading)] == leading else None
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Every parameter's value. The usual call is bound here, ten times as fast as `inspect`."""
@@ -96,13 +98,20 @@ class Parameters:
                 ) from None
 
 
+def is_small_constant(value: object) -> bool:
+    """Whether every equal value of its type is the same value, as -0.0 and 0.0 are not."""
+    if type(value) is str or type(value) is bytes:
+        return len(value) <= _SHORT
+    return type(value) in values.IMMUTABLE and not (type(value) is float and value == 0)
+
+
 def texts_in(value: Any) -> Iterator[str]:
     """All text in a data value. A named field is also given with its name, as in `pin: 1234`."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, Mapping):
         for name, item in value.items():
-            if isinstance(item, str | int) and len(text := str(item)) <= 200:
+            if isinstance(item, str | int) and len(text := str(item)) <= _SHORT:
                 yield f"{str(name).replace('_', ' ')}: {text}"
             yield from texts_in(item)
     elif isinstance(value, list | tuple | set | frozenset):

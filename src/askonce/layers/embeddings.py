@@ -46,7 +46,7 @@ class EmbeddingLayer(Layer):
     def request(self, call: Call, fresh: bool = False) -> Request:
         if isinstance(call.subject, str):
             return super().request(call, fresh)
-        hashed = call._replace(subject=_hashed(call.subject), scope=token([call.scope, "hashed"]))
+        hashed = changed(call, subject=_hashed(call.subject), scope=token([call.scope, "hashed"]))
         return replace(super().request(hashed, fresh), exact_only=True)
 
     def settle(self, miss: Miss, value: object) -> Steps[Result]:
@@ -69,7 +69,7 @@ class _Batch:
         self._layer = layer
         self._call = call
         self._fresh = fresh
-        self._template = layer.request(call._replace(subject=""), fresh)
+        self._template = layer.request(changed(call, subject=""), fresh)
         self._texts = texts = token([call.scope, "batch"])
         hashes = token([call.scope, "hashed batch"])
         inputs = list(call.subject)
@@ -122,7 +122,7 @@ class _Batch:
         args, kwargs = layer.parameters.replaced(call.args, call.kwargs, layer.subject or "", batch)
         try:
             with used.collecting():
-                given = yield Origin(layer.origin(call._replace(args=args, kwargs=kwargs)))
+                given = yield Origin(layer.origin(changed(call, args=args, kwargs=kwargs)))
             yield from blocking(self._settle, misses, given, used)
         finally:
             # One bad input fails a whole batch, so those who wait for the others try again.

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
+import msgspec
+
 from askonce import values
 from askonce.base import BaseCache, Tags
 from askonce.core.miss import Miss, Ride
@@ -16,7 +18,7 @@ from askonce.core.request import Request, Token, token
 from askonce.core.steps import Origin, Steps, blocking
 from askonce.errors import AskonceError, SettingError, UnsupportedValueError
 from askonce.kinds import Kind
-from askonce.layers.arguments import Parameters, texts_in
+from askonce.layers.arguments import Parameters, is_small_constant, texts_in
 from askonce.layers.identity import Identity, Subject, class_name, is_callable_object
 from askonce.layers.replies import is_failure
 from askonce.result import Result
@@ -27,6 +29,8 @@ logger = logging.getLogger("askonce.layers")
 
 Args: TypeAlias = tuple[Any, ...]
 Keywords: TypeAlias = dict[str, Any]
+
+_SCOPES_REMEMBERED = 4_096
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Options:
     exact: bool = False
 
 
-class Call(NamedTuple):
+class Call(msgspec.Struct, frozen=True):
     args: Args
     kwargs: Keywords
     subject: Any  # the question, or what is to be embedded
@@ -82,10 +86,8 @@ class Layer(Subject):
         self._ignored = checked_words("ignore", options.ignore)
         self.parameters.check_known(self._ignored)
         self._check_scope()
-        self._stands_alone = not callable(self.scope) and self.parameters.stands_alone(
-            self.subject or ""
-        )
-        self._usual: Call | None = None
+        self._others_start = self.parameters.others_start(self.subject)
+        self._scopes: dict[object, tuple[Token, Keywords]] = {}
         self._warned: set[str] = set()
 
     def _check_scope(self) -> None:
@@ -133,27 +135,40 @@ class Layer(Subject):
             logger.warning("%s %s", self.label, problem)
 
     def bind(self, args: Args, kwargs: Keywords) -> Call:
-        alone = self._stands_alone and len(args) == 1 and not kwargs
-        if alone and (usual := self._usual):
-            return Call(args, kwargs, args[0], usual.scope, usual.own_scope, usual.others)
+        """Most calls differ from an earlier one only in their question, and reuse its scope."""
+        owner, own_scope, start = None, self.scope, self._others_start
+        if self.parameters.owner:
+            owner = args[0] if args else self.parameters.bind(args, kwargs)[self.parameters.owner]
+        if callable(own_scope):
+            own_scope = own_scope(owner) if self.parameters.owner else own_scope()
+        kind = owner if isinstance(owner, type) else type(owner)
+        if start is None or len(args) < start:
+            return self._bind(args, kwargs, kind, own_scope)
+        rest = (own_scope, *args[start:], *kwargs.values())
+        key = (kind, len(kwargs), *kwargs, *rest, *map(type, rest))  # 1 is not True, nor 1.0
+        try:
+            scope, others = self._scopes[key]
+        except (KeyError, TypeError):
+            call = self._bind(args, kwargs, kind, own_scope)
+            if all(map(is_small_constant, rest)):
+                if len(self._scopes) >= _SCOPES_REMEMBERED:
+                    self._scopes.clear()
+                self._scopes[key] = call.scope, call.others
+            return call
+        subject = args[start - 1] if self.subject else self.label
+        return Call(args, kwargs, subject, scope, own_scope, others)
+
+    def _bind(self, args: Args, kwargs: Keywords, kind: type, own_scope: object) -> Call:
         others = self.parameters.bind(args, kwargs)
         subject = others.pop(self.subject) if self.subject else self.label
-        own_scope, owner_type = self.scope, None
-        if self.parameters.owner:
-            owner = others.pop(self.parameters.owner)
-            own_scope = self.scope(owner)  # type: ignore[operator]
-            owner_type = class_name(owner if isinstance(owner, type) else type(owner))
-        elif callable(own_scope):
-            own_scope = own_scope()
+        others.pop(self.parameters.owner or "", None)
         if self._ignored:
             self.parameters.drop(others, self._ignored)
         try:
-            scope = token([self.pool, owner_type, own_scope, others])
+            scope = token([self.pool, class_name(kind), own_scope, others])
         except UnsupportedValueError:
             self.parameters.blame(others)
             raise
-        if alone and type(own_scope) in values.IMMUTABLE:
-            self._usual = Call((), {}, None, scope, own_scope, others)
         return Call(args, kwargs, subject, scope, own_scope, others)
 
     def quick(self, call: Call) -> Result | None:

@@ -1,0 +1,131 @@
+"""`askonce warm`."""
+
+import importlib
+import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from askonce.cli.opening import ConfigOption, StoreOption, opened, scope_from
+from askonce.errors import SettingError
+from askonce.gateway.config import load_config
+
+if TYPE_CHECKING:
+    from askonce.base import BaseCache
+    from askonce.warming.targets import FunctionTarget, Target
+    from askonce.warming.warmer import Note, Warmed
+
+_PLACES_SHOWN = 20
+
+
+def _for_gateway(about: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        help=about, rich_help_panel="For the gateway: what its clients send"
+    )
+    return option
+
+
+def warm(
+    file: Annotated[Path, typer.Argument(help="An FAQ (CSV, TSV, JSON Lines) or a list of lines.")],
+    ask: Annotated[
+        bool, typer.Option("--ask", help="Ask the origin for the questions that have no answer.")
+    ] = False,
+    concurrency: Annotated[int, typer.Option(help="How many to ask at once.")] = 4,
+    ttl: Annotated[float | None, typer.Option(help="The entries' lifetime, in seconds.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(help="A tag for every entry.")] = None,
+    version: Annotated[str | None, typer.Option(help="The knowledge base's version.")] = None,
+    function: Annotated[
+        str | None, typer.Option(help="Warm this decorated function, as MODULE:NAME.")
+    ] = None,
+    scope: Annotated[
+        str | None, typer.Option(help="Warm this library scope: text or JSON.")
+    ] = None,
+    model: Annotated[str | None, _for_gateway("The model.")] = None,
+    system: Annotated[str | None, _for_gateway("The system prompt.")] = None,
+    request: Annotated[Path | None, _for_gateway("A JSON file with the rest of the body.")] = None,
+    path: Annotated[str | None, _for_gateway("The path; /v1/chat/completions by default.")] = None,
+    api_key: Annotated[str | None, _for_gateway("The key; the SDK's variable by default.")] = None,
+    header: Annotated[list[str] | None, _for_gateway("Another header, as 'Name: value'.")] = None,
+    upstream: Annotated[str | None, _for_gateway("The gateway's own --upstream.")] = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Load answers where the gateway, a decorated function or a library scope will look."""
+    import asyncio
+
+    from askonce.cli.warm_gateway import GatewayTarget, Template
+    from askonce.core.steps import arun
+    from askonce.warming.faq import items_of
+    from askonce.warming.targets import ScopeTarget
+    from askonce.warming.warmer import Warmer
+
+    items = items_of(file)
+    for_gateway = any([model, system, request, path, api_key, header, upstream])
+    if sum([for_gateway, function is not None, scope is not None]) > 1:
+        raise SettingError("give only one of --function, --scope and the gateway's options")
+    if function and (store or config or version):
+        raise SettingError("a function's own cache decides its store, settings and version")
+    if ask and not (function or for_gateway):
+        raise SettingError("--ask needs an origin: give --model or --function")
+
+    async def fill(cache: "BaseCache", target: "Target") -> "Warmed":
+        try:
+            return await arun(Warmer(cache, target, ttl, tag or (), concurrency, ask).warm(items))
+        finally:
+            if isinstance(target, GatewayTarget):
+                await target.close()
+
+    if function:
+        decorated = _decorated(function)
+        _show(asyncio.run(fill(decorated.layer.cache, decorated)))
+        return
+    settings = load_config(config, store=store, upstream=upstream, version=version)
+    template = (
+        Template(model, system, request, path, api_key, header or []) if for_gateway else None
+    )
+    own_scope = None if scope is None else scope_from(scope)
+    if not template and scope is None:
+        typer.echo("Warming the library's default scope. For the gateway, give --model.", err=True)
+    with opened(settings, create=True, semantic=True) as cache:
+        target = template and GatewayTarget(cache, settings, template)
+        _show(asyncio.run(fill(cache, target or ScopeTarget(cache, own_scope, None, None))))
+
+
+def _decorated(name: str) -> "FunctionTarget":
+    from operator import attrgetter
+
+    from askonce.stores.memory import MemoryStore
+    from askonce.warming.targets import FunctionTarget
+
+    module, _, attribute = name.partition(":")
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        found = attrgetter(attribute)(importlib.import_module(module.removesuffix(".py")))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise SettingError(f"--function {name} must be MODULE:NAME: {error}") from None
+    target = FunctionTarget(found)
+    if isinstance(target.layer.cache.engine.store, MemoryStore):
+        raise SettingError(f"{name} is cached in memory, so call cache.warm() in its own process")
+    if target.layer.identity.local_because:
+        raise SettingError(f"no other process could use the entries of {name}: give it a name=")
+    return target
+
+
+def _show(report: "Warmed") -> None:
+    skipped = len(report.skipped)
+    typer.echo(f"Stored {report.stored:,}, already cached {report.cached:,}, skipped {skipped:,}.")
+    _show_notes("Skipped", report.skipped)
+    _show_notes("Stored for only a minute", report.brief)
+    if report.failed or not (report.stored or report.cached):
+        raise typer.Exit(1)
+
+
+def _show_notes(title: str, notes: "list[Note]") -> None:
+    by_reason = defaultdict(list)
+    for where, why in notes:
+        by_reason[why].append(where)
+    for why, places in by_reason.items():
+        more = f" and {len(places) - _PLACES_SHOWN:,} more" if len(places) > _PLACES_SHOWN else ""
+        typer.echo(f"{title}: {', '.join(places[:_PLACES_SHOWN])}{more}. {why}")

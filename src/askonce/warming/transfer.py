@@ -1,0 +1,201 @@
+"""Entries as JSON Lines, and back, into any store.
+
+A line holds an entry's names with its store's salt taken off, and importing puts the new store's
+salt on. So entries keep their scopes, which neither side ever sees.
+"""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from msgspec import UNSET
+
+from askonce import values
+from askonce.core.engine import Engine
+from askonce.core.keys import Keys
+from askonce.errors import SettingError, StoreError, UnsupportedValueError
+from askonce.kinds import Kind
+from askonce.settings import checked_tags
+from askonce.stores.base import Entry
+
+FORMAT = 1
+_LONGEST_LINE = 256 * 2**20
+_BATCH = 256
+_Name = Annotated[str, msgspec.Meta(pattern="^([0-9a-f]{32})?$")]
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
+
+
+class Imported(NamedTuple):
+    stored: int
+    expired: int
+    outdated: int  # the store held a newer entry for the same request
+
+
+class _Format(msgspec.Struct):
+    format: int
+
+
+class _Line(msgspec.Struct, kw_only=True, omit_defaults=True):
+    format: int
+    kind: Kind
+    question: str
+    value: Any = UNSET  # if JSON holds it exactly
+    preview: str = ""  # otherwise, for people
+    data: bytes = b""  # and the value as it is stored
+    tags: tuple[str, ...]
+    created: float
+    expires: float
+    exact_only: bool
+    seconds: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = 0.0
+    model: str = ""
+    input_tokens: _Count = 0
+    output_tokens: _Count = 0
+    key: _Name
+    scope: _Name
+    realm: _Name
+    pool: _Name
+    wording: _Name
+
+
+def export_entries(engine: Engine, path: Path) -> int:
+    """The file appears whole or not at all, and only its owner can read it."""
+    _check_replaceable(path)
+    keys, count = engine.admin.keys(), 0
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".askonce-") as folder:
+        draft = Path(folder, "export")
+        draft.touch(0o600)
+        with draft.open("wb") as file:
+            for entry in engine.admin.entries():
+                file.write(msgspec.json.encode(_line(entry, keys)) + b"\n")
+                count += 1
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    return count
+
+
+def _check_replaceable(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise SettingError(f"there is no folder {path.parent}")
+    if not path.exists():
+        return
+    # A database is told by its side file: opening and closing it would drop our locks on it.
+    if not path.is_file() or Path(f"{path}-wal").exists():
+        raise SettingError(f"{path} is not a file that an export may replace")
+
+
+def _line(entry: Entry, keys: Keys) -> _Line:
+    names: dict[str, Any] = {
+        name: keys.unseal(sealed).hex() if (sealed := getattr(entry, name)) else ""
+        for name in ("key", "scope", "realm", "pool", "wording")
+    }
+    kept = ("question", "tags", "created", "expires", "seconds", "model")
+    return _Line(
+        format=FORMAT,
+        kind=Kind(entry.kind),
+        exact_only=entry.alias is None,
+        input_tokens=entry.input_tokens,
+        output_tokens=entry.output_tokens,
+        **{name: getattr(entry, name) for name in kept},
+        **_value_fields(entry),
+        **names,
+    )
+
+
+def _value_fields(entry: Entry) -> dict[str, Any]:
+    if entry.kind == Kind.EMBEDDING:
+        return {"data": entry.value}
+    try:
+        value = values.decode(entry.value)
+    except UnsupportedValueError:  # its class belongs to the application
+        return {"data": entry.value}
+    try:
+        if values.encode(msgspec.json.decode(msgspec.json.encode(value))) == entry.value:
+            return {"value": value}
+    except (TypeError, ValueError):
+        pass
+    return {"preview": values.as_text(value), "data": entry.value}
+
+
+def import_entries(engine: Engine, path: Path) -> Imported:
+    """The whole file is checked first, so a bad line imports nothing."""
+    if not path.is_file():
+        raise SettingError(f"there is no file {path}")
+    keys = engine.admin.keys()
+    total = sum(1 for _ in _entries(engine, keys, path))
+    engine.flush(for_model=False)
+    live = (e for e in _entries(engine, keys, path) if e.expires > engine.settings.clock())
+    stored = outdated = 0
+    while batch := list(islice(live, _BATCH)):
+        for entry, held in zip(batch, engine.store.get([e.key for e in batch]), strict=True):
+            if held and held.created > entry.created and held.expires > engine.settings.clock():
+                outdated += 1
+            elif engine.admin.restore(entry):
+                stored += 1
+            else:
+                raise StoreError("the store could not keep up with the import")
+    if not engine.flush(for_model=False):
+        raise StoreError("the store lost some of the imported entries")
+    return Imported(stored, total - stored - outdated, outdated)
+
+
+def _entries(engine: Engine, keys: Keys, path: Path) -> Iterator[Entry]:
+    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        for number, text in enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1):
+            try:
+                entry = _entry(engine, keys, _parsed(text)) if text.strip() else None
+            except (ValueError, TypeError, RecursionError) as error:
+                raise SettingError(
+                    f"{path}, line {number}, is not an entry from askonce export: {error}"
+                ) from None
+            if entry:
+                yield entry
+
+
+def _parsed(text: str) -> _Line:
+    if len(text) >= _LONGEST_LINE:
+        raise ValueError(f"it is over {_LONGEST_LINE} characters long")
+    if (found := msgspec.json.decode(text, type=_Format).format) != FORMAT:
+        raise ValueError(f"its format is {found}, and this version reads {FORMAT}")
+    line = msgspec.json.decode(text, type=_Line)
+    if not (line.key and line.scope) or (line.value is UNSET) == (line.data == b""):
+        raise ValueError("it needs a key, a scope, and either `value` or `data`")
+    return line
+
+
+def _entry(engine: Engine, keys: Keys, line: _Line) -> Entry:
+    def sealed(name: str) -> bytes:
+        return keys.seal(bytes.fromhex(name)) if name else b""
+
+    key, scope, alias = sealed(line.key), sealed(line.scope), None
+    if not line.exact_only:
+        if key != keys.key(bytes.fromhex(line.scope), line.question):
+            raise ValueError("its question has been changed; load new questions with warm")
+        alias = keys.alias(scope, engine.reader.question(line.question).normal)
+    return Entry(
+        key=key,
+        scope=scope,
+        value=line.data or values.encode(line.value),
+        created=line.created,
+        expires=line.expires,
+        epoch=0,
+        stamp=0,
+        revision=secrets.randbits(63),
+        kind=line.kind.value,
+        question=line.question,
+        alias=alias,
+        pool=sealed(line.pool),
+        tags=checked_tags(line.tags),
+        seconds=line.seconds,
+        model=line.model,
+        input_tokens=line.input_tokens,
+        output_tokens=line.output_tokens,
+        realm=sealed(line.realm),
+        wording=sealed(line.wording),
+    )

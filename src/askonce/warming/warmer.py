@@ -1,0 +1,183 @@
+"""Stores an FAQ's answers, and asks the origin for the questions that have none."""
+
+import asyncio
+import contextvars
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from askonce.base import BaseCache, Tags
+from askonce.core.admission import Refusal, admit, excluded
+from askonce.core.flow import Fulfil
+from askonce.core.request import Request
+from askonce.core.steps import Steps, arun, blocking, run
+from askonce.errors import AskonceError, SettingError, StoreError, UnsupportedValueError
+from askonce.kinds import Cause
+from askonce.result import Result
+from askonce.settings import checked_tags, checked_ttl
+from askonce.warming.faq import Faq, Item, items_of
+from askonce.warming.targets import Target
+
+MOST_CONCURRENCY = 256
+_FAILURES_TO_GIVE_UP = 20
+
+
+class Note(NamedTuple):
+    where: str  # such as "line 7"; the question itself may be private
+    why: str
+
+
+@dataclass
+class Warmed:
+    """Each wording counts once."""
+
+    stored: int = 0
+    cached: int = 0  # questions that were not asked, as they already hit
+    failed: int = 0  # of those skipped, how many by an error of the origin
+    skipped: list[Note] = field(default_factory=list)
+    brief: list[Note] = field(default_factory=list)  # stored, but for a minute at most
+
+
+class _Job(NamedTuple):
+    where: str
+    request: Request
+    item: Item
+    brief: bool
+
+
+class Warmer:
+    def __init__(
+        self,
+        cache: BaseCache,
+        target: Target,
+        ttl: float | None,
+        tags: Tags,
+        concurrency: int,
+        ask: bool = True,
+    ) -> None:
+        if type(concurrency) is not int or not 1 <= concurrency <= MOST_CONCURRENCY:
+            raise SettingError(f"concurrency must be 1 to {MOST_CONCURRENCY}, not {concurrency!r}")
+        self._cache = cache
+        self._target = target
+        self._ttl = None if ttl is None else checked_ttl(ttl)
+        self._tags = checked_tags(tags)
+        self._concurrency = concurrency
+        self._may_ask = ask
+        self._report = Warmed()
+        self._failures_in_a_row = 0
+
+    def warm(self, faq: Faq) -> Steps[Warmed]:
+        jobs = yield from blocking(self._jobs, faq)
+        for job in jobs:
+            if job.item.answer is not None:
+                yield from self._put(job)
+        questions = iter([job for job in jobs if job.item.answer is None])
+        askers = [self._ask_each(questions) for _ in range(self._concurrency)]
+        yield _Together(askers, self._target.is_async)
+        if not (yield from blocking(self._cache.engine.flush)):
+            raise StoreError("the store lost some of the warmed entries")
+        return self._report
+
+    def _jobs(self, faq: Faq) -> list[_Job]:
+        """Nothing is stored until each request has been built, and nothing private is sent."""
+        self._cache.engine.admin.keys()  # raises if the store is away
+        jobs: dict[str, _Job] = {}
+        for item in items_of(faq):
+            if not item.questions:
+                self._skip(item.where, "It has no question.")
+            for question in item.questions:
+                if (first := jobs.get(question)) is None:
+                    if job := self._job(item, question):
+                        jobs[question] = job
+                elif first.item.answer != item.answer:
+                    self._skip(
+                        item.where, f"The same question has another answer in {first.where}."
+                    )
+        return list(jobs.values())
+
+    def _job(self, item: Item, question: str) -> _Job | None:
+        request = self._target.request(question)
+        request.ttl = self._ttl or request.ttl
+        request.tags = checked_tags((*request.tags, *self._tags, *item.tags))
+        admission = excluded(request, self._cache.engine.settings.bypass) or admit(request)
+        if isinstance(admission, Refusal):
+            self._skip(item.where, admission.why)
+            return None
+        return _Job(item.where, request, item, admission.brief)
+
+    def _put(self, job: _Job) -> Steps[None]:
+        request = job.request
+        value, verdict = self._target.prepare(request.question, job.item.answer)
+        if not verdict.keep:
+            return self._skip(job.where, "The function's own rules keep this answer out.")
+        request.tags += verdict.tags
+        request.exact_only |= verdict.exact_only
+        try:
+            result = yield from self._cache.engine.flow.put(request, value)
+        except UnsupportedValueError as error:
+            return self._skip(job.where, f"The answer can't be stored: {error}.")
+        return self._count(job, result, "The answer holds a secret.")
+
+    def _ask_each(self, jobs: Iterator[_Job]) -> Steps[None]:
+        for job in jobs:
+            fulfil = self._target.fulfil(job.request.question)
+            if fulfil is None:
+                self._skip(job.where, "It has no answer, and there is no origin to ask.")
+            elif not self._may_ask:
+                self._skip(job.where, "It has no answer. With --ask, the origin would give one.")
+            elif self._failures_in_a_row >= _FAILURES_TO_GIVE_UP:
+                self._fail(job, "Not asked, since the origin keeps failing.")
+            else:
+                yield from self._ask(job, fulfil)
+
+    def _ask(self, job: _Job, fulfil: Fulfil) -> Steps[None]:
+        try:
+            result = yield from self._cache.engine.flow.get_or_compute(job.request, fulfil)
+        except Exception as error:
+            self._failures_in_a_row += 1
+            # Other people's messages may quote the question or a key.
+            why = error if isinstance(error, AskonceError) else type(error).__name__
+            return self._fail(job, f"The origin failed: {why}.")
+        self._failures_in_a_row = 0
+        return self._count(job, result, "The origin's answer is not one that may be stored.")
+
+    def _count(self, job: _Job, result: Result, otherwise: str) -> None:
+        if result.hit:
+            self._report.cached += 1
+        elif result.entry_id:
+            self._report.stored += 1
+            if job.brief:
+                self._report.brief.append(Note(job.where, "The answer depends on the moment."))
+        elif result.cause in (Cause.STORE_UNAVAILABLE, Cause.BYPASSED):
+            self._skip(job.where, result.reason)
+        else:
+            self._skip(job.where, otherwise)
+
+    def _fail(self, job: _Job, why: str) -> None:
+        self._report.failed += 1
+        self._skip(job.where, why)
+
+    def _skip(self, where: str, why: str) -> None:
+        self._report.skipped.append(Note(where, why))
+
+
+class _Together(NamedTuple):
+    """An effect: runs all the steps at once."""
+
+    each: list[Steps[None]]
+    needs_loop: bool
+
+    def now(self) -> None:
+        with ThreadPoolExecutor(len(self.each), "askonce-warm") as threads:
+            if self.needs_loop:
+                started = [threads.submit(asyncio.run, self.awaited())]
+            else:
+                started = [
+                    threads.submit(contextvars.copy_context().run, run, s) for s in self.each
+                ]
+            for future in started:
+                future.result()
+
+    async def awaited(self) -> None:
+        await asyncio.gather(*map(arun, self.each))

@@ -1,0 +1,189 @@
+import json
+import subprocess
+import sys
+
+import anthropic
+import openai
+import pytest
+from typer.testing import CliRunner
+
+from askonce import Cache, SettingError
+from askonce.cli import build_app
+from askonce.encoders.managed import ManagedEncoder
+from tests.support.gateway import GatewayProcess
+from tests.support.upstream import MockUpstream, Raw
+
+QUESTION, ANSWER = "How do I reset my password?", 'Use the "link", 谢谢.'
+FAQ = f'question,question 2,answer,tags\n{QUESTION},怎么重置密码,"Use the ""link"", 谢谢.",login\n'
+STORE = "sqlite:///cache.db"
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ASKONCE_STORE", STORE)
+    monkeypatch.setenv("ASKONCE_SEMANTIC", "false")
+    (tmp_path / "faq.csv").write_text(FAQ, encoding="utf-8")
+
+
+def askonce(*arguments, status=0):
+    done = CliRunner().invoke(build_app(), arguments, catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done.output
+
+
+def found(question=QUESTION, store=STORE, **where):
+    with Cache(store, semantic=False) as cache:
+        return cache.get(question, **where)
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    store = f"sqlite:///{tmp_path_factory.mktemp('gateway')}/cache.db"
+    with (
+        MockUpstream() as upstream,
+        GatewayProcess(upstream.url, store=store, args=["--no-semantic"]) as gateway,
+    ):
+        yield upstream, gateway.url, ["--store", store, "--upstream", upstream.url]
+
+
+def chat(url, key, question, **more):
+    with openai.OpenAI(base_url=f"{url}/v1", api_key=key) as client:
+        messages = [{"role": "system", "content": "Be brief."}]
+        messages += [{"role": "user", "content": question}]
+        reply = client.chat.completions.create(model="m", messages=messages, **more)
+    return reply.choices[0].message.content
+
+
+def test_an_faq_is_served_by_a_running_gateway(served, monkeypatch):
+    upstream, url, where = served
+    monkeypatch.setenv("OPENAI_API_KEY", "faq")
+    before = len(upstream.calls)
+    assert "Stored 2" in askonce("warm", "faq.csv", "--model=m", "--system=Be brief.", *where)
+    assert chat(url, "faq", QUESTION) == chat(url, "faq", "怎么重置密码？") == ANSWER
+    assert len(upstream.calls) == before
+    assert chat(url, "another", QUESTION) != ANSWER
+    askonce("invalidate", "--tag", "login", *where[:2])
+    assert chat(url, "faq", QUESTION) != ANSWER
+
+
+def test_other_protocols_and_whole_requests(served, tmp_path):
+    _, url, where = served
+    warm = ["warm", "faq.csv", "--api-key=other", "--system=Be brief.", *where]
+    (tmp_path / "request.json").write_text('{"model": "m", "max_tokens": 99, "stream": true}')
+    askonce(*warm, "--path=/v1/messages", "--request=request.json")
+    askonce(*warm, "--path=/v1/responses", "--model=m")
+    with anthropic.Anthropic(base_url=url, api_key="other") as client:
+        asked = [{"role": "user", "content": QUESTION}]
+        body = {"model": "m", "max_tokens": 99, "system": "Be brief.", "messages": asked}
+        with client.messages.stream(**body) as stream:
+            assert stream.get_final_text() == ANSWER
+    with openai.OpenAI(base_url=f"{url}/v1", api_key="other") as client:
+        body = {"model": "m", "instructions": "Be brief.", "input": QUESTION, "store": False}
+        assert client.responses.create(**body).output_text == ANSWER
+
+
+def test_hot_questions_are_asked_of_the_upstream(served, tmp_path):
+    upstream, url, where = served
+    (tmp_path / "hot.txt").write_text('Is it "free"?\nWho is bob@corp.com?\nWhere are you?\n')
+    warm = ["warm", "hot.txt", "--model=m", "--system=Be brief.", "--api-key=hot", *where]
+    before = len(upstream.calls)
+    assert "--ask" in askonce(*warm, status=1)
+    upstream.script.append(Raw(b"{}", 500))
+    output = askonce(*warm, "--ask", "--concurrency=1", status=1)
+    assert "line 1. The origin failed: status 500" in output
+    assert "line 2. The request holds personal data" in output
+    assert "Stored 1, already cached 1, skipped 1" in askonce(*warm, "--ask")
+    chat(url, "hot", 'Is it "free"?')
+    assert len(upstream.calls) == before + 3
+
+
+APP = """
+from askonce import Cache
+cache = Cache("sqlite:///app.db", semantic=False)
+
+@cache.answers()
+def ask(question, language="en"):
+    return "Computed."
+
+if __name__ == "__main__":
+    print(ask.result("How do I reset my password?").hit)
+"""
+
+
+def test_an_faq_is_served_by_a_decorated_function(tmp_path):
+    (tmp_path / "app.py").write_text(APP)
+    for command in (["-m", "askonce", "warm", "faq.csv", "--function=app:ask"], ["app.py"]):
+        done = subprocess.run([sys.executable, *command], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+    assert done.stdout == "True\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.jsonl", '{"questions": ["One?", "Two?"], "answer": "Yes.", "tags": ["a", "b"]}'),
+        ("a.json", '[{"question": "One?", "wordings": ["Two?"], "answer": "Yes.", "tags": "a,b"}]'),
+        ("a.csv", "\ufeffOur FAQ\r\nQuestion;Wordings;Answer;Tags\r\nOne?;Two?|Six?;Yes.;a, b\r\n"),
+        ("a.tsv", "问题\t答案\t标签\nOne?\tYes.\ta，b\nTwo?\tYes.\ta，b\n"),
+    ],
+)
+def test_forms_of_faq(tmp_path, name, text):
+    (tmp_path / name).write_text(text, encoding="utf-8", newline="")
+    askonce("warm", name, "--scope", '{"tenant": 7}')
+    for question in ("One?", "Two?"):
+        result = found(question, scope={"tenant": 7})
+        assert (result.value, result.tags) == ("Yes.", ("a", "b"))
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        ["--tag", "other", "--tag", "login"],
+        ["--document", "login"],
+        ["--question", QUESTION.lower()],
+        ["--question", QUESTION, "--scope", "42"],
+        ["--scope", "42"],
+        ["--all"],
+        ["--entry"],
+    ],
+)
+def test_invalidate(how):
+    with Cache(STORE, semantic=False) as cache:
+        entry = cache.put(QUESTION, ANSWER, scope=42, tags="login")
+        cache.put("Is it free?", "Kept.")
+        cache.flush()
+        askonce("invalidate", *how, *[entry] * (how == ["--entry"]))
+        assert not cache.get(QUESTION, scope=42).hit
+        assert cache.get("Is it free?").hit == (how != ["--all"])
+
+
+@pytest.mark.parametrize("how", [[], ["--all", "--tag", "a"]])
+def test_invalidate_takes_one_kind_of_target(how):
+    with pytest.raises(SettingError, match="give one of"):
+        askonce("invalidate", *how)
+
+
+@pytest.mark.parametrize(
+    "command", [["stats"], ["invalidate", "--all"], ["export", "out.jsonl"], ["warm", "none.csv"]]
+)
+def test_a_mistake_creates_no_store(tmp_path, command):
+    with pytest.raises((SettingError, FileNotFoundError)):
+        askonce(*command, "--store", "sqlite:///typo/cache.db")
+    assert not (tmp_path / "typo").exists()
+
+
+def test_stats_export_and_import_need_no_model(monkeypatch):
+    askonce("warm", "faq.csv")
+    found(), found("Unknown?")
+    started = []
+    monkeypatch.delenv("ASKONCE_SEMANTIC")
+    monkeypatch.setattr(ManagedEncoder, "start", started.append)
+    totals = json.loads(askonce("stats", "--json"))
+    assert (totals["hits"], totals["misses"], totals["stored"]) == (1, 1, 2)
+    assert "1 (50.0%)" in askonce("stats")
+    assert "Exported 2" in askonce("export", "out.jsonl")
+    assert "Imported 2" in askonce("import", "out.jsonl", "--store", "sqlite:///new.db")
+    askonce("invalidate", "--tag", "login")
+    assert (found().hit, found(store="sqlite:///new.db").value) == (False, ANSWER)
+    assert not started
