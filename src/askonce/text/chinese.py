@@ -12,6 +12,7 @@ from askonce.text.numerals import HAN_NUMERALS
 from askonce.text.terms import (
     ASK,
     BREAK,
+    EDGE,
     FUNCTION_ROLES,
     GLUE,
     LINK,
@@ -26,7 +27,6 @@ from askonce.text.terms import (
 _YES_OR_NO = Term("yes_or_no", ASK, "吗")
 _CAN = Term("can", MODAL, "能")
 _NOT = Term("not", NEGATION, "不")
-_EDGE = Term("", BREAK, "")
 _LONGEST_PHRASE = 4  # in jieba's words
 _A_NOT_A = re.compile(r"(.{1,2})[不没](?=\1)")  # 能不能, 安不安全
 _COUNTED = re.compile(f"(第?)([{HAN_NUMERALS}]+)(.*)")
@@ -103,8 +103,8 @@ def _number(text: str) -> tuple[Term, ...]:
 
 def in_context(found: list[Term]) -> list[Term]:
     counters = lexicon().sometimes_glue["counter"]
-    result = [_EDGE]
-    for term, after in zip(found, [*found[1:], _EDGE], strict=False):
+    result = [EDGE]
+    for term, after in zip(found, [*found[1:], EDGE], strict=False):
         before = result[-1]
         if term.text in counters and (before.role is NUMBER or before.key in _POINTERS):
             if before.text == "一" and result[-2].key != "第":

@@ -6,6 +6,7 @@ from askonce.text.lexicon import lexicon
 from askonce.text.terms import (
     ASK,
     BREAK,
+    EDGE,
     FUNCTION_ROLES,
     GLUE,
     LINK,
@@ -19,7 +20,6 @@ from askonce.text.terms import (
 )
 
 _YES_OR_NO = Term("yes_or_no", ASK, "whether")
-_EDGE = Term("", BREAK, "")
 _IF = Term("if", LINK, "when")
 _AUXILIARIES = frozenset(("is", "do", "was", "will", "can", "should", "have"))
 _ARTICLES = frozenset(("a", "an", "the"))
@@ -112,9 +112,9 @@ def _phrases(words: list[Term]) -> list[Term]:
 def _in_context(found: list[Term]) -> list[Term]:
     result: list[Term] = []
     opening, has_verb = True, False
-    for place, (term, after) in enumerate(zip(found, [*found[1:], _EDGE], strict=False)):
+    for place, (term, after) in enumerate(zip(found, [*found[1:], EDGE], strict=False)):
         role = term.role
-        before = result[-1] if result else _EDGE
+        before = result[-1] if result else EDGE
         if role is BREAK:
             opening, has_verb = True, False
         elif role in FUNCTION_ROLES:

@@ -36,6 +36,9 @@ class Term(NamedTuple):
     text: str  # a wording of it, for messages
 
 
+EDGE = Term("", BREAK, "")  # what lies before the first term and after the last
+
+
 def keys(listing: str) -> frozenset[str]:
     """The keys in a listing with spaces between them."""
     return frozenset(listing.split())
