@@ -20,7 +20,7 @@ _SERVERS = {
 def open_store(
     url: str, *, max_bytes: int = DEFAULT_MAX_BYTES, clock: Callable[[], float] = time.time
 ) -> Store:
-    """`max_bytes` and `clock` apply to memory and SQLite. Servers have their own."""
+    """`max_bytes` applies to memory and SQLite. Servers have their own limits."""
     scheme, separator, rest = url.partition("://")
     if url == "memory://":
         from askonce.stores.memory import MemoryStore
@@ -46,5 +46,5 @@ def open_store(
         module = importlib.import_module(f"askonce.stores.{extra}")
     except ModuleNotFoundError as error:
         raise SettingError(f"{scheme}:// needs askonce's extra '{extra}': {error}") from None
-    store: Store = getattr(module, name)(url)
+    store: Store = getattr(module, name)(url, clock)
     return store
