@@ -19,6 +19,7 @@ class Pair(msgspec.Struct, frozen=True, gc=False):
     key: bytes  # of the entry that was served
     scope: bytes
     pool: bytes
+    wrong: bool = False  # set in the list of recent hits, once an operator has marked it
 
 
 class Result(msgspec.Struct, frozen=True):

@@ -11,10 +11,17 @@ from askonce.gateway.config import described, load_config
 
 def serve(config: Path | None = None, **flags: Any) -> None:
     """Run the gateway. Each option can also be an ASKONCE_* variable, or a key of the file."""
+    from askonce.gateway.admin.access import dashboard_link, with_token
     from askonce.gateway.launch import launch
 
-    settings = load_config(config, **flags)
-    launch(settings, lambda url: typer.echo(f"askonce is listening on {url}"))
+    given = load_config(config, **flags)
+    settings = with_token(given)
+
+    def announce(url: str) -> None:
+        link = dashboard_link(url, None if given.admin_token else settings.admin_token)
+        typer.echo(f"askonce is listening on {url}\nDashboard: {link}")
+
+    launch(settings, announce)
 
 
 def _option(name: str, kind: Any, description: str) -> inspect.Parameter:

@@ -125,6 +125,12 @@ class Admin:
         matcher.absorb_corrections([record])
         self._mark([CORRECTIONS_MARK])
 
+    def strike(self, pair: Pair) -> None:
+        """Mark one of the recent hits wrong, and let the list say so."""
+        self.mark_wrong(pair)
+        self._counters.show(msgspec.structs.replace(pair, wrong=True))
+        self._counters.send()
+
     def recent_hits(self) -> list[Pair]:
         """Semantic hits of all processes, newest first."""
         self._counters.send()

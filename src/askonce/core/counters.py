@@ -17,6 +17,9 @@ from askonce.stores.base import RECORDS_KEPT, Entry, Store, Topic
 logger = logging.getLogger("askonce")
 
 _SECONDS_BETWEEN_WARNINGS = 10.0
+# Clients choose model names, and each name takes rows of the tally for good.
+_MOST_MODELS = 100
+_LONGEST_MODEL = 200
 
 
 class Counters:
@@ -28,6 +31,7 @@ class Counters:
         self._unsent: Counter[str] = Counter()
         self._known: Counter[str] = Counter()  # the store's totals, as far as we know
         self._pairs: deque[Pair] = deque(maxlen=RECORDS_KEPT[Topic.HITS])
+        self._models: set[str] = set()
         self._warned: dict[tuple[str, type], float] = {}
 
     def add(self, name: str, count: int = 1) -> None:
@@ -46,8 +50,11 @@ class Counters:
         with self._lock:
             self._unsent["saved.microseconds"] += round(entry.seconds * 1e6) * count
             if entry.input_tokens or entry.output_tokens:
-                self._unsent["saved.input." + entry.model] += entry.input_tokens * count
-                self._unsent["saved.output." + entry.model] += entry.output_tokens * count
+                if len(self._models) < _MOST_MODELS and len(entry.model) <= _LONGEST_MODEL:
+                    self._models.add(entry.model)
+                model = entry.model if entry.model in self._models else ""
+                self._unsent["saved.input." + model] += entry.input_tokens * count
+                self._unsent["saved.output." + model] += entry.output_tokens * count
 
     def show(self, pair: Pair) -> None:
         self._pairs.append(pair)

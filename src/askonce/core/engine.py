@@ -34,6 +34,7 @@ from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.settings import Settings
 from askonce.stores.base import EVERYTHING, Changes, Marked, Store
+from askonce.telemetry.tracing import active_tracer
 from askonce.text.normalize import Normalizer
 from askonce.text.reading import warm_up
 
@@ -144,6 +145,8 @@ class Engine:
             self._leases.release()
         if self._chores_done % _CHORES_BETWEEN_REPORTS == 0:
             self.tier.report(self._counters)
+            if active_tracer():
+                self.tier.forgo_quick()
             if self._leases:
                 self._leases.renew()
             if self.store.log is None:

@@ -14,6 +14,7 @@ from askonce.core.leases import LONGEST_WAIT
 from askonce.core.lookup import Gap, Lookup
 from askonce.core.miss import Desk, Miss, Ride
 from askonce.core.request import Request
+from askonce.core.spans import Found, spanned
 from askonce.core.steps import (
     BlocksThread,
     Origin,
@@ -30,6 +31,7 @@ from askonce.errors import StoreError, UnsupportedValueError
 from askonce.kinds import Cause, Kind, Tier
 from askonce.match.matcher import Matcher
 from askonce.result import Result
+from askonce.telemetry.tracing import active_tracer
 
 logger = logging.getLogger("askonce")
 
@@ -74,6 +76,16 @@ class Flow:
             return None
 
     def get(self, request: Request) -> Steps[Result]:
+        return self._traced(request.kind, self._get(request))
+
+    def _traced(self, kind: Kind, lookup: Steps[Found]) -> Steps[Found]:
+        tracer = active_tracer()
+        if tracer is None:
+            return lookup
+        self._tier.forgo_quick()
+        return spanned(tracer, kind, lookup)
+
+    def _get(self, request: Request) -> Steps[Result]:
         found = self.peek(request) or (yield from blocking(self._lookup.search, request, False))
         if isinstance(found, Result):
             return found
@@ -110,6 +122,11 @@ class Flow:
         if both callers gave a `live`. With `share=False`, nobody waits for anybody. `refresh` is
         run in the background when a hot entry nears its end.
         """
+        return self._traced(request.kind, self._begin(request, live, share, refresh))
+
+    def _begin(
+        self, request: Request, live: object, share: bool, refresh: Fulfil | None
+    ) -> Steps[Result | Miss | Ride]:
         if hit := self.peek(request):
             if refresh and self._refresh_ahead and request.store and request.kind is not Kind.TOOL:
                 yield from self._refresh_if_due(request, refresh)
@@ -132,6 +149,10 @@ class Flow:
         None stands for a request that another caller is computing: `begin` it once the misses
         have been settled. Other processes are not waited for.
         """
+        lookup = self._begin_many(requests)
+        return self._traced(requests[0].kind, lookup) if requests else lookup
+
+    def _begin_many(self, requests: Sequence[Request]) -> Steps[list[Result | Miss | None]]:
         outcomes: list[Result | Miss | None] = [self.peek(request) for request in requests]
         lacking = [place for place, outcome in enumerate(outcomes) if outcome is None]
         if not lacking:

@@ -70,6 +70,7 @@ class MemoryTier:
         self._clock = clock
         self._lock = threading.Lock()
         self._slots: OrderedDict[Address, Slot] = OrderedDict()
+        self._quick_slots: dict[Address, Slot] = self._slots
         self._by_key: dict[bytes, set[Address]] = {}
         self._touched: deque[Slot] = deque()
         self._bytes = 0
@@ -83,7 +84,7 @@ class MemoryTier:
 
     def quick(self, address: Address) -> Result | None:
         """The common exact hit, with nothing else on its path. None means ask `peek`."""
-        slot = self._slots.get(address)
+        slot = self._quick_slots.get(address)
         if (
             slot is None
             or not slot.plain_until > self._clock() < self._trusted_until
@@ -101,6 +102,10 @@ class MemoryTier:
         """Whether `quick` gives this very result. No other result is counted as a hit."""
         slot = self._slots.get(address)
         return slot is not None and slot.result is result and self.quick(address) is result
+
+    def forgo_quick(self) -> None:
+        """Send every hit the long way, where it gets a span. So `quick` needs no test for that."""
+        self._quick_slots = {}
 
     def peek(self, request: Request, learned: int) -> Result | None:
         """Any hit that needs no I/O."""

@@ -51,7 +51,7 @@ async def respond(send: Send, status: int, headers: Headers, body: bytes) -> Non
     await send({"type": "http.response.body", "body": body})
 
 
-async def read_body(scope: Scope, receive: Receive) -> bytes:
+async def read_body(scope: Scope, receive: Receive, largest: int = LARGEST_BODY) -> bytes:
     parts: list[bytes] = []
     size = 0
     while True:
@@ -63,8 +63,8 @@ async def read_body(scope: Scope, receive: Receive) -> bytes:
             return parts[-1]
         promised = 0 if size else int(dict(scope["headers"]).get(b"content-length", 0))
         size += len(parts[-1])
-        if max(size, promised) > LARGEST_BODY:
-            raise Refused(413, f"The request body is over {LARGEST_BODY // 2**20} MB.")
+        if max(size, promised) > largest:
+            raise Refused(413, f"The request body is over {largest // 2**20} MB.")
         if not message.get("more_body"):
             return b"".join(parts)
 

@@ -3,6 +3,7 @@
 import difflib
 import logging
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from msgspec import Meta
 
 from askonce.errors import SettingError
 from askonce.settings import DEFAULT_MAX_BYTES, DEFAULT_MAX_ERROR, DEFAULT_MEMORY_BYTES, DEFAULT_TTL
+from askonce.telemetry.prices import Price
 
 if TYPE_CHECKING:
     from askonce.cache import Cache
@@ -60,6 +62,10 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], _about("debug, info, warning or error.")
     ] = "info"
+    log_requests: Annotated[bool, _about("Log a line for each request.")] = False
+    admin_token: Annotated[str | None, _about("The admin token; random if not set.")] = None
+    prices: Annotated[dict[str, Price], _about("Per model and million tokens, as JSON.")] = {}
+    currency: Annotated[str, _about("The prices' ISO code.", pattern=r"^[A-Z]{3}\Z")] = "USD"
 
     def __repr__(self) -> str:
         return "Config(...)"  # it holds keys
@@ -81,6 +87,8 @@ def load_config(file: Path | str | None = None, **flags: object) -> Config:
     config = Config(**{name: _converted(name, value, source) for name, value, source in given})
     if config.upstream is not None:
         _check_base_url("upstream", config.upstream)
+    if config.admin_token is not None and not re.fullmatch("[!-~]{12,}", config.admin_token):
+        raise SettingError("admin_token must be at least 12 ASCII characters, with no spaces")
     if config.store == "memory://" and config.workers > 1:
         raise SettingError("workers can't share the store memory://: use SQLite or Redis")
     return config

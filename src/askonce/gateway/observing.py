@@ -1,7 +1,6 @@
 """A log line and a span for each request. Without either, the gateway runs unwrapped."""
 
 import logging
-import re
 import time
 from collections.abc import MutableMapping
 from typing import TYPE_CHECKING, Any
@@ -10,6 +9,7 @@ from askonce.gateway import routes
 from askonce.gateway.asgi import App, Receive, Scope, Send
 from askonce.gateway.config import Config
 from askonce.gateway.headers import ENTRY
+from askonce.kinds import Tier
 from askonce.telemetry.tracing import active_tracer
 
 if TYPE_CHECKING:
@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("askonce.requests")
 
-_OUR_STATUS = re.compile(rb"askonce; (?:(hit)|fwd=\w+)(?:.*detail=(\w+)|.*(collapsed))?")
-_METHODS = frozenset("GET HEAD POST PUT PATCH DELETE OPTIONS".split())  # noqa: SIM905
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 
 
 def observed(app: App, config: Config) -> App:
@@ -83,9 +82,16 @@ class Observed:
 def _outcome(start: MutableMapping[str, Any]) -> dict[str, Any]:
     """Of headers with one name the last counts, and ours come after the upstream's."""
     headers, outcome = dict(start["headers"]), {"status": start["status"]}
-    if found := _OUR_STATUS.match(headers.get(b"cache-status", b"")):
-        hit, detail = bool(found[1] or found[3]), (found[2] or b"exact").decode()
-        outcome |= {"hit": hit, "tier" if hit else "cause": detail}
-        if ENTRY in headers:
-            outcome["entry"] = headers[ENTRY].decode("latin-1")
+    cache, *parameters = headers.get(b"cache-status", b"").decode("latin-1").split("; ")
+    if cache != "askonce":
+        return outcome
+    told = dict(parameter.partition("=")[::2] for parameter in parameters)
+    if "hit" in told:
+        outcome |= {"hit": True, "tier": told.get("detail")}
+    elif "collapsed" in told and start["status"] == 200:
+        outcome |= {"hit": True, "tier": Tier.EXACT}
+    else:
+        outcome |= {"hit": False, "cause": told.get("detail")}
+    if ENTRY in headers:
+        outcome["entry"] = headers[ENTRY].decode("latin-1")
     return outcome

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import signal
 import socket
 import sys
@@ -11,8 +10,11 @@ from collections.abc import Callable
 import uvicorn
 
 from askonce.cache import Cache
+from askonce.gateway.admin.app import AdminApp
 from askonce.gateway.app import Gateway
 from askonce.gateway.config import Config, open_cache
+from askonce.gateway.observing import observed
+from askonce.telemetry.logs import log_as_json
 
 SECONDS_TO_FINISH = 20
 _BACKLOG = 2_048
@@ -22,7 +24,7 @@ _IDLE_SECONDS = 75
 
 def work(config: Config, listener: socket.socket, when_ready: Callable[[], None]) -> None:
     """`when_ready` is called once requests can be served, just before the first is taken."""
-    _set_up_logs(config)
+    log_as_json(config.log_level)
     _allow_many_connections()
     with open_cache(config) as cache:
         cache.flush()  # waits for the model
@@ -53,7 +55,9 @@ async def _serve(
     listener: socket.socket,
     when_ready: Callable[[], None],
 ) -> None:
-    options.app = gateway = Gateway(config, cache)
+    gateway = Gateway(config, cache)
+    gateway.mounted = AdminApp(config, cache)
+    options.app = observed(gateway, config)
     server = uvicorn.Server(options)
     # uvicorn raises its signal again when it is done, which would end us before the flush.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -63,11 +67,6 @@ async def _serve(
         await server.serve([listener])
     finally:
         await gateway.close()
-
-
-def _set_up_logs(config: Config) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("askonce").setLevel(config.log_level.upper())
 
 
 def _allow_many_connections() -> None:

@@ -1,0 +1,118 @@
+// The totals: the tiles, the wrong rate, the causes of misses and the health.
+
+import { byId, element, fill, shape, write } from "./dom.js";
+import { brief, count, duration, money, percent, say } from "./words.js";
+
+const sum = (counts) => Object.values(counts).reduce((total, value) => total + value, 0);
+
+function fact(name, value, attributes = {}) {
+  return element("div", attributes, element("dt", {}, name), element("dd", {}, value));
+}
+
+function figure(id, text, otherwise) {
+  write(id, text ?? say(otherwise), text === null ? "figure absent" : "figure");
+}
+
+export function showFigures(overview) {
+  showTiles(overview);
+  showModels(overview);
+  showWrong(overview.stats);
+  showCauses(overview.stats);
+  showHealth(overview);
+}
+
+function showTiles({ stats, savings, money: amount, currency }) {
+  const [input, output] = [sum(stats.input_tokens_saved), sum(stats.output_tokens_saved)];
+  const unpriced = savings.some((saving) => saving.money === null);
+  figure("hit-rate", stats.requests ? percent(stats.hit_rate) : null, "noRequests");
+  write("hit-count", say("hitCount", { hits: count(stats.hits), requests: count(stats.requests) }));
+  write("tokens", brief(input + output));
+  write("tokens-note", say("tokensNote", { input: brief(input), output: brief(output) }));
+  figure("money", amount === null ? null : money(amount, currency), "noPrices");
+  const basis = amount === null ? "noPricesNote" : unpriced ? "someUnpriced" : "atYourPrices";
+  write("money-note", say(basis));
+  write("time", duration(stats.seconds_saved));
+}
+
+function showModels({ savings, currency }) {
+  byId("models-card").hidden = !savings.length;
+  fill("models", savings.slice(0, 12).map((saving) => {
+    const tokens = brief(saving.input_tokens + saving.output_tokens);
+    const amount = saving.money === null ? say("noPrice") : money(saving.money, currency);
+    return fact(saving.model || say("unnamed"), say("modelSaving", { tokens, money: amount }));
+  }));
+}
+
+// Only an interval that lies wholly on one side of the budget gives a verdict.
+function verdict({ share, low, high }, budget) {
+  if (share === null) return ["", ""];
+  if (high <= budget) return [say("withinBudget"), "good"];
+  return low > budget ? [say("overBudget"), "bad"] : [say("tooFewAudits"), "warn"];
+}
+
+function showWrong({ wrong, max_error: budget }) {
+  const measured = wrong.share !== null;
+  const [text, tone] = verdict(wrong, budget);
+  write("verdict", text, `badge ${tone}`);
+  figure("wrong-rate", measured ? percent(wrong.share) : null, "unmeasured");
+  write("wrong-note", measured
+    ? say("wrongNote", { low: percent(wrong.low), high: percent(wrong.high) })
+    : say("unmeasuredNote"));
+  byId("gauge").setAttribute("class", tone);
+  fill("gauge", gauge(wrong, budget));
+  fill("audits", [
+    fact(say("audits"), count(wrong.audits)),
+    fact(say("auditsWrong"), count(wrong.wrong)),
+    fact(say("auditsUnsure"), count(wrong.unsure)),
+    fact(say("markedWrong"), count(wrong.marked_wrong)),
+  ]);
+}
+
+function gauge({ share, low, high }, budget) {
+  const end = Math.max(2 * budget, 1.1 * (high ?? 0)) || 1;
+  const x = (value) => `${(100 * value) / end}%`;
+  const band = { y: 6, height: 8, rx: 4 };
+  const anchor = budget / end < 0.2 ? "start" : "middle";
+  const label = say("budget", { share: percent(budget) });
+  const estimate = share === null ? [] : [
+    shape("rect", { class: "interval", x: x(low), width: x(high - low), ...band }),
+    shape("circle", { cx: x(share), cy: 10, r: 5.5 }),
+  ];
+  return [
+    shape("rect", { class: "track", width: "100%", ...band }),
+    ...estimate,
+    shape("line", { x1: x(budget), x2: x(budget), y1: 0, y2: 20 }),
+    shape("text", { x: x(budget), y: 35, "text-anchor": anchor }, label),
+  ];
+}
+
+function showCauses({ by_cause: causes, misses }) {
+  const commonest = Object.entries(causes).sort(([, one], [, other]) => other - one);
+  byId("no-misses").hidden = misses > 0;
+  fill("causes", commonest.map(([cause, number]) => {
+    const row = fact(say(`cause.${cause}`), count(number), { title: cause });
+    row.style.setProperty("--share", `${(100 * number) / misses}%`);
+    return row;
+  }));
+}
+
+function showHealth({ stats, health }) {
+  const answers = health.milliseconds !== null;
+  const recent = sum(health.recent_errors);
+  const troubled = recent > 0 || health.encoder === "failed";
+  const [state, tone] = !answers ? ["down", "bad"] : troubled ? ["degraded", "warn"] : ["healthy", "good"];
+  const unit = { style: "unit", unit: "millisecond", maximumSignificantDigits: 2 };
+  const speed = answers ? count(health.milliseconds, unit) : say("noAnswer");
+  const detailed = (name, counts) => fact(say(name), count(sum(counts)), {
+    title: Object.entries(counts).map((pair) => pair.join(": ")).join("\n"),
+  });
+  write("store-state", say(state), `badge ${tone}`);
+  fill("health", [
+    fact(say("store"), `${health.store} · ${speed}`),
+    fact(say("encoder"), say(`encoder.${health.encoder}`)),
+    fact(say("stored"), count(stats.stored)),
+    detailed("skipped", stats.skipped),
+    ...(answers ? [detailed("recentErrors", health.recent_errors)] : []),
+    detailed("errors", stats.errors),
+  ]);
+}

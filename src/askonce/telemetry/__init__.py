@@ -1,0 +1,1 @@
+"""Metrics, spans and logs. None of them holds a question, an answer or a key."""

@@ -1,0 +1,27 @@
+"""Finds the application's OpenTelemetry tracer, without ever importing OpenTelemetry."""
+
+import sys
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Tracer, TracerProvider
+
+
+def active_tracer() -> "Tracer | None":
+    """None until a tracer provider has been set up."""
+    trace = sys.modules.get("opentelemetry.trace")
+    if trace is None:
+        return None
+    try:
+        provider = trace.get_tracer_provider()
+    except AttributeError:  # another thread is still importing it
+        return None
+    if isinstance(provider, trace.ProxyTracerProvider | trace.NoOpTracerProvider):
+        return None
+    return _tracer_of(provider)
+
+
+@cache
+def _tracer_of(provider: "TracerProvider") -> "Tracer":
+    return provider.get_tracer("askonce")
