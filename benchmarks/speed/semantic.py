@@ -1,0 +1,93 @@
+"""Semantic hits and misses over a replay of Banking77, in turns with the peers."""
+
+import hashlib
+import json
+import subprocess
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from askonce import Cache
+from benchmarks.speed.harness import Run, peer_environment, timed
+from benchmarks.speed.peers.minilm import MiniLM
+
+_TURN = 500
+# The slow peers answer this many of each turn's questions.
+_PEERS_SHARE = 100
+
+
+class _FlatScan:
+    """One encoder pass and a matrix product over as many rows as askonce has entries."""
+
+    def __init__(self, rows: int) -> None:
+        self._model = MiniLM()
+        self._matrix = np.random.default_rng(0).standard_normal((rows, 384), np.float32)
+
+    def seconds(self, question: str, entries: int) -> float:
+        return timed(
+            lambda: (self._matrix[:entries] @ self._model.to_embeddings(question)).argmax()
+        )
+
+
+def _ask(cache: Cache, question: str, answer: str, times: dict[str, list[float]]) -> None:
+    called = []
+
+    def origin(_):
+        called.append(time.perf_counter())
+        return answer
+
+    began = time.perf_counter()
+    result = cache.get_or_compute(question, origin)
+    if called:
+        times["miss"].append(called[0] - began)
+    else:
+        times[result.tier].append(time.perf_counter() - began)
+        times["wrong"] += [1.0] * (result.value != answer)
+    cache.flush()
+
+
+def semantic(run: Run) -> None:
+    rows = [
+        (question, f"See article {hashlib.sha256(label.encode()).hexdigest()[:16]}.")
+        for question, label in run.banking()
+    ]
+    script = Path(__file__).parent / "peers" / "gptcache_peer.py"
+    command = [peer_environment("gptcache") / "python", script]
+    times: dict[str, list[float]] = defaultdict(list)
+    flat = _FlatScan(len(rows))
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer,
+        Cache() as cache,
+    ):
+        cache.flush()
+        for start in range(0, len(rows), _TURN):
+            turn = rows[start : start + _TURN]
+            for question, answer in turn:
+                _ask(cache, question, answer, times)
+            times["flat"] += [flat.seconds(q, len(times["miss"])) for q, _ in turn[:_PEERS_SHARE]]
+            for row in turn[:_PEERS_SHARE]:
+                print(json.dumps(row), file=peer.stdin, flush=True)
+                hit, seconds, _ = json.loads(peer.stdout.readline())
+                times["their hit" if hit else "their miss"].append(seconds)
+        alone: dict[str, list[float]] = defaultdict(list)
+        for number, (question, _) in enumerate(rows[:300]):
+            began = time.perf_counter()
+            cache.get_or_compute(
+                question + " again",
+                lambda _, began=began: alone["miss"].append(time.perf_counter() - began),
+                scope=number,
+            )
+            cache.flush()
+    hits = len(rows) - len(times["miss"])
+    run.report("replay: hits", 100 * hits / len(rows), "%")
+    run.report("replay: wrong", 100 * len(times["wrong"]) / hits, "% of hits")
+    ours = "semantic hit: askonce"
+    run.report(ours, median(times["semantic"]) * 1e6, "µs")
+    run.report("semantic hit: fp32 pass and flat scan", median(times["flat"]) * 1e6, "µs", ours)
+    run.report("semantic hit: GPTCache", median(times["their hit"]) * 1e6, "µs", ours)
+    run.report("miss: askonce", median(times["miss"]) * 1e6, "µs")
+    run.report("miss: GPTCache", median(times["their miss"]) * 1e6, "µs", "miss: askonce")
+    run.report("miss: askonce, empty scope", median(alone["miss"]) * 1e6, "µs")
