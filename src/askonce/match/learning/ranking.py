@@ -1,0 +1,137 @@
+"""Which group a question belongs to, and the figures that say how surely.
+
+The nearest members of the nearest groups vote. Their weights come from a kernel ridge regression
+over just those members: the mix of them that best rebuilds the question. Unlike a count of
+neighbours, that discounts what the rival groups have in common, and members that repeat each other.
+It is as sharp as a trained classifier, yet adding a member costs no training. What the regression
+cannot rebuild is the question's novelty.
+
+Word counts give a second opinion, drawn from whole groups. The transformer gives a third, on demand.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askonce.encoders.base import Vector
+from askonce.match.learning.groups import Group, Groups
+from askonce.match.learning.profiles import SCALE, Profile, Rows, cosines
+
+DEEP_FEATURES = 5
+_RIVALS = 8
+_VOTERS = 36
+_SHARPNESS = 1.5  # of the kernel, per unit of cosine
+_RIDGE = 0.1
+_PRIOR_MEMBERS = 2  # how far a group's word counts lean on the pool's
+_LEAST_SCORE = 0.2
+_CLEAR_LEAD = 0.45
+
+
+class _Vote(NamedTuple):
+    scores: list[float]  # for each group
+    closest: list[float]  # for each group, the cosine of its closest member
+    novelty: float
+    cosines: Vector  # for each member
+
+
+class Ranking:
+    """The best group for a question. Make it under the pool's lock; its methods need none."""
+
+    def __init__(self, groups: Groups, near: list[tuple[Group, float]], profile: Profile) -> None:
+        shortlist = [group for group, _ in near]
+        sizes = [len(group) for group in shortlist]
+        self._owners = np.repeat(np.arange(len(sizes)), sizes)
+        self._starts = np.cumsum([0, *sizes[:-1]])
+        self._deep = [group.deep for group in shortlist]
+        vote = self._vote(profile.row, np.concatenate([group.rows for group in shortlist]))
+        order = sorted(range(len(sizes)), key=vote.scores.__getitem__, reverse=True)
+        self._best = best = order[0]
+        self.group = group = shortlist[best]
+        self._seats = group.seats
+        self._cosines = vote.cosines[self._starts[best] :][: len(group)]
+        self.score, rival = _against(vote.scores, best)
+        self.clear = self.score - rival >= _CLEAR_LEAD
+        self.features = [
+            self.score,
+            rival,
+            vote.novelty,
+            math.log(len(group)),
+            1 / len(group),
+            *_against(vote.closest, best),
+            *_against([score for _, score in near], best),
+            *_word_features(groups, group, [shortlist[other] for other in order[1:4]], profile),
+        ]
+
+    def deep_features(self, row: Rows) -> list[float]:
+        if not len(row):
+            return [0.0] * DEEP_FEATURES
+        vote = self._vote(row, np.concatenate(self._deep))
+        best = self._best
+        return [*_against(vote.scores, best), *_against(vote.closest, best), vote.novelty]
+
+    def wordings(self, scope: bytes) -> list[bytes]:
+        """The group's entries in the scope, closest first."""
+        seats = self._seats
+        order = self._cosines.argsort()[::-1].tolist()
+        return [seats[index].wording for index in order if seats[index].scope == scope]
+
+    def _vote(self, row: Rows, rows: Rows) -> _Vote:
+        similar = cosines(row, rows)
+        count = min(_VOTERS, len(rows))
+        voters = similar.argpartition(-count)[-count:]
+        chosen = rows.take(voters, 0).astype(np.float32)
+        among = _kernel(chosen @ chosen.T * np.float32(SCALE**-2))
+        among.flat[:: count + 1] += _RIDGE
+        towards = _kernel(similar[voters])
+        weights = np.linalg.solve(among, towards)
+        scores = np.bincount(self._owners[voters], weights, len(self._starts))
+        closest = np.maximum.reduceat(similar, self._starts)
+        return _Vote(scores.tolist(), closest.tolist(), 1 - float(weights @ towards), similar)
+
+
+def rank(groups: Groups, profile: Profile, scope: bytes) -> Ranking | None:
+    """None if no group has a real claim."""
+    near = groups.near(profile.row, scope, _RIVALS)
+    ranking = Ranking(groups, near, profile) if near else None
+    return ranking if ranking and ranking.score >= _LEAST_SCORE else None
+
+
+def _kernel(similar: Vector) -> NDArray[np.float32]:
+    return np.exp(_SHARPNESS * (similar - 1))
+
+
+def _against(values: list[float], best: int) -> tuple[float, float]:
+    """The best group's value, and the highest of the others."""
+    return values[best], max(values[:best] + values[best + 1 :], default=0.0)
+
+
+def _word_features(
+    groups: Groups, group: Group, rivals: list[Group], profile: Profile
+) -> list[float]:
+    words, total = profile.words, len(groups.seated)
+    everywhere = {word: groups.counts.get(word, 0) for word in words}
+    usual = [(word, (count + 0.5) / (total + 1)) for word, count in everywhere.items()]
+
+    def affinity(other: Group) -> float:
+        """How much likelier the words are in this group than in the pool, as in naive Bayes."""
+        count, size = other.counts.get, len(other) + _PRIOR_MEMBERS
+        odds = [(count(word, 0) / share + _PRIOR_MEMBERS) / size for word, share in usual]
+        return sum(map(math.log, odds)) / math.sqrt(len(words) or 1)
+
+    def ownership(other: Group, some: list[int]) -> float:
+        """The group's largest share in the use of any of these words."""
+        count = other.counts.get
+        return max([count(word, 0) / (everywhere[word] + 2) for word in some], default=0.0)
+
+    unmet = [word for word in words if word not in group.counts]
+    return [
+        affinity(group),
+        max(map(affinity, rivals), default=0.0),
+        ownership(group, list(words)),
+        max([ownership(rival, unmet) for rival in rivals], default=0.0) if unmet else 0.0,
+        len(unmet) / (len(words) or 1),
+        float(bool(unmet)),
+        math.log1p(len(words)),
+    ]

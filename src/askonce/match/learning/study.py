@@ -1,0 +1,164 @@
+"""Judges the origin's answers and writes the lessons. It reads the pools and changes none."""
+
+import zlib
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import NamedTuple
+
+from askonce.match.decision import Ask, Outcome
+from askonce.match.judging import Judge, Sketch, Verdict
+from askonce.match.learning.calibration import pack_features
+from askonce.match.learning.groups import MOST_ANSWERS, Group, Seat
+from askonce.match.learning.lessons import Check, Joining, Lesson, Route, Trial
+from askonce.match.learning.pools import Claim, Pool, Pools
+from askonce.match.learning.profiles import Profile, Rows, deep_row, profile_of
+from askonce.match.question import wording_id
+
+_GROUPS_CONSIDERED = 16
+_GROUPS_JUDGED = 3  # besides the one that ranked first; a user's judge may charge for each
+_RIGHT = {Verdict.AGREE: True, Verdict.DISAGREE: False, Verdict.UNSURE: None}
+
+
+class Withheld(NamedTuple):
+    """The notes on a miss whose candidate would have been served."""
+
+    route: Route
+    served: int | None = None  # for an audit, the hits that it speaks for
+
+
+class _Known(NamedTuple):
+    """A group as the judge needs it, which may have been founded within this batch."""
+
+    id: int
+    answers: tuple[Sketch, ...]
+    size: int
+
+    @classmethod
+    def of(cls, group: Group) -> "_Known":
+        return cls(group.id, group.answers, len(group))
+
+
+class Study:
+    """One batch of outcomes."""
+
+    def __init__(self, pools: Pools, judge: Judge, space: int) -> None:
+        self._pools = pools
+        self._judge = judge
+        self._space = space
+        self._placed: dict[bytes, dict[int, _Known]] = {}  # by pool, the groups of this batch
+
+    def outcome(self, outcome: Outcome) -> Lesson | None:
+        ask = outcome.ask
+        pool = self._pools.get(ask.pool) or Pool()
+        seat = Seat(ask.scope, wording_id(ask.question.normal))
+        sketch = self._judge.sketch(ask.kind, outcome.gist)
+        check = self._check(pool, outcome, sketch)
+        if sketch is None or not ask.question.encoder.fits(ask.question.text):
+            needed = check or pool.group_of(seat)
+            return Lesson(self._space, ask.pool, *seat, check=check) if needed else None
+        profile, deep = profile_of(ask.question), deep_row(ask.question)
+        claim = pool.claim(profile, ask.scope)
+        verdicts = self._verdicts(pool, ask, profile, claim, sketch)
+        joining = self._joining(ask, profile, deep, sketch, verdicts)
+        trial = None
+        if claim and (right := _was_right(claim.ranking.group.id, verdicts)) is not None:
+            sampled = check and check.route is Route.EVIDENCE and not ask.repeats
+            served = check.served or 0 if check and sampled else 0
+            trial = _trial(claim, deep, right, 1 + served)
+            if outcome.decision is None and _would_serve(pool, claim, deep):
+                check = Check(Route.EVIDENCE, right, None)
+        return Lesson(self._space, ask.pool, *seat, joining, trial, check)
+
+    def report(self, ask: Ask, served: Seat) -> Lesson | None:
+        """The lesson in a hit that a user marked wrong."""
+        pool = self._pools.get(ask.pool)
+        claim = pool.claim(profile_of(ask.question), ask.scope) if pool else None
+        if not (pool and claim) or claim.ranking.group is not pool.group_of(served):
+            return None
+        trial = _trial(claim._replace(doubted=False), deep_row(ask.question), False, 0)
+        return Lesson(self._space, ask.pool, ask.scope, b"", trial=trial)
+
+    def _check(self, pool: Pool, outcome: Outcome, sketch: Sketch | None) -> Check | None:
+        decision, ask = outcome.decision, outcome.ask
+        if not (decision and decision.candidate and isinstance(decision.notes, Withheld)):
+            return None
+        candidate, right = decision.candidate, None
+        if sketch and (cached := self._judge.sketch(ask.kind, candidate.gist())):
+            group = pool.group_of(Seat(ask.scope, wording_id(candidate.question.normal)))
+            others = [a for a in group.answers if a.digest != cached.digest] if group else []
+            right = _RIGHT[self._compare(sketch, [cached, *others])]
+        return Check(decision.notes.route, right, decision.notes.served)
+
+    def _verdicts(
+        self, pool: Pool, ask: Ask, profile: Profile, claim: Claim | None, sketch: Sketch
+    ) -> list[tuple[_Known, Verdict]]:
+        """On the group that ranked first, and on those nearby whose answers are most alike."""
+        with pool.lock:
+            near = [group for group, _ in pool.groups.near(profile.row, None, _GROUPS_CONSIDERED)]
+            same = pool.groups.by_answer.get(sketch.digest)
+        chosen = {g.id: _Known.of(g) for g in (claim and claim.ranking.group, same) if g}
+        if same is None:
+            others = {group.id: _Known.of(group) for group in near}
+            others |= self._placed.get(ask.pool, {})
+            alike = sorted(
+                (known for known in others.values() if known.id not in chosen),
+                key=lambda known: -max(self._judge.closeness(sketch, a) for a in known.answers[:2]),
+            )
+            chosen |= {known.id: known for known in alike[:_GROUPS_JUDGED]}
+        return [(known, self._compare(sketch, known.answers)) for known in chosen.values()]
+
+    def _joining(
+        self,
+        ask: Ask,
+        profile: Profile,
+        deep: Rows,
+        sketch: Sketch,
+        verdicts: list[tuple[_Known, Verdict]],
+    ) -> Joining:
+        agreeing = [known for known, verdict in verdicts if verdict is Verdict.AGREE]
+        agreeing.sort(key=lambda known: -known.size)
+        # Named after its first answer, a group founded by two processes at once is still one.
+        name = int.from_bytes(blake2b(sketch.digest, digest_size=7).digest())
+        home = agreeing[0] if agreeing else _Known(name, (sketch,), 0)
+        self._placed.setdefault(ask.pool, {})[home.id] = home
+        absorbs = tuple(other.id for other in agreeing[1:] if self._is_part(other, home))
+        # A group's answer is sent again now and then, for readers who missed its first lessons.
+        wanted = len(home.answers) < MOST_ANSWERS or sketch.digest[0] < 64
+        return Joining(
+            home.id,
+            zlib.compress(profile.row.tobytes(), 1),
+            deep.tobytes(),
+            tuple(profile.words),
+            sketch.pack() if wanted else b"",
+            absorbs,
+        )
+
+    def _is_part(self, other: _Known, home: _Known) -> bool:
+        """One answer that agrees with both is not enough: their own answers must agree too."""
+        verdicts = [self._compare(answer, home.answers) for answer in other.answers[:3]]
+        agreed = verdicts.count(Verdict.AGREE)
+        return Verdict.DISAGREE not in verdicts and 2 * agreed >= len(verdicts)
+
+    def _compare(self, sketch: Sketch, known: Sequence[Sketch]) -> Verdict:
+        if any(sketch.digest == answer.digest for answer in known):
+            return Verdict.AGREE
+        return self._judge.compare(sketch, known)
+
+
+def _was_right(group_id: int, verdicts: list[tuple[_Known, Verdict]]) -> bool | None:
+    return next(_RIGHT[verdict] for known, verdict in verdicts if known.id == group_id)
+
+
+def _trial(claim: Claim, deep: Rows, right: bool, stands_for: int) -> Trial:
+    ranking = claim.ranking
+    servable = claim.present and not claim.doubted
+    features = pack_features(ranking.features + ranking.deep_features(deep)) if servable else b""
+    covered = claim.gap is None
+    return Trial(ranking.group.id, right, features, stands_for, ranking.clear, covered, claim.unmet)
+
+
+def _would_serve(pool: Pool, claim: Claim, deep: Rows) -> bool:
+    model, ranking = pool.calibration.model, claim.ranking
+    if model is None or claim.gap or claim.doubted or not claim.present:
+        return False
+    return model.deep_risk(ranking.features + ranking.deep_features(deep)) <= model.cut_off
