@@ -1,7 +1,6 @@
 """Turns the published model into the files that `minilm` runs. Done once on each machine."""
 
 import json
-import sys
 from base64 import b64decode
 from collections.abc import Iterable
 from pathlib import Path
@@ -161,7 +160,3 @@ class _Graph:
         name = f"constant{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(np.ascontiguousarray(array), name))
         return name
-
-
-if __name__ == "__main__":
-    convert(*map(Path, sys.argv[1:]))

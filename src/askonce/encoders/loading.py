@@ -1,5 +1,6 @@
 """Loading an encoder in the background, and trying again when that fails."""
 
+import atexit
 import logging
 import os
 import threading
@@ -15,6 +16,10 @@ _LONGEST_PAUSE = 300.0
 
 _log = logging.getLogger("askonce.encoder")
 _loaders: "weakref.WeakSet[Loader]" = weakref.WeakSet()
+
+# Held while native libraries load. A fork in the middle would leave the child waiting for ever on
+# a half-done import, and an exit in the middle aborts the process; so both wait for it.
+uninterrupted = threading.Lock()
 
 
 class Loader:
@@ -71,10 +76,21 @@ class Loader:
             idle.set()
 
 
+@atexit.register
+def _before_exit() -> None:
+    with uninterrupted:
+        pass
+
+
 def _after_fork() -> None:
+    uninterrupted.release()
     for loader in _loaders:
         loader._forget_threads()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    os.register_at_fork(
+        before=uninterrupted.acquire,
+        after_in_parent=uninterrupted.release,
+        after_in_child=_after_fork,
+    )

@@ -15,7 +15,7 @@ import numpy as np
 from askonce.encoders import files
 from askonce.encoders.adapters import CallableEncoder, SentenceTransformerEncoder
 from askonce.encoders.base import Encoder, Vector, unit_rows
-from askonce.encoders.loading import Loader
+from askonce.encoders.loading import Loader, uninterrupted
 from askonce.errors import EncoderError, SettingError
 
 T = TypeVar("T")
@@ -180,9 +180,11 @@ def _identified(encoder: Encoder) -> Encoder:
 
 
 def _load_built_in(source: Path | None) -> Encoder:
-    from askonce.encoders.minilm import MiniLM
+    folder = files.converted_folder(source)
+    with uninterrupted:
+        from askonce.encoders.minilm import MiniLM
 
-    return MiniLM(files.converted_folder(source))
+        return MiniLM(folder)
 
 
 def _model_folder(spec: "str | os.PathLike[str]") -> Path:

@@ -62,7 +62,8 @@ def by_scope(points: Sequence[Point]) -> dict[bytes, list[Point]]:
 def pack(vector: Vector) -> bytes:
     """A vector's direction in one byte a dimension."""
     scale = 127 / (float(np.abs(vector).max()) or 1.0)
-    return np.rint(vector * scale).astype(np.int8).tobytes()
+    packed: bytes = np.rint(vector * scale).astype(np.int8).tobytes()
+    return packed
 
 
 def unpack(packed: bytes) -> Vector:

@@ -145,7 +145,6 @@ class Graph:
     def restore(cls, width: int, saved: memoryview, keys: list[bytes], expiries: bytes) -> Self:
         graph = cls(width)
         graph._hnsw.load(saved)
-        graph._hnsw.expansion_add, graph._hnsw.expansion_search = _BREADTH_OF_ADD, _NARROW
         graph._keys = keys
         graph._expiries.frombytes(expiries)
         graph._slots = {key: slot for slot, key in enumerate(keys) if key}
