@@ -1,4 +1,7 @@
-"""`Cache` and `AsyncCache`: two thin drivers of one engine."""
+"""`Cache` and `AsyncCache`: two thin drivers of one engine.
+
+The lookups have no keyword-only parameters, whose defaults would add a quarter to an exact hit.
+"""
 
 from collections.abc import Callable
 from os import PathLike
@@ -23,7 +26,6 @@ class Cache(Decorators):
     def get(
         self,
         question: str,
-        *,
         scope: object = None,
         pool: object = None,
         max_age: float | None = None,
@@ -39,7 +41,6 @@ class Cache(Decorators):
         self,
         question: str,
         compute: Callable[[str], object],
-        *,
         scope: object = None,
         pool: object = None,
         ttl: float | None = None,
@@ -135,7 +136,6 @@ class AsyncCache(Decorators):
     async def get(
         self,
         question: str,
-        *,
         scope: object = None,
         pool: object = None,
         max_age: float | None = None,
@@ -151,7 +151,6 @@ class AsyncCache(Decorators):
         self,
         question: str,
         compute: Callable[[str], object],
-        *,
         scope: object = None,
         pool: object = None,
         ttl: float | None = None,

@@ -43,7 +43,7 @@ class Counters:
 
     def hit(self, tier: Tier, entry: Entry | None, count: int = 1) -> None:
         self.add("hits." + tier, count)
-        if entry is not None:
+        if entry is not None and (entry.seconds or entry.model):
             self.saved(entry, count)
 
     def saved(self, entry: Entry, count: int) -> None:

@@ -28,10 +28,13 @@ class Entries:
     def _read(
         self, names: Sequence[bytes], fetch: Callable[[Sequence[bytes]], list[Entry | None]]
     ) -> list[Entry | None]:
-        found = [self._unwritten(name) for name in names]
-        if lacking := [name for name, entry in zip(names, found, strict=True) if entry is None]:
-            fetched = iter(fetch(lacking))
-            found = [entry or next(fetched) for entry in found]
+        if not self._pending:
+            found = fetch(names) if names else []
+        else:
+            found = [self._unwritten(name) for name in names]
+            if lacking := [name for name, entry in zip(names, found, strict=True) if not entry]:
+                fetched = iter(fetch(lacking))
+                found = [entry or next(fetched) for entry in found]
         now = self._clock()
         return [entry if entry and now < entry.expires else None for entry in found]
 

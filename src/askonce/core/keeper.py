@@ -73,7 +73,7 @@ class Keeper:
     def keep(self, gap: Gap, answer: Answer, done: Future[None] | None = None) -> Entry | None:
         """Does no I/O. `done` is set once the returned entry's write has been tried."""
         if gap.request.kind is not Kind.EMBEDDING and answer.data is not None:
-            answer.secret = holds_secret(values.as_text(answer.value))
+            answer.secret = holds_secret(_as_written(answer.value))
         if gap.admission is None:
             return None
         if not answer.lineage.storable:
@@ -137,3 +137,15 @@ class Keeper:
     def _outcome(self, gap: Gap, site: Site, ask: Ask, entry: Entry) -> Outcome:
         neighbours = Neighbours(self._around, site.view.keys, gap.request, ask, entry.key)
         return Outcome(ask, entry.key, neighbours.gist_of(entry), gap.decision, neighbours)
+
+
+def _as_written(value: object) -> str:
+    """Structured values are read as JSON, whose escapes would hide where a word starts.
+
+    A tool call's arguments are JSON inside JSON, and so are escaped twice.
+    """
+    text = values.as_text(value)
+    if not isinstance(value, str):
+        for escape, character in (("\\n", "\n"), ("\\r", "\r"), ("\\t", "\t"), ('\\"', '"')):
+            text = text.replace("\\" + escape, escape).replace(escape, character)
+    return text

@@ -8,6 +8,7 @@ lets an export move entries to another store without knowing their scopes.
 These derivations are part of the storage format.
 """
 
+import struct
 from functools import lru_cache
 from hashlib import blake2b, sha256
 from typing import NamedTuple
@@ -16,7 +17,8 @@ from askonce import values
 from askonce.core.request import Token
 from askonce.match.question import wording_id
 
-_ROUNDS = (b"0", b"1", b"2", b"3")
+_ROUNDS = (0, 1, 2, 3)
+_halves = struct.Struct(">QQ")
 
 
 class Place(NamedTuple):
@@ -62,14 +64,13 @@ class Keys:
     def unseal(self, name: bytes) -> bytes:
         return self._permute(name, _ROUNDS[::-1])
 
-    def _permute(self, block: bytes, rounds: tuple[bytes, ...]) -> bytes:
-        left, right = block[:8], block[8:]
+    def _permute(self, block: bytes, rounds: tuple[int, ...]) -> bytes:
+        left, right = _halves.unpack(block)
         for label in rounds:
             mixer = self._mixer.copy()
-            mixer.update(label + right)
-            mixed = int.from_bytes(left) ^ int.from_bytes(mixer.digest())
-            left, right = right, mixed.to_bytes(8)
-        return right + left
+            mixer.update(_halves.pack(label, right))
+            left, right = right, left ^ int.from_bytes(mixer.digest())
+        return _halves.pack(right, left)
 
 
 def _digest(prefix: bytes, data: bytes) -> bytes:

@@ -1,8 +1,8 @@
 """The search through the tiers: exact, normalized, semantic."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import compress
 
 from askonce import values
 from askonce.core import lineage
@@ -90,21 +90,24 @@ class Lookup:
         self._counters = counters
 
     def search(self, request: Request, auditable: bool) -> Result | Gap:
-        return self.search_many([request], auditable)[0]
+        gap = Gap(request)
+        if not self._allowed(gap):
+            return gap
+        return self._exact([gap])[0] or self._inexact(gap, auditable)
 
     def search_many(self, requests: Sequence[Request], auditable: bool) -> list[Result | Gap]:
         """The exact tier takes one trip to the store for all."""
         gaps = [Gap(request) for request in requests]
         allowed = [self._allowed(gap) for gap in gaps]
-        exact = self._exact([gap for gap, ok in zip(gaps, allowed, strict=True) if ok])
+        exact = iter(self._exact(list(compress(gaps, allowed))))
         return [
-            exact.get(id(gap)) or self._inexact(gap, auditable) if ok else gap
+            next(exact) or self._inexact(gap, auditable) if ok else gap
             for gap, ok in zip(gaps, allowed, strict=True)
         ]
 
     def again(self, gap: Gap) -> Result | None:
         """The exact entry, if someone has stored it since the search."""
-        return self._exact([gap]).get(id(gap)) if gap.site else None
+        return self._exact([gap])[0] if gap.site else None
 
     def created(self, gap: Gap) -> float | None:
         """When the exact entry was made. This one raises `StoreError`."""
@@ -136,24 +139,33 @@ class Lookup:
             gap.because(*refusal)
         return refusal is None
 
-    def _exact(self, gaps: list[Gap]) -> dict[int, Result]:
-        hits: dict[int, Result] = {}
+    def _exact(self, gaps: list[Gap]) -> list[Result | None]:
         try:
             view = self._replica.view()
-            wanted = [(gap, site) for gap in gaps if (site := self._locate(gap, view))]
-            wanted = [(gap, site) for gap, site in wanted if not gap.request.fresh]
-            found = self._around.entries.get([site.key for _, site in wanted])
+            keys = [
+                s.key for gap in gaps if (s := self._locate(gap, view)) and not gap.request.fresh
+            ]
+            found = self._around.entries.get(keys)
         except Exception as error:
             for gap in gaps:
                 self._failed(gap, error)
-            return hits
-        for (gap, site), entry in zip(wanted, found, strict=True):
-            if entry and entry.created >= self._made_since(gap.request):
-                try:
-                    hits[id(gap)] = self._serve(gap.request, site, entry)
-                except Exception as error:  # such as a value whose class has changed
-                    self._counters.failed(error)
-        return hits
+            return [None] * len(gaps)
+        entries = iter(found)
+        return [
+            self._exact_hit(gap.request, gap.site, next(entries))
+            if gap.site and not gap.request.fresh
+            else None
+            for gap in gaps
+        ]
+
+    def _exact_hit(self, request: Request, site: Site, entry: Entry | None) -> Result | None:
+        if entry is None or entry.created < self._made_since(request):
+            return None
+        try:
+            return self._serve(request, site, entry)
+        except Exception as error:  # such as a value whose class has changed
+            self._counters.failed(error)
+            return None
 
     def _locate(self, gap: Gap, view: View) -> Site | None:
         request = gap.request
@@ -298,12 +310,4 @@ class Lookup:
         )
 
     def remember(self, request: Request, site: Site, slot: Slot) -> None:
-        superseded: Callable[[bytes], bool] = partial(
-            self._around.entries.superseded, entry=slot.entry
-        )
-        self._tier.keep(
-            request.address,
-            slot,
-            site.view.position,
-            lambda: superseded(slot.key) or superseded(slot.entry.key),
-        )
+        self._tier.keep(request.address, slot, site.view.position, self._around.entries.superseded)

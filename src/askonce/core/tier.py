@@ -35,12 +35,13 @@ _current_lineage = lineage.current.get
 
 class Slot:
     __slots__ = (
-        "counted", "credit", "entry", "generation", "key", "learned", "plain_until", "refreshing",
-        "result", "seen", "shareable", "size", "stamp", "uncounted",
+        "counted", "credit", "entry", "generation", "key", "keys", "learned", "plain_until",
+        "refreshing", "result", "seen", "shareable", "size", "stamp", "uncounted",
     )  # fmt: skip
 
     def __init__(self, key: bytes, entry: Entry, result: Result, learned: int, uses: int) -> None:
         self.key = key  # of this slot's own text, which for a pointer is not the entry's
+        self.keys = (key,) if key == entry.key else (key, entry.key)
         self.entry = entry
         self.shareable = type(result.value) in values.IMMUTABLE
         self.result = result if self.shareable else msgspec.structs.replace(result, value=None)
@@ -70,7 +71,7 @@ class MemoryTier:
         self._clock = clock
         self._lock = threading.Lock()
         self._slots: OrderedDict[Address, Slot] = OrderedDict()
-        self._quick_slots: dict[Address, Slot] = self._slots
+        self._quick_slot: Callable[[Address], Slot | None] = self._slots.get
         self._by_key: dict[bytes, set[Address]] = {}
         self._touched: deque[Slot] = deque()
         self._bytes = 0
@@ -84,7 +85,7 @@ class MemoryTier:
 
     def quick(self, address: Address) -> Result | None:
         """The common exact hit, with nothing else on its path. None means ask `peek`."""
-        slot = self._quick_slots.get(address)
+        slot = self._quick_slot(address)
         if (
             slot is None
             or not slot.plain_until > self._clock() < self._trusted_until
@@ -105,7 +106,7 @@ class MemoryTier:
 
     def forgo_quick(self) -> None:
         """Send every hit the long way, where it gets a span. So `quick` needs no test for that."""
-        self._quick_slots = {}
+        self._quick_slot = lambda _: None
 
     def peek(self, request: Request, learned: int) -> Result | None:
         """Any hit that needs no I/O."""
@@ -171,29 +172,37 @@ class MemoryTier:
         )
 
     def keep(
-        self, address: Address, slot: Slot, known: Position, outdated: Callable[[], bool]
+        self,
+        address: Address,
+        slot: Slot,
+        known: Position,
+        superseded: Callable[[bytes, Entry], bool],
     ) -> None:
         """Hold a slot that was right at `known`, unless something has overtaken it since."""
         slot.size = _SLOT_BYTES + slot.entry.size() + 2 * len(address[0])
         slot.size += len(slot.entry.value) * slot.shareable
         with self._lock:
             self._drop(address)
-            if slot.size > self._limit or self._overtaken(slot, known) or outdated():
+            if slot.size > self._limit or self._overtaken(slot, known, superseded):
                 return
             slot.stamp, slot.generation = known.number, self._generation
             self._slots[address] = slot
             self._bytes += slot.size
-            for key in (slot.key, slot.entry.key):
+            for key in slot.keys:
                 self._by_key.setdefault(key, set()).add(address)
             while self._bytes > self._limit:
                 self._evict_one()
 
-    def _overtaken(self, slot: Slot, known: Position) -> bool:
+    def _overtaken(
+        self, slot: Slot, known: Position, superseded: Callable[[bytes, Entry], bool]
+    ) -> bool:
         if known.epoch != self._epoch or known.number < self._rewrites_from:
             return True
-        for key in (slot.key, slot.entry.key):
+        for key in slot.keys:
             number, revision = self._rewrites.get(key, (0, 0))
             if number > known.number and revision != slot.entry.revision:
+                return True
+            if superseded(key, slot.entry):
                 return True
         return self._marks.latest > known.number and self._marks.kill(slot.marks(), known.number)
 
@@ -223,7 +232,7 @@ class MemoryTier:
         slot = self._slots.pop(address, None)
         if slot is not None:
             self._bytes -= slot.size
-            for key in {slot.key, slot.entry.key}:
+            for key in slot.keys:
                 self._by_key[key].remove(address)
                 if not self._by_key[key]:
                     del self._by_key[key]
