@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from askonce.errors import SettingError
+from askonce.text.privacy import holds_personal_data
 
 # By column: the headers that stand for it, the likeliest first.
 Columns: TypeAlias = Mapping[str, Sequence[str]]
@@ -37,6 +38,10 @@ _SEPARATORS = "\t,;|"
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _NOTE_IN_HEADER = re.compile(r"\(.{0,40}\)$")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+
+
+class NoHeaderError(SettingError):
+    """The file is a table, but its columns are unknown."""
 
 
 class Row(NamedTuple):
@@ -67,7 +72,7 @@ def read_table(
         if not rows:
             raise SettingError(f"no row has a {required[0]}")
     except SettingError as error:
-        raise SettingError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
     return rows
 
 
@@ -78,6 +83,11 @@ def columns_in(path: Path, columns: Columns) -> set[str]:
         return set(_places(re.findall(r'"([^"\n]{1,40})"\s*:', text[:100_000]), columns))
     header = _find_header(text, columns, ())
     return set(_places(header.names, columns)) if header else set()
+
+
+def quoted(value: str) -> str:
+    """A value as an error message may show it."""
+    return "(personal data)" if holds_personal_data(value[:1000]) else repr(value[:60])
 
 
 def _text(path: Path) -> str:
@@ -140,13 +150,13 @@ def _separated_rows(
         return _cells(text, header, columns)
     if separator or len(required) > 1:
         first = next((line.strip() for line in _lines(text) if line.strip()), "")
-        raise SettingError(
+        raise NoHeaderError(
             f"no header row names the {' and '.join(required)} column (the first row is "
-            f"{first[:60]!r}); add one, such as {','.join(list(columns)[:3])}"
+            f"{quoted(first)}); add one, such as {','.join(list(columns)[:3])}"
         )
     # Among plain lines, "question" further down is a question.
     above = header.line if header and (header.line == 1 or suffix == ".csv") else 0
-    return _plain_rows(text, required[0], above, quoted=suffix == ".csv")
+    return _plain_rows(text, required[0], above, as_csv=suffix == ".csv")
 
 
 def _common_separator(text: str, suffix: str) -> str | None:
@@ -163,8 +173,8 @@ def _common_separator(text: str, suffix: str) -> str | None:
     return None
 
 
-def _plain_rows(text: str, column: str, above: int, quoted: bool) -> Iterator[Row]:
-    if quoted:
+def _plain_rows(text: str, column: str, above: int, as_csv: bool) -> Iterator[Row]:
+    if as_csv:
         for line, cells in _records(text, ",", above):
             yield _row(line, {column: ",".join(cells).strip(", ")})
     else:
@@ -209,7 +219,7 @@ def _cells(text: str, header: _Header, columns: Columns) -> Iterator[Row]:
     for line, cells in _records(text, header.separator, header.line):
         if extra := [cell for cell in cells[width:] if cell.strip()]:
             raise SettingError(
-                f"line {line} has more cells than the header ({extra[0][:40]!r}); "
+                f"line {line} has more cells than the header ({quoted(extra[0])}); "
                 f"put quotes around a cell that holds {header.separator!r}"
             )
         repeats_header = cells and _key(cells[0]) == keys[0] and list(map(_key, cells)) == keys
@@ -226,7 +236,7 @@ def _json_rows(text: str, columns: Columns, required: Sequence[str]) -> Iterator
             layouts[names] = _places(names, columns)
         if not isinstance(fields, dict) or required[0] not in layouts[names]:
             raise SettingError(f"line {line} is not an object with a {required[0]!r} field")
-        yield _row(line, {name: _as_text(fields[names[at]]) for name, at in layouts[names].items()})
+        yield _row(line, {name: as_text(fields[names[at]]) for name, at in layouts[names].items()})
 
 
 def _json_values(text: str) -> Iterator[tuple[int, object]]:
@@ -243,7 +253,7 @@ def _json_values(text: str) -> Iterator[tuple[int, object]]:
         yield line, value
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     # JSON can spell half a surrogate pair, which no output can hold.
     return "" if value is None else text.encode(errors="replace").decode()

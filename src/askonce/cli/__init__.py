@@ -11,6 +11,8 @@ from askonce.errors import AskonceError, SettingError
 _COMMANDS = {
     "serve": ("serve", "serve"),
     "explain": ("explain", "explain"),
+    "replay": ("replay", "replay"),
+    "tune": ("tune", "tune"),
     "warm": ("warm", "warm"),
     "invalidate": ("invalidate", "invalidate"),
     "stats": ("stats", "stats"),

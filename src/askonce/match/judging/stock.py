@@ -4,7 +4,8 @@ import re
 
 _PLEASANTRIES = (
     r"(?:hi|hello|hey|dear|greetings|good (?:morning|afternoon|evening))(?: \w+){0,2}",
-    r"sure(?: thing)?|certainly|of course|absolutely|ok(?:ay)?|alright|got it|no (?:problem|worries)",
+    r"sure(?: thing)?|certainly|of course|absolutely|ok(?:ay)?|alright|got it",
+    r"no (?:problem|worries)",
     r"(?:that's |that is |what )?(?:an? )?(?:great|good|excellent|interesting) question",
     r"(?:many )?(?:thanks|thank you)(?: (?:so much )?for [a-z' ]{1,50})?",
     r"(?:i'm |i am |i'd be |we're |we are )?(?:always )?(?:happy|glad|here) to (?:help|assist)"
@@ -16,7 +17,8 @@ _PLEASANTRIES = (
     r"[a-z' ]{0,40}(?:anything|questions?|help|assistance|ask|reach out|more|goes)[a-z' ]{0,30}",
     r"(?:if|should) (?:you (?:have|need)|there's|there is) (?:any|more|further|other)[a-z' ]{0,40}"
     r"(?:, ?[a-z' ]{0,30}(?:know|ask|reach out|here|help)[a-z' ]{0,15})?",
-    r"is there anything else[a-z' ]{0,40}|anything else|(?:i|we)(?:'m|'re| am| are) here[a-z ]{0,20}",
+    r"is there anything else[a-z' ]{0,40}|anything else",
+    r"(?:i|we)(?:'m|'re| am| are) here[a-z ]{0,20}",
     r"have a \w+ day|good luck|(?:best|kind|warm) (?:regards|wishes)|cheers|happy \w+ing",
     r"here(?:'s| is| are) (?:how|what|the steps)(?: to do(?: it)?| you can do(?: it)?| it works)?",
     r"亲亲?|[你您]好[呀啊]?|好的|当然|没问题|收到|(?:这是一?个)?很?好的?问题",
@@ -33,16 +35,19 @@ _REFUSALS = (
     rf"\b(?:i|i'm|we|we're|sorry,)(?: \w+){{0,2}} {_CANNOT}(?: be able to| really)? (?:help|assist"
     r"|answer|provide|find|locate|comply|fulfil|do that|give|share|discuss|determine|say|tell"
     r"|respond|understand|access|offer (?:\w+ )?advice|process (?:that|this|your request))",
-    r"\bi(?: \w+)? (?:don't|do not|didn't|did not)(?: \w+)? (?:know|understand|have|see|find|catch)",
+    r"\bi(?: \w+)? (?:don't|do not|didn't|did not)(?: \w+)? "
+    r"(?:know|understand|have|see|find|catch)",
     r"\bi(?:'m| am)(?: \w+)? (?:not (?:sure|certain|aware|allowed)|unsure|only able)|\bno idea\b",
     r"\bi (?:must|have to) decline|\bi can only (?:help|assist|answer)|\bas an ai\b",
     r"\bwe (?:don't|do not) (?:know|have (?:\w+ ){0,2}(?:information|answer))",
     r"\b(?:context|documents?|text|sources?|knowledge base|passages?|information)(?: \w+){0,2} "
     r"(?:does|do|did)(?: not|n't) (?:contain|mention|provide|include|say|specify|cover|address)",
-    r"\b(?:no|not enough|insufficient) (?:\w+ )?(?:information|answer|results?|context|documents)\b",
+    r"\b(?:no|not enough|insufficient) (?:\w+ )?"
+    r"(?:information|answer|results?|context|documents)\b",
     r"\bnot (?:\w+ ){1,2}in the (?:\w+ )?(?:context|documents?|knowledge base)",
     r"\b(?:outside|beyond|out of) (?:of )?(?:my |the |our )?(?:scope|knowledge|expertise)",
-    r"^(?:(?:could|can) you |please )(?:please )?(?:clarify|rephrase|be more specific|provide more)",
+    r"^(?:(?:could|can) you |please )(?:please )?"
+    r"(?:clarify|rephrase|be more specific|provide more)",
     r"^(?:something went wrong|an? (?:\w+ )?error (?:has )?occurred|(?:please )?try again later)",
     r"^(?:unknown|n/a|none|null|empty response|not found|not sure|(?:don't|do not) know)\W*$",
     r"我们?.{0,4}(?:无法|不能|没法|没办法|不便|未能)(?:[为给向][你您])?.{0,2}"

@@ -1,0 +1,85 @@
+"""`askonce replay`."""
+
+import importlib.util
+import json
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from askonce.errors import SettingError
+from askonce.settings import DEFAULT_MAX_ERROR, Settings, checked_ttl
+
+Columns = Annotated[
+    str, typer.Option(help="The columns of a file with no header, such as question,answer.")
+]
+Ttl = Annotated[
+    float | None, typer.Option(help="Seconds that an entry lives. Needs a time column.")
+]
+Encoder = Annotated[
+    str | None, typer.Option(envvar="ASKONCE_ENCODER", help="A folder that holds the model.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def column_names(columns: str) -> list[str]:
+    return [name.strip() for name in columns.split(",")] if columns else []
+
+
+def replay(
+    log: Annotated[
+        Path, typer.Argument(metavar="LOG", help="CSV, TSV, JSON Lines or a question a line.")
+    ],
+    max_error: Annotated[
+        float, typer.Option(help="The share of inexact hits that may be wrong.")
+    ] = DEFAULT_MAX_ERROR,
+    threshold: Annotated[float | None, typer.Option(help="Use this fixed cosine.")] = None,
+    cost_per_call: Annotated[
+        float | None, typer.Option(help="What a call to the origin costs you, in any currency.")
+    ] = None,
+    worst: Annotated[int, typer.Option(min=0, help="How many of the worst hits to show.")] = 5,
+    report: Annotated[
+        Path | None, typer.Option(help="Also try other settings, and write this HTML page.")
+    ] = None,
+    columns: Columns = "",
+    ttl: Ttl = None,
+    encoder: Encoder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Play a log of questions through an empty cache, and show what it would have saved."""
+    from askonce.replay.log import read_log
+    from askonce.replay.player import Player, Setting, settings_around
+    from askonce.replay.progress import showing_progress
+    from askonce.replay.scores import Score
+    from askonce.replay.summary import Summary
+
+    Settings(max_error=max_error, threshold=threshold)
+    if cost_per_call is not None and not 0 <= cost_per_call < math.inf:
+        raise SettingError(f"--cost-per-call must be 0 or more, not {cost_per_call}")
+    queries = read_log(log, column_names(columns), timed=ttl is not None and checked_ttl(ttl) > 0)
+    if report:
+        _check_report(report, log)
+    chosen = Setting("threshold", threshold) if threshold else Setting("max_error", max_error)
+    others = settings_around(chosen)[1:] if report else []
+    with showing_progress(len(queries) * (1 + len(others))) as advance:
+        player = Player(encoder, ttl, advance)
+        summary = Summary(queries, player.play(queries, chosen), chosen, cost_per_call, worst)
+        scores = {setting: Score(player.play(queries, setting)) for setting in others}
+    typer.echo(json.dumps(summary.as_dict(), ensure_ascii=False, indent=2) if as_json else summary)
+    if report:
+        from askonce.replay.report import page
+
+        html = page(log.name, summary, scores | {chosen: summary.score})
+        report.write_text(html, encoding="utf-8", errors="replace")
+        typer.echo(f"Wrote {report}", err=True)
+
+
+def _check_report(report: Path, log: Path) -> None:
+    """Before the long part."""
+    if importlib.util.find_spec("matplotlib") is None:
+        raise SettingError("--report needs matplotlib: pip install 'askonce[report]'")
+    if report.is_dir() or not report.parent.is_dir():
+        raise SettingError(f"--report must name a file in a folder that exists, not {report}")
+    if report.exists() and report.samefile(log):
+        raise SettingError("--report would overwrite the log; name another file")

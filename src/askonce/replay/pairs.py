@@ -1,0 +1,97 @@
+"""Labelled pairs of questions, each played in a scope of its own."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from askonce import tables
+from askonce.errors import SettingError
+from askonce.kinds import Cause, Tier
+from askonce.match.judging import Verdict
+from askonce.replay.log import is_sentence
+from askonce.replay.player import UNKNOWN, Player, Setting
+from askonce.replay.scores import Served
+
+_STEMS = ("question", "sentence", "text", "query", "q", "问题", "句子")
+COLUMNS = {
+    "first": ("first", "cached", *(stem + end for stem in _STEMS for end in "1a")),
+    "second": ("second", "asked", *(stem + end for stem in _STEMS for end in "2b")),
+    "same": ("same", "label", "is duplicate", "duplicate", "match", "标签", "是否相同"),
+}
+_SAME = ("1", "1.0", "true", "yes", "y", "same", "duplicate", "是", "相同")
+_DIFFERENT = ("0", "0.0", "false", "no", "n", "different", "否", "不同")
+_THRESHOLDS = [hundredths / 100 for hundredths in range(80, 100)]
+
+
+class Pair(NamedTuple):
+    first: str
+    second: str
+    same: bool
+
+
+def read_pairs(path: Path, order: Sequence[str] = ()) -> list[Pair] | None:
+    """None if the file is not one of pairs."""
+    if {"first", "second"} <= (set(order) or tables.columns_in(path, COLUMNS)):
+        return _pairs(path, order)
+    if order:
+        return None
+    # With no header, two sentences and a yes or no in every row can be nothing else.
+    try:
+        pairs = _pairs(path, (*COLUMNS, "note"))
+    except SettingError:
+        return None
+    sentences = sum(is_sentence(pair.first) and is_sentence(pair.second) for pair in pairs)
+    return pairs if 2 * sentences > len(pairs) else None
+
+
+def _pairs(path: Path, order: Sequence[str]) -> list[Pair]:
+    pairs = []
+    for line, cells in tables.read_table(path, COLUMNS, tuple(COLUMNS), order):
+        label = cells.get("same", "")
+        if "second" not in cells:
+            raise SettingError(
+                f"{path}: line {line} has no second question; add it or drop the row"
+            )
+        if label.casefold() not in _SAME + _DIFFERENT:
+            raise SettingError(
+                f"{path}: line {line} has the label {tables.quoted(label)}; "
+                "write 1 if one answer serves both questions, or else 0"
+            )
+        pairs.append(Pair(cells["first"], cells["second"], label.casefold() in _SAME))
+    return pairs
+
+
+def play_pairs(
+    player: Player, pairs: Sequence[Pair], budget: Setting
+) -> dict[Setting, list[Served]]:
+    """Two passes: what a higher threshold serves is a part of what the lowest does."""
+    served = {budget: _play(player, pairs, budget)}
+    loosest = _play(player, pairs, Setting("threshold", _THRESHOLDS[0]))
+    cosines = [
+        _cosine(player, pair) if hit.tier is Tier.SEMANTIC else 1.0
+        for pair, hit in zip(pairs, loosest, strict=True)
+    ]
+    for threshold in _THRESHOLDS:
+        served[Setting("threshold", threshold)] = [
+            hit if cosine >= threshold else Served(cause=Cause.NEW)
+            for hit, cosine in zip(loosest, cosines, strict=True)
+        ]
+    return served
+
+
+def _cosine(player: Player, pair: Pair) -> float:
+    first, second = player.encoder.encode([pair.first, pair.second])
+    return float(first @ second)
+
+
+def _play(player: Player, pairs: Sequence[Pair], setting: Setting) -> list[Served]:
+    served = []
+    with player.open(setting) as cache:
+        for scope, pair in enumerate(pairs):
+            cache.put(pair.first, UNKNOWN, scope=scope, teach=False)
+            cache.flush()
+            result = cache.get(pair.second, scope=scope)
+            verdict = Verdict.AGREE if pair.same else Verdict.DISAGREE
+            served.append(Served(result.tier, result.cause, verdict if result.hit else None))
+            player.advance()
+    return served
