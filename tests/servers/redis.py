@@ -55,7 +55,7 @@ class Cluster(_Group):
         common += ["cluster-replica-validity-factor 0"]
         self.nodes = [Redis(folder, *common, f"cluster-port {b}", name=name) for b in self._buses]
         self.masters, self.replicas = self.nodes[:3], self.nodes[3:]
-        self.url = "redis+cluster://" + ",".join(node.address for node in self.masters)
+        self.url = "redis+cluster://" + ",".join(node.address for node in self.nodes)
 
     def _start(self):
         for number, node in enumerate(self.nodes):
@@ -75,11 +75,12 @@ class Cluster(_Group):
     def _knows_the_replicas(self, node):
         return node.ask("CLUSTER", "NODES").count(b"slave") == len(self.replicas)
 
-    def wait_until_whole(self):
+    def wait_until_whole(self, without=None):
         def whole(node):
             return b"cluster_state:ok" in node.ask("CLUSTER", "INFO")
 
-        eventually(lambda: all(map(whole, self.nodes)), ignoring=redis.RedisError)
+        nodes = [node for node in self.nodes if node is not without]
+        eventually(lambda: all(map(whole, nodes)), ignoring=redis.RedisError)
 
     def shard_of(self, key):
         """The place in `masters` and `replicas` of the pair that holds the key."""

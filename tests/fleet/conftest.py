@@ -1,0 +1,1 @@
+from tests.servers.fixtures import redis_server  # noqa: F401
