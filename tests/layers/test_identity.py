@@ -185,3 +185,13 @@ def test_methods_fit_into_pydantic_models_and_under_other_decorators(cache):
     assert [Bot()._ask.result(QUESTION).hit for _ in range(2)] == [False, True]
     assert (Bot()._ask.__name__, Bot()._ask.__doc__) == ("_ask", "Asks.")
     assert asyncio.run(Bot().aask(QUESTION)) == [1, 1]
+
+
+def test_wrapper_objects_are_told_apart_by_what_they_wrap(cache):
+    for tenant in ("a", "b"):
+        assert cache.answers(scope="faq")(functools.cache(by_text(tenant)))(QUESTION) == tenant
+
+
+def test_a_plain_function_that_returns_a_coroutine_is_refused(cache):
+    with pytest.raises(SettingError, match="async def"):
+        cache.answers()(lambda question: asyncio.sleep(0))(QUESTION)

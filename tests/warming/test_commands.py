@@ -67,6 +67,16 @@ def test_an_faq_is_served_by_a_running_gateway(served, monkeypatch):
     assert chat(url, "faq", QUESTION) != ANSWER
 
 
+def test_a_namespace_is_warmed_and_invalidated(served):
+    _, url, where = served
+    warm = ["warm", "faq.csv", "--model=m", "--system=Be brief.", "--api-key=spaces", *where]
+    for name in "ab":
+        askonce(*warm, "--header", f"Askonce-Namespace: {name}")
+    askonce("invalidate", "--namespace", "a", *where[:2])
+    answers = [chat(url, "spaces", QUESTION, extra_headers={"Askonce-Namespace": x}) for x in "ab"]
+    assert [answer == ANSWER for answer in answers] == [False, True]
+
+
 def test_other_protocols_and_whole_requests(served, tmp_path):
     _, url, where = served
     warm = ["warm", "faq.csv", "--api-key=other", "--system=Be brief.", *where]

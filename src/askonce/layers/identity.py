@@ -55,11 +55,11 @@ class Identity:
         self.local_because: list[str] = []  # the types of the objects that got random names
         self._held: list[_Alias] = []
         self._seen = {id(cache): 0}
-        function = subject.function
+        function: Any = subject.function
         if isinstance(function, MethodType):  # its object is for `scope` to describe
             function = function.__func__
-        elif is_callable_object(function):
-            function = type(function)
+        elif is_callable_object(function) and not isinstance(function, type):
+            function = (type(function), getattr(function, "__wrapped__", None))
         description = self._describe(function)
         if subject.name is not None:
             description, self.local_because, self._held = subject.name, [], []

@@ -226,9 +226,16 @@ class Layer(Subject):
             yield from self.fulfil(again, miss)
 
     def origin(self, call: Call) -> Callable[[], Any]:
-        is_async = inspect.iscoroutinefunction(type(self.function).__call__)
-        function = self.function.__call__ if is_async else self.function  # type: ignore[operator]
-        return partial(function, *call.args, **call.kwargs)
+        start = partial(self.function, *call.args, **call.kwargs)
+        if self.is_like(inspect.iscoroutinefunction):
+            return partial(_awaited, start)
+        return partial(self._called, start)
+
+    def _called(self, start: Callable[[], Any]) -> Any:
+        if inspect.iscoroutine(value := start()):
+            value.close()
+            raise SettingError(f"{self.label} returned a coroutine: define it with async def")
+        return value
 
     def fulfil(self, call: Call, miss: Miss) -> Steps[Result]:
         with miss.lineage.collecting():
@@ -267,6 +274,10 @@ class Layer(Subject):
 
     def invalidate(self, call: Call) -> Steps[None]:
         yield from blocking(self.cache.engine.admin.invalidate_answers_to, self.request(call))
+
+
+async def _awaited(start: Callable[[], Any]) -> Any:
+    return await start()
 
 
 class ToolLayer(Layer):
