@@ -21,6 +21,7 @@ _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 
 
 def observed(app: App, config: Config) -> App:
+    logger.setLevel(logging.INFO)  # these lines have their own setting
     tracer = active_tracer()
     return Observed(app, tracer, config.log_requests) if tracer or config.log_requests else app
 

@@ -5,11 +5,11 @@ exception may quote a question. So of theirs only the fixed wording is kept, and
 only its type and place.
 """
 
+import json
 import logging
 import traceback
 from datetime import UTC, datetime
-
-import msgspec
+from numbers import Number
 
 _HIDDEN = "[hidden]"
 
@@ -32,7 +32,7 @@ class JsonFormatter(logging.Formatter):
             line["error"] = type(error).__name__
             frames = traceback.extract_tb(error.__traceback__)
             line["stack"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
-        return msgspec.json.encode(line).decode()
+        return json.dumps(line, separators=(",", ":"))
 
 
 def _fixed_wording(record: logging.LogRecord) -> str:
@@ -42,7 +42,7 @@ def _fixed_wording(record: logging.LogRecord) -> str:
         return type(record.msg).__name__
     message = record.msg
     if record.args and isinstance(record.args, tuple):
-        message %= tuple(arg if isinstance(arg, int | float) else _HIDDEN for arg in record.args)
+        message %= tuple(arg if isinstance(arg, Number) else _HIDDEN for arg in record.args)
     # asyncio lists the objects involved from the second line on.
     return message.partition("\n")[0]
 

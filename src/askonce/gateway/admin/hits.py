@@ -19,6 +19,7 @@ from askonce.text.characters import HAN
 _LETTERS = rf"[^\W{HAN}]+"
 # A word, or any other one character, which for Chinese is the unit that readers compare.
 _UNIT = re.compile(rf"{_LETTERS}(?:['’]{_LETTERS})*|\S")
+_CLOSING = " ?？.。"
 
 Ticket = Annotated[bytes, Meta(description="Names the hit, even after it has left the list.")]
 
@@ -83,8 +84,8 @@ def _could_be_ours(pair: Pair) -> bool:
 
 
 def differences(one: str, other: str) -> tuple[list[Stretch], list[Stretch]]:
-    """What lies outside the longest common run of units differs. Case and spacing don't count."""
-    ours, theirs = list(_UNIT.finditer(one)), list(_UNIT.finditer(other))
+    """Units outside the longest common subsequence differ. Case and spacing don't count."""
+    ours, theirs = (list(_UNIT.finditer(text.rstrip(_CLOSING))) for text in (one, other))
     steps = Indel.opcodes(*([unit[0].casefold() for unit in units] for units in (ours, theirs)))
     deleted = [ours[step.src_start : step.src_end] for step in steps if step.tag == "delete"]
     inserted = [theirs[step.dest_start : step.dest_end] for step in steps if step.tag == "insert"]

@@ -77,7 +77,7 @@ function showLegend() {
   const step = history.steps[pointed];
   const span = step
     ? `${clock(step.start)}–${clock(step.start + history.step_seconds)}`
-    : say("perBar", { time: count(history.step_seconds / 60, { style: "unit", unit: "minute" }) });
+    : say("perBar", { minutes: history.step_seconds / 60 });
   const items = SERIES.map((series) => {
     const number = (step ? [step] : history.steps).reduce((sum, s) => sum + amount(s, series), 0);
     return element("li", { class: series }, element("i"), say(series), element("b", {}, count(number)));

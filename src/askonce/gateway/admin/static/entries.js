@@ -5,7 +5,7 @@ import { byId, confirmed, element, write } from "./dom.js";
 import { count, moment, say } from "./words.js";
 
 const [FIRST_LOOK, USUAL, LONGEST] = [0.3, 2, 30];
-const SHOWN = 20;
+const SHOWN = 10;
 
 let found = null;
 let searches = 0;

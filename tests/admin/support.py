@@ -1,0 +1,43 @@
+"""The admin API as a client sees it."""
+
+import re
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.gateway.clients import http
+from tests.support.gateway import eventually
+
+TOKEN = "a-token-for-tests"
+CACHED, REWORDED = "How do I delete my account?", "What is the way to delete my account?"
+
+
+class Admin:
+    def __init__(self, url, token=TOKEN, client=http):
+        self.url, self.client = url, client
+        self.headers = {"authorization": f"Bearer {token}"}
+
+    def get(self, name, **query):
+        url = f"{self.url}/askonce/api/{name}"
+        return self.client.get(url, params=query, headers=self.headers)
+
+    def post(self, name, **body):
+        return self.client.post(f"{self.url}/askonce/api/{name}", json=body, headers=self.headers)
+
+    def questions(self, text):
+        return [entry["question"] for entry in self.post("search", text=text).json()["entries"]]
+
+    def metrics(self):
+        return samples(self.client.get(self.url + "/metrics").text)
+
+
+def samples(text):
+    """Values by name, or by name and label."""
+    return {
+        (sample.name, *sample.labels.values()) if sample.labels else sample.name: sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
+
+
+def printed_link(gateway):
+    return eventually(lambda: re.search(r"Dashboard: (\S+)\n", gateway.output))[1]

@@ -1,0 +1,233 @@
+import base64
+
+import msgspec
+import pytest
+from jsonschema import Draft202012Validator
+from openapi_spec_validator import validate
+
+from askonce import Cache, SettingError
+from askonce.gateway.admin import entries, figures
+from askonce.gateway.admin.access import dashboard_link, is_admin
+from askonce.gateway.admin.hits import differences
+from askonce.gateway.admin.operations import operations
+from askonce.gateway.config import Config, load_config
+from tests.admin.support import CACHED, REWORDED, TOKEN, Admin, printed_link
+from tests.gateway.clients import Chat, http
+
+OPERATIONS = [(operation.method, operation.path) for operation in operations(Config())]
+
+
+def semantic_hit(admin, chat):
+    chat.ask(CACHED)
+    assert chat.ask(REWORDED).outcome == "semantic"
+    [hit] = admin.get("hits").json()["hits"]
+    return hit
+
+
+@pytest.mark.parametrize(("method", "path"), OPERATIONS)
+def test_only_the_token_in_its_header_gives_access(gateway, upstream, chat, method, path):
+    chat.ask(CACHED)
+    calls = len(upstream.calls)
+    for attempt in [
+        {},
+        {"headers": {"authorization": f"Bearer {chat.key}"}},
+        {"headers": {"authorization": f"Bearer {TOKEN[:-1]}"}},
+        {"headers": {"authorization": "Bearer"}},
+        {"headers": {"authorization": f"Basic {TOKEN}"}},
+        {"headers": {"cookie": f"token={TOKEN}", "x-api-key": TOKEN}},
+        {"params": {"token": TOKEN}},
+    ]:
+        reply = http.request(method, gateway.url + path, json={"everything": True}, **attempt)
+        assert (reply.status_code, reply.headers["www-authenticate"]) == (401, "Bearer")
+    assert chat.ask(CACHED).outcome == "exact"
+    assert len(upstream.calls) == calls
+
+
+def test_no_token_admits_nobody():
+    assert not is_admin([(b"authorization", b"Bearer ")], None)
+    assert not is_admin([(b"authorization", b"Bearer ")], "")
+
+
+def test_no_reply_lets_another_origin_in(gateway, admin):
+    asking = {"origin": "http://127.0.0.1:1", "access-control-request-method": "POST"}
+    preflight = http.options(gateway.url + "/askonce/api/invalidate", headers=asking)
+    assert (preflight.status_code, preflight.headers["allow"]) == (405, "POST")
+    for reply in (preflight, admin.get("stats"), http.get(gateway.url + "/askonce/")):
+        assert not [name for name in reply.headers if name.startswith(("access-", "set-cookie"))]
+        assert "frame-ancestors 'none'" in reply.headers["content-security-policy"]
+        assert reply.headers["cache-control"] == "no-store"
+
+
+def test_a_token_that_the_user_set_is_not_printed(gateway):
+    assert printed_link(gateway) == gateway.url + "/askonce/"
+    assert TOKEN not in gateway.output
+
+
+def test_the_link_of_a_gateway_on_all_addresses_can_be_opened():
+    assert dashboard_link("http://0.0.0.0:80", "t") == "http://127.0.0.1:80/askonce/#token=t"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {"admin_token": ""},
+        {"admin_token": "short"},
+        {"admin_token": "long-enough-but-for\n"},
+        {"prices": '{"m": {"input": -1}}'},
+        {"prices": {"m": {"input": float("nan")}}},
+        {"prices": '{"m": {"input": 1, "ouput": 2}}'},
+        {"currency": "$"},
+    ],
+)
+def test_bad_settings_are_refused(flags):
+    with pytest.raises(SettingError, match=next(iter(flags))):
+        load_config(**flags)
+
+
+def test_only_the_page_files_are_served(gateway):
+    assert http.get(gateway.url + "/askonce", follow_redirects=True).url.path == "/askonce/"
+    for path in ("/askonce/app.py", "/askonce/%2e%2e/config.py", "/askonce/api/", "/metrics/x"):
+        assert http.get(gateway.url + path).status_code == 404
+
+
+def test_the_openapi_document_is_valid_and_true(gateway, admin, chat):
+    document = http.get(gateway.url + "/askonce/openapi.json").json()
+    validate(document)
+    described = [(m.upper(), path) for path, item in document["paths"].items() for m in item]
+    assert described == OPERATIONS
+
+    def check(value, part):
+        schema = part["content"]["application/json"]["schema"]
+        Draft202012Validator({**schema, "components": document["components"]}).validate(value)
+
+    hit = semantic_hit(admin, chat)
+    bodies = {"wrong": {"ticket": hit["ticket"]}, "search": {}, "invalidate": {"tag": "a"}}
+    for method, path in described:
+        operation = document["paths"][path][method.lower()]
+        name = operation["operationId"]
+        if method == "GET":
+            query = {field["name"]: field["schema"]["maximum"] for field in operation["parameters"]}
+            replies = admin.get(name, **query), admin.get(name, unknown=1)
+        else:
+            check(bodies[name], operation["requestBody"])
+            replies = admin.post(name, **bodies[name]), admin.post(name, unknown=1)
+        assert [reply.is_success for reply in replies] == [True, False]
+        for reply in replies:
+            promised = operation["responses"][str(reply.status_code)]
+            assert bool(reply.content) == ("content" in promised)
+            if reply.content:
+                check(reply.json(), promised)
+
+
+def test_a_hit_marked_wrong_misses_and_is_listed_as_such(admin, chat):
+    hit = semantic_hit(admin, chat)
+    assert "".join(part["text"] for part in hit["asked"]) == REWORDED
+    assert "".join(part["text"] for part in hit["matched"]) == CACHED
+    assert admin.post("wrong", ticket=hit["ticket"]).status_code == 204
+    [listed] = admin.get("hits").json()["hits"]
+    assert (hit["marked_wrong"], listed["marked_wrong"], listed["at"]) == (False, True, hit["at"])
+    assert [chat.ask(question).outcome for question in (REWORDED, CACHED)] == ["miss", "exact"]
+
+
+@pytest.mark.parametrize("field", ["entry", "tag", "question", "everything"])
+def test_invalidation(admin, chat, field):
+    other = "Where is the nearest shop?"
+    entry = chat.ask(CACHED, headers={"askonce-tags": "accounts"}).headers["askonce-entry"]
+    chat.ask(other)
+    value = {"entry": entry, "tag": "accounts", "question": CACHED, "everything": True}[field]
+    assert admin.post("invalidate", **{field: value}).status_code == 204
+    assert admin.questions("") == ([] if field == "everything" else [other])
+    assert chat.ask(CACHED).outcome == "miss"
+
+
+def test_search(admin, chat, upstream):
+    upstream.script.extend(["Press the Big Red Button.", "七天内可以退货。"])
+    entry = chat.ask(CACHED, headers={"askonce-tags": "doc-7"}).headers["askonce-entry"]
+    chat.ask("如何退货？", model="qwen")
+    for text in ("DELETE my", "red button", "doc-7", entry):
+        assert admin.questions(text) == [CACHED]
+    for text in ("退货", "七天", "qwen"):
+        assert admin.questions(text) == ["如何退货？"]
+    assert admin.questions(".*") == admin.questions("finish_reason") == []
+    found = admin.post("search", limit=1).json()
+    assert [entry["answer"] for entry in found["entries"]] == ["七天内可以退货。"]
+    assert (found["matched"], found["scanned"], found["complete"]) == (2, 2, True)
+
+
+def test_a_search_that_runs_out_of_time_says_so():
+    with Cache(semantic=False) as cache:
+        for number in range(300):
+            cache.put(f"Question {number}", {"text": "long " * 400})
+        hurried = entries.search(cache.engine, entries.Search(seconds=1e-9))
+        patient = entries.search(cache.engine, entries.Search(seconds=30))
+    assert not hurried.complete and hurried.scanned < 300
+    assert patient.complete and patient.scanned == 300
+    assert len(patient.entries[0].answer) == 1_001
+
+
+def test_bad_input_is_refused(admin, chat):
+    pair = msgspec.msgpack.decode(base64.b64decode(semantic_hit(admin, chat)["ticket"]))
+    tickets = [b"", b"\x81\xa1x" + b"\x91" * 10**5]
+    tickets += [msgspec.msgpack.encode(pair | x) for x in ({"key": b""}, {"asked": "a" * 10**4})]
+    refused = [admin.post("wrong", ticket=base64.b64encode(ticket).decode()) for ticket in tickets]
+    refused += [admin.get("history", minutes=minutes) for minutes in (0, 1441, "many", "nan")]
+    refused += [admin.get("hits", limit=201), admin.post("search", text="a" * 1001)]
+    refused += [admin.post("search", seconds=31), admin.post("invalidate", entry="zz")]
+    for what in ({}, {"tag": ""}, {"everything": False}, {"tag": "a", "everything": True}):
+        refused.append(admin.post("invalidate", **what))
+    url = admin.url + "/askonce/api/invalidate"
+    for body in (b"", b"{", b"[" * 10**5, b'{"tag": "\xff"}', b'{"question": "\\ud800"}'):
+        refused.append(http.post(url, content=body, headers=admin.headers))
+    assert [reply.status_code for reply in refused] == [400] * len(refused)
+    assert all(reply.json()["error"] for reply in refused)
+    assert admin.post("invalidate", question="a" * 2**21).status_code == 413
+    assert admin.questions("") == [CACHED]
+
+
+def test_while_the_store_is_away(gateway_without_store):
+    admin = Admin(gateway_without_store.url)
+    assert Chat(admin.url, "key").ask(CACHED).text
+    overview = admin.get("stats")
+    assert overview.json()["stats"]["store_ok"] is False
+    assert overview.json()["health"]["milliseconds"] is None
+    replies = [admin.get("history"), admin.get("hits"), admin.post("search")]
+    replies.append(admin.post("invalidate", tag="a"))
+    assert [reply.status_code for reply in replies] == [503] * 4
+    assert not any("store-password" in reply.text for reply in [overview, *replies])
+    metrics = admin.metrics()
+    assert metrics["askonce_store_up"] == 0
+    assert "askonce_requests_total" not in metrics
+
+
+def test_history_puts_counts_in_their_minute(clock):
+    with Cache(semantic=False, clock=clock) as cache:
+        for _ in range(2):
+            cache.get_or_compute(CACHED, str.upper)
+            cache.stats()
+            clock.advance(120)
+        hour = figures.history(cache.engine, figures.Period(60))
+        day = figures.history(cache.engine, figures.Period(1440))
+    counts = [(step.misses, step.by_tier["exact"]) for step in hour.steps]
+    assert counts == [(0, 0)] * 55 + [(1, 0), (0, 0), (0, 1), (0, 0), (0, 0)]
+    assert hour.steps[-1].start == clock.now
+    assert len(day.steps) * day.step_seconds == 86_400
+    assert sum(step.misses + step.by_tier["exact"] for step in day.steps) == 2
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("How [do] I pay?", "how [can] I  pay"),
+        ("It [isn't] working", "It [is not] working"),
+        ("[如何]连VPN？", "[怎么]连[接]VPN"),
+        ("Is C[++] fast", "Is C[#] fast"),
+        ("", "[café 🙂]"),
+    ],
+)
+def test_differences_are_marked_by_word_and_by_chinese_character(one, other):
+    plain = (text.replace("[", "").replace("]", "") for text in (one, other))
+    marked = [
+        "".join(f"[{part.text}]" if part.differs else part.text for part in side)
+        for side in differences(*plain)
+    ]
+    assert marked == [one, other]

@@ -1,0 +1,229 @@
+import json
+import re
+from collections import Counter
+from contextlib import ExitStack
+
+import httpx2
+import pytest
+from playwright.sync_api import expect
+
+from askonce import Cache, Cause
+from tests.admin.support import CACHED, REWORDED, TOKEN, Admin, printed_link
+from tests.gateway.clients import Chat, outcome
+from tests.support.gateway import GatewayProcess, eventually
+from tests.support.replies import TOKENS_IN, TOKENS_OUT
+
+MARKUP = "<script>window.ran=1</script><img src=x onerror=window.ran=1>"
+
+
+def opened(page, gateway):
+    page.goto(f"{gateway.url}/askonce/#token={TOKEN}")
+    expect(page.locator("main")).to_be_visible()
+    return page
+
+
+def search(page, text):
+    page.get_by_role("searchbox").fill(text)
+    page.get_by_role("searchbox").press("Enter")
+
+
+def test_an_operator_watches_traffic_and_marks_a_hit_wrong(new_page, upstream):
+    with GatewayProcess(upstream.url) as gateway:
+        page, chat = new_page(), Chat(gateway.url, "key")
+        page.goto(printed_link(gateway))
+        expect(page.locator("#hit-rate")).to_have_text("No requests yet")
+        expect(page.locator("#wrong-rate")).to_have_text("Unmeasured")
+        expect(page.locator("#no-hits")).to_be_visible()
+        assert "token" not in page.url
+        assert not page.context.cookies()
+
+        asked = [CACHED, CACHED, CACHED.lower(), REWORDED]
+        assert [chat.ask(q).outcome for q in asked] == ["miss", "exact", "normalized", "semantic"]
+        expect(page.locator("#hit-rate")).to_have_text("75%")
+        expect(page.locator("#tokens")).to_have_text(str(3 * (TOKENS_IN + TOKENS_OUT)))
+        expect(page.locator("#money")).to_have_text("No prices set")
+        expect(page.locator("#legend b")).to_have_text(["1"] * 4)
+        expect(page.locator("#chart rect")).to_have_count(4)
+        expect(page.locator("#hits mark")).to_have_text(["What is the way to", "How do I"])
+
+        page.get_by_role("button", name="Mark wrong").click()
+        expect(page.get_by_role("button", name="Marked wrong")).to_be_visible()
+        assert chat.ask(REWORDED).outcome == "miss"
+        page.reload()
+        expect(page.get_by_role("button", name="Marked wrong")).to_be_visible()
+        expect(page.locator("#causes")).to_contain_text("Marked wrong")
+
+        gateway.stop()
+        expect(page.locator("#connection")).to_contain_text("does not answer")
+
+
+def test_markup_shows_as_text(new_page, gateway, upstream, admin, chat):
+    upstream.script.append("An answer " + MARKUP)
+    options = {"model": MARKUP, "headers": {"askonce-tags": MARKUP}}
+    chat.ask('How do I remove "<script>" from my page?', **options)
+    reworded = 'What is the way to remove "<script>" from my page?'
+    assert chat.ask(reworded, **options).outcome == "semantic"
+    page = opened(new_page(), gateway)
+    expect(page.locator("#hits dd").first).to_contain_text('remove "<script>" from')
+    expect(page.locator("#entries summary")).to_contain_text('"<script>" from my page?An answer <s')
+    expect(page.locator("#entries .tag")).to_have_text(MARKUP)
+    expect(page.locator("#models")).to_contain_text(MARKUP)
+    assert page.locator("main script, main img").count() == 0
+    assert page.evaluate("window.ran") is None
+
+
+def test_entries_are_searched_and_invalidated_by_keyboard(new_page, gateway, admin, chat):
+    chat.ask(CACHED)
+    chat.ask("如何退货？", headers={"askonce-tags": "returns"})
+    page = opened(new_page(), gateway)
+    expect(page.locator("#entries > li")).to_have_count(2)
+    search(page, "account")
+    expect(page.locator("#entries > li")).to_have_count(1)
+    for key in ("Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#found")).to_have_text("No entries found.")
+    expect(page.get_by_role("searchbox")).to_be_focused()
+
+    page.get_by_role("button", name="Invalidate all").press("Enter")
+    page.keyboard.press("Enter")  # the dialog opens on "Cancel"
+    search(page, "退货")
+    page.locator("#entries .tag").press("Enter")
+    page.get_by_role("dialog").get_by_role("button", name="Invalidate").press("Enter")
+    expect(page.locator("#entries > li")).to_have_count(0)
+    assert admin.questions("") == []
+
+    page.locator("#chart").press("ArrowLeft")
+    expect(page.locator("#legend li").last).to_have_text(re.compile(r"\d\d:\d\d.\d\d:\d\d"))
+
+
+def test_signing_in_and_out(new_page, gateway):
+    page = new_page()
+    page.goto(gateway.url + "/askonce#token=not-the-token")
+    expect(page.get_by_role("alert")).to_contain_text("refused")
+    expect(page.locator("main")).to_be_hidden()
+    page.get_by_label("Admin token").fill(TOKEN)
+    page.keyboard.press("Enter")
+    expect(page.locator("main")).to_be_visible()
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Admin token")).to_be_visible()
+
+
+def test_another_page_cannot_drive_the_api_even_with_the_token(
+    new_page, gateway, upstream, admin, chat
+):
+    chat.ask(CACHED)
+    page = opened(new_page(), gateway)
+    page.goto(upstream.url + "/count")
+    attempts = """([url, headers]) => Promise.allSettled(["cors", "no-cors"].map((mode) =>
+        fetch(url, {method: "POST", mode, headers, body: '{"everything": true}'})))"""
+    outcomes = page.evaluate(attempts, [gateway.url + "/askonce/api/invalidate", admin.headers])
+    assert outcomes[0]["status"] == "rejected"
+    assert admin.questions("") == [CACHED]
+
+
+def test_chinese_on_a_dark_phone(new_page, gateway, admin, chat):
+    chat.ask("如何修改收货地址？")
+    assert chat.ask("收货地址怎么修改？").outcome == "semantic"
+    chat.ask("What is " + "x" * 300, model="y" * 150, headers={"askonce-tags": "z" * 300})
+    phone = {"viewport": {"width": 340, "height": 700}, "locale": "zh-CN", "color_scheme": "dark"}
+    page = opened(new_page(**phone), gateway)
+    expect(page.get_by_role("button", name="标记错误")).to_be_visible()
+    expect(page.locator("#entries > li")).to_have_count(2)
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    page.get_by_role("button", name="浅色").click()
+    page.get_by_role("button", name="English").click()
+    page.reload()
+    expect(page.get_by_role("button", name="Mark wrong")).to_be_visible()
+    expect(page.locator("html")).to_have_css("color-scheme", "light")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
+def test_every_text_has_both_languages(new_page, gateway):
+    page = opened(new_page(), gateway)
+    texts = page.evaluate("import('./texts.js').then((module) => module.TEXTS)")
+    assert {f"cause.{cause}" for cause in Cause} <= set(texts)
+    for english, chinese in texts.values():
+        assert sorted(re.findall(r"{\w+}", english)) == sorted(re.findall(r"{\w+}", chinese))
+
+
+@pytest.mark.parametrize(
+    ("low", "share", "high", "verdict"),
+    [
+        (0.0, 0.002, 0.008, "Within budget"),
+        (0.0, 0.0, 0.3, "Not yet certain"),
+        (0.02, 0.05, 0.09, "Over budget"),
+    ],
+)
+def test_the_verdict_follows_the_interval(new_page, gateway, admin, low, share, high, verdict):
+    overview = admin.get("stats").json()
+    overview["stats"]["wrong"] |= {"low": low, "share": share, "high": high}
+    page = new_page()
+    page.route("**/api/stats", lambda route: route.fulfill(json=overview))
+    expect(opened(page, gateway).locator("#verdict")).to_have_text(verdict)
+    expect(page.locator("#wrong-rate")).to_have_text(f"{share * 100:g}%")
+
+
+def test_the_page_says_when_the_store_is_away(new_page, gateway_without_store):
+    page = opened(new_page(), gateway_without_store)
+    expect(page.locator("#store-state")).to_have_text("Store down")
+    expect(page.locator("#connection")).to_contain_text("totals are incomplete")
+    expect(page.locator("#found")).to_contain_text("The store does not answer")
+
+
+def test_all_figures_agree_with_two_workers(new_page, upstream, tmp_path):
+    store = f"sqlite:///{tmp_path}/cache.db"
+    args = ["--workers", 2, "--log-requests", "--prices", '{"m": {"input": 1000, "output": 2000}}']
+    counted, connections = Counter(), {}
+    with GatewayProcess(upstream.url, store=store, args=args) as gateway, ExitStack() as stack:
+        chat = Chat(gateway.url, "key")
+
+        def ask(client, question):
+            counted[outcome(client.post(gateway.url + chat.path, json=chat.body(question)))] += 1
+
+        def meet_a_worker():
+            """A connection that is kept open stays with the worker that took it."""
+            limits = httpx2.Limits(keepalive_expiry=60)
+            client = stack.enter_context(httpx2.Client(trust_env=False, limits=limits, timeout=60))
+            ask(client, "Is anybody there?")
+            logged = re.compile(r'{.*"askonce.requests".*}\n').findall
+            eventually(lambda: len(logged(gateway.output)) == counted.total())
+            connections[json.loads(logged(gateway.output)[-1])["process"]] = client
+            return len(connections) == 2
+
+        eventually(meet_a_worker, 90)
+        for client in connections.values():
+            for question in [CACHED, CACHED, CACHED.lower(), REWORDED, "I am ann@example.com"]:
+                ask(client, question)
+        tiers = {tier: counted[tier] for tier in ("exact", "normalized", "semantic")}
+        hits, requests = sum(tiers.values()), counted.total()
+        money = hits * (TOKENS_IN * 1000 + TOKENS_OUT * 2000) / 1e6
+        assert all(tiers.values()) and counted["bypass"] == 2
+
+        with Cache(store, semantic=False) as cache:
+            eventually(lambda: cache.stats().requests >= requests)
+            stats = cache.stats()
+        assert (stats.requests, stats.by_tier, stats.by_cause["private"]) == (requests, tiers, 2)
+        link = printed_link(gateway)
+        for client in connections.values():
+            admin = Admin(gateway.url, link.partition("#token=")[2], client)
+            assert admin.get("stats").json()["stats"]["by_tier"] == tiers
+            assert len(admin.get("hits").json()["hits"]) == 1
+            metrics = admin.metrics()
+            assert metrics["askonce_requests_total"] == requests
+            assert {tier: metrics["askonce_hits_total", tier] for tier in tiers} == tiers
+            assert metrics["askonce_saved_input_tokens_total", "m"] == hits * TOKENS_IN
+            assert metrics["askonce_saved_money_total", "m"] == pytest.approx(money)
+
+        page = new_page()
+        page.goto(link)
+        expect(page.locator("#hit-count")).to_have_text(f"{hits} of {requests} requests")
+        legend = [*tiers.values(), requests - hits]
+        expect(page.locator("#legend b")).to_have_text(list(map(str, legend)))
+        assert float(page.inner_text("#money").lstrip("$")) == pytest.approx(money, abs=0.0051)
+
+        page.get_by_role("button", name="Mark wrong").click()
+        expect(page.get_by_role("button", name="Marked wrong")).to_be_visible()
+        unstored = {"json": chat.body(REWORDED), "headers": {"cache-control": "no-store"}}
+        for client in connections.values():
+            assert outcome(client.post(gateway.url + chat.path, **unstored)) == "miss"
