@@ -41,6 +41,8 @@ class Client:
     def __init__(self, url, key):
         self.url, self.key = url, key
         self.sdk = self.connect(api_key=key, max_retries=0, http_client=http)
+        own = {n: v for n, v in self.sdk.default_headers.items() if n.startswith("anthropic-")}
+        self.headers = {"authorization": f"Bearer {key}", **own}
 
     def connect(self, **options):
         return openai.OpenAI(base_url=self.url + "/v1", **options)
@@ -63,12 +65,12 @@ class Client:
     def open(self, question, *, headers=None, **fields):
         """A bare streamed request, for tests that read or leave at their own pace."""
         body = self.body(question, stream=True, **fields)
-        headers = {"authorization": f"Bearer {self.key}", **(headers or {})}
+        headers = self.headers | (headers or {})
         request = http.build_request("POST", self.url + self.path, json=body, headers=headers)
         return http.send(request, stream=True)
 
     def post(self, content=None, *, headers=None, **options):
-        headers = {"authorization": f"Bearer {self.key}", **(headers or {})}
+        headers = self.headers | (headers or {})
         return http.post(self.url + self.path, content=content, headers=headers, **options)
 
 

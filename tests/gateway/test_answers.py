@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.gateway.clients import DIALECTS, Chat, Responses, outcome
+from tests.gateway.clients import DIALECTS, Chat, Messages, Responses, outcome
 from tests.support.gateway import GatewayProcess, eventually
 from tests.support.replies import Say
 from tests.support.upstream import Raw
@@ -18,14 +18,14 @@ both_ways = pytest.mark.parametrize("stream", [False, True], ids=["plain", "stre
 
 
 def test_three_tiers_in_two_languages_survive_a_restart(upstream, tmp_path):
-    def check(url):
+    def check(url, stream):
         for name, dialect in DIALECTS.items():
             client = dialect(url, "key")
             for wordings in WORDINGS:
                 for tier, wording in zip(
                     ["exact", "normalized", "semantic"], wordings, strict=True
                 ):
-                    answer = client.ask(wording, stream=streams)
+                    answer = client.ask(wording, stream=stream)
                     assert (answer.outcome, answer.text) == (tier, said[name, wordings[0]])
 
     with GatewayProcess(upstream.url, store=f"sqlite:///{tmp_path}/cache.db") as gateway:
@@ -34,12 +34,12 @@ def test_three_tiers_in_two_languages_survive_a_restart(upstream, tmp_path):
             for name, dialect in DIALECTS.items()
             for n, wordings in enumerate(WORDINGS)
         }
-        for streams in (False, True):  # noqa: B007
-            check(gateway.url)
+        for stream in (False, True):
+            check(gateway.url, stream)
         assert gateway.stop() == 0
         gateway.start()
-        for streams in (True, False):  # noqa: B007
-            check(gateway.url)
+        for stream in (True, False):
+            check(gateway.url, stream)
     assert len(upstream.calls) == len(said)
 
 
@@ -137,6 +137,14 @@ def test_an_agent_is_not_handed_its_tool_call_again(chat, upstream):
     turns.append(chat.ask(turns).reply["choices"][0]["message"])
     results = [{"role": "tool", "tool_call_id": "call_1", "content": c} for c in ("ok", "no", "ok")]
     assert [chat.ask([*turns, result]).text for result in results] == ["Done.", "Failed.", "Done."]
+
+
+def test_a_stored_reply_that_cannot_be_streamed_is_a_miss(gateway, upstream, key):
+    client = Messages(gateway.url, key)
+    reply = {"content": [{"type": "tool_use"}], "stop_reason": "tool_use"}
+    upstream.script.append(Raw(json.dumps(reply).encode()))
+    assert "stored" in client.post(json=client.body(QUESTION)).headers["cache-status"]
+    assert client.ask(QUESTION, stream=True).text == "This is answer number 2."
 
 
 def test_a_hot_entry_is_refreshed_while_callers_still_hit(gateway, upstream, key):

@@ -1,6 +1,7 @@
 """The way of a question through the gateway, the same for each protocol."""
 
 import asyncio
+import logging
 from functools import partial
 
 from askonce.base import BaseCache
@@ -23,11 +24,13 @@ from askonce.gateway.broadcast import Broadcast, Head
 from askonce.gateway.call import Call, Failed
 from askonce.gateway.headers import ENTRY, for_follower, forwarded, served
 from askonce.gateway.planning import Plan
-from askonce.gateway.protocols.base import may_echo
+from askonce.gateway.protocols.base import MISSHAPEN, Uncacheable, may_echo
 from askonce.gateway.ready import ReadyReplies
 from askonce.gateway.upstream import Upstream
 from askonce.kinds import Cause, Tier
 from askonce.result import Result
+
+logger = logging.getLogger("askonce.gateway")
 
 
 class Answering:
@@ -57,7 +60,11 @@ class Answering:
 
     async def _serve(self, plan: Plan, key: bytes | None, result: Result, send: Send) -> None:
         value, wishes = result.value, plan.wishes
-        body = await sized(len(value), plan.protocol.render, value, wishes)
+        try:
+            body = await sized(len(value), plan.protocol.render, value, wishes)
+        except MISSHAPEN as error:
+            logger.warning("A stored reply can't be sent as asked: %s", type(error).__name__)
+            raise Uncacheable from None
         kind = EVENT_STREAM if wishes.stream else JSON
         personal = wishes.echo and may_echo(value)
         if key and result.tier is Tier.EXACT and plan.request.max_age is None and not personal:

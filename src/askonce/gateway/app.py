@@ -1,5 +1,7 @@
 """The gateway as a bare ASGI app."""
 
+from contextlib import suppress
+
 from askonce.cache import Cache
 from askonce.gateway import routes
 from askonce.gateway.answering import Answering
@@ -20,7 +22,8 @@ from askonce.gateway.asgi import (
 from askonce.gateway.batches import Batch
 from askonce.gateway.config import Config
 from askonce.gateway.errors import error_reply
-from askonce.gateway.planning import Incoming, Planner
+from askonce.gateway.planning import BatchPlan, Incoming, Plan, Planner
+from askonce.gateway.protocols.base import Uncacheable
 from askonce.gateway.ready import ReadyReplies
 from askonce.gateway.upstream import Upstream
 from askonce.kinds import Cause
@@ -66,12 +69,17 @@ class Gateway:
         self, endpoint: str, incoming: Incoming, key: bytes | None, receive: Receive, send: Send
     ) -> None:
         size = len(incoming.body)
+        plan: Plan | BatchPlan | None
         if endpoint == routes.EMBEDDINGS:
-            if batch := await sized(size, self._planner.batch, incoming):
-                return await respond(send, *await Batch(self._cache, self._upstream, batch).reply())
-        elif plan := await sized(size, self._planner.answer, routes.PROTOCOLS[endpoint], incoming):
-            return await self._answering.answer(plan, key, receive, send)
-        self._cache.engine.flow.count_bypass()
+            plan = await sized(size, self._planner.batch, incoming)
+        else:
+            plan = await sized(size, self._planner.answer, routes.PROTOCOLS[endpoint], incoming)
+        with suppress(Uncacheable):
+            if isinstance(plan, Plan):
+                return await self._answering.answer(plan, key, receive, send)
+            if isinstance(plan, BatchPlan):
+                return await respond(send, *await Batch(self._cache, self._upstream, plan).reply())
+            self._cache.engine.flow.count_bypass()
         relay = self._upstream.relay("POST", incoming, incoming.body, send, Cause.BYPASSED)
         return await unless(disconnection(receive), relay)
 

@@ -11,7 +11,7 @@ from askonce.gateway.documents import Json, with_field
 from askonce.gateway.headers import ENTRY, cache_status, forwarded, served
 from askonce.gateway.planning import BatchPlan
 from askonce.gateway.protocols import embeddings
-from askonce.gateway.protocols.base import MISSHAPEN
+from askonce.gateway.protocols.base import MISSHAPEN, Uncacheable
 from askonce.gateway.upstream import Upstream, read_up_to
 from askonce.kinds import Cause
 from askonce.result import Result
@@ -32,7 +32,8 @@ class Batch:
     async def reply(self) -> Reply:
         """Inputs that others are embedding are waited for last, with no miss of ours held.
 
-        Otherwise two batches could wait for each other.
+        Otherwise two batches could wait for each other. Raises `Uncacheable` if the upstream's
+        reply to a part of the inputs can't be taken apart.
         """
         pending, waits = list(self._plan.requests.values()), False
         while pending:
@@ -65,7 +66,7 @@ class Batch:
         self._last = Reply(status, headers, b"")
         settled = status == 200 and await arun(blocking(self._settle, misses, data))
         if status == 200 and not (settled or whole):
-            raise Refused(502, "The upstream's reply does not hold one vector for each input.")
+            raise Uncacheable
         if settled and not whole:
             return None
         return Reply(status, [*headers, *self._notes(misses[0].cause, status)], data)

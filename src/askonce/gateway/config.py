@@ -158,6 +158,7 @@ def open_cache(config: Config) -> "Cache":
         semantic=config.semantic,
         encoder=_encoder(config),
         encoder_timeout=config.encoder_timeout,
+        judge=_judge(config),
         index=config.index,
         synonyms=config.synonyms,
         stop_words=config.stop_words,
@@ -176,6 +177,15 @@ def _encoder(config: Config) -> object:
 
     url, model = _endpoint("encoder", config.encoder, config.encoder_model)
     return OpenAIEncoder(model, base_url=url, api_key=config.encoder_key)
+
+
+def _judge(config: Config) -> object:
+    if config.judge is None and config.judge_model is None:
+        return None
+    from askonce.match.judging.model import ModelJudge
+
+    url, model = _endpoint("judge", config.judge, config.judge_model)
+    return ModelJudge(model, url, config.judge_key)
 
 
 def _endpoint(name: str, url: str | None, model: str | None) -> tuple[str, str]:

@@ -29,6 +29,7 @@ from askonce.gateway.protocols.base import (
     without,
 )
 from askonce.kinds import Kind
+from askonce.layers.layer import scope_tag
 
 _LONGEST_MODEL_NAME = 200
 
@@ -62,7 +63,7 @@ class Planner:
         self._ignored = config.ignore_headers
 
     def answer(self, protocol: Protocol, incoming: Incoming) -> Plan | None:
-        options = read_options(incoming.headers)
+        options = self._options(incoming)
         document = parse_request(incoming.body)
         try:
             wishes, conversation = protocol.wishes(document), protocol.read(document)
@@ -82,7 +83,7 @@ class Planner:
         return Plan(incoming, protocol, request, wishes, model)
 
     def batch(self, incoming: Incoming) -> BatchPlan | None:
-        options = read_options(incoming.headers)
+        options = self._options(incoming)
         document = parse_request(incoming.body)
         try:
             inputs = embeddings.read(document)
@@ -92,6 +93,12 @@ class Planner:
         fields = {"kind": Kind.EMBEDDING, "exact_only": True, "instructions": None}
         requests = {text: self._request(text, scope, options, **fields) for text in inputs.texts}
         return BatchPlan(incoming, inputs, requests, _model(document, incoming))
+
+    def _options(self, incoming: Incoming) -> Options:
+        options = read_options(incoming.headers)
+        if options.namespace:
+            options.tags.append(scope_tag(self._cache, options.namespace))
+        return options
 
     def _caller(self, incoming: Incoming, options: Options) -> bytes:
         return digest(incoming.url, identifying(incoming.headers, self._ignored), options.namespace)
@@ -158,7 +165,7 @@ def request_for(
     protocol = routes.PROTOCOLS.get(routes.endpoint(path.partition("?")[0]) or "")
     try:
         incoming = Incoming(routes.upstream_url(config.upstream, path, pairs), pairs, body)
-        plan = protocol and Planner(cache, config).answer(protocol, incoming)
+        plan = Planner(cache, config).answer(protocol, incoming) if protocol else None
     except Refused as refusal:
         raise SettingError(str(refusal)) from None
     if plan is None:

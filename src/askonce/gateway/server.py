@@ -5,9 +5,11 @@ import gc
 import signal
 import socket
 import sys
+import threading
 from collections.abc import Callable
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from askonce.cache import Cache
 from askonce.gateway.admin.app import AdminApp
@@ -15,8 +17,11 @@ from askonce.gateway.app import Gateway
 from askonce.gateway.config import Config, open_cache
 from askonce.gateway.observing import observed
 from askonce.telemetry.logs import log_as_json
+from askonce.text.reading import warm_up
 
-SECONDS_TO_FINISH = 20
+_SECONDS_TO_FINISH = 20
+_SECONDS_TO_CATCH_UP = 2
+_LARGEST_HEAD = 256 * 2**10
 _BACKLOG = 2_048
 # Longer than clients and load balancers keep an idle connection, so that they close it first.
 _IDLE_SECONDS = 75
@@ -27,10 +32,11 @@ def work(config: Config, listener: socket.socket, when_ready: Callable[[], None]
     log_as_json(config.log_level)
     _allow_many_connections()
     with open_cache(config) as cache:
-        cache.flush()  # waits for the model
+        _get_ready(cache)
         gc.freeze()  # the collector need never walk the dictionaries again
         options = uvicorn.Config(
             "",
+            http=_BoundedHead,
             interface="asgi3",
             lifespan="off",
             ws="none",
@@ -42,10 +48,35 @@ def work(config: Config, listener: socket.socket, when_ready: Callable[[], None]
             date_header=False,
             backlog=_BACKLOG,
             timeout_keep_alive=_IDLE_SECONDS,
-            timeout_graceful_shutdown=SECONDS_TO_FINISH,
+            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         )
         with asyncio.Runner(loop_factory=options.get_loop_factory()) as runner:
             runner.run(_serve(config, cache, options, listener, when_ready))
+
+
+def _get_ready(cache: Cache) -> None:
+    """The model is waited for. A large index goes on loading while requests are served."""
+    catching_up = threading.Thread(target=cache.flush, name="askonce-start", daemon=True)
+    catching_up.start()
+    warm_up()
+    if cache.engine.settings.semantic:
+        cache.engine.encoder.wait()
+    catching_up.join(_SECONDS_TO_CATCH_UP)
+
+
+class _BoundedHead(HttpToolsProtocol):
+    """httptools alone would gather a request's headers without end."""
+
+    _head_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self.cycle is not None and self.cycle.scope is self.scope:  # the head is complete
+            self._head_bytes = 0
+            return
+        self._head_bytes += len(data)
+        if self._head_bytes > _LARGEST_HEAD and not self.transport.is_closing():
+            self.send_400_response(f"askonce: The headers are over {_LARGEST_HEAD // 2**10} KB.")
 
 
 async def _serve(

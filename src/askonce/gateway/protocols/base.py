@@ -28,7 +28,7 @@ _CACHE_HINTS = ("cache_control", "prompt_cache_breakpoint")
 
 
 class Uncacheable(Exception):
-    """The answer depends on something that the request does not show."""
+    """The request must pass through, mostly because it hides what its answer depends on."""
 
 
 class Ending(Enum):

@@ -118,13 +118,14 @@ def _texts(message: Json) -> list[Spot]:
             require_inline(part[kind]["url"])
         elif kind == "file":
             require_inline(part["file"].get("file_data", ""))
-        elif (kind == "input_audio" and "://" in part[kind]["data"][:10]) or kind not in (
-            "text",
-            "refusal",
-            "input_audio",
-        ):
+        elif kind not in ("text", "refusal") and not _is_inline_audio(part):
             raise Uncacheable
     return [Spot(part, "text") for part in content or () if part["type"] == "text"]
+
+
+def _is_inline_audio(part: Json) -> bool:
+    """Some servers take a URL in place of the base64."""
+    return part["type"] == "input_audio" and "://" not in part["input_audio"]["data"][:10]
 
 
 def _holds_only_usage(frame: bytes) -> bool:
@@ -197,9 +198,14 @@ def _merge(whole: Json, delta: Json) -> None:
         elif isinstance(value, dict):
             whole[key] = whole.get(key) or {}
             _merge(whole[key], value)
-        elif (isinstance(value, list) and whole.get(key)) or (
-            key == "name" and value and whole.get(key) not in (None, value)
-        ):
+        elif _continues(key, whole.get(key), value):
             whole[key] += value
         elif value or key not in whole:
             whole[key] = value
+
+
+def _continues(key: str, so_far: object, value: object) -> bool:
+    """A function's name comes in pieces from some servers, and over and over from others."""
+    return bool(so_far and value) and (
+        isinstance(value, list) or (key == "name" and value != so_far)
+    )

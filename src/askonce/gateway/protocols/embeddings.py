@@ -31,8 +31,8 @@ class Vectors(NamedTuple):
 class _Item(msgspec.Struct, forbid_unknown_fields=True):
     """Further fields, such as a sparse vector, would be lost in an entry."""
 
-    index: int
     embedding: msgspec.Raw
+    index: int = 0  # servers built on protobuf leave out a zero
     object: str = ""
 
 

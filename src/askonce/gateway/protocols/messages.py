@@ -53,8 +53,8 @@ class Messages(Protocol):
                 conversation.turns.append(spots)
             elif message["role"] == "system":
                 conversation.instructions += [spot.text for spot in spots]
-            conversation.exact_only = message["role"] != "user" or _holds_tool_result(message)
-        conversation.exact_only |= not spots
+            asks = message["role"] == "user" and spots and not _holds_tool_result(message)
+            conversation.exact_only = not asks  # the last message decides
         return conversation
 
     def assembler(self) -> Assembler:
@@ -63,7 +63,9 @@ class Messages(Protocol):
     def events(self, reply: Json, wishes: Wishes) -> Iterator[Json]:
         stop = {name: reply[name] for name in _STOP_FIELDS if name in reply}
         usage = reply.get("usage") or {"output_tokens": 0}
-        begun = reply | dict.fromkeys(stop) | {"content": [], "usage": usage | {"output_tokens": 0}}
+        begun: Json = (
+            reply | dict.fromkeys(stop) | {"content": [], "usage": usage | {"output_tokens": 0}}
+        )
         yield {"type": "message_start", "message": begun}
         for index, block in enumerate(reply["content"]):
             blank, deltas = _taken_apart(block)
@@ -181,8 +183,8 @@ def _extend(block: Json, delta: Json) -> None:
         append(block, _FRAGMENTS[delta["type"]], delta[_FRAGMENTS[delta["type"]]])
 
 
-def _finished(block: Json) -> Json:
-    block = joined(block)
+def _finished(arrived: Json) -> Json:
+    block: Json = joined(arrived)
     if arguments := block.pop("partial_json", ""):
         block["input"] = decode_object(arguments)
     return block

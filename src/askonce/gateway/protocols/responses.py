@@ -133,7 +133,7 @@ def _message_parts(reply: Json) -> list[Json]:
 
 
 def _response_events(reply: Json) -> Iterator[tuple[str, Json]]:
-    begun = reply | {"status": "in_progress", "output": [], "usage": None}
+    begun: Json = reply | {"status": "in_progress", "output": [], "usage": None}
     yield "created", {"response": begun}
     yield "in_progress", {"response": begun}
     for index, item in enumerate(reply["output"]):
