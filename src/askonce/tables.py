@@ -32,7 +32,6 @@ ANSWER = (
 )
 
 _MOST_BYTES = 2**30
-_MOST_CELL_CHARACTERS = 2**24
 _HEADER_WITHIN = 30  # lines
 _SEPARATORS = "\t,;|"
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -101,7 +100,9 @@ def _text(path: Path) -> str:
         line = data.count(b"\n", 0, error.start) + 1
         raise SettingError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
     if "\0" in text:
-        raise SettingError(f"{path} is not UTF-8 text; save it as CSV in UTF-8")
+        raise SettingError(f"{path} holds NUL bytes, so it is not text; save it as CSV in UTF-8")
+    if text.startswith("```") and text.rstrip().endswith("\n```"):  # copied from a chat
+        return text[text.index("\n") : text.rindex("```")]
     return text
 
 
@@ -139,6 +140,7 @@ def _find_header(text: str, columns: Columns, required: Sequence[str]) -> _Heade
 def _separated_rows(
     text: str, suffix: str, columns: Columns, required: Sequence[str], order: Sequence[str]
 ) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), _MOST_BYTES))
     header = _find_header(text, columns, required)
     if order:
         names = [columns[name][0] if name in columns else name for name in order]
@@ -146,7 +148,7 @@ def _separated_rows(
             raise SettingError(f"the columns given lack {', '.join(sorted(lacking))}")
         return _cells(text, _Header(0, _common_separator(text, suffix) or ",", names), columns)
     separator = _common_separator(text, suffix)
-    if header and len(header.names) > 1 and (header.line == 1 or separator or suffix != ".txt"):
+    if header and len(header.names) > 1 and _heads_a_table(header, text, columns, suffix):
         return _cells(text, header, columns)
     if separator or len(required) > 1:
         first = next((line.strip() for line in _lines(text) if line.strip()), "")
@@ -155,14 +157,26 @@ def _separated_rows(
             f"{quoted(first)}); add one, such as {','.join(list(columns)[:3])}"
         )
     # Among plain lines, "question" further down is a question.
-    above = header.line if header and (header.line == 1 or suffix == ".csv") else 0
+    alone = header is not None and len(header.names) == 1
+    above = header.line if header and alone and (header.line == 1 or suffix == ".csv") else 0
     return _plain_rows(text, required[0], above, as_csv=suffix == ".csv")
+
+
+def _heads_a_table(header: _Header, text: str, columns: Columns, suffix: str) -> bool:
+    """One known name may be chance: a cell of a table with no header, or a word of a question."""
+    if len(_places(header.names, columns)) > 1:
+        return True
+    if any(name.rstrip().endswith(("?", "？", "。")) for name in header.names):
+        return False
+    above = csv.reader(islice(_lines(text), header.line - 1), delimiter=header.separator)
+    return (suffix in (".csv", ".tsv") or _common_separator(text, suffix) is not None) and not any(
+        len(cells) == len(header.names) and all(cells) for cells in above
+    )
 
 
 def _common_separator(text: str, suffix: str) -> str | None:
     """The separator that cuts most of the first rows into equally many cells."""
     lines = [line[:100_000] for line in islice(_lines(text), 200) if line.strip()]
-    csv.field_size_limit(_MOST_CELL_CHARACTERS)
     for separator in _SEPARATORS:
         rows = list(csv.reader(lines, delimiter=separator))
         widths = Counter(len(row) for row in rows if any(cell.strip() for cell in row[1:]))
@@ -183,8 +197,8 @@ def _plain_rows(text: str, column: str, above: int, as_csv: bool) -> Iterator[Ro
 
 
 def _records(text: str, separator: str, above: int) -> Iterator[tuple[int, list[str]]]:
-    csv.field_size_limit(_MOST_CELL_CHARACTERS)
-    lines = [line.rstrip(" \r\n") + "\n" for line in islice(_lines(text), above, None)]
+    lines = [line.rstrip("\r\n") + "\n" for line in islice(_lines(text), above, None)]
+    lines = [line.rstrip(" \n") + "\n" if line.rstrip().endswith('"') else line for line in lines]
     if separator == "\t" and _is_unquoted_tsv(lines):
         reader = csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
     else:

@@ -66,7 +66,7 @@ def replay(
         player = Player(encoder, ttl, advance)
         summary = Summary(queries, player.play(queries, chosen), chosen, cost_per_call, worst)
         scores = {setting: Score(player.play(queries, setting)) for setting in others}
-    typer.echo(json.dumps(summary.as_dict(), ensure_ascii=False, indent=2) if as_json else summary)
+    typer.echo(json.dumps(summary.as_dict(), indent=2) if as_json else summary)
     if report:
         from askonce.replay.report import page
 

@@ -65,7 +65,7 @@ class _Text:
         return [term for sentence in self.sentences if sentence not in common for term in sentence]
 
 
-_text = lru_cache(512)(_Text)
+_text = lru_cache(1024)(_Text)
 
 
 def compare_texts(new: Sketch, known: Sequence[Sketch]) -> Verdict:
@@ -187,7 +187,7 @@ def _refilled(ours: list[int], theirs: list[int], strict: bool) -> Verdict | Non
     """One frame around other words is a template, unless they are known to mean the same."""
     only_ours, only_theirs = _content(ours) - set(theirs), _content(theirs) - set(ours)
     if not only_ours and not only_theirs:
-        return Verdict.UNSURE if _traded_places(ours, theirs) else None
+        return Verdict.UNSURE if _changed_in_place(ours, theirs) else None
     left, right = _unmatched(only_ours, only_theirs), _unmatched(only_theirs, only_ours)
     if not (left and right):
         return Verdict.UNSURE if strict and (left or right) else None
@@ -195,10 +195,10 @@ def _refilled(ours: list[int], theirs: list[int], strict: bool) -> Verdict | Non
     return Verdict.DISAGREE if strict and frames[0] == frames[1] else Verdict.UNSURE
 
 
-def _traded_places(ours: list[int], theirs: list[int]) -> bool:
-    """As in "from A to B" and "from B to A"."""
-    moved = [one for one, other in zip(ours, theirs, strict=False) if one != other]
-    return len(ours) == len(theirs) and len(moved) == 2 and len(_content(moved)) == 2
+def _changed_in_place(ours: list[int], theirs: list[int]) -> bool:
+    """As in "from A to B" and "from B to A", or "you must" and "you may"."""
+    changes = sum(one != other for one, other in zip(ours, theirs, strict=False))
+    return len(ours) == len(theirs) and 0 < changes <= 2
 
 
 def _unmatched(words: Set[int], others: Set[int]) -> bool:
