@@ -14,38 +14,42 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from askonce import Cache
-from askonce.stores import open_store
 from benchmarks.speed.harness import Run, in_turns, percentile
 from tests.fleet.fleet import FAULTS, new_question, running_fleet
 from tests.servers.process import eventually
 from tests.servers.redis import Cluster, Redis
 
 _SENTENCE = "Open the Cards tab and tap Activate. "
-_HITS = 1_000
+_HITS = 300
+_ROUNDS = 21
 
 
 def hits(run: Run) -> None:
     """A hit read from Redis, against a bare redis-py GET of the same bytes."""
-    with Redis(run.work) as server, Cache(server.url, memory_bytes=0) as cache:
-        questions = [new_question() for _ in range(_HITS)]
-        for question in questions:
-            cache.put(question, _SENTENCE * 27, tags=["manual"], teach=False)
+    with Redis(run.work) as server, ExitStack() as stack:
+        questions = [new_question() for _ in range(_HITS * (_ROUNDS + 1))]
+        with Cache(server.url + "?timeout=5", semantic=False) as writer:
+            for question in questions:
+                writer.put(question, _SENTENCE * 27, tags=["manual"], teach=False)
+            writer.invalidate(tag="other")  # so that each hit has marks to check
+        names = list(server.client.scan_iter("askonce:1:e:*", 1000))[:_HITS]
+        cache = stack.enter_context(Cache(server.url, semantic=False))
         cache.flush()
-        cache.invalidate(tag="other")  # so that each hit has marks to check
-        names = list(server.client.scan_iter("askonce:1:e:*"))
-        keys = [bytes.fromhex(name[-32:].decode()) for name in names]
-        store, reads = open_store(server.url), server.client.info("stats")["total_reads_processed"]
-        assert all(cache.get(question).hit for question in questions)
-        reads = server.client.info("stats")["total_reads_processed"] - reads
-        run.report("requests to Redis a hit, background ones included", reads / _HITS, "")
-        seconds = in_turns(
-            {
-                "redis-py GET": lambda: [server.client.get(name) for name in names],
-                "the store's get": lambda: [store.get([key]) for key in keys],
-                "Cache.get from Redis": lambda: [cache.get(question) for question in questions],
-            }
-        )
-        for name, taken in seconds.items():
+        unasked = iter(questions)  # a second asking would be served from process memory
+
+        def bare() -> None:
+            for name in names:
+                assert server.client.get(name)
+
+        def ask() -> None:
+            for question in itertools.islice(unasked, _HITS):
+                assert cache.get(question).hit
+
+        server.client.config_resetstat()
+        ask()
+        reads = server.client.info("stats")["total_reads_processed"]
+        run.report("round trips a hit, background ones included", reads / _HITS, "")
+        for name, taken in in_turns({"redis-py GET": bare, "Cache.get": ask}, _ROUNDS).items():
             run.report(name, taken / _HITS * 1e6, "µs", "redis-py GET")
 
 
@@ -55,7 +59,7 @@ def memory(run: Run) -> None:
         with Redis(run.work) as server, Cache(server.url + "?timeout=5") as cache:
             cache.flush()
             answer = (_SENTENCE * size)[:size]
-            for question, _ in run.banking()[:2_000]:
+            for question, _ in run.banking()[:500]:
                 cache.put(question, answer, tags=["manual"], teach=size == 200)
             cache.flush()
             shared = {name: f"askonce:1:{{askonce:1:}}:{name}" for name in ("log", "lessons")}

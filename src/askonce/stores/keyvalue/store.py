@@ -48,7 +48,8 @@ class KeyValueStore:
 
     def put(self, entries: Sequence[Entry]) -> None:
         items = []
-        for entry in compress(entries, self._ledger.alive(entries, Pace.BACKGROUND)):
+        # Callers wait for this write, so a frozen server has to show at their pace.
+        for entry in compress(entries, self._ledger.alive(entries, Pace.REQUEST)):
             life = min(max(entry.expires - self._clock(), 0), LONGEST_LIFE)
             items.append(Item(_name(entry.key), msgspec.msgpack.encode(entry), life))
             if entry.alias is not None:

@@ -134,10 +134,10 @@ class Log:
         marks, number = known.marks, known.number
         if floor > marks.floor:
             marks.floor, marks.latest = floor, max(floor, marks.latest)
-        for mark, score in zip(unseen[::2], map(int, unseen[1::2]), strict=True):
+        for mark, score in zip(unseen[::2], map(float, unseen[1::2]), strict=True):
             if score > number:
-                number = score
-                marks.add(mark.decode(), score)
+                number = int(score)
+                marks.add(mark.decode(), number)
         if len(unseen) < 2 * _PAGE:
             self._known = Known(epoch, max(number, last), marks, max(began, known.as_of))
         else:

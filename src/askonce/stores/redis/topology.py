@@ -1,6 +1,7 @@
 """Finds the master of each key: a single server, a cluster's, or the one Sentinel names."""
 
 import math
+import random
 import threading
 import time
 from collections.abc import Callable
@@ -112,7 +113,9 @@ class Topology:
         if self._mode == "sentinel":
             ask = self._ask_sentinel
         elif self._owners:
-            informants = [node for node in dict.fromkeys([*self._owners, *self._seeds]) if node]
+            # Not always the same one, which may be cut off from the others.
+            informants = [node for node in {*self._owners, *self._seeds} if node]
+            random.shuffle(informants)
         errors = []
         for node in sorted(informants, key=lambda node: not node.breaker.closed):
             try:
