@@ -124,7 +124,7 @@ def test_without_a_model_the_first_two_tiers_serve(tmp_path, caplog):
         cache.flush()
         assert cache.get(REWORDED[0][0].lower()).tier == "normalized"
         assert cache.get(REWORDED[0][1]).cause == "encoder_unavailable"
-    assert "converting the model failed" in caplog.text
+    assert "could not be loaded" in caplog.text
 
 
 def letters(texts):
