@@ -181,3 +181,38 @@ def test_a_fork_after_or_during_loading_can_encode(encoder, then):
             os._exit(encoder.encode(["hello"], patient=True).shape != (1, 384))
         assert os.wait()[1] == 0
     """)
+
+
+@pytest.mark.parametrize("seconds", [0, 0.2])
+def test_an_exit_during_loading_is_quiet(encoder, seconds):
+    done = python(f"""if True:
+        import time
+        from askonce.encoders.managed import load_encoder
+        load_encoder().start()
+        time.sleep({seconds})
+    """)
+    assert done.stderr == ""
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "encoder.encode(['hello there'], patient=True)",
+        "index.add([Point(b's', os.urandom(16), os.urandom(256), 1) for _ in range(3000)])",
+    ],
+    ids=["encoding", "indexing"],
+)
+def test_an_exit_during_background_work_does_not_abort(encoder, work):
+    python(f"""if True:
+        import os, threading, time
+        from askonce.encoders.managed import load_encoder
+        from askonce.indexes.local import LocalIndex, Point
+        encoder, index, begun = load_encoder(), LocalIndex(), threading.Event()
+        def work():
+            while True:
+                {work}
+                begun.set()
+        threading.Thread(target=work, daemon=True).start()
+        begun.wait()
+        time.sleep(0.1)
+    """)

@@ -27,8 +27,11 @@ def install(target: Path, source: Path | None = None) -> None:
             target.rmdir()
         draft = Path(f"{target}.draft")
         shutil.rmtree(draft, ignore_errors=True)
-        _fill(draft, source or download())
-        draft.rename(target)
+        try:
+            _fill(draft, source or download())
+            draft.rename(target)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def download() -> Path:

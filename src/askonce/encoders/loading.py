@@ -1,6 +1,5 @@
 """Loading an encoder in the background, and trying again when that fails."""
 
-import atexit
 import logging
 import os
 import threading
@@ -9,6 +8,7 @@ import weakref
 from collections.abc import Callable
 
 from askonce.encoders.base import Encoder
+from askonce.encoders.native import native_call
 from askonce.encoders.turns import Turns
 
 _FIRST_PAUSE = 2.0
@@ -16,10 +16,6 @@ _LONGEST_PAUSE = 300.0
 
 _log = logging.getLogger("askonce.encoder")
 _loaders: "weakref.WeakSet[Loader]" = weakref.WeakSet()
-
-# Held while native libraries load. A fork in the middle would leave the child waiting for ever on
-# a half-done import, and an exit in the middle aborts the process; so both wait for it.
-uninterrupted = threading.Lock()
 
 
 class Loader:
@@ -63,7 +59,7 @@ class Loader:
             self.failed = False
         except Exception as error:
             _log.log(
-                logging.DEBUG if self.failed else logging.WARNING,
+                logging.DEBUG if self.failed or native_call.exiting else logging.WARNING,
                 "The encoder could not be loaded, so only exact and normalized matches are served "
                 "until a later try succeeds. %s: %s",
                 type(error).__name__,
@@ -76,21 +72,10 @@ class Loader:
             idle.set()
 
 
-@atexit.register
-def _before_exit() -> None:
-    with uninterrupted:
-        pass
-
-
 def _after_fork() -> None:
-    uninterrupted.release()
     for loader in _loaders:
         loader._forget_threads()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=uninterrupted.acquire,
-        after_in_parent=uninterrupted.release,
-        after_in_child=_after_fork,
-    )
+    os.register_at_fork(after_in_child=_after_fork)

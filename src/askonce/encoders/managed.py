@@ -15,7 +15,8 @@ import numpy as np
 from askonce.encoders import files
 from askonce.encoders.adapters import CallableEncoder, SentenceTransformerEncoder
 from askonce.encoders.base import Encoder, Vector, unit_rows
-from askonce.encoders.loading import Loader, uninterrupted
+from askonce.encoders.loading import Loader
+from askonce.encoders.native import native_call, no_fork
 from askonce.errors import EncoderError, SettingError
 
 T = TypeVar("T")
@@ -181,7 +182,7 @@ def _identified(encoder: Encoder) -> Encoder:
 
 def _load_built_in(source: Path | None) -> Encoder:
     folder = files.converted_folder(source)
-    with uninterrupted:
+    with no_fork, native_call:
         from askonce.encoders.minilm import MiniLM
 
         return MiniLM(folder)

@@ -10,6 +10,7 @@ from sentencepiece import SentencePieceProcessor
 
 from askonce.encoders import files
 from askonce.encoders.base import Vector
+from askonce.encoders.native import native_call
 from askonce.encoders.runtime import onnxruntime
 
 # The model was trained on 128 tokens, two of which mark the start and the end.
@@ -59,14 +60,17 @@ class MiniLM:
         for row, text in enumerate(texts):
             tokens = [self._start, *self._tokens(text)[:_MOST_TOKENS], self._end]
             words = self._words[tokens] * self._scales[tokens, None]
-            vectors[row] = _unit(self._session.run(None, {"words": words[None]})[0][0])
+            with native_call:
+                vectors[row] = _unit(self._session.run(None, {"words": words[None]})[0][0])
         if hasattr(mmap, "MADV_DONTNEED"):
             # The kernel maps far more than the rows read; kept, that would add up to all 96 MB.
             self._word_pages.madvise(mmap.MADV_DONTNEED)
         return vectors
 
     def _tokens(self, text: str) -> list[int]:
-        tokens: list[int] = self._pieces.encode(text[:_MOST_CHARACTERS].encode(errors="replace"))
+        readable = text[:_MOST_CHARACTERS].encode(errors="replace")
+        with native_call:
+            tokens: list[int] = self._pieces.encode(readable)
         return tokens
 
 

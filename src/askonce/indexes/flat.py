@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numkong
 import numpy as np
+from numpy.typing import NDArray
 
 from askonce.indexes.base import Found
 
@@ -55,10 +56,7 @@ class Flat:
 
     def search(self, packed: bytes, count: int) -> Found:
         rows = np.frombuffer(self._vectors, np.int8).reshape(-1, self.width)
-        query = np.frombuffer(packed, np.int8)[None]
-        distances = np.asarray(numkong.cdist(query, rows, "angular"))[0]
-        best = distances.argpartition(min(count, len(rows)) - 1)[:count]
-        ranked = sorted(zip(distances[best].tolist(), best.tolist(), strict=True))
+        ranked = closest(rows, np.frombuffer(packed, np.int8), count)
         return [(self.keys[place], 1 - distance) for distance, place in ranked]
 
     def rows(self) -> list[Row]:
@@ -67,3 +65,10 @@ class Flat:
             (key, vectors[place * width : (place + 1) * width], self._expiries[place])
             for place, key in enumerate(self.keys)
         ]
+
+
+def closest(rows: NDArray[np.int8], query: NDArray[np.int8], count: int) -> list[tuple[float, int]]:
+    """The cosine distances and places of the nearest rows, nearest first."""
+    distances = np.asarray(numkong.cdist(query[None], rows, "angular"))[0]
+    best = distances.argpartition(min(count, len(rows)) - 1)[:count]
+    return sorted(zip(distances[best].tolist(), best.tolist(), strict=True))

@@ -15,6 +15,7 @@ import askonce.encoders.runtime  # noqa: F401
 # isort: split
 import usearch.index
 
+from askonce.encoders.native import native_call
 from askonce.indexes.base import Found
 from askonce.indexes.flat import Row
 
@@ -22,7 +23,7 @@ T = TypeVar("T")
 
 _LINKS = 16
 _BREADTH_OF_ADD = 64
-_NARROW, _WIDE = 24, 224
+_NARROW, _WIDEST = 24, 512
 _NEAR_ENOUGH = 0.8
 _CHANGES_IN_A_TURN = 8
 _FREE = b""
@@ -46,8 +47,8 @@ class Graph:
     """Each key has a numbered slot, which usearch knows it by. Freed slots are used again.
 
     A search is narrow at first. A walk that strays into the wrong cluster ends on a poor match,
-    so only a poor match is searched for again, widely. That request is likely to be a miss, where
-    the extra time matters least.
+    so only a poor match is searched for again, the wider the larger the graph. That request is
+    likely to be a miss, where the extra time matters least.
     """
 
     def __init__(self, width: int) -> None:
@@ -82,14 +83,14 @@ class Graph:
         """The rows' keys must differ."""
         for some in _in_turns(rows):
             vectors = np.frombuffer(b"".join(row[1] for row in some), np.int8)
-            with self._lock:
+            with self._lock, native_call:
                 self._release([row[0] for row in some])
                 slots = np.array([self._claim(key, expires) for key, _, expires in some], np.uint64)
                 self._hnsw.add(slots, vectors.reshape(-1, self.width), threads=1)
 
     def remove(self, keys: Sequence[bytes]) -> None:
         for some in _in_turns(keys):
-            with self._lock:
+            with self._lock, native_call:
                 self._release(some)
 
     def expire(self, now: float) -> None:
@@ -116,18 +117,19 @@ class Graph:
 
     def search(self, packed: bytes, count: int) -> Found:
         query = np.frombuffer(packed, np.int8)
-        with self._lock:
+        with self._lock, native_call:
             found = self._hnsw.search(query, count, threads=1)
             if not len(found) or 1 - found.distances[0] < _NEAR_ENOUGH:
+                wide = min(math.isqrt(self.capacity // 2), _WIDEST)
                 # usearch looks at least as widely as the number of results asked for.
-                found = self._hnsw.search(query, max(count, _WIDE), threads=1)
+                found = self._hnsw.search(query, max(count, wide), threads=1)
             slots, distances = found.keys[:count].tolist(), found.distances[:count].tolist()
             return [(self._keys[slot], 1 - far) for slot, far in zip(slots, distances, strict=True)]
 
     def rows(self) -> list[Row]:
         rows: list[Row] = []
         for some in _in_turns(self.keys):
-            with self._lock:
+            with self._lock, native_call:
                 slots = [self._slots[key] for key in some if key in self._slots]
                 rows += [
                     (self._keys[slot], np.asarray(self._hnsw[slot]).tobytes(), self._expiries[slot])
@@ -137,14 +139,15 @@ class Graph:
 
     def save(self, path: Path) -> tuple[list[bytes], bytes]:
         """Write the links and vectors to `path`; return the rest of what `restore` needs."""
-        with self._lock:
+        with self._lock, native_call:
             self._hnsw.save(path)
             return self._keys.copy(), self._expiries.tobytes()
 
     @classmethod
     def restore(cls, width: int, saved: memoryview, keys: list[bytes], expiries: bytes) -> Self:
         graph = cls(width)
-        graph._hnsw.load(saved)
+        with native_call:
+            graph._hnsw.load(saved)
         graph._keys = keys
         graph._expiries.frombytes(expiries)
         graph._slots = {key: slot for slot, key in enumerate(keys) if key}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 import msgspec
 
 from askonce.encoders.base import Vector
+from askonce.encoders.native import native_call, no_fork
 from askonce.indexes.base import Found, Point, by_scope, pack
 from askonce.indexes.flat import Flat, Row
 
@@ -195,6 +196,7 @@ def _graph(width: int, rows: list[Row]) -> "Graph":
 
 def _graph_type() -> "type[Graph]":
     """Imported on first need, which most caches never have."""
-    from askonce.indexes.graph import Graph
+    with no_fork, native_call:
+        from askonce.indexes.graph import Graph
 
     return Graph

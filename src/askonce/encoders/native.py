@@ -1,0 +1,45 @@
+"""Keeps an exit or a fork from cutting into native code.
+
+Python ends daemon threads by force when it exits, and one that is inside onnxruntime or usearch
+then aborts the process. A fork during an import leaves the child waiting on it for ever.
+"""
+
+import atexit
+import os
+import threading
+import time
+
+from askonce.errors import EncoderError
+
+
+class _Calls:
+    """An exit waits for the calls under way. After that, only the main thread may make more."""
+
+    def __init__(self) -> None:
+        self.exiting = False
+        self.running: list[None] = []  # a counter that needs no lock
+
+    def __enter__(self) -> None:
+        self.running.append(None)
+        if self.exiting and threading.current_thread() is not threading.main_thread():
+            self.running.pop()
+            raise EncoderError("the interpreter is exiting")
+
+    def __exit__(self, *_: object) -> None:
+        self.running.pop()
+
+    def finish(self) -> None:
+        self.exiting = True
+        while self.running:
+            time.sleep(0.005)
+
+
+native_call = _Calls()
+no_fork = threading.Lock()
+
+atexit.register(native_call.finish)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=no_fork.release
+    )
+    os.register_at_fork(after_in_child=native_call.running.clear)
