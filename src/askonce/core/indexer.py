@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from askonce.core.counters import Counters
-from askonce.core.worker import Worker
+from askonce.core.worker import Stopped, Worker
 from askonce.encoders.base import Vector
 from askonce.errors import EncoderError
 from askonce.indexes.base import Index, Point, pack
@@ -158,7 +158,9 @@ class Indexer:
         encoder = self._reader.encoder
         self.starved = not encoder.ready
         while not encoder.wait(0.2):
-            if encoder.failed or self.worker.stopping:
+            if self.worker.stopping:
+                raise Stopped
+            if encoder.failed:
                 raise EncoderError("there is no encoder, so the semantic tier is off for now")
         self.starved = False
         return self.space

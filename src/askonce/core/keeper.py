@@ -76,37 +76,42 @@ class Keeper:
             answer.secret = holds_secret(_as_written(answer.value))
         if gap.admission is None:
             return None
+        kept = self._keep(gap, answer, done)
+        if isinstance(kept, Entry):
+            return kept
+        self._counters.add("skipped." + kept)
+        return None
+
+    def _keep(self, gap: Gap, answer: Answer, done: Future[None] | None) -> Entry | str:
+        """The entry, or why there is none."""
         if not answer.lineage.storable:
-            return self._skip("do_not_store")
+            return "do_not_store"
         if answer.secret:
             answer.lineage.storable = False
-            return self._skip("secret")
+            return "secret"
         if answer.data is None:
-            return self._skip("not_data")
+            return "not_data"
         if len(answer.data) > self.largest_value:
-            return self._skip("too_large")
+            return "too_large"
         if gap.site is None:
-            return self._skip("store_unavailable")
+            return "store_unavailable"
         ask = None if answer.exact_only else gap.ask
         entry = self._entry(gap, gap.site, ask, answer, answer.data)
         if entry.expires <= entry.created:
-            return self._skip("expired")
+            return "expired"
         if self._tier.invalidated(entry):
-            return self._skip("invalidated")
+            return "invalidated"
         try:
             result = self._lookup.hit(gap.request, entry)
         except Exception:  # it would not come back as it went in
-            return self._skip("not_data")
+            return "not_data"
         teaches = ask is not None and gap.request.teach
         outcome = partial(self._outcome, gap, gap.site, ask, entry) if ask and teaches else None
         if not self._writer.offer(Write(entry, outcome, done)):
-            return self._skip("queue_full")
+            return "queue_full"
         self._tier.rewritten(entry.key, entry.revision)
         self._lookup.remember(gap.request, gap.site, Slot(entry.key, entry, result, 0, 0))
         return entry
-
-    def _skip(self, why: str) -> None:
-        self._counters.add("skipped." + why)
 
     def _entry(self, gap: Gap, site: Site, ask: Ask | None, answer: Answer, data: bytes) -> Entry:
         request, keys, place = gap.request, site.view.keys, site.place

@@ -8,6 +8,10 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
+class Stopped(Exception):
+    """Ends the work in hand of a worker that was told to stop."""
+
+
 class Worker(Generic[T]):
     """Hands items to `handle` in batches, and an empty batch after each idle `every` seconds."""
 
@@ -15,7 +19,7 @@ class Worker(Generic[T]):
         self,
         name: str,
         handle: Callable[[list[T]], None],
-        failed: Callable[[Exception], None],
+        failed: Callable[[Exception], object],
         *,
         capacity: int = 1,
         batch: int = 1,
@@ -88,6 +92,8 @@ class Worker(Generic[T]):
         while (items := self._take()) is not None:
             try:
                 self._handle(items)
+            except Stopped:
+                return
             except Exception as error:
                 self._failed(error)
             with self._progress:
