@@ -149,13 +149,12 @@ def test_a_stored_reply_that_cannot_be_streamed_is_a_miss(gateway, upstream, key
 
 def test_a_hot_entry_is_refreshed_while_callers_still_hit(gateway, upstream, key):
     client = Chat(gateway.url, key)
-    body, headers = client.body(QUESTION), {"askonce-ttl": "3"}
-    outcomes = []
+    body, headers = client.body(QUESTION), {"askonce-ttl": "2"}
+    hit, missed = set(), set()
 
-    def refreshed():
+    def hit_on_an_answer_that_no_caller_missed():
         response = client.post(json=body, headers=headers)
-        outcomes.append(outcome(response))
-        return "number 1." not in response.text and outcomes.count("miss") < len(upstream.calls)
+        (hit if outcome(response) == "exact" else missed).add(response.json()["id"])
+        return hit - missed
 
-    eventually(refreshed)
-    assert outcomes[-1] == "exact"
+    assert eventually(hit_on_an_answer_that_no_caller_missed, 90)

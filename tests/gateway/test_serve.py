@@ -59,6 +59,15 @@ def test_a_wrong_setting_is_named(tmp_path, monkeypatch, toml, variables, cause)
         open_cache(load_config(file, store="memory://"))
 
 
+def test_a_model_can_be_the_judge(upstream):
+    upstream.script.append("yes")
+    flags = {"judge": upstream.url, "judge_model": "j", "judge_key": "k", "store": "memory://"}
+    with open_cache(load_config(**flags)) as cache:
+        cache.engine.settings.judge("Press reset.", "Use the reset button.")
+    [call] = upstream.calls
+    assert (call.json["model"], call.headers["authorization"]) == ("j", "Bearer k")
+
+
 def test_each_setting_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs" / "gateway.md").read_text(encoding="utf-8")
     assert [name for name, _, _ in described() if f"`{name}`" not in manual] == []

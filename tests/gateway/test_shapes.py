@@ -59,13 +59,11 @@ def variants(value):
 @pytest.mark.parametrize("endpoint", REQUESTS)
 def test_each_change_makes_another_entry_or_passes_through(endpoint):
     request = REQUESTS[endpoint] | {"model": "m"}
-    bodies = [request, *(variant for variant in variants(request) if isinstance(variant, dict))]
+    changed = [variant for variant in variants(request) if isinstance(variant, dict)]
+    bodies = dict.fromkeys(json.dumps(body).encode() for body in [request, *changed])
     with Cache(semantic=False) as cache:
         planner = Planner(cache, Config())
-        plans = [
-            planner.answer(PROTOCOLS[endpoint], Incoming("url", [], json.dumps(body).encode()))
-            for body in bodies
-        ]
+        plans = [planner.answer(PROTOCOLS[endpoint], Incoming("url", [], body)) for body in bodies]
     assert plans[0].request.question == "Why?"
     addresses = [plan.request.address for plan in plans if plan]
     assert len(set(addresses)) == len(addresses) > 50

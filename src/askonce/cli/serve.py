@@ -31,7 +31,7 @@ def _option(name: str, kind: Any, description: str) -> inspect.Parameter:
         taken = kind
     elif get_origin(kind) is tuple:
         taken = list[str]
-    metavar = None if kind is bool else "N" if kind in (int, float) else "TEXT"
+    metavar = {bool: " ", Path: "FILE", int: "N", float: "N", float | None: "N"}.get(kind, "TEXT")
     annotation = Annotated[taken | None, typer.Option(help=description, metavar=metavar)]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
