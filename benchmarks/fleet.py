@@ -94,10 +94,14 @@ def invalidation(run: Run) -> None:
         run.report("an invalidation reaches both, p99", percentile(taken, 0.99) * 1e3, "ms")
 
 
+def no_fault(_: Cluster) -> None:
+    time.sleep(3)
+
+
 def faults(run: Run) -> None:
     """Each fault under load. The origin answers at once, so a request's time is the cache's."""
     with running_fleet(run.work) as fleet:
-        for fault in FAULTS:
+        for fault in (no_fault, *FAULTS):
             with fleet.traffic(threads=8) as replies:
                 time.sleep(2)
                 fault(fleet.cluster)
@@ -113,13 +117,14 @@ def faults(run: Run) -> None:
         run.report("a dead gateway's lease passes after", fleet.take_over_a_lease().seconds, "s")
 
 
-def _deal(run: Run, url: str, nodes: int) -> None:
+def _deal(run: Run, nodes: int) -> None:
+    """Banking77 with one answer an intent, dealt at random to caches on one cluster."""
     rng, served, inexact, wrong = random.Random(7), 0, 0, 0
     answers = json.loads((run.data / "streams" / "banking77_answers.json").read_text("utf-8"))
     replies = {label: " ".join(point[0] for point in points) for label, points in answers.items()}
     rows = run.banking()[: run.entries]
-    with ExitStack() as stack:
-        caches = [stack.enter_context(Cache(url)) for _ in range(nodes)]
+    with Cluster(run.work) as cluster, ExitStack() as stack:
+        caches = [stack.enter_context(Cache(cluster.url + "?timeout=5")) for _ in range(nodes)]
         for cache in caches:
             cache.flush()
         for question, label in rows:
@@ -133,21 +138,23 @@ def _deal(run: Run, url: str, nodes: int) -> None:
     run.report(f"{nodes} node(s): wrong share of inexact hits", 100 * wrong / max(inexact, 1), "%")
 
 
-def banking(run: Run) -> None:
-    """Banking77 with one answer an intent, on one node and dealt at random across two."""
-    with Cluster(run.work) as cluster:
-        for nodes in (1, 2):
-            _deal(run, f"{cluster.url}?prefix=nodes-{nodes}&timeout=5", nodes)
+def one_node(run: Run) -> None:
+    _deal(run, 1)
+
+
+def two_nodes(run: Run) -> None:
+    _deal(run, 2)
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (hits, memory, invalidation, faults, banking)}
+    with_data = (memory, one_node, two_nodes)
+    parts = {part.__name__: part for part in (hits, invalidation, faults, *with_data)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--data", type=Path, help="the folder of streams/; for memory and banking")
-    parser.add_argument("--questions", type=int, default=13_083, help="how many banking asks")
+    parser.add_argument("--data", type=Path, help="the folder that holds streams/")
+    parser.add_argument("--questions", type=int, default=13_083, help="how many to deal to nodes")
     arguments = parser.parse_args()
-    if arguments.part in ("memory", "banking") and arguments.data is None:
+    if parts[arguments.part] in with_data and arguments.data is None:
         parser.error(f"{arguments.part} needs --data")
     with tempfile.TemporaryDirectory() as folder:
         parts[arguments.part](Run(arguments.data, Path(folder), arguments.questions))
