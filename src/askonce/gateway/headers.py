@@ -25,6 +25,7 @@ _INCIDENTAL = re.compile(
     rb"|x-cloud-trace-context|x-request-start"
 )
 _NOT_FORWARDED = _HOP_BY_HOP | {b"host", b"expect"}
+_READ_BY_US = (b"cache-control", b"content-encoding")
 _SECONDS = re.compile(r"\d{1,12}(\.\d{1,9})?", re.ASCII)
 
 
@@ -106,6 +107,12 @@ def identifying(headers: Headers, ignored: Collection[str]) -> Headers:
 @lru_cache(256)
 def _may_identify(name: bytes) -> bool:
     return not (name in _NOT_FORWARDED or name.startswith(_OURS) or _INCIDENTAL.fullmatch(name))
+
+
+@lru_cache(256)
+def shapes_a_hit(name: bytes) -> bool:
+    """Whether two requests that differ only in this header might get different replies."""
+    return _may_identify(name) or name.startswith(_OURS) or name in _READ_BY_US
 
 
 def for_upstream(headers: Headers, without: Collection[bytes] = ()) -> list[tuple[str, str]]:

@@ -13,7 +13,7 @@ import msgspec
 from askonce.base import BaseCache
 from askonce.core.request import Address
 from askonce.gateway.asgi import Headers, Scope
-from askonce.gateway.headers import served
+from askonce.gateway.headers import served, shapes_a_hit
 from askonce.result import Result
 
 _MOST_BYTES = 16 * 2**20
@@ -44,7 +44,8 @@ class ReadyReplies:
     def key(self, scope: Scope, body: bytes) -> bytes | None:
         if len(body) > _LARGEST_ITEM:
             return None
-        parts = scope["raw_path"], scope["query_string"], scope["headers"], self._cache.version
+        headers = [pair for pair in scope["headers"] if shapes_a_hit(pair[0])]
+        parts = scope["raw_path"], scope["query_string"], headers, self._cache.version
         return sha256(_pack(parts) + body).digest()
 
     def find(self, key: bytes) -> Ready | None:
