@@ -192,6 +192,8 @@ def test_all_figures_agree_with_two_workers(new_page, upstream, tmp_path):
             return len(connections) == 2
 
         eventually(meet_a_worker, 90)
+        # The second worker may not have indexed the entry yet, and must not store a rival to it.
+        [*connections.values()][1].headers["cache-control"] = "no-store"
         for client in connections.values():
             for question in [CACHED, CACHED, CACHED.lower(), REWORDED, "I am ann@example.com"]:
                 ask(client, question)

@@ -41,9 +41,12 @@ function roundedUp(value) {
 }
 
 function gridLine(value, y) {
-  return shape("g", {},
+  return shape(
+    "g",
+    {},
     shape("line", { x1: LEFT, x2: "100%", y1: y(value), y2: y(value) }),
-    shape("text", { x: LEFT - 8, y: y(value) + 4, "text-anchor": "end" }, brief(value)));
+    shape("text", { x: LEFT - 8, y: y(value) + 4, "text-anchor": "end" }, brief(value)),
+  );
 }
 
 function bar(step, place, y) {
@@ -80,7 +83,13 @@ function showLegend() {
     : say("perBar", { minutes: history.step_seconds / 60 });
   const items = SERIES.map((series) => {
     const number = (step ? [step] : history.steps).reduce((sum, s) => sum + amount(s, series), 0);
-    return element("li", { class: series }, element("i"), say(series), element("b", {}, count(number)));
+    return element(
+      "li",
+      { class: series },
+      element("i"),
+      say(series),
+      element("b", {}, count(number)),
+    );
   });
   fill("legend", [...items, element("li", {}, span)]);
 }

@@ -29,7 +29,11 @@ async function search(seconds = USUAL) {
 export function showEntries() {
   if (!found) return;
   const { entries, matched, scanned, complete, seconds } = found;
-  const numbers = { shown: count(entries.length), matched: count(matched), scanned: count(scanned) };
+  const numbers = {
+    shown: count(entries.length),
+    matched: count(matched),
+    scanned: count(scanned),
+  };
   const notes = [matched ? "found" : "foundNothing", ...(complete ? [] : ["cutShort"])];
   write("found", notes.map((note) => say(note, numbers)).join(" "));
   byId("search-longer").hidden = complete || seconds === LONGEST;
@@ -37,23 +41,46 @@ export function showEntries() {
 }
 
 function row(entry) {
-  const lifetime = say("lifetime", { created: moment(entry.created), expires: moment(entry.expires) });
+  const lifetime = say("lifetime", {
+    created: moment(entry.created),
+    expires: moment(entry.expires),
+  });
   const terms = [entry.model || entry.kind, lifetime].map((text) => element("span", {}, text));
   const id = `entry-${entry.id}`;
-  const details = element("details", {},
-    element("summary", { id }, entry.question || say("noText"), element("span", { class: "note" }, entry.answer)),
+  const details = element(
+    "details",
+    {},
+    element(
+      "summary",
+      { id },
+      entry.question || say("noText"),
+      element("span", { class: "note" }, entry.answer),
+    ),
     element("p", { dir: "auto" }, entry.answer),
-    element("p", { class: "note" }, entry.id));
+    element("p", { class: "note" }, entry.id),
+  );
   const click = () => invalidate({ entry: entry.id });
-  return element("li", {},
-    element("div", {}, details, element("div", { class: "terms" }, ...terms, ...entry.tags.map(tagButton))),
-    element("button", { type: "button", "aria-describedby": id, click }, say("invalidate")));
+  return element(
+    "li",
+    {},
+    element(
+      "div",
+      {},
+      details,
+      element("div", { class: "terms" }, ...terms, ...entry.tags.map(tagButton)),
+    ),
+    element("button", { type: "button", "aria-describedby": id, click }, say("invalidate")),
+  );
 }
 
 function tagButton(tag) {
   const action = say("invalidateTag", { tag });
   const click = () => invalidate({ tag }, say("confirm", { action }));
-  return element("button", { class: "tag", type: "button", title: action, "aria-label": action, click }, tag);
+  return element(
+    "button",
+    { class: "tag", type: "button", title: action, "aria-label": action, click },
+    tag,
+  );
 }
 
 async function invalidate(what, question) {
@@ -69,4 +96,6 @@ byId("search").addEventListener("submit", (event) => {
   search();
 });
 byId("search-longer").addEventListener("click", () => search(LONGEST));
-byId("clear").addEventListener("click", () => invalidate({ everything: true }, say("clearQuestion")));
+byId("clear").addEventListener("click", () =>
+  invalidate({ everything: true }, say("clearQuestion")),
+);

@@ -36,11 +36,14 @@ function showTiles({ stats, savings, money: amount, currency }) {
 
 function showModels({ savings, currency }) {
   byId("models-card").hidden = !savings.length;
-  fill("models", savings.slice(0, 12).map((saving) => {
-    const tokens = brief(saving.input_tokens + saving.output_tokens);
-    const amount = saving.money === null ? say("noPrice") : money(saving.money, currency);
-    return fact(saving.model || say("unnamed"), say("modelSaving", { tokens, money: amount }));
-  }));
+  fill(
+    "models",
+    savings.slice(0, 12).map((saving) => {
+      const tokens = brief(saving.input_tokens + saving.output_tokens);
+      const amount = saving.money === null ? say("noPrice") : money(saving.money, currency);
+      return fact(saving.model || say("unnamed"), say("modelSaving", { tokens, money: amount }));
+    }),
+  );
 }
 
 // Only an interval that lies wholly on one side of the budget gives a verdict.
@@ -55,9 +58,12 @@ function showWrong({ wrong, max_error: budget }) {
   const [text, tone] = verdict(wrong, budget);
   write("verdict", text, `badge ${tone}`);
   figure("wrong-rate", measured ? percent(wrong.share) : null, "unmeasured");
-  write("wrong-note", measured
-    ? say("wrongNote", { low: percent(wrong.low), high: percent(wrong.high) })
-    : say("unmeasuredNote"));
+  write(
+    "wrong-note",
+    measured
+      ? say("wrongNote", { low: percent(wrong.low), high: percent(wrong.high) })
+      : say("unmeasuredNote"),
+  );
   byId("gauge").setAttribute("class", tone);
   fill("gauge", gauge(wrong, budget));
   fill("audits", [
@@ -74,10 +80,13 @@ function gauge({ share, low, high }, budget) {
   const band = { y: 6, height: 8, rx: 4 };
   const anchor = budget / end < 0.2 ? "start" : "middle";
   const label = say("budget", { share: percent(budget) });
-  const estimate = share === null ? [] : [
-    shape("rect", { class: "interval", x: x(low), width: x(high - low), ...band }),
-    shape("circle", { cx: x(share), cy: 10, r: 5.5 }),
-  ];
+  const estimate =
+    share === null
+      ? []
+      : [
+          shape("rect", { class: "interval", x: x(low), width: x(high - low), ...band }),
+          shape("circle", { cx: x(share), cy: 10, r: 5.5 }),
+        ];
   return [
     shape("rect", { class: "track", width: "100%", ...band }),
     ...estimate,
@@ -89,23 +98,33 @@ function gauge({ share, low, high }, budget) {
 function showCauses({ by_cause: causes, misses }) {
   const commonest = Object.entries(causes).sort(([, one], [, other]) => other - one);
   byId("no-misses").hidden = misses > 0;
-  fill("causes", commonest.map(([cause, number]) => {
-    const row = fact(say(`cause.${cause}`), count(number), { title: cause });
-    row.style.setProperty("--share", `${(100 * number) / misses}%`);
-    return row;
-  }));
+  fill(
+    "causes",
+    commonest.map(([cause, number]) => {
+      const row = fact(say(`cause.${cause}`), count(number), { title: cause });
+      row.style.setProperty("--share", `${(100 * number) / misses}%`);
+      return row;
+    }),
+  );
 }
 
 function showHealth({ stats, health }) {
   const answers = health.milliseconds !== null;
   const recent = sum(health.recent_errors);
   const troubled = recent > 0 || health.encoder === "failed";
-  const [state, tone] = !answers ? ["down", "bad"] : troubled ? ["degraded", "warn"] : ["healthy", "good"];
+  const [state, tone] = !answers
+    ? ["down", "bad"]
+    : troubled
+      ? ["degraded", "warn"]
+      : ["healthy", "good"];
   const unit = { style: "unit", unit: "millisecond", maximumSignificantDigits: 2 };
   const speed = answers ? count(health.milliseconds, unit) : say("noAnswer");
-  const detailed = (name, counts) => fact(say(name), count(sum(counts)), {
-    title: Object.entries(counts).map((pair) => pair.join(": ")).join("\n"),
-  });
+  const detailed = (name, counts) =>
+    fact(say(name), count(sum(counts)), {
+      title: Object.entries(counts)
+        .map((pair) => pair.join(": "))
+        .join("\n"),
+    });
   write("store-state", say(state), `badge ${tone}`);
   fill("health", [
     fact(say("store"), `${health.store} · ${speed}`),

@@ -41,10 +41,18 @@ function row(hit, place) {
   const value = count(hit.confidence, { minimumFractionDigits: 2, maximumFractionDigits: 2 });
   const id = `hit-${place}`;
   const button = element("button", { type: "button", "aria-describedby": id, click }, say("wrong"));
-  const item = element("li", {},
-    element("dl", { class: "pair", id }, ...question("asked", hit.asked), ...question("matched", hit.matched)),
+  const item = element(
+    "li",
+    {},
+    element(
+      "dl",
+      { class: "pair", id },
+      ...question("asked", hit.asked),
+      ...question("matched", hit.matched),
+    ),
     element("span", { class: "aside" }, `${moment(hit.at)}\n${say("confidence", { value })}`),
-    button);
+    button,
+  );
 
   function strike() {
     item.className = "struck";

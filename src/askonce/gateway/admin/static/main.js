@@ -25,11 +25,13 @@ async function refresh() {
   clearTimeout(timer);
   const mine = ++round;
   if (!signedIn()) return;
-  const [overview, history, hits] = (await Promise.allSettled([
-    call("stats"),
-    Date.now() >= chartDue ? call(`history?minutes=${minutes}`) : null,
-    call(`hits?limit=${hitsWanted()}`),
-  ])).map((outcome) => outcome.value);
+  const [overview, history, hits] = (
+    await Promise.allSettled([
+      call("stats"),
+      Date.now() >= chartDue ? call(`history?minutes=${minutes}`) : null,
+      call(`hits?limit=${hitsWanted()}`),
+    ])
+  ).map((outcome) => outcome.value);
   if (mine !== round || !signedIn()) return;
   timer = setTimeout(() => document.hidden || refresh(), POLL);
   showConnection(overview);

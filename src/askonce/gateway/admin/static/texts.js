@@ -5,7 +5,10 @@ export const TEXTS = {
   dark: ["Dark", "深色"],
   light: ["Light", "浅色"],
   live: ["Live totals of all workers", "所有工作进程的实时累计"],
-  unreachable: ["The gateway does not answer. These figures are old.", "网关无响应，以下数据已过时。"],
+  unreachable: [
+    "The gateway does not answer. These figures are old.",
+    "网关无响应，以下数据已过时。",
+  ],
   storeAway: [
     "The store does not answer. Requests go upstream, and the totals are incomplete.",
     "存储无响应。请求将直接发往上游，累计数据不完整。",
