@@ -43,6 +43,7 @@ def test_a_cache_gives_a_function_real_characters():
     seen = []
     with Cache(encoder=lambda texts: seen.extend(texts) or model(1)(texts)) as cache:
         cache.put("如何退货", "在订单页申请。")
+        cache.flush()
     assert "如何退货" in seen
 
 

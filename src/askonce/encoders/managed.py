@@ -2,10 +2,8 @@
 
 import inspect
 import os
-import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -18,6 +16,7 @@ from askonce.encoders.base import Encoder, Vector, unit_rows
 from askonce.encoders.loading import Loader
 from askonce.encoders.native import native_call, no_fork
 from askonce.errors import EncoderError, SettingError
+from askonce.stores.breaker import in_background
 
 T = TypeVar("T")
 
@@ -131,7 +130,7 @@ class _UsersEncoder(ManagedEncoder):
             raise EncoderError("the encoder was too slow a moment ago")
         turns = self._loader.turns
         turns.take(deadline - time.monotonic(), patient=patient)
-        call = _in_a_thread(partial(_guarded, encoder.encode, texts))
+        call = in_background(partial(_guarded, encoder.encode, texts))
         call.add_done_callback(lambda _: turns.give_back())
         try:
             vectors = _guarded(unit_rows, call.result(deadline - time.monotonic()), len(texts))
@@ -154,27 +153,10 @@ def _guarded(function: Callable[..., T], *arguments: object) -> T:
         raise EncoderError(f"the encoder raised {type(error).__name__}") from None
 
 
-def _in_a_thread(work: Callable[[], T]) -> Future[T]:
-    """A daemon thread, since a pool's threads would hold up the interpreter's exit."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    try:
-        threading.Thread(target=run, name="askonce-encode", daemon=True).start()
-    except RuntimeError:
-        future.set_exception(EncoderError("no thread could be started for the encoder"))
-    return future
-
-
 def _identified(encoder: Encoder) -> Encoder:
     """Learning an adapter's identity calls the user's model."""
     try:
-        _in_a_thread(lambda: encoder.identity).result(_PATIENCE)
+        in_background(lambda: encoder.identity).result(_PATIENCE)
     except TimeoutError:
         raise EncoderError("the encoder did not answer in time") from None
     return encoder
