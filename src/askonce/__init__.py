@@ -14,6 +14,7 @@ from askonce.kinds import Cause, Tier
 
 if TYPE_CHECKING:
     from askonce.cache import AsyncCache, Cache
+    from askonce.match.judging import ModelJudge
     from askonce.result import Result
     from askonce.stats import Stats
 
@@ -23,6 +24,7 @@ __all__ = [
     "Cache",
     "Cause",
     "EncoderError",
+    "ModelJudge",
     "Result",
     "SettingError",
     "Stats",
@@ -32,7 +34,13 @@ __all__ = [
 ]
 
 # These bring in NumPy and the dictionaries, which `askonce --help` can do without.
-_ON_FIRST_USE = {"AsyncCache": "cache", "Cache": "cache", "Result": "result", "Stats": "stats"}
+_ON_FIRST_USE = {
+    "AsyncCache": "cache",
+    "Cache": "cache",
+    "ModelJudge": "match.judging",
+    "Result": "result",
+    "Stats": "stats",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -7,7 +7,7 @@ from html import escape
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from askonce.kinds import Tier
 from askonce.replay.player import Setting
@@ -17,7 +17,10 @@ from askonce.replay.summary import Summary
 _MOST_POINTS = 40
 _FEWEST_IN_A_POINT = 20
 _TIER_COLOURS = ("#0b3954", "#087e8b", "#8fd0d6")
-_SERIES = {"max_error": ("error budget", "#087e8b"), "threshold": ("fixed threshold", "#c8553d")}
+_SERIES = {  # the name, the colour, and where the labels stand
+    "max_error": ("error budget", "#087e8b", (6, 5)),
+    "threshold": ("fixed threshold", "#c8553d", (6, -9)),
+}
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2429; max-width: 64rem; margin: 2rem auto;
   padding: 0 1rem }
@@ -83,7 +86,7 @@ def _plot_over_time(axes: Axes, served: Sequence[Served]) -> None:
 
 
 def _plot_against_wrong(axes: Axes, scores: Mapping[Setting, Score]) -> None:
-    for name, (label, colour) in _SERIES.items():
+    for name, (label, colour, offset) in _SERIES.items():
         points: dict[tuple[float, float], list[str]] = {}
         for setting, score in sorted(scores.items()):
             if setting.name == name and (share := score.inexact.share) is not None:
@@ -93,11 +96,12 @@ def _plot_against_wrong(axes: Axes, scores: Mapping[Setting, Score]) -> None:
             axes.plot(*zip(*points, strict=True), "o-", color=colour, label=label, clip_on=False)
         for point, texts in points.items():
             axes.annotate(
-                ", ".join(texts), point, (6, 4), textcoords="offset points", color=colour, size=8
+                ", ".join(texts), point, offset, textcoords="offset points", color=colour, size=8
             )
     axes.set(title="Hits against wrong rate", xlabel="Wrong, share of inexact hits")
     axes.margins(0.15)
     axes.set_xlim(0, max(axes.get_xlim()[1], 0.02))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     if axes.lines:
         axes.legend(frameon=False, loc="lower right")

@@ -17,6 +17,7 @@ _MARKUP = re.compile(
     r"|\*\*|__|\[\d{1,2}\](?=[.。\s]|$)|[\"“”「」【】]",
     re.MULTILINE | re.IGNORECASE,
 )
+_RANGE = re.compile(r"(?<![\w./-])(\d{1,3})[-–~](\d{1,3})(?![\w/-])", re.ASCII)
 _SENTENCE_END = re.compile(r"(?<=[.!?]) |(?<=[!?;])(?=[^\x00-\x7f])|[。\n]")
 _LONGEST_SENTENCE = 1000
 _LONGEST_FIELD = 32  # bytes; a longer string is prose
@@ -57,7 +58,7 @@ def _add_text(parts: Parts, text: str) -> None:
         return lines
 
     prose = _MARKUP.sub("", _CODE.sub(keep_words, text.translate(_PLAIN)))
-    for piece in _SENTENCE_END.split(prose):
+    for piece in _SENTENCE_END.split(_RANGE.sub(r"\1 to \2", prose)):
         sentence = without_pleasantries(piece.strip())
         if any(map(str.isalnum, sentence)):
             starts = range(0, len(sentence), _LONGEST_SENTENCE)
