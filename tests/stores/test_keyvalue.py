@@ -50,6 +50,17 @@ def test_two_caches_share_the_exact_and_normalized_tiers(url):
         assert not second.get("How do I reset my password?").hit
 
 
+def test_a_server_side_index_adds_the_semantic_tier(url, redis_server):
+    index = unique(redis_server.url)
+    with Cache(url, index=index) as first, Cache(url, index=index) as second:
+        second.flush()
+        first.put("How do I cancel my order?", "Open Orders.", tags=["doc"])
+        first.flush()
+        assert second.get("How can I cancel my order?").tier == "semantic"
+        first.invalidate(tag="doc")
+        assert not second.get("How can I cancel my order?").hit
+
+
 def test_an_entry_that_is_too_large_is_refused_alone(url):
     store = open_store(url)
     old = written_to(store)
