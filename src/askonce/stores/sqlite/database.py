@@ -7,6 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ T = TypeVar("T")
 _PATIENCE = 30.0
 _READ_PATIENCE = 0.2
 _IDLE_CONNECTIONS = 8
+_ROWS_IN_A_STATEMENT = 256
 
 
 class Database:
@@ -54,10 +56,12 @@ class Database:
             db.execute("COMMIT")
 
     def _connect(self) -> sqlite3.Connection:
-        db = sqlite3.connect(self._path, 0, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(
+            self._path, 0, isolation_level=None, check_same_thread=False, cached_statements=48
+        )
         # NORMAL survives a killed process; a power cut may lose the last commits.
         settings = (
-            "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST;"
+            "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST;"
             f"PRAGMA wal_autocheckpoint = {self._wal_pages};"
             f"PRAGMA journal_size_limit = {self._wal_pages * 4096};"
         )
@@ -124,6 +128,21 @@ class Database:
         self._lock.acquire()
         self._lock.wait_for(lambda: not self._borrowed)
         self._close_idle()
+
+
+def for_rows(db: sqlite3.Connection, sql: str, rows: Sequence[Sequence[object]]) -> int:
+    """Run `sql` with its `{}` as a VALUES list. Returns how many rows it changed.
+
+    Each statement gives up the interpreter's lock, and a busy thread keeps that for 5 ms. With a
+    statement for each row, a batch would hold the file's write lock for seconds.
+    """
+    changed = 0
+    for start in range(0, len(rows), _ROWS_IN_A_STATEMENT):
+        some = rows[start : start + _ROWS_IN_A_STATEMENT]
+        row = f"({','.join('?' * len(some[0]))})"
+        statement = sql.format("VALUES " + ",".join([row] * len(some)))
+        changed += db.execute(statement, list(chain.from_iterable(some))).rowcount
+    return changed
 
 
 class Busy(StoreError):

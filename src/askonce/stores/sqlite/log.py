@@ -4,14 +4,14 @@ import mmap
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
 
 from askonce.errors import SettingError, StoreError
 from askonce.stores.base import Change, Changes, Entry, Position, Written
-from askonce.stores.sqlite.database import Database
+from askonce.stores.sqlite.database import Database, for_rows
 
 _PAGE = 1_000
 _POLL_SECONDS = 0.01
@@ -26,6 +26,11 @@ def decode_entry(data: bytes) -> Entry:
         return _decode_entry(data)
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise StoreError("the store holds a damaged entry") from None
+
+
+def last_change(db: sqlite3.Connection) -> int:
+    [(last,)] = db.execute("SELECT coalesce(max(number), 0) FROM changes")
+    return int(last)
 
 
 class SQLiteLog:
@@ -49,12 +54,15 @@ class SQLiteLog:
         except OSError as error:
             raise SettingError(f"the store's file {signals} can't be opened: {error}") from None
 
-    def record(self, db: sqlite3.Connection, change: Change) -> int:
-        data = msgspec.msgpack.encode(change)
-        return db.execute("INSERT INTO changes (change) VALUES (?)", (data,)).lastrowid or 0
+    def record(self, db: sqlite3.Connection, changes: Sequence[Change]) -> range:
+        """Returns the numbers that the changes were given."""
+        first = last_change(db) + 1
+        rows = list(enumerate(map(msgspec.msgpack.encode, changes), first))
+        for_rows(db, "INSERT INTO changes {}", rows)
+        return range(first, first + len(rows))
 
-    def trim(self, db: sqlite3.Connection, last: int) -> None:
-        oldest = last - self._kept
+    def trim(self, db: sqlite3.Connection) -> None:
+        oldest = last_change(db) - self._kept
         if db.execute("DELETE FROM changes WHERE number <= ?", (oldest,)).rowcount:
             db.execute("UPDATE state SET trimmed = ?", (oldest,))
 

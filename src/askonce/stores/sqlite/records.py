@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from askonce.stores.base import MINUTES_KEPT, RECORDS_KEPT, Topic
 from askonce.stores.records import lessons_kept
-from askonce.stores.sqlite.database import Busy, Database
+from askonce.stores.sqlite.database import Busy, Database, for_rows
 
 _TOTALS = -1
 # A request waits for this, and going without a lease costs one more origin call at worst.
@@ -25,9 +25,7 @@ class SQLiteJournal:
                 (topic.value, len(records)),
             )
             numbered = enumerate(records, last - len(records) + 1)
-            db.executemany(
-                "INSERT INTO journal VALUES (?, ?, ?)", ((topic.value, *row) for row in numbered)
-            )
+            for_rows(db, "INSERT INTO journal {}", [(topic.value, *row) for row in numbered])
             db.execute(
                 "DELETE FROM journal WHERE topic = ? AND number <= ?",
                 (topic.value, last - self._kept[topic]),
@@ -51,9 +49,9 @@ class SQLiteTally:
 
     def add(self, minute: int, counts: Mapping[str, int]) -> None:
         with self._database.writing() as db:
-            db.executemany(
-                "INSERT INTO tally VALUES (?1, ?2, ?3) "
-                "ON CONFLICT DO UPDATE SET count = count + ?3",
+            for_rows(
+                db,
+                "INSERT INTO tally {} ON CONFLICT DO UPDATE SET count = count + excluded.count",
                 [(when, *count) for when in (_TOTALS, minute) for count in counts.items()],
             )
             db.execute("DELETE FROM tally WHERE minute BETWEEN 0 AND ?", (minute - MINUTES_KEPT,))

@@ -33,7 +33,8 @@ _STATEMENTS = (
     END""",
     # Recent marks, for entries that were still being computed when they were made.
     "CREATE TABLE marks (number INTEGER PRIMARY KEY, mark INTEGER NOT NULL UNIQUE)",
-    "CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, change BLOB NOT NULL)",
+    # The newest change is never trimmed, so numbers only rise.
+    "CREATE TABLE changes (number INTEGER PRIMARY KEY, change BLOB NOT NULL)",
     "CREATE TABLE topics (topic TEXT PRIMARY KEY, last INTEGER NOT NULL) WITHOUT ROWID",
     """CREATE TABLE journal (
         topic TEXT NOT NULL, number INTEGER NOT NULL, record BLOB NOT NULL,

@@ -2,19 +2,27 @@
 
 import hashlib
 import sqlite3
+import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from askonce.stores.base import EVERYTHING, Entry, Head, Marked, Position, Removed, key_mark
-from askonce.stores.sqlite.database import Database
-from askonce.stores.sqlite.log import SQLiteLog, decode_entry
+from askonce.stores.sqlite.database import Database, for_rows
+from askonce.stores.sqlite.log import SQLiteLog, decode_entry, last_change
 from askonce.stores.sqlite.records import SQLiteJournal, SQLiteLeases, SQLiteTally
 
 _CHANGES_KEPT = 200_000
 _PARAMETERS = 500
 _USES_NOTED = 10_000
+
+
+class _Row(NamedTuple):
+    entry: Entry
+    marks: str
+    data: bytes
 
 
 def _hash(mark: str) -> int:
@@ -72,76 +80,76 @@ class SQLiteStore:
                 yield decode_entry(data)
 
     def put(self, entries: Sequence[Entry]) -> None:
-        rows = [
-            (entry, _hashes(entry.marks()[1:]), msgspec.msgpack.encode(entry)) for entry in entries
-        ]
-        replaced = False
+        rows = [_Row(e, _hashes(e.marks()[1:]), msgspec.msgpack.encode(e)) for e in entries]
         with self._database.writing() as db:
-            [(epoch, floor, last_mark)] = db.execute(
-                "SELECT epoch, floor, (SELECT coalesce(max(number), 0) FROM marks) FROM state"
+            rows = _alive(db, rows)
+            keys = [(row.entry.key,) for row in rows]
+            replaced = for_rows(db, "DELETE FROM entries WHERE key IN ({})", keys)
+            numbers = self.log.record(db, [row.entry.written() for row in rows])
+            for_rows(
+                db,
+                "INSERT INTO entries {}",
+                [
+                    (number, entry.key, entry.scope, entry.expires, marks, data)
+                    for number, (entry, marks, data) in zip(numbers, rows, strict=True)
+                ],
             )
-            for entry, marks, data in rows:
-                if entry.epoch != epoch or entry.stamp < floor:
-                    continue
-                if entry.stamp < last_mark and _is_marked(db, marks, entry.stamp):
-                    continue
-                replaced |= (
-                    db.execute("DELETE FROM entries WHERE key = ?", (entry.key,)).rowcount > 0
-                )
-                number = self.log.record(db, entry.written())
-                db.execute(
-                    "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)",
-                    (number, entry.key, entry.scope, entry.expires, marks, data),
-                )
-            last = self._tidy(db, len(entries))
-        self.log.announce(last, replaced)
+            self._tidy(db, len(rows), numbers.stop)
+            last = last_change(db)
+        self.log.announce(last, urgent=replaced > 0)
 
-    def _tidy(self, db: sqlite3.Connection, written: int) -> int:
-        """A bounded share of the upkeep. Returns the number of the last change."""
-        last = _last_change(db)
+    def _tidy(self, db: sqlite3.Connection, written: int, turn: int) -> None:
+        """A bounded share of the upkeep."""
         used, self._used = self._used, set()
-        db.executemany("UPDATE uses SET turn = ? WHERE id = ?", [(last, n) for n in list(used)])
-        self._remove(
-            db, "SELECT id FROM entries WHERE expires <= ? LIMIT ?", self._clock(), 2 * written + 16
-        )
-        self.log.trim(db, last)
-        while (excess := _bytes_in_use(db) - self._max_bytes) > 0:
-            count = min(1_000, 1 + excess // 50_000)
-            if not self._remove(db, "SELECT id FROM uses ORDER BY turn LIMIT ?", count):
+        noted = [(number,) for number in list(used)]
+        for_rows(db, f"UPDATE uses SET turn = {turn} WHERE id IN ({{}})", noted)
+        expired = "SELECT id FROM entries WHERE expires <= ? LIMIT ?"
+        self._remove(db, expired, self._clock(), 2 * written + 16)
+        while True:
+            self.log.trim(db)
+            [(pages, free, page_size)] = db.execute(
+                "SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+            )
+            excess = (pages - free) * page_size - self._max_bytes
+            count = min(1_000, 1 + excess // 10_000)
+            if excess <= 0 or not self._remove(
+                db, "SELECT id FROM uses ORDER BY turn LIMIT ?", count
+            ):
                 break
-            self.log.trim(db, _last_change(db))
-        [(pages, free, page_size)] = db.execute(
-            "SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-        )
         # Python steps a statement that returns no rows once, and each step frees one page.
         for _ in range(min(free, pages - self._max_bytes // page_size)):
             db.execute("PRAGMA incremental_vacuum(1)").close()
-        return _last_change(db)
 
     def _remove(self, db: sqlite3.Connection, chosen: str, *parameters: object) -> int:
-        removed = db.execute(
-            f"DELETE FROM entries WHERE id IN ({chosen}) RETURNING key, scope", parameters
-        ).fetchall()
-        # More than this would push the log past every follower. They find out as they search.
-        for key, scope in removed[: self._kept // 4]:
-            self.log.record(db, Removed(key, scope))
-        return len(removed)
+        # Naming more would push the log past every follower. They find out as they search.
+        [(named,)] = db.execute(
+            "SELECT group_concat(hex(key) || hex(scope), '') FROM "
+            f"(SELECT key, scope FROM entries WHERE id IN ({chosen}) LIMIT {self._kept // 4})",
+            parameters,
+        )
+        if named is None:
+            return 0
+        pairs = struct.iter_unpack("16s16s", bytes.fromhex(named))
+        self.log.record(db, [Removed(key, scope) for key, scope in pairs])
+        return db.execute(f"DELETE FROM entries WHERE id IN ({chosen})", parameters).rowcount
 
     def invalidate(self, marks: Sequence[str]) -> None:
+        if not marks:
+            return
         with self._database.writing() as db:
-            for mark in marks:
-                if mark == EVERYTHING:
-                    db.execute("DELETE FROM bearers")
-                    db.execute("DELETE FROM entries")
-                self._remove(db, "SELECT id FROM bearers WHERE mark = ?", _hash(mark))
-                number = self.log.record(db, Marked(mark))
-                db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", (number, _hash(mark)))
-                if mark == EVERYTHING:
-                    db.execute("UPDATE state SET floor = ?", (number,))
-            last = _last_change(db)
-            self._forget_marks(db, last - 10 * self._kept)
-            self.log.trim(db, last)
-        self.log.announce(last, urgent=True)
+            if EVERYTHING in marks:
+                db.execute("DELETE FROM bearers")
+                db.execute("DELETE FROM entries")
+            bearers = "SELECT bearers.id FROM json_each(?) CROSS JOIN bearers ON mark = value"
+            self._remove(db, bearers, _hashes(marks))
+            numbers = self.log.record(db, [Marked(mark) for mark in marks])
+            rows = list(zip(numbers, map(_hash, marks), strict=True))
+            for_rows(db, "INSERT OR REPLACE INTO marks {}", rows)
+            if EVERYTHING in marks:
+                db.execute("UPDATE state SET floor = ?", (numbers[-1],))
+            self._forget_marks(db, numbers[-1] - 10 * self._kept)
+            self.log.trim(db)
+        self.log.announce(numbers[-1], urgent=True)
 
     def _forget_marks(self, db: sqlite3.Connection, up_to: int) -> None:
         if db.execute("DELETE FROM marks WHERE number <= ?", (up_to,)).rowcount:
@@ -154,22 +162,24 @@ class SQLiteStore:
         self._database.close()
 
 
+def _alive(db: sqlite3.Connection, rows: list[_Row]) -> list[_Row]:
+    """The last row of each key that no mark has killed, in the order given."""
+    [(epoch, floor, last_mark)] = db.execute(
+        "SELECT epoch, floor, (SELECT coalesce(max(number), 0) FROM marks) FROM state"
+    )
+    alive: dict[bytes, _Row] = {}
+    for row in reversed(rows):
+        entry = row.entry
+        if entry.epoch != epoch or entry.stamp < floor:
+            continue
+        if entry.stamp >= last_mark or not _is_marked(db, row.marks, entry.stamp):
+            alive.setdefault(entry.key, row)
+    return list(reversed(alive.values()))
+
+
 def _is_marked(db: sqlite3.Connection, marks: str, stamp: int) -> bool:
     found = db.execute(
         "SELECT 1 FROM json_each(?) CROSS JOIN marks ON mark = value WHERE number > ?",
         (marks, stamp),
     )
     return bool(found.fetchall())
-
-
-def _last_change(db: sqlite3.Connection) -> int:
-    [(last,)] = db.execute("SELECT coalesce(max(number), 0) FROM changes")
-    return int(last)
-
-
-def _bytes_in_use(db: sqlite3.Connection) -> int:
-    [(size,)] = db.execute(
-        "SELECT (page_count - freelist_count) * page_size "
-        "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-    )
-    return int(size)
