@@ -1,6 +1,7 @@
 """The `askonce` command. Each module imports the heavy parts only when its command runs."""
 
 import importlib
+import io
 import sys
 
 import typer
@@ -36,6 +37,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows can't hold every question
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app()(prog_name="askonce")
     except (AskonceError, OSError) as error:

@@ -1,10 +1,8 @@
 """`askonce replay`."""
 
 import importlib.util
-import io
 import json
 import math
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -68,8 +66,6 @@ def replay(
         player = Player(encoder, ttl, advance)
         summary = Summary(queries, player.play(queries, chosen), chosen, cost_per_call, worst)
         scores = {setting: Score(player.play(queries, setting)) for setting in others}
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows can't hold every question
-        sys.stdout.reconfigure(errors="backslashreplace")
     typer.echo(json.dumps(summary.as_dict(), indent=2) if as_json else summary)
     if report:
         from askonce.replay.report import page

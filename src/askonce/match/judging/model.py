@@ -1,13 +1,11 @@
 """A language model as the judge."""
 
-import os
 import time
-from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
 
-from askonce.errors import AskonceError, SettingError
+from askonce.endpoint import Endpoint
+from askonce.errors import AskonceError
 
 _INSTRUCTIONS = (
     "You compare two answers written by an assistant. The user's message is a JSON object that "
@@ -37,16 +35,10 @@ class ModelJudge:
     def __init__(
         self, model: str, base_url: str, api_key: str | None = None, *, timeout: float = 20.0
     ) -> None:
-        if urlsplit(base_url).scheme not in ("http", "https"):
-            raise SettingError("base_url must begin with http:// or https://")
         self._model = model
-        self._url = f"{base_url.rstrip('/')}/chat/completions"
         # The endpoint may be a cache, which must not answer with a similar pair's verdict.
-        self._headers = {"Cache-Control": "no-cache, no-store"}
-        if api_key:
-            self._headers["Authorization"] = f"Bearer {api_key}"
-        self._timeout = timeout
-        self._clients: dict[int, Any] = {}
+        uncached = {"Cache-Control": "no-cache, no-store"}
+        self._endpoint = Endpoint(base_url, "chat/completions", api_key, timeout, uncached)
         self._rests_until = 0.0
 
     def __call__(self, answer_a: str, answer_b: str) -> bool | None:
@@ -61,15 +53,6 @@ class ModelJudge:
 
     def _ask(self, pair: str) -> str:
         messages = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": pair}]
-        reply = self._client().post(self._url, json={"model": self._model, "messages": messages})
+        reply = self._endpoint.post({"model": self._model, "messages": messages})
         reply.raise_for_status()
         return msgspec.json.decode(reply.content, type=_Reply).choices[0].message.content or ""
-
-    def _client(self) -> Any:
-        """One for each process: a forked child must not use its parent's connections."""
-        import httpx2
-
-        process = os.getpid()
-        if process not in self._clients:
-            self._clients[process] = httpx2.Client(headers=self._headers, timeout=self._timeout)
-        return self._clients[process]
