@@ -73,13 +73,13 @@ class Matcher:
             return self._by_threshold(ask, pool, candidates, self.threshold)
         evidence = Evidence(ask, pool)
         quick = self._by_evidence(ask, pool, evidence, candidates)
-        if quick and quick.cause is not Cause.VETOED:
+        if quick and _is_settled(quick):
             return quick
         ruled = self._by_rule(ask, pool, evidence, candidates)
-        if quick or ruled.cause is None or ruled.notes:
-            return ruled if ruled.cause is None or ruled.notes else quick or ruled
-        deep = evidence.deepen() and self._by_evidence(ask, pool, evidence, candidates)
-        return deep or evidence.explain(ruled)
+        if _is_settled(ruled):
+            return ruled
+        deep = self._by_evidence(ask, pool, evidence, candidates) if evidence.deepen() else None
+        return quick or deep or evidence.explain(ruled)
 
     def study(self, outcomes: Sequence[Outcome]) -> list[bytes]:
         reports = [self._reports.popleft() for _ in range(len(self._reports))]
@@ -104,11 +104,7 @@ class Matcher:
         return Corrections.record(ask, candidate.question)
 
     def absorb_corrections(self, records: Sequence[bytes]) -> None:
-        new = self._corrections.absorb(records)
-        for correction in new:
-            if pool := self._pools.get(correction.pool):
-                pool.doubt(Seat(correction.scope, correction.wording))
-        if new:
+        if self._corrections.absorb(records):
             self.generation += 1
 
     def forget(self) -> None:
@@ -155,8 +151,10 @@ class Matcher:
         for candidate in candidates.nearest(_NEIGHBOURS, _LEAST_COSINE):
             if why := unexplained(candidate.question, ask.question):
                 refusals.append(Decision(candidate, Cause.UNEXPLAINED, why))
-            elif refusal := self._refusal(ask, candidate) or evidence.objection(candidate):
+            elif refusal := self._refusal(ask, candidate):
                 return refusal
+            elif objection := evidence.objection(candidate, 2 * self._max_error):
+                return objection
             else:
                 why = "Every difference in wording is harmless."
                 hit = Decision(candidate, None, why, 1 - self._max_error)
@@ -182,11 +180,16 @@ class Matcher:
         if not ask.auditable:
             return hit
         # One call settles a text that keeps coming back: it then has an entry of its own.
-        served = ask.repeats if ask.repeats >= _HOT else pool.audit(route)
+        served = ask.repeats if ask.repeats >= _HOT else pool.audit(route, self.threshold is None)
         if served is None:
             return hit
         why = "It would have hit, and goes to the origin as an audit."
         return Decision(hit.candidate, Cause.AUDIT, why, hit.confidence, Withheld(route, served))
+
+
+def _is_settled(decision: Decision) -> bool:
+    """Whether it found grounds for a hit, be it served or held back."""
+    return decision.cause is None or isinstance(decision.notes, Withheld)
 
 
 def _seat(ask: Ask, candidate: Candidate) -> Seat:

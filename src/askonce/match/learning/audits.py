@@ -36,18 +36,15 @@ class Gate:
     def closed(self) -> bool:
         return self._credit < 0
 
-    def audit(self, spared: bool) -> int | None:
+    def audit(self, spared: bool, follow_up: bool) -> int | None:
         """Count a would-be hit. If it is to be audited, the hits that it speaks for."""
         gap = min(_FIRST_GAP + self._checks // _CHECKS_TO_WIDEN, _WIDEST_GAP)
-        if spared or (self._served < gap and not self._follow_ups):
+        if spared or (self._served < gap and not (follow_up and self._follow_ups)):
             self._served += 1
             return None
         self._follow_ups = max(self._follow_ups - 1, 0)
         served, self._served = self._served, 0
         return served
-
-    def alert(self) -> None:
-        self._follow_ups = _FOLLOW_UPS
 
     def record(self, right: bool | None, max_error: float) -> None:
         self._checks += 1
@@ -56,7 +53,7 @@ class Gate:
         elif right is not None:
             self._credit = max(self._credit - 1, -_MOST_DEBT)
             self._checks //= 2
-            self.alert()
+            self._follow_ups = _FOLLOW_UPS
 
 
 class Ledger:

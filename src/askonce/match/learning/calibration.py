@@ -21,19 +21,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askonce.match.learning.lessons import Trial
-from askonce.match.learning.ranking import DEEP_FEATURES
+from askonce.match.learning.profiles import Rows
+from askonce.match.learning.ranking import DEEP_FEATURES, Ranking
 
 Array: TypeAlias = NDArray[np.float64]
 
 _WINDOW = 4000
-_TRIAL_BYTES = 220
+_TRIAL_BYTES = 300
 _FEWEST_TRIALS = 40  # in all, and under the cut-off
 _REFIT_SHARE = 50  # the model is fitted again when one trial in this many is new
 _SHRINKAGE = 2.0  # the precision of the prior on each standardized weight
+_GROUP_SHRINKAGE = 0.5
 _LEAST_SPREAD = 0.02  # a feature that hardly varies is not blown up
 _NEWTON_STEPS = 25
-_DEVIATIONS = 2.0
-_MODEL_ERROR = 0.15  # in log odds: no amount of trials makes the logistic form exact
+_DEVIATIONS = 2.33  # a one-sided bound at 99%
+_MODEL_ERROR = 0.2  # in log odds: no amount of trials makes the logistic form exact
 _PRIOR_FAILURES = 3.0
 _RISKIEST_HIT = 5  # times the budget
 _REPORT_WEIGHT = 0.2  # users report only failures, and from all hits rather than a sample
@@ -42,13 +44,19 @@ _REPORT_WEIGHT = 0.2  # users report only failures, and from all hits rather tha
 class Model(NamedTuple):
     quick: list[float]  # the intercept, then a weight for each feature
     deep: list[float]
+    suspicions: dict[int, float]  # log odds added for groups that fail more than expected
     cut_off: float
 
-    def quick_risk(self, features: Sequence[float]) -> float:
-        return _risk(self.quick, features)
+    def quick_risk(self, ranking: Ranking) -> float:
+        return self._risk(self.quick, ranking, ranking.features)
 
-    def deep_risk(self, features: Sequence[float]) -> float:
-        return _risk(self.deep, features)
+    def deep_risk(self, ranking: Ranking, row: Rows) -> float:
+        return self._risk(self.deep, ranking, ranking.features + ranking.deep_features(row))
+
+    def _risk(self, weights: list[float], ranking: Ranking, features: list[float]) -> float:
+        odds: float = weights[0] + sum(map(mul, weights[1:], features))
+        odds += self.suspicions.get(ranking.group.id, 0.0)
+        return 1 / (1 + math.exp(-max(-30.0, min(30.0, odds))))
 
 
 def pack_features(features: Sequence[float]) -> bytes:
@@ -98,12 +106,25 @@ def _fit(trials: Sequence[Trial], max_error: float) -> Model:
     unjudged = np.maximum(traffic - 1, 0)
     expected = (weights * wrong + unjudged * deep.risks) / (weights + unjudged)
     quick = _Regression(features[:, :-DEEP_FEATURES], expected, weights + unjudged)
+    groups, owners = np.unique([trial.group for trial in trials], return_inverse=True)
+    suspicions = _suspicions(owners, weights, wrong, deep.risks)
+    for regression in quick, deep:
+        regression.shift(suspicions[owners])
     lowest = np.minimum(quick.risks, deep.risks)
     servable = np.flatnonzero(covered & (traffic > 0) & (lowest <= _RISKIEST_HIT * max_error))
     order = servable[lowest[servable].argsort()]
     within = np.flatnonzero(deep.upper_bounds(order, traffic[order], wrong[order]) <= max_error)
     enough = len(within) and within[-1] + 1 >= _FEWEST_TRIALS
-    return Model(quick.weights, deep.weights, float(lowest[order[within[-1]]]) if enough else 0.0)
+    cut_off = float(lowest[order[within[-1]]]) if enough else 0.0
+    suspects = {g: s for g, s in zip(groups.tolist(), suspicions.tolist(), strict=True) if s}
+    return Model(quick.weights, deep.weights, suspects, cut_off)
+
+
+def _suspicions(owners: NDArray[np.intp], weights: Array, wrong: Array, risks: Array) -> Array:
+    """One Newton step on an intercept for each group. A good record earns no discount."""
+    excess = np.bincount(owners, weights * (wrong - risks))
+    precision = np.bincount(owners, weights * risks * (1 - risks)) + _GROUP_SHRINKAGE
+    return np.maximum(excess / precision, 0.0)
 
 
 class _Regression:
@@ -127,6 +148,10 @@ class _Regression:
         slopes = fitted[1:] / spread
         self.weights: list[float] = [float(fitted[0] - slopes @ mean), *slopes.tolist()]
 
+    def shift(self, log_odds: Array) -> None:
+        raised = self.risks * np.exp(np.minimum(log_odds, 30))
+        self.risks = raised / (raised + 1 - self.risks)
+
     def upper_bounds(self, order: NDArray[np.intp], traffic: Array, wrong: Array) -> Array:
         """For each start of `order`, a bound on the wrong share if just those were served."""
         risks = self.risks[order]
@@ -138,8 +163,3 @@ class _Regression:
         margin = np.exp(_DEVIATIONS * np.sqrt(variance)) * np.maximum(surprise, 1)
         bounds: Array = failures / np.cumsum(traffic) * margin
         return bounds
-
-
-def _risk(weights: list[float], features: Sequence[float]) -> float:
-    odds: float = weights[0] + sum(map(mul, weights[1:], features))
-    return 1 / (1 + math.exp(-max(-30.0, min(30.0, odds))))

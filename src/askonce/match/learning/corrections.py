@@ -4,58 +4,42 @@ A record holds hashes of both questions, as typed and in normal form, so it outl
 encoder or synonyms. It applies to the whole pool, and so to later versions of a scope too.
 """
 
+import struct
 import threading
+from collections import OrderedDict
 from collections.abc import Sequence
 from hashlib import blake2b
 
 import msgspec
 
 from askonce.match.decision import Ask
-from askonce.match.question import Question, wording_id
+from askonce.match.question import Question
+from askonce.stores.base import RECORDS_KEPT, Topic
 
-_MOST_MARKS = 80_000  # four to a record
-
-
-class Correction(msgspec.Struct, array_like=True, frozen=True):
-    pool: bytes
-    scope: bytes
-    wording: bytes  # of the entry that was served
-    pairs: tuple[int, int]
-    questions: tuple[int, int]
-
-
-_decode = msgspec.msgpack.Decoder(Correction).decode
+_RECORD = struct.Struct("<4Q")  # part of the storage format
+_MOST_MARKS = 4 * RECORDS_KEPT[Topic.CORRECTIONS]
 
 
 class Corrections:
     def __init__(self) -> None:
         self.count = 0
-        self._marks: dict[int, None] = {}
+        self._marks: OrderedDict[int, None] = OrderedDict()
         self._lock = threading.Lock()
 
     @staticmethod
     def record(ask: Ask, served: Question) -> bytes:
-        marks = _pair_marks(ask, served), _question_marks(ask)
-        correction = Correction(ask.pool, ask.scope, wording_id(served.normal), *marks)
-        return msgspec.msgpack.encode(correction)
+        return _RECORD.pack(*_pair_marks(ask, served), *_question_marks(ask))
 
-    def absorb(self, records: Sequence[bytes]) -> list[Correction]:
-        """The corrections that were not known before."""
-        new = []
+    def absorb(self, records: Sequence[bytes]) -> bool:
+        """Whether any of them was new."""
         with self._lock:
-            for record in records:
-                try:
-                    correction = _decode(record)
-                except msgspec.DecodeError:
-                    continue
-                marks = correction.pairs + correction.questions
-                if not all(mark in self._marks for mark in marks):
-                    self._marks.update(dict.fromkeys(marks))
-                    new.append(correction)
-            self.count += len(new)
-            if len(self._marks) > _MOST_MARKS:
-                self._marks = dict.fromkeys(list(self._marks)[-_MOST_MARKS:])
-        return new
+            before = self.count
+            for marks in [_RECORD.unpack(r) for r in records if len(r) == _RECORD.size]:
+                self.count += not all(mark in self._marks for mark in marks)
+                self._marks.update(dict.fromkeys(marks))
+            while len(self._marks) > _MOST_MARKS:
+                self._marks.popitem(last=False)
+            return self.count > before
 
     def has_pair(self, ask: Ask, cached: Question) -> bool:
         """In either direction."""

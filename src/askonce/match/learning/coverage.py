@@ -4,14 +4,14 @@ A risk model knows only the kind of traffic it was fitted to. A look-alike, one 
 cached question and with another answer, may never have been in that traffic, and it scores high.
 So each content word that the group has not met needs an excuse of its own:
 
-- It is a synonym of a word that the group has met.
-- It has proved harmless: it was new to other groups, and their answers were right all the same.
+- The question is one of the group's with words added, and these have proved harmless: they were new
+  to other groups, whose answers were right all the same.
 - The group has been worded in many ways, and the pool knows the word from several groups, so that
   the model can weigh it.
 - The group has been worded in many ways, and the word is a small part of a long question.
 
-The last three never excuse a word that turns a question round, such as "not", "why" or "disable",
-unless it is a small part of a long question.
+Only the last excuses a word that can turn a question round, such as "not", "why" or "disable".
+And until a group has been worded in many ways, a word that all its members have may not be left out.
 """
 
 from askonce.match.learning.groups import Group, Groups
@@ -49,20 +49,23 @@ class Coverage:
 
     def gap(self, groups: Groups, group: Group, profile: Profile) -> str | None:
         """A sentence on a word that the evidence does not cover, or None."""
-        versatile = len(group) >= _MANY_WORDINGS
-        strangers = [
-            word
-            for key, word in profile.words.items()
-            if key not in group.counts
-            and (_is_pivot(word) or not self._is_excused(key, groups, versatile))
-        ]
-        if len(strangers) <= (len(profile.words) // _SMALL_PART if versatile else 0):
+        words = profile.words
+        unmet = [key for key in words if key not in group.counts]
+        if not words:
+            return "It has no words to go by."
+        if len(group) >= _MANY_WORDINGS:
+            excused = {key for key in unmet if groups.spread.get(key, 0) >= _SEVERAL_GROUPS}
+            allowed = len(words) // _SMALL_PART
+        elif any(n == len(group) and key not in words for key, n in group.counts.items()):
+            return "It lacks a word that every question with this answer has."
+        else:
+            extends = any(member and words.keys() >= set(member) for member in group.words)
+            excused = {key for key in unmet if extends and self._proofs.get(key, 0) >= _PROOFS}
+            allowed = 0
+        strangers = [words[key] for key in unmet if key not in excused or _is_pivot(words[key])]
+        if len(strangers) <= allowed:
             return None
         return f"No question with this answer has had “{strangers[0]}”."
-
-    def _is_excused(self, word: int, groups: Groups, versatile: bool) -> bool:
-        familiar = groups.spread.get(word, 0) >= _SEVERAL_GROUPS
-        return (versatile and familiar) or self._proofs.get(word, 0) >= _PROOFS
 
 
 def _is_pivot(word: str) -> bool:

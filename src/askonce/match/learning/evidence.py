@@ -1,5 +1,7 @@
 """What a pool's evidence says about one request."""
 
+from itertools import islice
+
 from askonce.kinds import Cause
 from askonce.match.decision import Ask, Candidate, Candidates, Decision
 from askonce.match.learning.groups import Seat
@@ -7,8 +9,7 @@ from askonce.match.learning.pools import Pool
 from askonce.match.learning.profiles import deep_row, profile_of
 from askonce.match.question import wording_id
 
-_HOPELESS = 20  # times the cut-off: a quick risk that the transformer hardly ever redeems
-_OBJECTION = 0.04
+_HOPELESS = 12  # times the cut-off: a quick risk that the transformer hardly ever redeems
 
 
 class Evidence:
@@ -25,7 +26,7 @@ class Evidence:
         if pool and self._model:
             self._claim = pool.claim(profile_of(ask.question), ask.scope)
             if self._claim:
-                self._risk = self._model.quick_risk(self._claim.ranking.features)
+                self._risk = self._model.quick_risk(self._claim.ranking)
 
     @property
     def confidence(self) -> float:
@@ -38,8 +39,7 @@ class Evidence:
             return False
         if not model.cut_off < self._risk <= _HOPELESS * model.cut_off:
             return False
-        deep = claim.ranking.deep_features(deep_row(self._ask.question))
-        self._risk = model.deep_risk(claim.ranking.features + deep)
+        self._risk = model.deep_risk(claim.ranking, deep_row(self._ask.question))
         return True
 
     def source(self, candidates: Candidates) -> Candidate | None:
@@ -49,8 +49,8 @@ class Evidence:
             return None
         wordings = claim.ranking.wordings(self._ask.scope)
         # Members outlive their entries. The closest is mostly alive, and the rest cost a reading.
-        for some in wordings[:1], wordings[1:8], wordings[8:]:
-            if some and (found := candidates.worded(some)):
+        for count in 1, 7, None:
+            if (some := list(islice(wordings, count))) and (found := candidates.worded(some)):
                 return found[0]
         return None
 
@@ -58,10 +58,10 @@ class Evidence:
         size = len(self._claim.ranking.group) if self._claim else 0
         return f"{size} questions like it had this answer; the risk is put at {self._risk:.2%}."
 
-    def objection(self, candidate: Candidate) -> Decision | None:
+    def objection(self, candidate: Candidate, least_risk: float) -> Decision | None:
         """To a hit whose differences look harmless, where such questions have mixed answers."""
-        claim, pool = self._claim, self._pool
-        if not (claim and pool) or self._risk <= _OBJECTION:
+        claim, model, pool = self._claim, self._model, self._pool
+        if not (claim and model and pool) or self._risk <= max(model.cut_off, least_risk):
             return None
         group = pool.group_of(Seat(self._ask.scope, wording_id(candidate.question.normal)))
         if group is None or len(group) == 1:

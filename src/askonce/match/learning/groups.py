@@ -15,8 +15,9 @@ _MOST_MEMBERS = 160
 _MOST_SCOPES = 16
 _ESTABLISHED = 3  # members
 _STRIKES_TO_RETIRE = 3
+_FEWEST_BRIDGES = 3
 # Bytes of Python objects, besides the arrays.
-_MEMBER_BYTES, _GROUP_BYTES, _ANSWER_BYTES = 700, 1500, 900
+_MEMBER_BYTES, _GROUP_BYTES, _ANSWER_BYTES = 700, 1500, 600
 
 
 class Seat(NamedTuple):
@@ -30,7 +31,7 @@ class Group:
     """`seats`, `rows` and `deep` are replaced, never changed, so a reader may hold on to them."""
 
     __slots__ = (
-        "answers", "counts", "deep", "id", "place", "rows", "scopes", "seats", "strikes", "words",
+        "answer_bytes", "failures", "losses", "trials", "answers", "bridges", "counts", "deep", "id", "place", "rows", "scopes", "seats", "strikes", "words",
     )  # fmt: skip
 
     def __init__(self, group_id: int, place: int, row: Rows, deep: Rows) -> None:
@@ -42,8 +43,12 @@ class Group:
         self.words: list[tuple[int, ...]] = []
         self.counts: dict[int, int] = {}  # members that have each word
         self.scopes: dict[bytes, int] = {}  # members in each scope
-        # Only the first answers are kept, so that a group cannot creep away from its meaning.
+        # The first answer, and a few that agree with it: a group cannot creep away from its meaning.
         self.answers: tuple[Sketch, ...] = ()
+        self.answer_bytes = 0
+        self.trials = self.failures = 0  # as the group that ranked first
+        self.losses = 0  # trials in which it was right, and another ranked first
+        self.bridges = 0, 0  # a group that answers of this one have also agreed with, and how often
         self.strikes: dict[bytes, int] = {}  # clear failures in a row, by scope
 
     def __len__(self) -> int:
@@ -55,6 +60,12 @@ class Group:
             self.strikes[scope] = self.strikes.pop(scope, 0) + 1
             if len(self.strikes) > _MOST_SCOPES:
                 del self.strikes[next(iter(self.strikes))]
+
+    def bridge(self, other: "Group") -> bool:
+        """Count an answer that agrees with both. Whether that is the rule, and no accident."""
+        count = self.bridges[1] + 1 if self.bridges[0] == other.id else 1
+        self.bridges = other.id, count
+        return count >= max(_FEWEST_BRIDGES, len(self) / 2)
 
     def is_doubted(self, scope: bytes) -> bool:
         return scope in self.strikes
@@ -115,7 +126,9 @@ class Groups:
         if len(group.answers) < MOST_ANSWERS and sketch.digest not in self.by_answer:
             group.answers += (sketch,)
             self.by_answer[sketch.digest] = group
-            self.size += _ANSWER_BYTES
+            size = _ANSWER_BYTES + len(sketch.pack())
+            group.answer_bytes += size
+            self.size += size
 
     def unseat(self, seat: Seat) -> None:
         group = self.seated.get(seat)
@@ -135,8 +148,6 @@ class Groups:
         self._remove(other)
         for member in zip(other.seats, other.rows, other.deep, other.words, strict=True):
             self.join(group.id, *member)
-        for sketch in other.answers:
-            self.add_answer(group, sketch)
 
     def evict(self) -> None:
         """A long tail of questions asked once must not push out the groups that earn hits."""
@@ -164,7 +175,7 @@ class Groups:
         if last is not group:
             self._centres[group.place] = self._centres[last.place]
             self._placed[group.place], last.place = last, group.place
-        self.size -= _GROUP_BYTES + group.rows.shape[1] + _ANSWER_BYTES * len(group.answers)
+        self.size -= _GROUP_BYTES + group.rows.shape[1] + group.answer_bytes
 
     def _count(self, group: Group, seat: Seat, words: tuple[int, ...], step: int) -> None:
         _add(group.scopes, seat.scope, step)

@@ -8,7 +8,7 @@ from enum import IntEnum
 import msgspec
 from msgspec import Struct
 
-VERSION = 1  # rises when the fields, the rows or the features change
+VERSION = 3  # rises when the fields, the rows or the features change
 
 
 class Route(IntEnum):
@@ -26,8 +26,9 @@ class Joining(Struct, array_like=True, frozen=True):
     row: bytes  # compressed, as the lexical half is mostly zeros
     deep: bytes
     words: tuple[int, ...]
-    sketch: bytes  # empty when the group has answers enough
+    sketch: bytes  # an answer for the group to keep, or empty
     absorbs: tuple[int, ...]  # groups found to have the same answer as this one
+    bridges: tuple[int, ...]  # groups that may have: this answer agrees with them too
 
 
 class Trial(Struct, array_like=True, frozen=True):

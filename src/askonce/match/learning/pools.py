@@ -74,16 +74,10 @@ class Pool:
             return "The origin has lately given another answer to such questions."
         return None
 
-    def audit(self, route: Route) -> int | None:
+    def audit(self, route: Route, follow_up: bool) -> int | None:
         with self.lock:
             self._hits += 1
-            return self.gates[route].audit(spared=self._hits <= SPARED_HITS)
-
-    def doubt(self, seat: Seat) -> None:
-        """A user found this entry's answer wrong for a question that it was served for."""
-        with self.lock:
-            if (group := self.group_of(seat)) and not group.is_doubted(seat.scope):
-                group.strike(seat.scope)
+            return self.gates[route].audit(self._hits <= SPARED_HITS, follow_up)
 
     def absorb(self, lesson: Lesson, max_error: float, most_bytes: int) -> bool:
         """Whether hits that were allowed before are now in doubt."""
@@ -97,6 +91,8 @@ class Pool:
             seat = Seat(lesson.scope, lesson.wording)
             if lesson.joining:
                 self._join(seat, lesson.joining)
+                if lesson.trial and not lesson.trial.right and (group := self.group_of(seat)):
+                    group.losses += 1
             else:
                 self.groups.unseat(seat)
             while self.groups.size > most_bytes:
@@ -108,6 +104,9 @@ class Pool:
             self.calibration.add(trial)
             self._coverage.learn(trial)
         group = self.groups.get(trial.group)
+        if group and trial.features:
+            group.trials += 1
+            group.failures += not trial.right
         if group is None or trial.right or not (trial.clear and trial.covered and trial.stands_for):
             return False
         group.strike(scope)
@@ -130,8 +129,12 @@ class Pool:
         group.strikes.pop(seat.scope, None)
         for answer in answers:
             groups.add_answer(group, answer)
-        for other in map(groups.get, joining.absorbs):
-            if other and other is not group:
+        for other in map(groups.get, joining.absorbs + joining.bridges):
+            if (
+                other
+                and other is not group
+                and (other.id in joining.absorbs or other.bridge(group))
+            ):
                 groups.merge(group, other)
 
 

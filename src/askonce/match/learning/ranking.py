@@ -10,6 +10,8 @@ Word counts give a second opinion, drawn from whole groups. The transformer give
 """
 
 import math
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +22,7 @@ from askonce.match.learning.groups import Group, Groups
 from askonce.match.learning.profiles import SCALE, Profile, Rows, cosines
 
 DEEP_FEATURES = 5
-_RIVALS = 8
+_RIVALS = 6
 _VOTERS = 36
 _SHARPNESS = 1.5  # of the kernel, per unit of cosine
 _RIDGE = 0.1
@@ -42,10 +44,11 @@ class Ranking:
     def __init__(self, groups: Groups, near: list[tuple[Group, float]], profile: Profile) -> None:
         shortlist = [group for group, _ in near]
         sizes = [len(group) for group in shortlist]
-        self._owners = np.repeat(np.arange(len(sizes)), sizes)
-        self._starts = np.cumsum([0, *sizes[:-1]])
+        self._owners = np.arange(len(sizes)).repeat(sizes)
+        self._starts = [0, *accumulate(sizes[:-1])]
         self._deep = [group.deep for group in shortlist]
-        vote = self._vote(profile.row, np.concatenate([group.rows for group in shortlist]))
+        rows = np.concatenate([group.rows for group in shortlist])
+        vote = self._vote(profile.row, rows)
         order = sorted(range(len(sizes)), key=vote.scores.__getitem__, reverse=True)
         self._best = best = order[0]
         self.group = group = shortlist[best]
@@ -61,7 +64,9 @@ class Ranking:
             1 / len(group),
             *_against(vote.closest, best),
             *_against([score for _, score in near], best),
-            *_word_features(groups, group, [shortlist[other] for other in order[1:4]], profile),
+            math.log((group.failures + 0.5) / (group.trials + 2)),
+            math.log1p(group.failures + group.losses),
+            *_word_features(groups, group, [shortlist[other] for other in order[1:3]], profile),
         ]
 
     def deep_features(self, row: Rows) -> list[float]:
@@ -71,11 +76,10 @@ class Ranking:
         best = self._best
         return [*_against(vote.scores, best), *_against(vote.closest, best), vote.novelty]
 
-    def wordings(self, scope: bytes) -> list[bytes]:
-        """The group's entries in the scope, closest first."""
-        seats = self._seats
-        order = self._cosines.argsort()[::-1].tolist()
-        return [seats[index].wording for index in order if seats[index].scope == scope]
+    def wordings(self, scope: bytes) -> Iterator[bytes]:
+        """Those of the group's entries in the scope, closest first."""
+        seats = map(self._seats.__getitem__, self._cosines.argsort()[::-1].tolist())
+        return (seat.wording for seat in seats if seat.scope == scope)
 
     def _vote(self, row: Rows, rows: Rows) -> _Vote:
         similar = cosines(row, rows)

@@ -16,6 +16,7 @@ from askonce.match.question import wording_id
 
 _GROUPS_CONSIDERED = 16
 _GROUPS_JUDGED = 3  # besides the one that ranked first; a user's judge may charge for each
+_REMINDER_EVERY = 4
 _RIGHT = {Verdict.AGREE: True, Verdict.DISAGREE: False, Verdict.UNSURE: None}
 
 
@@ -121,23 +122,35 @@ class Study:
         name = int.from_bytes(blake2b(sketch.digest, digest_size=7).digest())
         home = agreeing[0] if agreeing else _Known(name, (sketch,), 0)
         self._placed.setdefault(ask.pool, {})[home.id] = home
-        absorbs = tuple(other.id for other in agreeing[1:] if self._is_part(other, home))
-        # A group's answer is sent again now and then, for readers who missed its first lessons.
-        wanted = len(home.answers) < MOST_ANSWERS or sketch.digest[0] < 64
+        kinship = {other.id: self._kinship(other, home) for other in agreeing[1:]}
         return Joining(
             home.id,
             zlib.compress(profile.row.tobytes(), 1),
             deep.tobytes(),
             tuple(profile.words),
-            sketch.pack() if wanted else b"",
-            absorbs,
+            self._yardstick(ask, home, sketch),
+            tuple(other for other, verdict in kinship.items() if verdict is Verdict.AGREE),
+            tuple(other for other, verdict in kinship.items() if verdict is Verdict.UNSURE),
         )
 
-    def _is_part(self, other: _Known, home: _Known) -> bool:
+    def _yardstick(self, ask: Ask, home: _Known, sketch: Sketch) -> bytes:
+        """An answer for the group to keep. Only one that agrees with its very first may be added."""
+        first = home.answers[0]
+        is_new = all(sketch.digest != answer.digest for answer in home.answers)
+        has_room = len(home.answers) < MOST_ANSWERS
+        if is_new and has_room and self._compare(sketch, [first]) is Verdict.AGREE:
+            return sketch.pack()
+        # The first is sent again now and then, for readers whose journal begins later.
+        again = wording_id(ask.question.normal)[0] % _REMINDER_EVERY == 0
+        return first.pack() if again or home.size < _REMINDER_EVERY else b""
+
+    def _kinship(self, other: _Known, home: _Known) -> Verdict:
         """One answer that agrees with both is not enough: their own answers must agree too."""
         verdicts = [self._compare(answer, home.answers) for answer in other.answers[:3]]
-        agreed = verdicts.count(Verdict.AGREE)
-        return Verdict.DISAGREE not in verdicts and 2 * agreed >= len(verdicts)
+        if Verdict.DISAGREE in verdicts:
+            return Verdict.DISAGREE
+        agreed = 2 * verdicts.count(Verdict.AGREE) >= len(verdicts)
+        return Verdict.AGREE if agreed else Verdict.UNSURE
 
     def _compare(self, sketch: Sketch, known: Sequence[Sketch]) -> Verdict:
         if any(sketch.digest == answer.digest for answer in known):
@@ -161,4 +174,4 @@ def _would_serve(pool: Pool, claim: Claim, deep: Rows) -> bool:
     model, ranking = pool.calibration.model, claim.ranking
     if model is None or claim.gap or claim.doubted or not claim.present:
         return False
-    return model.deep_risk(ranking.features + ranking.deep_features(deep)) <= model.cut_off
+    return model.deep_risk(ranking, deep) <= model.cut_off
