@@ -23,6 +23,12 @@ from askonce import Cache
 
 MODEL = "sentence-transformers/all-mpnet-base-v2"
 TOP = 5
+# By name: whether queries may reuse, and a fixed cosine in place of the error budget.
+MODES = {
+    "exact only": (False, None),
+    "query reuse": (True, None),
+    "query reuse, threshold=0.9": (True, 0.9),
+}
 
 
 class Workload(NamedTuple):
@@ -77,10 +83,10 @@ def workloads(data, size):
     yield Workload("XQuAD, each question once", [p["context"] for p in paragraphs], questions)
 
 
-def replay(embedder, queries, reuse):
+def replay(embedder, queries, reuse, threshold):
     """The vector served for each query, its latency, and its tier."""
     vectors, latencies, tiers = [], [], []
-    with Cache(semantic=reuse) as cache:
+    with Cache(semantic=reuse, threshold=threshold) as cache:
 
         @cache.embeddings(name=MODEL, queries=reuse)
         def embed(text):
@@ -93,6 +99,7 @@ def replay(embedder, queries, reuse):
             latency = time.perf_counter() - start
             if not result.hit:
                 latency += embedder.timed(query)[1]
+            if len(tiers) % 10 == 0:
                 cache.flush()  # real traffic leaves time between requests for learning
             vectors.append(result.value)
             latencies.append(latency)
@@ -117,6 +124,7 @@ def main():
     parser.add_argument("data", type=Path, help="the folder that holds streams/ and rag/")
     parser.add_argument("--vectors", type=Path, required=True, help="keeps the model's output")
     parser.add_argument("--questions", type=int, default=3000, help="how many of Banking77")
+    parser.add_argument("--only", default="", help="run the workloads whose name holds this")
     options = parser.parse_args()
     embedder = Embedder(options.vectors)
     print(
@@ -124,11 +132,13 @@ def main():
         "| Overlap of reused (count) |\n" + "|---" * 8 + "|"
     )
     for workload in workloads(options.data, options.questions):
+        if options.only not in workload.name:
+            continue
         passages, true = embedder.matrix(workload.passages), embedder.matrix(workload.queries)
         uncached = [embedder.timed(query)[1] for query in workload.queries]
         print_row(workload, "none", 0, uncached, np.ones(1), np.zeros(1, bool))
-        for mode, reuse in (("exact only", False), ("query reuse", True)):
-            served, latencies, tiers = replay(embedder, workload.queries, reuse)
+        for mode, settings in MODES.items():
+            served, latencies, tiers = replay(embedder, workload.queries, *settings)
             saved = np.mean([tier is not None for tier in tiers])
             reused = np.array([tier not in (None, "exact") for tier in tiers])
             print_row(workload, mode, saved, latencies, overlaps(passages, true, served), reused)
