@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from askonce.encoders.native import native_call
 from askonce.errors import AskonceError, EncoderError, StoreError
 from askonce.kinds import Cause, Tier
 from askonce.result import Pair
@@ -69,7 +70,8 @@ class Counters:
             part, cause = "other", Cause.ERROR
         self.add("errors." + part)
         now, topic = time.monotonic(), (part, type(error))
-        if now >= self._warned.get(topic, 0):
+        expected = part == "encoder" and native_call.exiting
+        if now >= self._warned.get(topic, 0) and not expected:
             self._warned[topic] = now + _SECONDS_BETWEEN_WARNINGS
             logger.warning("Going on without the cache: %s", _without_user_text(error))
         return cause
