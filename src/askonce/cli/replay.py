@@ -78,7 +78,7 @@ def replay(
 def _check_report(report: Path, log: Path) -> None:
     """Before the long part."""
     if importlib.util.find_spec("matplotlib") is None:
-        raise SettingError("--report needs matplotlib: pip install 'askonce[report]'")
+        raise SettingError("--report needs matplotlib: pip install matplotlib")
     if report.is_dir() or not report.parent.is_dir():
         raise SettingError(f"--report must name a file in a folder that exists, not {report}")
     if report.exists() and report.samefile(log):
