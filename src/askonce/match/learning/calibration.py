@@ -6,9 +6,12 @@ Hits go unjudged, so trials are mostly hard cases. That does not bias the deep m
 features decide what is served. The quick one would come out too gloomy, so for it an audit also
 stands in for the hits before it, at the deep model's risk.
 
-The cut-off is the highest risk at which the hits, taken together, stay within the budget: their mean
-risk, raised to an upper bound by the uncertainty of the model's weights, and raised again wherever
-more trials have failed than the model expected.
+Errors cluster: where two groups overlap, the first to serve hits hides the other's questions from
+the trials. So a group that has failed more often than the model expected gets a surcharge.
+
+The cut-off is the highest risk at which the hits, taken together, stay within the budget: their
+mean risk, raised to an upper bound by the uncertainty of the model's weights, and raised again
+wherever more trials have failed than the model expected.
 """
 
 import math
@@ -34,7 +37,7 @@ _SHRINKAGE = 2.0  # the precision of the prior on each standardized weight
 _GROUP_SHRINKAGE = 0.5
 _LEAST_SPREAD = 0.02  # a feature that hardly varies is not blown up
 _NEWTON_STEPS = 25
-_DEVIATIONS = 2.33  # a one-sided bound at 99%
+_DEVIATIONS = 2.0
 _MODEL_ERROR = 0.2  # in log odds: no amount of trials makes the logistic form exact
 _PRIOR_FAILURES = 3.0
 _RISKIEST_HIT = 5  # times the budget
@@ -88,11 +91,13 @@ class Calibration:
                 self._trials.remove(trial)
                 return
 
-    def refit(self, max_error: float) -> None:
-        count = len(self._trials)
+    def refit(self, max_error: float) -> bool:
+        """Whether the cut-off fell sharply."""
+        count, before = len(self._trials), self.model
         if count >= _FEWEST_TRIALS and self._new * _REFIT_SHARE >= count:
             self._new = 0
             self.model = _fit(self._trials, max_error)
+        return bool(before and self.model and self.model.cut_off < before.cut_off / 2)
 
 
 def _fit(trials: Sequence[Trial], max_error: float) -> Model:

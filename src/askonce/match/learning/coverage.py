@@ -8,10 +8,11 @@ So each content word that the group has not met needs an excuse of its own:
   to other groups, whose answers were right all the same.
 - The group has been worded in many ways, and the pool knows the word from several groups, so that
   the model can weigh it.
-- The group has been worded in many ways, and the word is a small part of a long question.
+- The group has been worded in many ways, and the word is a small part of a long question that is
+  no mere edit of one of the group's.
 
 Only the last excuses a word that can turn a question round, such as "not", "why" or "disable".
-And until a group has been worded in many ways, a word that all its members have may not be left out.
+Until a group has been worded in many ways, no word that all its members have may be left out.
 """
 
 from askonce.match.learning.groups import Group, Groups
@@ -55,7 +56,9 @@ class Coverage:
             return "It has no words to go by."
         if len(group) >= _MANY_WORDINGS:
             excused = {key for key in unmet if groups.spread.get(key, 0) >= _SEVERAL_GROUPS}
-            allowed = len(words) // _SMALL_PART
+            met = words.keys() - unmet
+            is_edit = unmet and any(met.issubset(member) for member in group.words)
+            allowed = 0 if is_edit else len(words) // _SMALL_PART
         elif any(n == len(group) and key not in words for key, n in group.counts.items()):
             return "It lacks a word that every question with this answer has."
         else:

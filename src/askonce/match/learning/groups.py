@@ -31,7 +31,8 @@ class Group:
     """`seats`, `rows` and `deep` are replaced, never changed, so a reader may hold on to them."""
 
     __slots__ = (
-        "answer_bytes", "failures", "losses", "trials", "answers", "bridges", "counts", "deep", "id", "place", "rows", "scopes", "seats", "strikes", "words",
+        "answer_bytes", "answers", "bridges", "counts", "deep", "failures", "id", "losses",
+        "place", "rows", "scopes", "seats", "strikes", "trials", "words",
     )  # fmt: skip
 
     def __init__(self, group_id: int, place: int, row: Rows, deep: Rows) -> None:
@@ -43,7 +44,7 @@ class Group:
         self.words: list[tuple[int, ...]] = []
         self.counts: dict[int, int] = {}  # members that have each word
         self.scopes: dict[bytes, int] = {}  # members in each scope
-        # The first answer, and a few that agree with it: a group cannot creep away from its meaning.
+        # The first answer, and a few that agree with it: the group's meaning cannot creep.
         self.answers: tuple[Sketch, ...] = ()
         self.answer_bytes = 0
         self.trials = self.failures = 0  # as the group that ranked first
@@ -135,14 +136,15 @@ class Groups:
         if group is None:
             return
         if len(group) == 1:
-            return self._remove(group)
+            self._remove(group)
+            return
         index = group.seats.index(seat)
         group.seats = group.seats[:index] + group.seats[index + 1 :]
         group.rows = np.delete(group.rows, index, 0)
         group.deep = np.delete(group.deep, index, 0)
         del self.seated[seat]
         self._count(group, seat, group.words.pop(index), -1)
-        return self._centre(group)
+        self._centre(group)
 
     def merge(self, group: Group, other: Group) -> None:
         self._remove(other)

@@ -8,7 +8,7 @@ from enum import IntEnum
 import msgspec
 from msgspec import Struct
 
-VERSION = 3  # rises when the fields, the rows or the features change
+VERSION = 1  # rises when the fields, the rows or the features change
 
 
 class Route(IntEnum):

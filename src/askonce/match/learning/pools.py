@@ -175,11 +175,7 @@ class Pools:
                 while self.size > self._most_bytes:
                     self.size -= self._pools.popitem(last=False)[1].size
         for pool in taught:
-            before_fit = pool.calibration.model
-            pool.calibration.refit(self._max_error)
-            after_fit = pool.calibration.model
-            if before_fit and after_fit:
-                shaken |= after_fit.cut_off < before_fit.cut_off / 2
+            shaken |= pool.calibration.refit(self._max_error)
         return shaken
 
     def _open(self, name: bytes) -> Pool:

@@ -22,7 +22,7 @@ from askonce.text.reading import Reading
 
 Rows: TypeAlias = NDArray[np.int8]
 
-SCALE = 176  # what 1.0 becomes in a row; no part of a half exceeds 0.71
+_SCALE = 176  # what 1.0 becomes in a row; no part of a half exceeds 0.71
 _PLACES = 512
 _HALF = math.sqrt(0.5)
 _SMALL_WORD, _WORD_PARTS, _WORD_PAIR, _TOKEN_PAIR = 0.4, 0.7, 0.4, 0.25  # a content word weighs 1
@@ -39,7 +39,7 @@ def profile_of(question: Question) -> Profile:
     reading = question.reading
     halves = _fold(question.fingerprint), _lexical(reading)
     row = np.concatenate([half * (_HALF / _length(half)) for half in halves])
-    return Profile(quantize(row), {word_hash(word): word for word in reading.words})
+    return Profile(quantize(row), {_hash(word): word for word in reading.words})
 
 
 def deep_row(question: Question) -> Rows:
@@ -51,16 +51,20 @@ def deep_row(question: Question) -> Rows:
 
 
 def quantize(vector: Vector) -> Rows:
-    rounded: Vector = np.rint(vector * SCALE)
+    rounded: Vector = np.rint(vector * _SCALE)
     return np.minimum(np.maximum(rounded, -127), 127).astype(np.int8)
 
 
 def cosines(row: Rows, rows: Rows) -> Vector:
-    products = np.asarray(numkong.cdist(row[None], rows, metric="dot", out_dtype="float32"))
-    return products[0] * np.float32(SCALE**-2)  # type: ignore[no-any-return]
+    """Of one row, or each of several, with all of `rows`."""
+    products = numkong.cdist(
+        row.reshape(-1, row.shape[-1]), rows, metric="dot", out_dtype="float32"
+    )
+    scaled: Vector = np.asarray(products).reshape(*row.shape[:-1], -1) * _SCALE**-2
+    return scaled
 
 
-def word_hash(word: str) -> int:
+def _hash(word: str) -> int:
     return crc32(word.encode(errors="replace"))
 
 
@@ -77,8 +81,8 @@ def _fold(vector: Vector) -> Vector:
 
 
 def _lexical(reading: Reading) -> Vector:
-    tokens = [word_hash(token) for token in reading.tokens]
-    words = [word_hash(word) for word in reading.words]
+    tokens = [_hash(token) for token in reading.tokens]
+    words = [_hash(word) for word in reading.words]
     weights = dict.fromkeys(tokens, _SMALL_WORD)
     weights.update(dict.fromkeys(_pairs(tokens), _TOKEN_PAIR))
     weights.update(dict.fromkeys(_pairs(words), _WORD_PAIR))
@@ -102,4 +106,4 @@ def _word_and_parts(word: str) -> tuple[tuple[int, float], ...]:
     else:
         parts = list(word)
     weight = _WORD_PARTS / math.sqrt(len(parts) or 1)
-    return (*[(word_hash("#" + part), weight) for part in parts], (word_hash(word), 1.0))
+    return (*[(_hash("#" + part), weight) for part in parts], (_hash(word), 1.0))

@@ -6,7 +6,7 @@ neighbours, that discounts what the rival groups have in common, and members tha
 It is as sharp as a trained classifier, yet adding a member costs no training. What the regression
 cannot rebuild is the question's novelty.
 
-Word counts give a second opinion, drawn from whole groups. The transformer gives a third, on demand.
+Word counts over whole groups give a second opinion, and the transformer a third, on demand.
 """
 
 import math
@@ -15,11 +15,10 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from askonce.encoders.base import Vector
 from askonce.match.learning.groups import Group, Groups
-from askonce.match.learning.profiles import SCALE, Profile, Rows, cosines
+from askonce.match.learning.profiles import Profile, Rows, cosines
 
 DEEP_FEATURES = 5
 _RIVALS = 6
@@ -47,8 +46,7 @@ class Ranking:
         self._owners = np.arange(len(sizes)).repeat(sizes)
         self._starts = [0, *accumulate(sizes[:-1])]
         self._deep = [group.deep for group in shortlist]
-        rows = np.concatenate([group.rows for group in shortlist])
-        vote = self._vote(profile.row, rows)
+        vote = self._vote(profile.row, np.concatenate([group.rows for group in shortlist]))
         order = sorted(range(len(sizes)), key=vote.scores.__getitem__, reverse=True)
         self._best = best = order[0]
         self.group = group = shortlist[best]
@@ -85,8 +83,8 @@ class Ranking:
         similar = cosines(row, rows)
         count = min(_VOTERS, len(rows))
         voters = similar.argpartition(-count)[-count:]
-        chosen = rows.take(voters, 0).astype(np.float32)
-        among = _kernel(chosen @ chosen.T * np.float32(SCALE**-2))
+        chosen = rows.take(voters, 0)
+        among = _kernel(cosines(chosen, chosen))
         among.flat[:: count + 1] += _RIDGE
         towards = _kernel(similar[voters])
         weights = np.linalg.solve(among, towards)
@@ -102,7 +100,7 @@ def rank(groups: Groups, profile: Profile, scope: bytes) -> Ranking | None:
     return ranking if ranking and ranking.score >= _LEAST_SCORE else None
 
 
-def _kernel(similar: Vector) -> NDArray[np.float32]:
+def _kernel(similar: Vector) -> Vector:
     return np.exp(_SHARPNESS * (similar - 1))
 
 

@@ -63,9 +63,7 @@ class Study:
         joining = self._joining(ask, profile, deep, sketch, verdicts)
         trial = None
         if claim and (right := _was_right(claim.ranking.group.id, verdicts)) is not None:
-            sampled = check and check.route is Route.EVIDENCE and not ask.repeats
-            served = check.served or 0 if check and sampled else 0
-            trial = _trial(claim, deep, right, 1 + served)
+            trial = _trial(claim, deep, right, 1 + _hits_behind(ask, check))
             if outcome.decision is None and _would_serve(pool, claim, deep):
                 check = Check(Route.EVIDENCE, right, None)
         return Lesson(self._space, ask.pool, *seat, joining, trial, check)
@@ -76,7 +74,7 @@ class Study:
         claim = pool.claim(profile_of(ask.question), ask.scope) if pool else None
         if not (pool and claim) or claim.ranking.group is not pool.group_of(served):
             return None
-        trial = _trial(claim._replace(doubted=False), deep_row(ask.question), False, 0)
+        trial = _trial(claim, deep_row(ask.question), False, 0)
         return Lesson(self._space, ask.pool, ask.scope, b"", trial=trial)
 
     def _check(self, pool: Pool, outcome: Outcome, sketch: Sketch | None) -> Check | None:
@@ -134,7 +132,7 @@ class Study:
         )
 
     def _yardstick(self, ask: Ask, home: _Known, sketch: Sketch) -> bytes:
-        """An answer for the group to keep. Only one that agrees with its very first may be added."""
+        """An answer for the group to keep. A new one must agree with its very first."""
         first = home.answers[0]
         is_new = all(sketch.digest != answer.digest for answer in home.answers)
         has_room = len(home.answers) < MOST_ANSWERS
@@ -160,6 +158,12 @@ class Study:
 
 def _was_right(group_id: int, verdicts: list[tuple[_Known, Verdict]]) -> bool | None:
     return next(_RIGHT[verdict] for known, verdict in verdicts if known.id == group_id)
+
+
+def _hits_behind(ask: Ask, check: Check | None) -> int:
+    """How many of the model's hits an audit was drawn from. Repeats of one text are no sample."""
+    sampled = check and check.route is Route.EVIDENCE and not ask.repeats
+    return (check.served or 0) if check and sampled else 0
 
 
 def _trial(claim: Claim, deep: Rows, right: bool, stands_for: int) -> Trial:
