@@ -5,25 +5,28 @@ then be negated and arranged alike, and the questions framed alike. No similarit
 since the most dangerous differences score highest.
 """
 
+from itertools import product
+
 from askonce.match.alignment import Alignment, Pair
-from askonce.match.frames import focus, reframed
+from askonce.match.forms import are_two_words, other_article
+from askonce.match.frames import COMPARING, defines, focus, reframed
 from askonce.match.question import Question
 from askonce.match.word_order import rearranged
 from askonce.text.characters import is_emoji
 from askonce.text.lexicon import lexicon
 from askonce.text.reading import Reading, Word
-from askonce.text.spelling import is_known
-from askonce.text.terms import ASK, BREAK, NUMBER, SYMBOL, keys
+from askonce.text.terms import ASK, BREAK, SYMBOL, keys
 
 _LANGUAGES = ("en", "zh")
 _MOST_DIFFERING_WORDS = 6
 _ABOUT_WORDS = keys(
-    "say mean spell pronounc synonym antonym rhyme "
-    "意思 字 词 组词 成语 近义词 反义词 拼音 造句 读音"
+    "say mean spell pronounc pronunciation synonym antonym rhym plural singular tens participl "
+    "opposit etymology syllabl abbreviation acronym noun verb adjectiv adverb palindrom vowel "
+    "意思 字 词 组词 成语 近义词 反义词 拼音 造句 读音 笔画 笔顺 部首 押韵 谐音 缩写 简称"
 )
 _AROUND_A_MENTION = keys("a an the is do will it of by 的 是 啊 呀 呢 了 到底 究竟 这 这个")
 _ASKER = keys("i you me can could")
-_COMPARING = keys("differenc vs 区别")
+_SETS = keys("双 套")
 
 
 def unexplained(cached: Question, asked: Question) -> str | None:
@@ -44,7 +47,7 @@ def unexplained(cached: Question, asked: Question) -> str | None:
 
 
 def _word_for_word(cached: Reading, asked: Reading) -> str | None:
-    alignment = Alignment(cached, asked, synonyms=not _defines(cached))
+    alignment = Alignment(cached, asked, synonyms=not defines(cached))
     pairs, (ours, theirs) = alignment.pairs(), alignment.spare()
     if ours and theirs:
         return f"The cached question has “{ours[0].text}”, and the new one “{theirs[0].text}”."
@@ -54,6 +57,7 @@ def _word_for_word(cached: Reading, asked: Reading) -> str | None:
             return f"Only the {side} question has “{word.text}”."
     return (
         _mispaired(pairs, cached, asked)
+        or _exchanged(cached, asked)
         or rearranged(pairs, cached.language, {focus(cached), focus(asked)})
         or reframed(cached, asked, _implied_by(ours or theirs))
     )
@@ -65,16 +69,31 @@ def _mispaired(pairs: list[Pair], cached: Reading, asked: Reading) -> str | None
     for one, other, _ in pairs:
         if one.negated != other.negated:
             return f"Only one of the questions negates “{other.text}”."
-        if one.text != other.text and _are_two_words(one.text, other.text, cached):
+        if one.text != other.text and are_two_words(one, other, cached, asked):
             return f"“{one.text}” and “{other.text}” are different words."
-    if _counters(cached) - asked.keys and _counters(asked) - cached.keys:
+    if cached.language == "en" and (word := other_article(cached, asked)):
+        return f"“{word}” stands for different things."
+    if cached.language == "zh" and not _count_alike(cached, asked):
         return "The questions count in different measures."
     return None
 
 
+def _exchanged(cached: Reading, asked: Reading) -> str | None:
+    """Small words that say little until one takes another's place: 已经 and 正在."""
+    unlike = lexicon().unlike
+    ours, theirs = (
+        {unlike[term.text]: term.text for term in reading.terms if term.text in unlike}
+        for reading in (cached, asked)
+    )
+    for one, other in product(sorted(ours.keys() - theirs), sorted(theirs.keys() - ours)):
+        if one[0] == other[0]:
+            return f"The cached question has “{ours[one]}”, and the new one “{theirs[other]}”."
+    return None
+
+
 def _implied_by(words: list[Word]) -> set[str]:
-    implied = lexicon().implied
-    return {key for word in words for key in implied if word.key in implied[key]}
+    implied = lexicon().implied.items()
+    return {key for word in words for key, setting in implied if setting.fits({word.key})}
 
 
 def _is_implied(word: Word, own: Reading, other: Reading) -> bool:
@@ -83,14 +102,15 @@ def _is_implied(word: Word, own: Reading, other: Reading) -> bool:
     if word.role is SYMBOL:  # a picture at the end is decoration, unless both have one
         return bool(is_emoji(word.text)) and word is own.placed[-1] and not other.having(SYMBOL)
     if word.key in ("mean", "意思"):  # "what does X mean" is "what is X" only for a single term
-        return _defines(other)
+        return defines(other)
     if word.key == "1":  # the other has 一个, which was read as "a"
         return "1" in other.keys and "1" not in other.content
-    return not lexicon().implied.get(word.key, frozenset()).isdisjoint(other.keys)
+    setting = lexicon().implied.get(word.key)
+    return setting is not None and setting.fits(other.keys)
 
 
 def _is_about_words(reading: Reading) -> bool:
-    return not _ABOUT_WORDS.isdisjoint(reading.keys) or reading.content <= _COMPARING
+    return not _ABOUT_WORDS.isdisjoint(reading.keys) or reading.content <= COMPARING
 
 
 def _mention(reading: Reading) -> list[str]:
@@ -105,21 +125,9 @@ def _mention(reading: Reading) -> list[str]:
     )
 
 
-def _defines(reading: Reading) -> bool:
-    """Near synonyms are what "what is a method" and "how do they differ" set apart."""
-    definition = len(reading.content) == 1 and "what" in reading.keys
-    return definition or not _COMPARING.isdisjoint(reading.keys)
-
-
-def _are_two_words(one: str, other: str, reading: Reading) -> bool:
-    """Folding case and inflection also merges silicon with silicone, and bear with bearing."""
-    if one.swapcase() == other and one.lower() in ("m", "b", "t"):  # 5 m and 5 M
-        return bool(reading.having(NUMBER))
-    if one + "e" == other or one == other + "e":
-        return is_known(one) and is_known(other)
-    return one.endswith("ing") != other.endswith("ing") and _defines(reading)
-
-
-def _counters(reading: Reading) -> set[str]:
-    """A pair (双) is not a piece (件), though either may be left unsaid or be the general 个."""
-    return (lexicon().sometimes_glue["counter"] & reading.keys) - reading.content - {"个"}
+def _count_alike(cached: Reading, asked: Reading) -> bool:
+    """A pair (双) is not a piece (件), though either may be left unsaid, and 个 is any piece."""
+    counters = lexicon().sometimes_glue["counter"]
+    ours = (counters & cached.keys) - cached.content - asked.keys
+    theirs = (counters & asked.keys) - asked.content - cached.keys
+    return not (ours and theirs) or ({"个"} in (ours, theirs) and _SETS.isdisjoint(ours | theirs))

@@ -4,14 +4,22 @@ import re
 from collections.abc import Set
 from itertools import pairwise
 
+from askonce.text.lexicon import lexicon
 from askonce.text.reading import Reading
-from askonce.text.terms import ASK, MODAL, PERSON, WORD
+from askonce.text.terms import ASK, BREAK, FUNCTION_ROLES, MODAL, PERSON, WORD, keys
 
+COMPARING = keys("differenc vs 区别")
 _MANNER = frozenset(("how", "where"))
 _TENSES = frozenset(("is", "do", "was", "will", "can", "should", "have"))
 _ASKS_TO_DEFINE = re.compile("[么啥][是叫]|何[为谓]|介绍|解释|说明|explain|describe|defin|about")
 _POINTERS = frozenset(("这", "这个", "这些", "这种", "这款", "此"))
-_I_AM = ({"i", "is"}, {"i", "was"}, {"i", "be"})
+_UNDERGOERS = keys("i who")
+_PASSIVE = keys("is was be get")
+# Asked with "you", these are about the business that answers.
+_TRADE = keys(
+    "store collect protect handl process calculat charg bill ship deliver pay earn verify refund "
+    "decid track share secur sourc pack packag contact notify cost data"
+)
 _PRICES = frozenset(("cost", "fee", "价格", "费用"))
 _PARTY = {"i": 1, "my": 1, "you": 2, "your": 2, "someone": 3, "their": 3}
 
@@ -32,7 +40,15 @@ def asks(reading: Reading) -> set[str]:
 def _asks_a_price(reading: Reading) -> bool:
     """As "what is the fee", but neither "what is a fee" nor "which fee"."""
     named = _PRICES & reading.keys
-    return bool(named) and reading.keys.isdisjoint(("a", "an")) and focus(reading) not in named
+    indefinite = any(one in ("a", "an") for one in reading.tokens[:3])
+    defined = indefinite and "is" in reading.keys
+    return bool(named) and not defined and focus(reading) not in named
+
+
+def defines(reading: Reading) -> bool:
+    """Near synonyms are what "what is a method" and "how do they differ" set apart."""
+    definition = len(reading.content) == 1 and "what" in reading.keys
+    return definition or not COMPARING.isdisjoint(reading.keys)
 
 
 def focus(reading: Reading) -> str:
@@ -96,7 +112,9 @@ def _same_modality(cached: Reading, asked: Reading, kinds: set[str], implied: Se
     if "not" in cached.keys and differing & {"can", "need"}:
         return False
     if kinds & _MANNER:
-        return True
+        return "how" in kinds or differing != {"can", "need"}
+    if kinds == {"who"} and "can" in differing:
+        return False
     if "have" in differing and one - other and other - one:
         return False
     if kinds <= {"yes_or_no"} or (len(cached.content) <= 1 and kinds <= {"what", "who"}):
@@ -108,22 +126,31 @@ def _same_modality(cached: Reading, asked: Reading, kinds: set[str], implied: Se
 
 def _same_tense(cached: Reading, asked: Reading, kinds: set[str]) -> bool:
     tenses = {_tense(cached), _tense(asked)}
+    if kinds == {"yes_or_no"} and _is_under_way(cached) != _is_under_way(asked):
+        return False
+    if not kinds and tenses == {"了", ""} and len(cached.content) == 2:
+        return cached.words == asked.words  # 取消订单 is an order, and 订单取消了 a report
     if len(tenses) == 1 or kinds <= {"why"}:
         return True
+    if "past" in tenses:
+        return False
     if "了" in tenses:
         return kinds != {"yes_or_no"}
     if "was" in tenses:
         return bool(tenses & {"have", ""}) and not _is_request(cached, asked)
     if "will" in tenses and "who" in kinds:
         return False
-    if "have" in tenses:
-        return bool(tenses & {"is", ""})
+    if "have" in tenses:  # "is there" is "do you have"
+        offered = "have" in cached.keys & asked.keys and "you" in cached.keys ^ asked.keys
+        return offered or bool(tenses & {"is", ""})
     return (tenses, kinds) != ({"will", "is"}, {"yes_or_no"})
 
 
 def _tense(reading: Reading) -> str:
     """That of the verb which the question word leads to."""
     if reading.language == "zh":
+        if _asks_what_happened(reading):
+            return "past"
         return "了" if "了" in reading.keys and "can" not in reading.keys else ""
     asking = False
     for key, role, text in reading.terms:
@@ -136,6 +163,27 @@ def _tense(reading: Reading) -> str:
     return ""
 
 
+def _is_under_way(reading: Reading) -> bool:
+    return any(term.text in ("being", "正在") for term in reading.terms)
+
+
+def _asks_what_happened(reading: Reading) -> bool:
+    """As 怎么扣费了 and 在哪买的, which are not 怎么扣费 and 在哪买."""
+    if reading.keys.isdisjoint(("了", "的")) or not reading.keys.isdisjoint(("can", "not")):
+        return False
+    asking, acted = "", False
+    for place, (key, role, _) in enumerate(reading.terms):
+        if role is ASK or role is BREAK:
+            asking, acted = key, False
+        elif role not in FUNCTION_ROLES:
+            acted = key != "解决"
+        elif acted and key == "了" and asking in ("how", "who", "when", "where"):
+            return True
+        elif acted and key == "的" and asking in ("when", "where"):
+            return len(reading.terms) - place <= 2 and len(reading.terms[-1].text) == 1
+    return False
+
+
 def _points(reading: Reading, kinds: set[str]) -> bool:
     """Chinese has no articles, so 这 matters only where its absence asks for a definition."""
     if reading.language == "en":
@@ -145,15 +193,14 @@ def _points(reading: Reading, kinds: set[str]) -> bool:
 
 def _undergoes(reading: Reading) -> bool:
     """Tells "why was I blocked" from "why did I block"."""
-    keys = reading.tokens
-    passive = any({one, other} in _I_AM for one, other in pairwise(keys))
-    return (
-        passive
-        and any(
-            before.key == "i" and word.text.endswith(("ed", "paid", "sent"))
-            for before, word in pairwise(reading.placed)
-        )
-        and not any(term.text == "did" for term in reading.terms)
+    if _PASSIVE.isdisjoint(reading.keys):
+        return False
+    words = [term for term in reading.terms if term.text != "did"]
+    return any(
+        lexicon().is_past(verb.text)
+        and not _PASSIVE.isdisjoint((one.key, other.key))
+        and not _UNDERGOERS.isdisjoint((one.key, other.key))
+        for one, other, verb in zip(words, words[1:], words[2:], strict=False)
     )
 
 
@@ -161,12 +208,16 @@ def _same_people(cached: Reading, asked: Reading, kinds: set[str]) -> bool:
     one, other = cached.having(PERSON), asked.having(PERSON)
     if one == other:
         return True
+    if ("they" in cached.keys) != ("they" in asked.keys):
+        return False
     if cached.language == "zh":
         return not ((one and other) or _is_definition(asked if one else cached, kinds))
     if _as_objects(cached) != _as_objects(asked) and not _is_request(cached, asked):
         return False
     if kinds & _MANNER:
         # "How do you reset your password" means anyone; "How do you use my data" does not.
+        if "you" in one ^ other and _asks_the_business(cached if "you" in one else asked):
+            return False
         mixed = any(len({_PARTY[key] for key in people}) > 1 for people in (one, other))
         return not mixed and ("your" not in one ^ other or "you" in one | other or "where" in kinds)
     differing = one ^ other
@@ -182,6 +233,12 @@ def _same_people(cached: Reading, asked: Reading, kinds: set[str]) -> bool:
     if "your" in differing:
         return "the" in impersonal.keys
     return not _is_definition(impersonal, kinds)
+
+
+def _asks_the_business(reading: Reading) -> bool:
+    """As "how do you store passwords" and "where are you"."""
+    own_matter = _tense(reading) in ("is", "was") or not _TRADE.isdisjoint(reading.keys)
+    return own_matter and not _is_request(reading)
 
 
 def _is_definition(reading: Reading, kinds: set[str]) -> bool:

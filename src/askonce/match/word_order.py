@@ -6,13 +6,14 @@ its role (in Python, ...), or when the two sides of "and" swap. So each pair of 
 order needs one of those reasons, and every other word must keep its preposition.
 """
 
+import re
 from collections.abc import Sequence, Set
 from itertools import combinations
 from typing import NamedTuple
 
 from askonce.match.alignment import Pair
 from askonce.text.reading import Word
-from askonce.text.terms import PERSON, TIME, WORD
+from askonce.text.terms import NUMBER, PERSON, TIME, WORD, keys
 
 _COORDINATORS = frozenset(("and", "or", "vs"))
 _COMPOUNDING = frozenset(("of", "for", "in"))
@@ -21,7 +22,6 @@ _INTERCHANGEABLE_LINKS = (
     {"", "of", "for"},
     {"about", "of"},
     {"", "to", "of"},
-    {"to", "for"},
     {"in", "with"},
     {"with", "by"},
     {"", "and"},
@@ -37,12 +37,27 @@ _SUBORDINATORS = frozenset(("befor", "after", "during", "while", "until"))
 _RELATING = frozenset("被比给到让")
 _RANKS = frozenset(("best", "good", "better", "worst"))
 
+_ORDERED = keys("ratio respectively 比例 比值 分别")
+_CONTAINERS = keys("cup glass bottl box bag jar bowl plate pot tank pack mug basket tube")
+_VEHICLES = keys("car bicycl bus train boat airplan taxi")
+# A thing stays the object of these on either side of them: 忘记密码, 密码忘了.
+_TRANSITIVE = keys(
+    "忘记 丢失 收到 找到 看到 打开 连接 登录 修改 删除 取消 查 绑定 解绑 注销 重置 设置 安装 卸载 "
+    "下载 开通 关闭 办理 激活 更换"
+)
+# Before the verb these would be the ones who act: 商家怎么投诉 is not 怎么投诉商家.
+_is_agent = re.compile(
+    r"(?!会员|账户).*[员者师人家方商东户友主客长]|[医学男女]生|公司|银行|平台|老板|领导|同事|警察|邻居"
+    r"|孩子|宝宝|婴儿|孕妇|父母|妈妈|爸爸|妻子|丈夫|[他她]们?|小?[狗猫鱼鸡鸟蛇]|狗狗|猫咪"
+).fullmatch
+
 
 class _Block(NamedTuple):
     cached: Word  # its first word in each question
     asked: Word
     start: int  # in the asked question
     size: int
+    last: str  # the key of its last word
 
 
 def rearranged(pairs: Sequence[Pair], language: str, focus: Set[str]) -> str | None:
@@ -53,11 +68,13 @@ def rearranged(pairs: Sequence[Pair], language: str, focus: Set[str]) -> str | N
     blocks: list[_Block] = []
     for cached, asked, place in pairs:
         if blocks and blocks[-1].start + blocks[-1].size == place:
-            blocks[-1] = blocks[-1]._replace(size=blocks[-1].size + 1)
+            blocks[-1] = blocks[-1]._replace(size=blocks[-1].size + 1, last=cached.key)
             if not _linked_alike(cached, asked):
                 return _linked_otherwise(asked)
         else:
-            blocks.append(_Block(cached, asked, place, 1))
+            blocks.append(_Block(cached, asked, place, 1, cached.key))
+    if len(blocks) > 1 and any(pair.cached.key in _ORDERED for pair in pairs):
+        return "The order of the words matters here."
     moved: set[_Block] = set()
     for (place, first), (later, second) in combinations(enumerate(blocks), 2):
         if first.start < second.start:
@@ -87,6 +104,12 @@ def _linked_alike(one: Word, other: Word) -> bool:
         return one.role is not WORD or not (other if one.link else one).apart
     if links == {"", "and"} and (one.opens_clause or other.opens_clause) and not one.text.isascii():
         return False  # 和 is "with" here
+    if links == {"for", "in"} and one.role is NUMBER:  # for 3 days, in 3 days
+        return False
+    if links == {"with", "by"} and one.key in _VEHICLES:
+        return False
+    if links == {"to", "for"}:  # "to learn" is "for learning", but "to my boss" is not "for"
+        return one.text.endswith("ing") != other.text.endswith("ing")
     return _fit(one.link, other.link)
 
 
@@ -118,12 +141,15 @@ def _may_pass(
     if _are_clauses(first.cached, second.cached) or _are_clauses(first.asked, second.asked):
         return True
     if language == "zh":  # a topic moves to the front: 怎么修改密码, 密码怎么修改
+        if _is_agent(first.last) or _is_agent(second.last):
+            return any(block.cached.link == "在" for block in (first, second))
         # 的 makes a noun the head of what now precedes it, which is harmless in 哪个牌子的.
         rebound = "的" in between and focus.isdisjoint((first.cached.key, second.cached.key))
         clauses = [
             block for block in (first, second) if block.cached.role is PERSON and block.size > 1
         ]
-        return bool(second.cached.apart or first.asked.apart or clauses) and not rebound
+        verb = touching and any(b.size == 1 and b.last in _TRANSITIVE for b in (first, second))
+        return bool(second.cached.apart or first.asked.apart or clauses or verb) and not rebound
     return _is_marked(first, second) or _is_marked(second, first)
 
 
@@ -137,6 +163,7 @@ def _is_compound(first: _Block, second: _Block) -> bool:
     return (
         len(between & _COMPOUNDING) == 1
         and "" in between
+        and _CONTAINERS.isdisjoint((first.last, second.last))
         and _fit(first.cached.link, second.asked.link)
     )
 

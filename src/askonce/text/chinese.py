@@ -67,8 +67,8 @@ def _word(text: str) -> tuple[Term, ...]:
             return _word(text[:-size]) + known.phrases[text[-size:]]
     if len(text) > 1 and text[0] in "不没未无非":
         return (_NOT, *_word(text[1:]))
-    if len(text) == 2 and _is_two_words(*text):
-        return _word(text[0]) + _word(text[1])
+    if (len(text) == 2 and _is_two_words(*text)) or _is_verb_and_object(text):
+        return _word(text[0]) + _word(text[1:])
     return (Term(text, WORD, text),)
 
 
@@ -77,9 +77,18 @@ def _is_two_words(first: str, second: str) -> bool:
     return (
         first in "我你您"
         or (first in "这那哪几每" and _counts(second))
-        or (first in "能要想" and second in "用买吃喝看做去换退改玩学找")
+        or (first in "能要想" and second in "用买吃喝看做去换退改玩学找带开查办")
+        or (first == "太" and second in "慢快大小高低多少贵长短热冷吵")
+        or (first in "写填输选" and second == "错")
         or second in "吗呢啊呀"
     )
+
+
+def _is_verb_and_object(text: str) -> bool:
+    """jieba keeps 开发票 and 喝咖啡 whole, but they come apart when the object moves."""
+    import rjieba
+
+    return len(text) == 3 and text[0] in "开喝吃买交办" and len(rjieba.cut(text[1:], False)) == 1
 
 
 def _counts(text: str) -> bool:
@@ -112,6 +121,8 @@ def in_context(found: list[Term]) -> list[Term]:
             result.append(term._replace(role=GLUE))
         elif term.text == "个人" and (before.role is NUMBER or before.key in _POINTERS):
             result += _word("人")
+        elif term.text == "月" and before.text == "个":  # 三个月 is not 三月
+            result[-1:] = _word("个月")
         elif term.key == "unable":  # 用不了 is 不能用
             result[-1:] = [_CAN, _NOT, before] if before.role is WORD else [before, _NOT]
         else:
@@ -125,6 +136,7 @@ def _between(before: Term, term: Term, after: Term) -> Term:
         sometimes = lexicon().sometimes_glue
         is_glue = (
             term.text == "个"
+            or (term.text == "求" and before.role is BREAK)
             or (term.text in sometimes["final"] and last)
             or (
                 term.text in sometimes["suffix"]
@@ -132,6 +144,10 @@ def _between(before: Term, term: Term, after: Term) -> Term:
             )
         )
         return term._replace(role=GLUE) if is_glue else term
+    if (before.role is NEGATION and term.text in ("都", "很")) or (
+        before.key == "can" and term.text == "一直"
+    ):
+        return term._replace(role=WORD)  # 不都 is not 都不
     if term.text == "还" and after.role not in (MODAL, NEGATION, LINK):
         return term._replace(role=WORD)  # "to repay" rather than "still"
     if term.text == "会" and (last or after.key in ("的", "是")):

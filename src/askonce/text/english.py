@@ -27,6 +27,7 @@ _PARTICLES = frozenset(("on", "off", "up", "out", "in", "down", "back"))
 _NAMES_A_KEYWORD = frozenset(("loop", "statement", "operator", "keyword", "claus"))
 _TAKES_A_LETTER = frozenset(("vitamin", "hepatitis", "plan", "grade", "series", "class", "option"))
 _ALSO_NOUNS = frozenset(("will", "thanks", "thank you", "hi"))
+_TOTALS = frozenset(("all", "every", "everything", "anything", "nothing", "everyon", "anywher"))
 _CONJUNCTIONS = frozenset(("and", "or", "if", "than", "vs"))
 _AFTER_A_STRANDED_LINK = frozenset(("", ",", "in"))
 _PARTICLE_REACH = 5
@@ -117,6 +118,8 @@ def _in_context(found: list[Term]) -> list[Term]:
         before = result[-1] if result else EDGE
         if role is BREAK:
             opening, has_verb = True, False
+        elif term.key == "but" and any(last.key in _TOTALS for last in result[-3:]):
+            term = Term("except", WORD, "but")
         elif role in FUNCTION_ROLES:
             term = _function_word(term, before, after, has_verb)
             if term.key in _AUXILIARIES:
@@ -157,6 +160,10 @@ def _function_word(term: Term, before: Term, after: Term, has_verb: bool) -> Ter
     key, role = term.key, term.role
     if term.text == "am" and before.role is NUMBER:
         return Term("a.m", TIME, "am")
+    if key == "then" and after.role is WORD and before.role in (WORD, LINK, BREAK) and before.key:
+        return Term(key, LINK, key)  # it orders two steps
+    if key == "just" and has_verb and (after.role is NUMBER or after.key in ("the", "my")):
+        return Term("only", WORD, "just")
     if key == "a" and (before.key in _TAKES_A_LETTER or after.role in (BREAK, LINK)):
         return Term("A", WORD, "a")
     if key == "do" and has_verb and after.role is not NEGATION and before.role is not ASK:

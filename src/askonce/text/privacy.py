@@ -63,13 +63,25 @@ def _is_mailbox(address: str) -> bool:
     return not re.search(r"^git@|@\dx\.(?:png|jpe?g|webp|gif|svg)$", address)
 
 
+def _is_no_amount(digits: str) -> bool:
+    """A card's limit or a span of years can follow the same label as its number."""
+    return not re.fullmatch(r"\d{1,3}0{4,5}|20\d\d-20\d\d", digits)
+
+
+def _is_a_subscriber(number: str) -> bool:
+    """Toll-free numbers belong to businesses."""
+    return not re.match(r"(?:1\D)?\(?(?:400|8(?:00|33|44|55|66|77|88))", number)
+
+
 def _always(_: str) -> bool:
     return True
 
 
 _PASSWORD = r"(?:pass(?:word|wd|phrase|code)|\bpwd?|密[码碼]|口令)"
-_KEY = r"(?:(?:api|access|secret|private|license)[ _-]?key|secret|token|[密秘][钥鑰]|令牌)"
-_IS = r"""["'*]*(?: (?:for|to|of) [\w .'-]{1,30})?\s{0,3}(?:is:?|was|[:=：]|是|为|為|改成|设为)"""
+_KEY = r"(?:(?:api|access|account|secret|private|license)[ _-]?key|secret|token|[密秘][钥鑰]|令牌)"
+_IS = (
+    r"""["'*]*(?: (?:for|to|of) [\w .'-]{1,30})?\s{0,3}(?:is:?|was|s\b|[:=：]|是|为|為|改成|设为)"""
+)
 _OPENING = r"""[\s:：*]{0,6}(?:```\w*\s+|["'`“「])?"""
 _VALUE = r"[!#-&(-_a-~]"
 
@@ -78,6 +90,8 @@ _SECRETS: _Shapes = {
     r"\b((?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|pypi-AgE|whsec_|ya29\.)[\w-]{16,})": _is_key,
     r"\b((?:hf|npm)_[a-z0-9]{30,})": _is_key,
     r"(?-i)\b((?:AKIA|ASIA)[A-Z0-9]{16}\b|(?:LTAI|AKID)\w{12,}|AIza[\w-]{30,})": _is_real,
+    r"(?-i)\b(SG\.[\w-]{16,}\.[\w-]{16,})": _is_key,
+    r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{30,})": _is_key,
     r"(?-i)\b(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})": _always,
     r"(PRIVATE KEY(?: BLOCK)?-----)(?:\s|\\n)*(?:[a-z0-9+/]{16}|Proc-Type|Version)": _always,
     r"(?:\bbearer|authorization: basic) ([\w.~+/-]{16,})": _is_key,
@@ -88,6 +102,8 @@ _SECRETS: _Shapes = {
     rf"""{_PASSWORD} is:? ["'`“]({_VALUE}{{4,}})["'`”]""": _is_stated,
     rf"\bmy (?:\w+ )?{_PASSWORD}(?: is:?|:) ([a-z]{{4,}})(?:[.,;!\n]|$)": _is_stated,
     rf"{_KEY}{_IS}{_OPENING}([\w+/=.-]{{12,}}[(\[]?)": _is_password,
+    rf"{_KEY} ([a-z0-9]{{24,}})\b": _is_password,
+    r"\b(?:my code|(?:otp|code) i (?:got|received)) (?:is|was) (\d{6})\b": _always,
     rf"(?:\b(?:pin|cvv|cvc|otp)(?: code| number)?|(?:verification|security|one-time) code"
     rf"|验证码|驗證碼|安全码)(?:{_IS})?{_OPENING}(\d{{4,8}})\b": _always,
     rf"\bcv[vc](?:{_IS})?{_OPENING}(\d{{3}})\b": _always,
@@ -95,7 +111,7 @@ _SECRETS: _Shapes = {
 
 # Digits that continue a word, a decimal or a longer code are not a number of their own.
 _START = r"(?:^|[^\w.#-]|\D[.-])"
-_LABELLED = r"(?: ?(?:number|no\.?|#|号码?|號碼?))?(?: is| at| on|是|为|為)?[\s:：]{0,3}"
+_LABELLED = r"(?: ?(?:number|no\.?|#|号码?|號碼?))?(?: is| at| on| to|是|为|為)?[\s,:：]{0,3}"
 
 _PERSONAL: _Shapes = {
     r"([\w.+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,})\b": _is_mailbox,
@@ -104,19 +120,26 @@ _PERSONAL: _Shapes = {
     rf"{_START}(0\d{{2,3}}[ -]\d{{7,8}}|0\d{{1,2}}[ -]\d{{4}}[ -]\d{{4}})\b": _always,
     r"(?:^|[^\w) ]|(?:^|[^\d)]) )(\+[1-9](?:[ ()-]{0,2}\d){8,14})\b": _always,
     rf"{_START}((?:1[ .-])?(?:\(\d{{3}}\) ?\d{{3}}[ .-]|\d{{3}}[ .-]\d{{3}}[ .-])"
-    r"\d{4})\b": _always,
+    r"\d{4})\b": _is_a_subscriber,
     rf"{_START}(07\d{{3}} ?\d{{3}} ?\d{{3}})\b": _always,
-    rf"(?:phone|\b(?:mobile|cell|tel|whatsapp|(?:call|text|reach) me|my number)"
-    rf"|电话|電話|手机|手機)"
-    rf"{_LABELLED}(\(?\d(?:[ ()-]{{0,2}}\d){{6,14}})\b": _always,
+    r"(?:\b(?:(?:tele|cell)?phone|mobile|cell|tel|whatsapp|(?:call|text|reach) me|my number)"
+    rf"|电话|電話|手机|手機|座机|qq)"
+    rf"{_LABELLED}(\(?\d(?:[ ()-]{{0,2}}\d){{6,14}})\b": _is_no_amount,
+    r"微信号(?:是|为|[ :：])\s?([a-z][\w-]{5,})": _is_real,
     # National ids: mainland (told by the date of birth in it), US, UK, Hong Kong, labelled.
     rf"{_START}([1-8]\d{{5}} ?(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d ?\d{{3}}[\dx])\b": _always,
     rf"{_START}(\d{{3}}-\d\d-\d{{4}})(?:$|[^\w-])": _always,
     r"(?-i)\b([A-Z]{2} \d\d \d\d \d\d [A-D]\b|[A-Z]{1,2}\d{6}\([\dA]\))": _always,
     r"(?:\b(?:ssn|social security|passport|national (?:id|insurance)|id card|aadhaar|tax id"
-    r"|driver'?s licen[cs]e|(?:credit|debit|bank) card|card number|bank account)"
-    rf"|身份[证證]|身分證字?|护照|護照|社保卡?|银行卡|信用卡|卡号|卡號){_LABELLED}"
-    r"([a-z]{0,2}\d(?:[ -]?\d){5,})": _always,
+    r"|driver'?s licen[cs]e|(?:credit|debit|bank) card|card number|bank account"
+    r"|my social|ni number|(?:account|routing) number)"
+    rf"|身份[证證]|身分證字?|护照|護照|社保卡?|银行卡|信用卡|卡号|卡號|[账帐]号){_LABELLED}"
+    r"([a-z]{0,2}\d(?:[ -]?\d){5,})": _is_no_amount,
+    # A date of birth or a home address that is given as one's own.
+    r"(?:\b(?:my (?:date of birth|dob)(?: is|:)|i was born on)|我的出生日期[是为:：])"
+    r" ?(\w*.{0,9}\d)": _always,
+    r"\b(?:i live at|my (?:\w+ )?address is:?) (\d+\w? \w)": _always,
+    r"(?:我住在?|我的.{0,2}地址[是为:：]).{0,20}[路街巷道] ?(\d+) ?号": _always,
     # Payment cards and bank accounts.
     rf"{_START}((?:[3-6]\d|2[2-7])\d\d(?:[ -]?\d{{4}}){{3}}(?:[ -]?\d{{3}})?)\b": _passes_luhn,
     rf"{_START}(3[04678]\d\d[ -]?\d{{6}}[ -]?\d{{4,5}})\b": _passes_luhn,

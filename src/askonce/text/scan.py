@@ -28,7 +28,7 @@ _RUN_ON = re.compile(r"([a-z]+)\.(I|Wh[a-z]+|How|Can|Could|Would|Is|It|My|The|Pl
 _WORDS = re.compile(r"[^\W\d_]+(?:['/-][^\W\d_]+)*")
 _CASE_MATTERS = re.compile(r"^-|[_/\\]|[a-z].*[A-Z]|^[\d.]+[MBT]$")
 _OPERATOR = re.compile(r"[-+*/=<>^×÷&|]")
-_CURRENCY_FIRST = frozenset(("$", "€", "£", "¥", "￥", "₹", "rs", "inr", "usd"))
+_UNIT_FIRST = frozenset(("$", "€", "£", "¥", "￥", "₹", "rs", "inr", "usd", "百分之"))
 _VARIANTS = frozenset(("pro", "ultra", "mini", "lite", "ti", "xl", "se"))  # as in iPhone 15 Pro
 _LONGEST_NUMERAL = 24
 
@@ -143,7 +143,7 @@ def _numbers(found: list[Term]) -> list[Term]:
             result[place] = Term(_value(run), NUMBER, " ".join(run))
         else:
             run = [term.key]
-            signed = bool(result) and result[-1].text in _CURRENCY_FIRST
+            signed = bool(result) and result[-1].text in _UNIT_FIRST
             result.insert(len(result) - signed, Term(_value(run), NUMBER, term.text))
     return result
 

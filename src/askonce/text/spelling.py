@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache
-from itertools import pairwise
+from itertools import groupby
 
 from rapidfuzz.distance import OSA
 
@@ -12,6 +12,10 @@ from askonce.text.terms import keys
 _SHORTEST = 5
 _LONG = 8
 _CHEMICAL = re.compile("(?:[aeiy][tdn]e){2}")  # sulfate and sulfite
+# Among these, one letter makes another substance: ethanol and ethanal, glucose and glucase.
+_is_substance = re.compile(
+    r".{3,}(?:[dmnprsz]ine|[nrs]ol|[ct][ao]se|[dlnr]ium|[sz]one|cin)"
+).fullmatch
 # With -ly these mean something else.
 _NOT_ADVERBS_OF = keys(
     "hard late near short bare high most like large direct cost month week year hour love live "
@@ -42,19 +46,26 @@ def is_misspelling(one: str, other: str) -> bool:
 
 
 def _is_slip(meant: str, typed: str) -> bool:
-    """Products are named by altering a short word (Gradle, Scrapy), so those get less leeway."""
+    """Products are named by altering a short word (Gradle, Flickr), so those get less leeway."""
+    doubled = len(typed) > _SHORTEST and _undoubled(meant) == _undoubled(typed)
+    if doubled or sorted(meant) == sorted(typed):
+        return True
+    if meant not in dictionary() or _is_substance(meant) or typed == meant[:-2] + "r":
+        return False
     if meant[:-3] == typed[:-3] and _CHEMICAL.fullmatch(meant[-3:] + typed[-3:]):
         return False
-    if len(meant) >= _LONG or sorted(meant) == sorted(typed):
+    if len(meant) >= _LONG:
         return True
-    if len(typed) < len(meant):
-        return len(meant) > _SHORTEST
-    if len(typed) > len(meant):
-        return any(a == b for a, b in pairwise(typed)) and set(typed) == set(meant)
+    if len(typed) != len(meant):
+        return len(meant) > max(len(typed), _SHORTEST) and not meant.startswith(typed)
     replaced = {
         letter for pair in zip(meant, typed, strict=True) if len(set(pair)) > 1 for letter in pair
     }
     return len(meant) > _SHORTEST + 1 and (replaced <= set("aeiouy") or replaced <= set("csz"))
+
+
+def _undoubled(word: str) -> list[str]:
+    return [letter for letter, _ in groupby(word)]
 
 
 def is_adverb_of(one: str, other: str) -> bool:

@@ -9,11 +9,14 @@ its alternatives, the empty one too. English phrases match in any inflection.
 | | `a, b` | Each is a term of its own |
 | `[rewrite]` | `do not = don't` | A word is spelled out before phrases are looked for |
 | `[expand]` | `can not = 无法` | A phrase is read as several terms |
-| `[form]`, `[invariant]` | `buy = bought` | Exceptions to the English suffix rules |
+| `[past]`, `[form]`, `[invariant]` | `buy = bought` | Exceptions to the English suffix rules |
 | `[counter]`, `[final]`, `[suffix]` | `a, b` | Chinese words that are glue in one place only |
 | `[alike]` | `a, b` | Either may stand for the other, all else being equal |
 | | `a, b < c, d` | The same, in questions that have `c` or `d` |
+| | `a, b ! c, d` | The same, except in questions that have `c` or `d` |
 | `[implied]` | `a < b, c` | `a` adds nothing to a question that has `b` or `c` |
+| | `a < b < c, d` | The same, for one that has `b`, and `c` or `d` |
+| `[unlike]` | `a, b \\| c` | Harmless to add or drop, but not to exchange across the bar |
 | `[contrast KIND]` | `a, b \\| c \\| d` | The sides exclude each other |
 | `[format]` | `a, b` | One language or layout that an answer can be asked for in |
 """
@@ -42,6 +45,16 @@ class Stance(NamedTuple):
     side: int
 
 
+class Setting(NamedTuple):
+    """The questions in which a line of the lexicon holds."""
+
+    needs: tuple[frozenset[str], ...]  # a key of each
+    bars: frozenset[str]
+
+    def fits(self, keys: Set[str]) -> bool:
+        return self.bars.isdisjoint(keys) and not any(need.isdisjoint(keys) for need in self.needs)
+
+
 class Lexicon:
     def __init__(self, lines: list[tuple[str, str]]) -> None:
         self.phrases: dict[str, tuple[Term, ...]] = {}
@@ -49,11 +62,13 @@ class Lexicon:
         self.rewrites: dict[str, list[str]] = {}
         self.sometimes_glue: dict[str, set[str]] = {place: set() for place in _PLACES}
         self.alike: defaultdict[str, set[int]] = defaultdict(set)
-        self.implied: dict[str, frozenset[str]] = {}
+        self.implied: dict[str, Setting] = {}
+        self.unlike: dict[str, tuple[int, int]] = {}  # a wording's line and side
         self.stances: defaultdict[str, list[Stance]] = defaultdict(list)
         self.formats: dict[str, str] = {}
-        self._contexts: dict[int, frozenset[str]] = {}
+        self._settings: dict[int, Setting] = {}
         self._bases: dict[str, str] = {}
+        self._irregular: set[str] = set()
         self._function_words: set[str] = set()
         # Forms come first, as phrases are filed under them, and what refers to terms comes last.
         for section, line in lines:
@@ -71,6 +86,10 @@ class Lexicon:
         base = strip_inflection(word)
         return word if base in self._function_words else base  # "cans" is no form of "can"
 
+    def is_past(self, word: str) -> bool:
+        """Whether an English word is a past tense or participle."""
+        return word in self._irregular or (word.endswith("ed") and self.base(word) != word)
+
     def key(self, phrase: str) -> str:
         """The key that a phrase is read as."""
         filed = self._filed(phrase)
@@ -79,7 +98,7 @@ class Lexicon:
     def are_alike(self, one: str, other: str, context: Set[str]) -> bool:
         """Whether one key may stand for the other among the keys of `context`."""
         shared = self.alike.get(one, set()) & self.alike.get(other, set())
-        return any(not self._contexts[line] or self._contexts[line] & context for line in shared)
+        return any(self._settings[line].fits(context) for line in shared)
 
     def _filed(self, phrase: str) -> str:
         return phrase if has_han(phrase) else " ".join(map(self.base, phrase.split()))
@@ -93,8 +112,9 @@ class Lexicon:
 
     def _learn_forms(self, section: str, line: str) -> None:
         key, phrases = _entry(line)
-        if section == "form":
+        if section in ("form", "past"):
             self._bases |= dict.fromkeys([key, *phrases], strip_inflection(key))
+            self._irregular.update(phrases if section == "past" else ())
         elif section == "invariant":
             self._bases |= {word: word for word in phrases}
         elif section == "rewrite":
@@ -121,19 +141,29 @@ class Lexicon:
             for phrase in _phrases(line):
                 self._term(phrase)
         elif section == "alike":
-            words, _, contexts = line.partition(" < ")
-            self._contexts[number] = frozenset(map(self.key, _phrases(contexts))) - {""}
+            words, self._settings[number] = self._with_setting(line)
             for phrase in _phrases(words):
                 self.alike[self._term(phrase).key].add(number)
         elif section == "implied":
-            word, _, contexts = line.partition(" < ")
-            self.implied[self.key(word)] = frozenset(map(self.key, _phrases(contexts)))
+            word, setting = self._with_setting(line)
+            self.implied[self.key(word)] = setting
+        elif section == "unlike":
+            for side, names in enumerate(line.split(" | ")):
+                self.unlike |= dict.fromkeys(_phrases(names), (number, side))
         elif section == "format":
             self.formats |= {self._term(name).key: line.split(",")[0] for name in _phrases(line)}
         elif section.startswith("contrast "):
             for side, names in enumerate(line.split(" | ")):
                 for key in {self._term(name).key for name in _phrases(names)}:
                     self.stances[key].append(Stance(section.split()[1], number, side))
+
+    def _with_setting(self, line: str) -> tuple[str, Setting]:
+        line, _, bars = line.partition(" ! ")
+        words, *needs = line.split(" < ")
+        return words, Setting(tuple(map(self._keys, needs)), self._keys(bars))
+
+    def _keys(self, listing: str) -> frozenset[str]:
+        return frozenset(map(self.key, _phrases(listing))) - {""}
 
     def _term(self, phrase: str) -> Term:
         if phrase.isdigit():
