@@ -22,7 +22,7 @@ _MOST_DIFFERING_WORDS = 6
 _ABOUT_WORDS = keys(
     "say mean spell pronounc pronunciation synonym antonym rhym plural singular tens participl "
     "opposit etymology syllabl abbreviation acronym noun verb adjectiv adverb palindrom vowel "
-    "意思 字 词 组词 成语 近义词 反义词 拼音 造句 读音 笔画 笔顺 部首 押韵 谐音 缩写 简称"
+    "意思 字 词 组词 成语 近义词 反义词 拼音 造句 读音 笔画 笔顺 部首 押韵 谐音 缩写 简称 用法"
 )
 _AROUND_A_MENTION = keys("a an the is do will it of by 的 是 啊 呀 呢 了 到底 究竟 这 这个")
 _ASKER = keys("i you me can could")

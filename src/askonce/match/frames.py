@@ -10,6 +10,7 @@ from askonce.text.terms import ASK, BREAK, FUNCTION_ROLES, MODAL, PERSON, WORD, 
 
 COMPARING = keys("differenc vs 区别")
 _MANNER = frozenset(("how", "where"))
+_AMOUNTS = keys("how_much how_many how_long how_often")
 _TENSES = frozenset(("is", "do", "was", "will", "can", "should", "have"))
 _ASKS_TO_DEFINE = re.compile("[么啥][是叫]|何[为谓]|介绍|解释|说明|explain|describe|defin|about")
 _POINTERS = frozenset(("这", "这个", "这些", "这种", "这款", "此"))
@@ -113,6 +114,10 @@ def _same_modality(cached: Reading, asked: Reading, kinds: set[str], implied: Se
         return False
     if kinds & _MANNER:
         return "how" in kinds or differing != {"can", "need"}
+    if kinds & _AMOUNTS and cached.language == "en" and not (one and other):
+        # What is, against what could or ought to be. "How long do I boil it" does ask for advice.
+        advice = cached.having(PERSON) and "weigh" not in cached.keys
+        return "can" not in differing and ("should" not in differing or bool(advice))
     if kinds == {"who"} and "can" in differing:
         return False
     if "have" in differing and one - other and other - one:

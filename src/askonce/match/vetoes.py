@@ -10,7 +10,7 @@ import re
 from askonce.match.direction import reversal
 from askonce.text.formats import requested_formats
 from askonce.text.lexicon import Stance, lexicon
-from askonce.text.literals import literals
+from askonce.text.literals import SURNAMES, literals
 from askonce.text.reading import Reading
 from askonce.text.terms import GLUE, IDENTIFIER, NUMBER, QUOTATION, SYMBOL, TIME, WORD, Term
 
@@ -18,6 +18,7 @@ _DURATIONS = frozenset(("ms", "sec", "minute", "hour", "day", "week", "month", "
 _REVERSING_PREFIXES = ("un", "dis", "de", "in", "im", "anti")
 _NOT_REVERSED = re.compile(r"un(?:til|it|less)|dis(?:c|pl)|de(?:p|f|s|t|li)|in[cfpqs]|im(?:pr|por)")
 _LITERALS = {NUMBER: "a number", IDENTIFIER: "an identifier", QUOTATION: "quoted text"}
+_NO_NAMES = frozenset(("please", "thanks", "thank", "team", "hi", "hello"))
 _CONFLICTS = {"time": "times", "unit": "units", "opposite": "senses"}
 
 
@@ -40,20 +41,31 @@ def veto(cached: Reading, asked: Reading, *, same_language: bool) -> str | None:
 def echo_veto(cached: Reading, asked: Reading, answer: str) -> str | None:
     """A sentence naming what the answer repeats from its own question, and the new one lacks."""
     new_text = asked.text.lower()
-    particulars = [name for name in cached.names if lexicon().key(name) not in asked.keys]
+    particulars = [
+        name for name in cached.names - _NO_NAMES if lexicon().key(name) not in asked.keys
+    ]
     particulars += [
         term.text.lower()
         for term in cached.terms
         if term.role in (IDENTIFIER, QUOTATION) and term.key not in asked.keys
     ]
     for particular in sorted(particulars):
-        if particular not in new_text and _mentions(answer, particular):
+        # A long name may be run together with its neighbour; a short one hides in other words.
+        kept = particular in new_text if len(particular) > 3 else _mentions(new_text, particular)
+        if not kept and any(_mentions(answer, form) for form in _forms_of_address(particular)):
             return f"The answer repeats “{particular}”, which the new question lacks."
     # Single digits turn up in any answer.
     figures = {key for key in cached.having(NUMBER) - asked.keys if len(key) > 1}
     if figures and (repeated := figures & literals(answer).numbers):
         return f"The answer repeats {min(repeated)}, which the new question lacks."
     return None
+
+
+def _forms_of_address(name: str) -> list[str]:
+    """王小明 is also 王先生 and 小明."""
+    if len(name) not in (2, 3) or name[0] not in SURNAMES:
+        return [name]
+    return [name[-2:], *(name[0] + title for title in ("先生", "女士", "小姐"))]
 
 
 def _mentions(text: str, phrase: str) -> bool:

@@ -27,6 +27,7 @@ _PARTICLES = frozenset(("on", "off", "up", "out", "in", "down", "back"))
 _NAMES_A_KEYWORD = frozenset(("loop", "statement", "operator", "keyword", "claus"))
 _TAKES_A_LETTER = frozenset(("vitamin", "hepatitis", "plan", "grade", "series", "class", "option"))
 _ALSO_NOUNS = frozenset(("will", "thanks", "thank you", "hi"))
+_PRONOUNS = frozenset(("it", "them", "this", "that", "these", "those", "here", "there", "my"))
 _TOTALS = frozenset(("all", "every", "everything", "anything", "nothing", "everyon", "anywher"))
 _CONJUNCTIONS = frozenset(("and", "or", "if", "than", "vs"))
 _AFTER_A_STRANDED_LINK = frozenset(("", ",", "in"))
@@ -155,6 +156,16 @@ def _opens_a_condition(found: list[Term], place: int) -> bool:
     return subject and any(term.role is BREAK for term in rest)
 
 
+def _is_mentioned(term: Term, before: Term, after: Term) -> bool:
+    """As in "a for loop", "use any in TypeScript" and "how does then work"."""
+    if after.key in _NAMES_A_KEYWORD:
+        return term.key not in _ARTICLES
+    if before.key == "use":
+        return after.key in ("", ",", "in") and term.key not in _PRONOUNS
+    asked_about = before.text == "does" and after.key in ("work", "do")
+    return asked_about and term.role in (GLUE, LINK) and term.key not in _PRONOUNS
+
+
 def _function_word(term: Term, before: Term, after: Term, has_verb: bool) -> Term:
     """Most function words can also be the subject: a for loop, vitamin a, what it can do."""
     key, role = term.key, term.role
@@ -179,7 +190,8 @@ def _function_word(term: Term, before: Term, after: Term, has_verb: bool) -> Ter
             return Term("that", GLUE, term.text)
         if term.text == "when" and after.key not in _AUXILIARIES:
             return _IF
-    mentioned = after.key in _NAMES_A_KEYWORD and key not in _ARTICLES
-    if mentioned or (before.key in _ARTICLES and (role in (LINK, MODAL) or key in _ALSO_NOUNS)):
+    if _is_mentioned(term, before, after) or (
+        before.key in _ARTICLES and (role in (LINK, MODAL) or key in _ALSO_NOUNS)
+    ):
         return Term(term.text.upper(), WORD, term.text)
     return term

@@ -18,9 +18,19 @@ _LITERAL = re.compile(
 _FIGURES = re.compile(r"([\d.,:]+(?:-[\d.,:]+)?)(?:-?[a-z]+|[A-Z]{2})?")
 _ADDRESS = re.compile(r".+@.+|[\w.-]+\.(?:com|org|net|io|gov|edu|cn|ai|co|uk)(?:/.*)?")
 _NUMBER_WORD = re.compile(_WORDS, re.IGNORECASE)
+SURNAMES = (
+    "王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗郑梁谢宋唐许韩冯邓曹彭曾肖田董袁潘蒋蔡余杜叶程苏魏吕丁沈"
+)
+_SIGNATURE = re.compile(r"[?.!](?:\n{1,2}| [-–—] ?)(?!Th|Pl|Ch|Help)([A-Z][a-z]{1,19})\Z")
 _INTRODUCTIONS = (
     re.compile(r"my name(?: is|'s) ([a-z]{2,20})"),
-    re.compile(r"i(?<![a-z]i)(?: am|'m) (?!sorry|sure|here|new|not|\w+ed\b)([a-z]{2,20})(?=[,.!])"),
+    re.compile(
+        r"(?:i(?<![a-z]i)(?: am|'?m)|call me) "
+        r"(?!sorry|sure|here|new|not|stuck|back|\w+(?:ed|ing)\b)"
+        r"([a-z]{2,20})(?=[,.!]| (?:how|what|where|can) )"
+    ),
+    re.compile(r"^(?:hi,? )?(?!new|over|right|problem|question|help)([a-z]{2,20}) here[,.!]"),
+    re.compile(rf"(?:我叫|本人)([{SURNAMES}][\u4e00-\u9fff]{{1,2}}?)(?=[,，.。!！ 怎请想如]|$)"),
     re.compile(r"我(?:叫|是|姓|的名字[是叫])([\u4e00-\u9fff]{1,4})(?=[,，.。!！ ]|$)"),
 )
 _CAPITALIZED = re.compile(r"[A-Z](?<![A-Za-z0-9].)[A-Za-zÀ-ÿ]+(?![A-Za-z0-9])")
@@ -71,4 +81,5 @@ def names(text: str) -> frozenset[str]:
     }
     lower = text.lower()
     found.update(match[1] for pattern in _INTRODUCTIONS for match in pattern.finditer(lower))
+    found.update(match[1].lower() for match in _SIGNATURE.finditer(text[-30:]))
     return frozenset(found)

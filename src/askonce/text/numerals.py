@@ -41,7 +41,8 @@ def from_han(numeral: str) -> str:
     """The value of 三十九, 两万五 or 二〇二四."""
     parts: list[str] = re.findall(r"\d+|\D", numeral.translate(_HAN_DIGITS))
     if len(parts) == 1 and parts[0].isdigit():
-        return parts[0]
+        is_range = len(numeral) == 2 and parts[0] in "123456789"  # 两三天 is two or three days
+        return "-".join(parts[0]) if is_range else parts[0]
     if len(parts) > 2 and len(parts[-1]) == 1 and parts[-1].isdigit():
         # A bare last digit counts in the next scale down: 两万五 is 25,000.
         parts[-1] = str(int(parts[-1]) * SCALES[parts[-2]] // 10)

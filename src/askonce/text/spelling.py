@@ -19,7 +19,7 @@ _is_substance = re.compile(
 # With -ly these mean something else.
 _NOT_ADVERBS_OF = keys(
     "hard late near short bare high most like large direct cost month week year hour love live "
-    "home order elder fair pretty present second last according"
+    "home order elder fair pretty present second last according friend quarter clear free"
 )
 
 
