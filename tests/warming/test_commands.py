@@ -183,6 +183,19 @@ def test_a_mistake_creates_no_store(tmp_path, command):
     assert not (tmp_path / "typo").exists()
 
 
+def test_stats_gives_the_audits_of_the_processes_that_served(monkeypatch):
+    monkeypatch.delenv("ASKONCE_SEMANTIC")
+    with Cache(STORE) as cache:
+        cache.flush()
+        for number in range(40):
+            for question in (f"How do I open door {number}?", f"How can I open door {number}?"):
+                cache.get_or_compute(question, lambda _, number=number: f"Use key {number}.")
+                cache.flush()
+        served = cache.stats()
+    assert served.wrong.audits
+    assert json.loads(askonce("stats", "--json"))["wrong"] == served.as_dict()["wrong"]
+
+
 def test_stats_export_and_import_need_no_model(monkeypatch):
     askonce("warm", "faq.csv")
     found(), found("Unknown?")

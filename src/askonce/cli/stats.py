@@ -8,7 +8,7 @@ import typer
 
 from askonce.cli.opening import ConfigOption, StoreOption, opened
 from askonce.errors import StoreError
-from askonce.gateway.config import load_config
+from askonce.gateway.config import Config, load_config
 
 if TYPE_CHECKING:
     from askonce.stats import Stats
@@ -20,10 +20,10 @@ def stats(
     config: ConfigOption = None,
 ) -> None:
     """Show what a store has served and saved, over all the processes that use it."""
-    with opened(load_config(config, store=store)) as cache:
-        cache.engine.admin.keys()  # raises, with the reason, if the store is away
-        cache.flush()  # reads what has been learned
-        totals = cache.stats()
+    settings = load_config(config, store=store)
+    totals = _totals(settings, semantic=False)
+    if totals.by_cause.get("audit"):  # verdicts are among the lessons, which need the model
+        totals = _totals(settings, semantic=True)
     if not totals.store_ok:
         raise StoreError("the store did not give its counts")
     if as_json:
@@ -32,6 +32,13 @@ def stats(
     for label, text in _lines(totals):
         if text:
             typer.echo(f"{label:<15}{text}")
+
+
+def _totals(settings: Config, *, semantic: bool) -> "Stats":
+    with opened(settings, semantic=semantic) as cache:
+        cache.engine.admin.keys()  # raises, with the reason, if the store is away
+        cache.flush()  # reads what has been learned
+        return cache.stats()
 
 
 def _lines(totals: "Stats") -> Iterator[tuple[str, str]]:
