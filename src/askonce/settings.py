@@ -48,6 +48,11 @@ class Settings:
         _require(
             "max_bytes", self.max_bytes, f"at least {_FEWEST_BYTES}", lambda x: x >= _FEWEST_BYTES
         )
+        for name, value in (("semantic", self.semantic), ("refresh_ahead", self.refresh_ahead)):
+            if value not in (True, False):  # "false", from a variable, would turn it on
+                raise SettingError(f"{name} must be True or False, not {value!r}")
+        if not isinstance(self.secret, str):
+            raise SettingError(f"secret must be text, not {type(self.secret).__name__}")
         if not isinstance(self.synonyms, Mapping) or not all(
             isinstance(word, str) and word for pair in self.synonyms.items() for word in pair
         ):
