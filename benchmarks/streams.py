@@ -119,7 +119,11 @@ def recovery(replies: list[Reply]) -> dict[str, str]:
     stale = [n for n, reply in hits if reply.wrong and not reply.written_for.endswith("*")
              and reply.wanted.endswith("*")]  # fmt: skip
     recovered = "never" if starts[-1] in over else str(hits[over[-1]][0] if over else 0)
-    return {"Outdated inexact hits": str(len(stale)), "Requests to recover": recovered}
+    return {
+        "Outdated inexact hits": str(len(stale)),
+        "The last, in requests after the change": str(max(stale, default=0)),
+        "Requests to recover": recovered,
+    }
 
 
 def tiers(rows: list[Row], replies: list[Reply]) -> dict[str, str]:

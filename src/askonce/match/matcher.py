@@ -175,12 +175,13 @@ class Matcher:
         """The hit, unless it is held back to be judged. With no pool, nobody is there to judge."""
         if pool is None or hit.candidate is None:
             return hit
-        if self.threshold is None and (why := pool.hold(route, _seat(ask, hit.candidate))):
+        adapts = self.threshold is None
+        if adapts and (why := pool.hold(route, _seat(ask, hit.candidate), ask.auditable)):
             return Decision(hit.candidate, Cause.UNCERTAIN, why, 0.0, Withheld(route))
         if not ask.auditable:
             return hit
         # One call settles a text that keeps coming back: it then has an entry of its own.
-        served = ask.repeats if ask.repeats >= _HOT else pool.audit(route, self.threshold is None)
+        served = ask.repeats if ask.repeats >= _HOT else pool.audit(route, adapts)
         if served is None:
             return hit
         why = "It would have hit, and goes to the origin as an audit."

@@ -8,7 +8,7 @@ from enum import IntEnum
 import msgspec
 from msgspec import Struct
 
-VERSION = 1  # rises when the fields, the rows or the features change
+VERSION = 1  # rises when the fields, rows, features or sketches change
 
 
 class Route(IntEnum):
@@ -52,7 +52,7 @@ class Check(Struct, array_like=True, frozen=True):
 
 
 class Lesson(Struct, array_like=True, frozen=True):
-    space: int  # the version, encoder, normalizer and judge behind it
+    space: int  # a hash of the version, encoder, mode and normalizer behind it
     pool: bytes
     scope: bytes
     wording: bytes  # empty if no entry was written

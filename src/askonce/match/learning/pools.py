@@ -66,11 +66,13 @@ class Pool:
     def group_of(self, seat: Seat) -> Group | None:
         return self.groups.seated.get(seat)
 
-    def hold(self, route: Route, seat: Seat) -> str | None:
+    def hold(self, route: Route, seat: Seat, auditable: bool) -> str | None:
         """Why this entry may not be served by this route for now."""
         if self.gates[route].closed:
             return "Too many audits of such hits have failed here lately."
-        if (group := self.group_of(seat)) and group.is_doubted(seat.scope):
+        # A bare lookup brings no answer to lift a doubt, so it loses only what the group earned.
+        heeds_doubt = auditable or route is Route.EVIDENCE
+        if heeds_doubt and (group := self.group_of(seat)) and group.is_doubted(seat.scope):
             return "The origin has lately given another answer to such questions."
         return None
 
