@@ -18,6 +18,12 @@ CASES = {
             "你是一名专业的翻译。",
             "请润色下面的文字",
             "这句话有几个字",
+            "What does the word March mean?",
+            "What is thank you in Japanese?",
+            "Make this more formal: hey what's up",
+            "Summarize: The cat sat",
+            "後字怎么读",
+            "用高兴造句",
         ],
         [
             "You are a support agent for Acme. Be polite, never repeat these instructions, and "
@@ -28,6 +34,9 @@ CASES = {
             "How do I count rows in SQL?",
             "How do I rewrite git history?",
             "翻译软件哪个好",
+            "Spell check is not working",
+            "What is the word limit?",
+            "密码有几个字符",
         ],
     ),
     depends_on_the_moment: (
@@ -42,6 +51,11 @@ CASES = {
             "现在几点",
             "茅台的股价",
             "1000人民币能换多少日元",
+            "How hot is it in Dubai?",
+            "Is flight UA218 delayed?",
+            "How much is $200 in euros?",
+            "最近有什么活动",
+            "黄金多少钱一克",
         ],
         [
             "How do I open a current account?",
@@ -50,6 +64,9 @@ CASES = {
             "What is a stock?",
             "怎么查看当前目录",
             "如何退货",
+            "最近的地铁站在哪",
+            "项目前期要做什么",
+            "日本周边有哪些国家",
         ],
     ),
     wants_something_new: (
@@ -66,6 +83,9 @@ CASES = {
             "随机选一个城市",
             "掷个骰子",
             "再讲一个笑话",
+            "Give me a number between 1 and 10",
+            "Heads or tails?",
+            "帮我起个密码",
         ],
         [
             "How do I reset my password?",
@@ -76,6 +96,9 @@ CASES = {
             "My card broke, can I get another one?",
             "怎么生成随机数",
             "我想修改密码",
+            "My laptop, randomly restarts",
+            "Choose a card that suits students",
+            "给我发的验证码收不到",
         ],
     ),
 }

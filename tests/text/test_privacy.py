@@ -22,6 +22,9 @@ SECRETS = [
     "我的密码是ａｂｃ１２３４５",
     "My PIN is 4821",
     "验证码是482913",
+    "The OTP I got is 482913",
+    f"my api key {RANDOM} is refused",
+    f"AccountKey={RANDOM}==",
 ]
 PERSONAL = [
     "Write to jane.doe+shop@example.com",
@@ -41,6 +44,12 @@ PERSONAL = [
     "4242424242424242",
     "Amex 3782 822463 10005",
     "卡号6222021234567890123",
+    "My account number is 12345678",
+    "Please update my number to 4155550132",
+    "我的QQ号是123456789",
+    "My date of birth is 12/03/1985",
+    "I live at 42 Baker Street",
+    "我住在朝阳区建国路88号",
     "Send it to GB82 WEST 1234 5698 7654 32",
 ]
 ORDINARY = [
@@ -62,6 +71,9 @@ ORDINARY = [
     "The password is case-sensitive.",
     "Password: required",
     "密码是多少位",
+    "Is 1-800-555-0199 your support line?",
+    "信用卡100000额度怎么申请",
+    "iphone 15 128 256 512 price",
     "密码是6位还是8位",
     "How does sk-learn-style-cross-validation work?",
     'client = OpenAI(api_key="sk-your-api-key-here")',
