@@ -25,6 +25,12 @@ SECRETS = [
     "The OTP I got is 482913",
     f"my api key {RANDOM} is refused",
     f"AccountKey={RANDOM}==",
+    "身份证11010519491231002X",
+    "SSN 078-05-1120",
+    "Charge 4111 1111 1111 1111 please",
+    "4242424242424242",
+    "Amex 3782 822463 10005",
+    "Send it to GB82 WEST 1234 5698 7654 32",
 ]
 PERSONAL = [
     "Write to jane.doe+shop@example.com",
@@ -37,12 +43,7 @@ PERSONAL = [
     "It is 415-555-0132",
     "It is 415 555 0132",
     "My phone number is 4155550132",
-    "身份证11010519491231002X",
-    "SSN 078-05-1120",
     "My passport number is E12345678",
-    "Charge 4111 1111 1111 1111 please",
-    "4242424242424242",
-    "Amex 3782 822463 10005",
     "卡号6222021234567890123",
     "My account number is 12345678",
     "Please update my number to 4155550132",
@@ -50,7 +51,6 @@ PERSONAL = [
     "My date of birth is 12/03/1985",
     "I live at 42 Baker Street",
     "我住在朝阳区建国路88号",
-    "Send it to GB82 WEST 1234 5698 7654 32",
 ]
 ORDINARY = [
     "Where is order 20240518007?",

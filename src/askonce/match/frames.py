@@ -48,7 +48,8 @@ def _asks_a_price(reading: Reading) -> bool:
 
 def defines(reading: Reading) -> bool:
     """Near synonyms are what "what is a method" and "how do they differ" set apart."""
-    definition = len(reading.content) == 1 and "what" in reading.keys
+    named = "do something" in reading.keys and not reading.having(PERSON)  # what does DROP do
+    definition = (len(reading.content) == 1 or named) and "what" in reading.keys
     return definition or not COMPARING.isdisjoint(reading.keys)
 
 

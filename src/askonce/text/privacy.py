@@ -113,6 +113,18 @@ _SECRETS: _Shapes = {
 _START = r"(?:^|[^\w.#-]|\D[.-])"
 _LABELLED = r"(?: ?(?:number|no\.?|#|号码?|號碼?))?(?: is| at| on| to|是|为|為)?[\s,:：]{0,3}"
 
+# Unlike a telephone number, none of these belongs in a stored reply.
+_CONFIDENTIAL: _Shapes = {
+    # National ids: mainland (told by the date of birth in it), US, UK, Hong Kong.
+    rf"{_START}([1-8]\d{{5}} ?(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d ?\d{{3}}[\dx])\b": _always,
+    rf"{_START}(\d{{3}}-\d\d-\d{{4}})(?:$|[^\w-])": _always,
+    r"(?-i)\b([A-Z]{2} \d\d \d\d \d\d [A-D]\b|[A-Z]{1,2}\d{6}\([\dA]\))": _always,
+    # Payment cards and bank accounts.
+    rf"{_START}((?:[3-6]\d|2[2-7])\d\d(?:[ -]?\d{{4}}){{3}}(?:[ -]?\d{{3}})?)\b": _passes_luhn,
+    rf"{_START}(3[04678]\d\d[ -]?\d{{6}}[ -]?\d{{4,5}})\b": _passes_luhn,
+    r"(?-i)\b([A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?[A-Z0-9]{1,3})?)\b": _is_iban,
+}
+
 _PERSONAL: _Shapes = {
     r"([\w.+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,})\b": _is_mailbox,
     # Telephones: mainland mobile and landline, international, North American, British, labelled.
@@ -126,10 +138,7 @@ _PERSONAL: _Shapes = {
     rf"|电话|電話|手机|手機|座机|qq)"
     rf"{_LABELLED}(\(?\d(?:[ ()-]{{0,2}}\d){{6,14}})\b": _is_no_amount,
     r"微信号(?:是|为|[ :：])\s?([a-z][\w-]{5,})": _is_real,
-    # National ids: mainland (told by the date of birth in it), US, UK, Hong Kong, labelled.
-    rf"{_START}([1-8]\d{{5}} ?(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d ?\d{{3}}[\dx])\b": _always,
-    rf"{_START}(\d{{3}}-\d\d-\d{{4}})(?:$|[^\w-])": _always,
-    r"(?-i)\b([A-Z]{2} \d\d \d\d \d\d [A-D]\b|[A-Z]{1,2}\d{6}\([\dA]\))": _always,
+    # Labelled ids and accounts.
     r"(?:\b(?:ssn|social security|passport|national (?:id|insurance)|id card|aadhaar|tax id"
     r"|driver'?s licen[cs]e|(?:credit|debit|bank) card|card number|bank account"
     r"|my social|ni number|(?:account|routing) number)"
@@ -140,10 +149,6 @@ _PERSONAL: _Shapes = {
     r" ?(\w*.{0,9}\d)": _always,
     r"\b(?:i live at|my (?:\w+ )?address is:?) (\d+\w? \w)": _always,
     r"(?:我住在?|我的.{0,2}地址[是为:：]).{0,20}[路街巷道] ?(\d+) ?号": _always,
-    # Payment cards and bank accounts.
-    rf"{_START}((?:[3-6]\d|2[2-7])\d\d(?:[ -]?\d{{4}}){{3}}(?:[ -]?\d{{3}})?)\b": _passes_luhn,
-    rf"{_START}(3[04678]\d\d[ -]?\d{{6}}[ -]?\d{{4,5}})\b": _passes_luhn,
-    r"(?-i)\b([A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?[A-Z0-9]{1,3})?)\b": _is_iban,
 }
 
 
@@ -166,8 +171,8 @@ class _Finder:
         )
 
 
-_SECRET_FINDER = _Finder(_SECRETS)
-_PERSONAL_FINDER = _Finder(_SECRETS | _PERSONAL)
+_SECRET_FINDER = _Finder(_SECRETS | _CONFIDENTIAL)
+_PERSONAL_FINDER = _Finder(_SECRETS | _CONFIDENTIAL | _PERSONAL)
 
 
 def holds_personal_data(text: str) -> bool:
@@ -176,5 +181,5 @@ def holds_personal_data(text: str) -> bool:
 
 
 def holds_secret(text: str) -> bool:
-    """Whether there is a key, token, password or one-time code that is not a placeholder."""
+    """Whether there is a real key, token, password, one-time code, card or national id."""
     return _SECRET_FINDER.finds(text)
