@@ -51,6 +51,30 @@ def test_a_reply_with_a_secret_is_not_stored(cache):
     assert cache.stats().skipped == {"secret": 1}
 
 
+@pytest.mark.parametrize(
+    ("detail", "stored"),
+    [
+        ("zed.priv@mail.test", False),
+        ("jo.support@mail.test", False),
+        ("手机 13812345678", False),
+        ("card 4539 1488 0343 6467", False),
+        ("help@acme.test or zed@mail.test", False),
+        ("help@acme.test", True),
+        ("call us on +1 415 555 0132", True),
+        ("客服电话：010-88886666", True),
+    ],
+)
+def test_a_persons_data_in_a_prompt_or_document_never_reaches_the_store(detail, stored):
+    with Cache(semantic=False) as cache:
+        scope = {"system": f"You know this:\n{detail}"}
+        cache.get_or_compute("Who do I ask?", lambda _: f"Try {detail}.", scope=scope)
+        assert cache.get("Who do I ask?", scope=scope).hit is stored
+
+        answer = cache.answers()(lambda question, context: "Ask them.")
+        answer("Who do I ask?", f"Write: {detail}")
+        assert answer.result("Who do I ask?", f"Write: {detail}").hit is stored
+
+
 def test_scopes_are_kept_only_as_hashes_under_the_stores_own_key(tmp_path):
     ids = set()
     for name in "ab":

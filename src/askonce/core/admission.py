@@ -6,7 +6,7 @@ from typing import NamedTuple
 from askonce.core.request import Request
 from askonce.kinds import Cause, Kind
 from askonce.text.intent import depends_on_the_moment, is_about_the_text, wants_something_new
-from askonce.text.privacy import holds_personal_data
+from askonce.text.privacy import holds_a_persons_data, holds_personal_data, holds_secret
 from askonce.values import as_text
 
 MOMENT = 60.0
@@ -34,15 +34,24 @@ def excluded(request: Request, rules: Sequence[Callable[[str], object]]) -> Refu
 
 
 def admit(request: Request) -> Admission | Refusal:
-    if any(map(holds_personal_data, _user_text(request))):
+    typed = request.question, *request.history
+    if any(map(holds_personal_data, typed)) or any(map(holds_a_persons_data, request.material)):
         return Refusal(Cause.PRIVATE, "The request holds personal data or a secret.")
     if request.kind is Kind.ANSWER and wants_something_new(request.question):
         return Refusal(Cause.RANDOM, "The request asks for something random, secret or new.")
     # A vector never goes out of date, and a tool's lifetime is the user's own choice.
-    brief = request.kind in (Kind.ANSWER, Kind.RETRIEVAL) and any(
-        map(depends_on_the_moment, (request.question, *request.history))
-    )
+    brief = request.kind in (Kind.ANSWER, Kind.RETRIEVAL) and any(map(depends_on_the_moment, typed))
     return Admission(brief, _why_exact_only(request))
+
+
+def is_confidential(request: Request, reply: object) -> bool:
+    """Instructions are kept only as a hash, but a reply may repeat a person's data from them."""
+    text = _as_written(reply)
+    return holds_secret(text) or (
+        request.instructions is not None
+        and holds_a_persons_data(text)
+        and holds_a_persons_data(_as_written(request.instructions))
+    )
 
 
 def _user_text(request: Request) -> tuple[str, ...]:
@@ -60,3 +69,15 @@ def _why_exact_only(request: Request) -> str | None:
     ):
         return "The text itself is the subject, so it matches only exactly."
     return None
+
+
+def _as_written(value: object) -> str:
+    """Structured values are read as JSON, whose escapes would hide where a word starts.
+
+    A tool call's arguments are JSON inside JSON, and so are escaped twice.
+    """
+    text = as_text(value)
+    if not isinstance(value, str):
+        for escape, character in (("\\n", "\n"), ("\\r", "\r"), ("\\t", "\t"), ('\\"', '"')):
+            text = text.replace("\\" + escape, escape).replace(escape, character)
+    return text

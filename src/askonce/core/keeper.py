@@ -5,8 +5,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
 
-from askonce import values
-from askonce.core.admission import LONGEST_INEXACT_QUESTION, MOMENT
+from askonce.core.admission import LONGEST_INEXACT_QUESTION, MOMENT, is_confidential
 from askonce.core.counters import Counters
 from askonce.core.lineage import Lineage
 from askonce.core.lookup import Gap, Lookup, Site
@@ -18,7 +17,6 @@ from askonce.kinds import Kind
 from askonce.match.decision import Ask, Outcome
 from askonce.settings import Settings
 from askonce.stores.base import Entry
-from askonce.text.privacy import holds_secret
 
 LARGEST_VALUE = 32 * 2**20
 # Entries made together would otherwise expire together.
@@ -73,7 +71,7 @@ class Keeper:
     def keep(self, gap: Gap, answer: Answer, done: Future[None] | None = None) -> Entry | None:
         """Does no I/O. `done` is set once the returned entry's write has been tried."""
         if gap.request.kind is not Kind.EMBEDDING and answer.data is not None:
-            answer.secret = holds_secret(_as_written(answer.value))
+            answer.secret = is_confidential(gap.request, answer.value)
         if gap.admission is None:
             return None
         kept = self._keep(gap, answer, done)
@@ -142,15 +140,3 @@ class Keeper:
     def _outcome(self, gap: Gap, site: Site, ask: Ask, entry: Entry) -> Outcome:
         neighbours = Neighbours(self._around, site.view.keys, gap.request, ask, entry.key)
         return Outcome(ask, entry.key, neighbours.gist_of(entry), gap.decision, neighbours)
-
-
-def _as_written(value: object) -> str:
-    """Structured values are read as JSON, whose escapes would hide where a word starts.
-
-    A tool call's arguments are JSON inside JSON, and so are escaped twice.
-    """
-    text = values.as_text(value)
-    if not isinstance(value, str):
-        for escape, character in (("\\n", "\n"), ("\\r", "\r"), ("\\t", "\t"), ('\\"', '"')):
-            text = text.replace("\\" + escape, escape).replace(escape, character)
-    return text

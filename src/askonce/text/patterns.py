@@ -28,6 +28,13 @@ class Patterns:
     def occur_in(self, data: bytes) -> bool:
         return bool(self.which(data))
 
+    def without(self, text: str) -> str:
+        """The text with a space for each match."""
+        data = utf8(text)
+        for position in self.which(data):
+            data = re2.sub(self.sources[position], b" ", data)
+        return data.decode("utf-8", "replace")
+
     def captures(self, position: int, data: bytes) -> Iterator[str]:
         """The first group of each match of one pattern."""
         for match in re2.finditer(self.sources[position], data):

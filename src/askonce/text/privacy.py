@@ -152,6 +152,15 @@ _PERSONAL: _Shapes = {
 }
 
 
+_BUSINESS = Patterns(
+    r"(?:^|[^\w.+-])(?:support|help|helpdesk|info|contact|hello|service|care|sales|billing|orders"
+    r"|returns|privacy|legal|security|press|hr|it|team|kefu|no-?reply)@[a-z0-9.-]+",
+    r"(?:\b(?:hotline|helpline|support line|customer (?:service|support)|(?:call|contact|reach) us)"
+    r"|客服|热线|熱線|总机)(?: phone| number| is| at| on|电话|電話|是|为|[\s:：]){0,4}"
+    r"\+?\(?\d(?:[ ()-]{0,2}\d){6,11}\b",
+)
+
+
 class _Finder:
     def __init__(self, shapes: _Shapes) -> None:
         self._tests = list(shapes.values())
@@ -178,6 +187,11 @@ _PERSONAL_FINDER = _Finder(_SECRETS | _CONFIDENTIAL | _PERSONAL)
 def holds_personal_data(text: str) -> bool:
     """Whether there is an e-mail address, a phone, id, card or account number, or a secret."""
     return _PERSONAL_FINDER.finds(text)
+
+
+def holds_a_persons_data(document: str) -> bool:
+    """Like `holds_personal_data`, but a business may give its own mailbox and hotline."""
+    return holds_personal_data(document) and holds_personal_data(_BUSINESS.without(document))
 
 
 def holds_secret(text: str) -> bool:
