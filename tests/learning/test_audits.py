@@ -105,3 +105,13 @@ def test_the_interval_covers_the_true_share_when_audits_weigh_unequally():
         estimate = ledger.estimate(0)
         covered += estimate.low <= (8 * 0.1 + 40 * 0.01) / 48 <= estimate.high
     assert covered >= 188
+
+
+def test_a_gate_with_grace_survives_a_slip_right_after_reopening():
+    gate = Gate(grace=2)
+    for right in [False] * 4:
+        gate.record(right, 0.01)
+    assert gate.closed
+    for right in [True] * 55 + [False]:
+        gate.record(right, 0.01)
+    assert not gate.closed

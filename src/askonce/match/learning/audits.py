@@ -22,12 +22,16 @@ class Gate:
     more often than the budget allows runs into debt, and closes. What it would have served is then
     judged for free, as any miss is, until the debt is paid. After a wrong answer the next few hits
     are all audited, which tells a slip from a change within a handful of requests.
+
+    `grace` is extra credit at the start and on each reopening. It suits a route that corrects
+    itself from the same verdicts, and so needs stopping only when it is far off.
     """
 
-    __slots__ = ("_checks", "_credit", "_follow_ups", "_served")
+    __slots__ = ("_checks", "_credit", "_follow_ups", "_grace", "_served")
 
-    def __init__(self) -> None:
-        self._credit = _FIRST_CREDIT
+    def __init__(self, grace: float = 0.0) -> None:
+        self._grace = grace
+        self._credit = _FIRST_CREDIT + grace
         self._checks = 0
         self._follow_ups = 0
         self._served = 0  # by this process, since its last audit
@@ -49,7 +53,9 @@ class Gate:
     def record(self, right: bool | None, max_error: float) -> None:
         self._checks += 1
         if right:
-            self._credit = min(self._credit + max_error, _MOST_CREDIT)
+            reopens = self._credit < 0 <= self._credit + max_error
+            earned = max_error + reopens * self._grace
+            self._credit = min(self._credit + earned, _MOST_CREDIT + self._grace)
         elif right is not None:
             self._credit = max(self._credit - 1, -_MOST_DEBT)
             self._checks //= 2

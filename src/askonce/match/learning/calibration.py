@@ -31,7 +31,8 @@ Array: TypeAlias = NDArray[np.float64]
 
 _WINDOW = 4000
 _TRIAL_BYTES = 300
-_FEWEST_TRIALS = 40  # in all, and under the cut-off
+_FEWEST_TRIALS = 40  # in all, and under a first cut-off
+_FEWEST_AUDITS = 10  # under a later one, where hits leave only audits to go by
 _REFIT_SHARE = 50  # the model is fitted again when one trial in this many is new
 _SHRINKAGE = 2.0  # the precision of the prior on each standardized weight
 _GROUP_SHRINKAGE = 0.5
@@ -96,11 +97,12 @@ class Calibration:
         count, before = len(self._trials), self.model
         if count >= _FEWEST_TRIALS and self._new * _REFIT_SHARE >= count:
             self._new = 0
-            self.model = _fit(self._trials, max_error)
+            fewest = _FEWEST_AUDITS if before and before.cut_off else _FEWEST_TRIALS
+            self.model = _fit(self._trials, max_error, fewest)
         return bool(before and self.model and self.model.cut_off < before.cut_off / 2)
 
 
-def _fit(trials: Sequence[Trial], max_error: float) -> Model:
+def _fit(trials: Sequence[Trial], max_error: float, fewest: int) -> Model:
     packed = np.frombuffer(b"".join([trial.features for trial in trials]), "<f2")
     features = packed.reshape(len(trials), -1).astype(np.float64)
     wrong = np.array([not trial.right for trial in trials], np.float64)
@@ -119,7 +121,7 @@ def _fit(trials: Sequence[Trial], max_error: float) -> Model:
     servable = np.flatnonzero(covered & (traffic > 0) & (lowest <= _RISKIEST_HIT * max_error))
     order = servable[lowest[servable].argsort()]
     within = np.flatnonzero(deep.upper_bounds(order, traffic[order], wrong[order]) <= max_error)
-    enough = len(within) and within[-1] + 1 >= _FEWEST_TRIALS
+    enough = len(within) and within[-1] + 1 >= fewest
     cut_off = float(lowest[order[within[-1]]]) if enough else 0.0
     suspects = {g: s for g, s in zip(groups.tolist(), suspicions.tolist(), strict=True) if s}
     return Model(quick.weights, deep.weights, suspects, cut_off)

@@ -14,12 +14,13 @@ from askonce.match.learning.audits import SPARED_HITS, Gate, Ledger
 from askonce.match.learning.calibration import Calibration
 from askonce.match.learning.coverage import Coverage
 from askonce.match.learning.groups import Group, Groups, Seat
-from askonce.match.learning.lessons import Joining, Lesson, Route, Trial
+from askonce.match.learning.lessons import Check, Joining, Lesson, Route, Trial
 from askonce.match.learning.profiles import Profile
 from askonce.match.learning.ranking import Ranking, rank
 
 MOST_BYTES = 56 * 2**20
 _POOL_BYTES = 2500
+_GRACE = {Route.EVIDENCE: 2.0}
 
 
 class Claim(NamedTuple):
@@ -41,7 +42,7 @@ class Pool:
         self.lock = threading.Lock()
         self.groups = Groups()
         self.calibration = Calibration()
-        self.gates = {route: Gate() for route in Route}
+        self.gates = {route: Gate(_GRACE.get(route, 0.0)) for route in Route}
         self._coverage = Coverage()
         self._hits = 0
 
@@ -85,11 +86,7 @@ class Pool:
         """Whether hits that were allowed before are now in doubt."""
         with self.lock:
             shaken = bool(lesson.trial and self._try(lesson.trial, lesson.scope))
-            if check := lesson.check:
-                gate = self.gates[check.route]
-                was_closed = gate.closed
-                gate.record(check.right, max_error)
-                shaken |= gate.closed and not was_closed
+            shaken |= bool(lesson.check and self._check(lesson.check, max_error))
             seat = Seat(lesson.scope, lesson.wording)
             if lesson.joining:
                 self._join(seat, lesson.joining)
@@ -100,6 +97,14 @@ class Pool:
             while self.groups.size > most_bytes:
                 self.groups.evict()
         return shaken
+
+    def _check(self, check: Check, max_error: float) -> bool:
+        gate = self.gates[check.route]
+        was_closed = gate.closed
+        # What an open route held back was in doubt already, and is no sample of what it serves.
+        if was_closed or check.served is not None:
+            gate.record(check.right, max_error)
+        return gate.closed and not was_closed
 
     def _try(self, trial: Trial, scope: bytes) -> bool:
         if trial.features:
