@@ -9,12 +9,15 @@ from statistics import median
 
 import numpy as np
 from cachetools import LRUCache
+from msgspec.structs import replace
 
 from askonce import Cache
+from askonce.indexes.base import pack
 from benchmarks.speed.harness import Run, distinct_questions, resident_megabytes, timed
 
 _MAX_BYTES = 16 * 2**30
 _ASKED = 1_000
+_BATCH = 20_000
 
 
 def _in_a_new_process(function, *arguments):
@@ -26,19 +29,38 @@ def _url(run: Run, entries: int) -> str:
     return f"sqlite:///{run.work}/scale-{entries}.db"
 
 
-def _fill(run: Run, entries: int) -> float | None:
-    """Puts a second; None if the work folder already has this store."""
+def _fill(run: Run, entries: int) -> None:
+    """Goes on from what the work folder holds. Large batches are far quicker than `put`."""
     with Cache(_url(run, entries), max_bytes=_MAX_BYTES) as cache:
         cache.flush()
-        if cache.stats().stored >= entries:
-            return None
-        began, stored = time.perf_counter(), 0
-        for question in distinct_questions(run):
-            stored += cache.put(question, "An answer.", ttl=10**6, teach=False) is not None
-            if stored == entries:
-                break
+        engine, questions = cache.engine, distinct_questions(run)
+        cache.put(next(questions), "An answer.", ttl=10**6, teach=False)
         cache.flush()
-        return entries / (time.perf_counter() - began)
+        keys, model = engine.admin.keys(), next(engine.admin.entries())
+        place = keys.place(None, "", None)
+        held = sum(1 for _ in engine.store.scan())
+        # Well past the questions that an earlier run took, some of which were never stored.
+        questions = itertools.islice(questions, held * 11 // 10, None)
+        for start in range(held, entries, _BATCH):
+            batch = map(
+                engine.reader.question, itertools.islice(questions, min(_BATCH, entries - start))
+            )
+            engine.store.put(
+                [
+                    replace(
+                        model,
+                        key=keys.key(place.digest, question.text),
+                        alias=keys.alias(place.scope, question.normal),
+                        wording=keys.wording(question.normal),
+                        question=question.text,
+                        vector=pack(question.fingerprint),
+                    )
+                    for question in batch
+                ]
+            )
+            if start // _BATCH % 5 == 0:  # or the log would outrun the index
+                cache.flush()
+        cache.flush()
 
 
 def _restart(run: Run, entries: int) -> dict[str, float]:
@@ -64,8 +86,7 @@ def _restart(run: Run, entries: int) -> dict[str, float]:
 def scale(run: Run) -> None:
     sizes = (10_000, run.entries)
     for entries in sizes:
-        if rate := _in_a_new_process(_fill, run, entries):
-            run.report(f"{entries:,} entries: bulk put", rate, "a second")
+        _in_a_new_process(_fill, run, entries)
     small, large = (_in_a_new_process(_restart, run, entries) for entries in sizes)
     for entries, figures in zip(sizes, (small, large), strict=True):
         for kind in ("hit", "miss"):

@@ -36,8 +36,9 @@ from askonce.stores.base import (
 
 _BATCH = 1024
 _SECONDS_BETWEEN_SWEEPS = 60.0
-# A smaller index is rebuilt in about a second. The log holds several times this many changes.
-_CHANGES_BETWEEN_SNAPSHOTS = 20_000
+# Saving pauses searches, so a busy process puts it off, but not until the log has moved past it.
+_CHANGES_BETWEEN_SNAPSHOTS = 60_000
+_CHANGES_WORTH_AN_IDLE_SNAPSHOT = 20_000
 _CHANGES_WORTH_A_LAST_SNAPSHOT = 5_000
 
 
@@ -104,7 +105,8 @@ class Indexer:
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + _SECONDS_BETWEEN_SWEEPS
             self.index.expire(self._clock())
-        if not batches and self._unsaved >= max(_CHANGES_BETWEEN_SNAPSHOTS, self._size() // 20):
+        worth_it = not batches and self._unsaved >= _CHANGES_WORTH_AN_IDLE_SNAPSHOT
+        if worth_it or self._unsaved >= _CHANGES_BETWEEN_SNAPSHOTS:
             self._save()
 
     def _follow(self, log: ChangeLog) -> None:
@@ -177,9 +179,6 @@ class Indexer:
         if not encoder.has_fingerprint or self._matcher.threshold is not None:
             self._reader.encode_ahead(list(questions.values()))
         return [pack(self._matcher.locate(questions[t])) if t in questions else b"" for t in texts]
-
-    def _size(self) -> int:
-        return len(self.index) if isinstance(self.index, LocalIndex) else 0
 
     def _folder(self) -> Path | None:
         return self._store.snapshots if isinstance(self.index, LocalIndex) else None

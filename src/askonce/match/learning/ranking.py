@@ -101,7 +101,8 @@ def rank(groups: Groups, profile: Profile, scope: bytes) -> Ranking | None:
 
 
 def _kernel(similar: Vector) -> Vector:
-    return np.exp(_SHARPNESS * (similar - 1))
+    weights: Vector = np.exp(_SHARPNESS * (similar - 1))
+    return weights
 
 
 def _against(values: list[float], best: int) -> tuple[float, float]:
