@@ -36,7 +36,7 @@ def hits(run: Run) -> None:
         for server in contenders.values():
             _send(server, hot)
         time.sleep(3)
-        for _ in range(5):
+        for _ in range(3):
             for name, server in contenders.items():
                 rates[name].append(_send(server, itertools.cycle(hot), 32, 3).rate)
                 time.sleep(1)  # LiteLLM goes on working after its last reply
@@ -46,7 +46,7 @@ def hits(run: Run) -> None:
 
 
 def crowded(run: Run) -> None:
-    """Exact hits while another client sends nothing but new questions."""
+    """Exact hits while another client sends more new questions than the encoder can take."""
     hot = _hot(run)
     new = (chat(question) for question in distinct_questions(run))
 
@@ -54,10 +54,10 @@ def crowded(run: Run) -> None:
         return await asyncio.gather(send(port, itertools.cycle(hot), 32, 4), send(port, new, 32, 4))
 
     quiet, busy, others = [], [], []
-    with servers.upstream() as origin, servers.askonce(run, origin) as ours:
-        _send(ours, [chat(question) for question, _ in run.banking()[100:1100]] + hot)
-        for _ in range(3):
-            time.sleep(15)  # for the learner to finish
+    with servers.upstream(delay=0.05) as origin, servers.askonce(run, origin) as ours:
+        _send(ours, [chat(question) for question, _ in run.banking()[100:400]] + hot, 8)
+        for _ in range(2):
+            time.sleep(8)  # for the learner to finish
             quiet += _send(ours, itertools.cycle(hot), 32, 4).whole
             exact, missed = uvloop.run(both(ours.port))
             busy += exact.whole

@@ -51,8 +51,10 @@ def _listens(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def upstream(pace: float = 0.0):
-    return _serving(sys.executable, "-m", "tests.support.upstream", "--pace", pace)
+def upstream(pace: float = 0.0, delay: float = 0.0):
+    return _serving(
+        sys.executable, "-m", "tests.support.upstream", "--pace", pace, "--delay", delay
+    )
 
 
 def bare():

@@ -29,7 +29,13 @@ class Teacher:
         self._must_forget = False
         self._owes_corrections = False
         self.worker: Worker[Callable[[], Outcome] | None] = Worker(
-            "learn", self._work, counters.failed, capacity=_QUEUE_BYTES, batch=8, every=0.2
+            "learn",
+            self._work,
+            counters.failed,
+            capacity=_QUEUE_BYTES,
+            batch=8,
+            every=0.2,
+            humble=True,
         )
 
     def teach(self, outcome: Callable[[], Outcome], size: int) -> None:

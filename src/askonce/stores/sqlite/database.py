@@ -101,18 +101,18 @@ class Database:
             raise StoreError(f"SQLite failed: {error}") from None
 
     @contextmanager
-    def writing(self, patience: float = _PATIENCE) -> Iterator[sqlite3.Connection]:
-        """One transaction. `Busy` means that another writer outlasted our patience."""
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction."""
         try:
             db = self._borrow()
             try:
-                _patiently(patience, db.execute, "BEGIN IMMEDIATE")
+                _patiently(_PATIENCE, db.execute, "BEGIN IMMEDIATE")
                 yield db
                 db.execute("COMMIT")
             finally:
                 self._give_back(db)
         except sqlite3.Error as error:
-            raise (Busy if _is_busy(error) else StoreError)(f"SQLite failed: {error}") from None
+            raise StoreError(f"SQLite failed: {error}") from None
 
     def close(self) -> None:
         with self._lock:
@@ -143,10 +143,6 @@ def for_rows(db: sqlite3.Connection, sql: str, rows: Sequence[Sequence[object]])
         statement = sql.format("VALUES " + ",".join([row] * len(some)))
         changed += db.execute(statement, list(chain.from_iterable(some))).rowcount
     return changed
-
-
-class Busy(StoreError):
-    pass
 
 
 def _is_busy(error: sqlite3.Error) -> bool:

@@ -1,17 +1,15 @@
 """The SQLite store's log of changes."""
 
-import mmap
-import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import msgspec
 
-from askonce.errors import SettingError, StoreError
+from askonce.errors import StoreError
 from askonce.stores.base import Change, Changes, Entry, Position, Written
 from askonce.stores.sqlite.database import Database, for_rows
+from askonce.stores.sqlite.signals import Signals
 
 _PAGE = 1_000
 _POLL_SECONDS = 0.01
@@ -34,7 +32,7 @@ def last_change(db: sqlite3.Connection) -> int:
 
 
 class SQLiteLog:
-    """Beside the database lies a file of two numbers that every process maps into memory.
+    """Every process maps two numbers into memory: of the last change, and of the last urgent one.
 
     Writers set them after each commit, so a hit can tell in nanoseconds that its local copy may
     be out of date. Should a writer die in between, the follower's next reading catches up.
@@ -42,17 +40,10 @@ class SQLiteLog:
 
     staleness = 5.0
 
-    def __init__(self, database: Database, signals: Path, kept: int) -> None:
+    def __init__(self, database: Database, signals: Signals, kept: int) -> None:
         self._database = database
         self._kept = kept
-        try:
-            descriptor = os.open(signals, os.O_RDWR | os.O_CREAT, 0o600)
-            with os.fdopen(descriptor, "r+b") as file:
-                if os.fstat(descriptor).st_size < 16:
-                    file.truncate(16)
-                self.alarm = memoryview(mmap.mmap(descriptor, 16)).cast("q")
-        except OSError as error:
-            raise SettingError(f"the store's file {signals} can't be opened: {error}") from None
+        self.alarm = signals.numbers
 
     def record(self, db: sqlite3.Connection, changes: Sequence[Change]) -> range:
         """Returns the numbers that the changes were given."""

@@ -1,15 +1,12 @@
-"""The SQLite store's journal, tally and leases."""
+"""The SQLite store's journal and tally."""
 
-import time
 from collections.abc import Mapping, Sequence
 
 from askonce.stores.base import MINUTES_KEPT, RECORDS_KEPT, Topic
 from askonce.stores.records import lessons_kept
-from askonce.stores.sqlite.database import Busy, Database, for_rows
+from askonce.stores.sqlite.database import Database, for_rows
 
 _TOTALS = -1
-# A request waits for this, and going without a lease costs one more origin call at worst.
-_LEASE_PATIENCE = 0.05
 
 
 class SQLiteJournal:
@@ -66,30 +63,3 @@ class SQLiteTally:
         ):
             minutes.setdefault(minute, {})[name] = count
         return minutes
-
-
-class SQLiteLeases:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    def take(self, key: bytes, holder: bytes, seconds: float) -> bool:
-        now = time.time()
-        if self._database.query(
-            "SELECT 1 FROM leases WHERE key = ? AND holder != ? AND until > ?", (key, holder, now)
-        ):
-            return False
-        try:
-            with self._database.writing(_LEASE_PATIENCE) as db:
-                db.execute("DELETE FROM leases WHERE until <= ?", (now,))
-                taken = db.execute(
-                    "INSERT INTO leases VALUES (?1, ?2, ?3) "
-                    "ON CONFLICT DO UPDATE SET until = ?3 WHERE holder = ?2",
-                    (key, holder, now + seconds),
-                )
-                return taken.rowcount > 0
-        except Busy:
-            return True
-
-    def release(self, key: bytes, holder: bytes) -> None:
-        with self._database.writing() as db:
-            db.execute("DELETE FROM leases WHERE key = ? AND holder = ?", (key, holder))

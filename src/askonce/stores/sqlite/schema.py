@@ -43,8 +43,6 @@ _STATEMENTS = (
     """CREATE TABLE tally (
         minute INTEGER NOT NULL, name TEXT NOT NULL, count INTEGER NOT NULL,
         PRIMARY KEY (minute, name)) WITHOUT ROWID""",
-    """CREATE TABLE leases (
-        key BLOB PRIMARY KEY, holder BLOB NOT NULL, until REAL NOT NULL) WITHOUT ROWID""",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )

@@ -12,7 +12,8 @@ import msgspec
 from askonce.stores.base import EVERYTHING, Entry, Head, Marked, Position, Removed, key_mark
 from askonce.stores.sqlite.database import Database, for_rows
 from askonce.stores.sqlite.log import SQLiteLog, decode_entry, last_change
-from askonce.stores.sqlite.records import SQLiteJournal, SQLiteLeases, SQLiteTally
+from askonce.stores.sqlite.records import SQLiteJournal, SQLiteTally
+from askonce.stores.sqlite.signals import Signals
 
 _CHANGES_KEPT = 200_000
 _PARAMETERS = 500
@@ -43,10 +44,11 @@ class SQLiteStore:
         self._clock = clock
         self._kept = min(_CHANGES_KEPT, max_bytes // 5_000)
         self._used: set[int] = set()
-        self.log = SQLiteLog(database, Path(f"{path}-signals"), self._kept)
+        signals = Signals(Path(f"{path}-signals"))
+        self.log = SQLiteLog(database, signals, self._kept)
         self.journal = SQLiteJournal(database, max_bytes)
         self.tally = SQLiteTally(database)
-        self.leases = SQLiteLeases(database)
+        self.leases = signals.leases
         self.snapshots = Path(f"{path}-index")
         if path.stat().st_size > max_bytes:
             self.put([])
