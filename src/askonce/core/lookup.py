@@ -1,5 +1,6 @@
 """The search through the tiers: exact, normalized, semantic."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -81,6 +82,7 @@ class Lookup:
         tier: MemoryTier,
         around: Neighbourhood,
         counters: Counters,
+        at_once: int,
     ) -> None:
         self._rules = settings.bypass
         self._clock = settings.clock
@@ -88,6 +90,8 @@ class Lookup:
         self._tier = tier
         self._around = around
         self._counters = counters
+        self._turns = threading.Semaphore(at_once)
+        self._patience = settings.encoder_timeout
 
     def search(self, request: Request, auditable: bool) -> Result | Gap:
         gap = Gap(request)
@@ -232,7 +236,15 @@ class Lookup:
         matcher = self._around.matcher
         if same := neighbours.worded([wording_id(ask.question.normal)]):
             return Tier.NORMALIZED, matcher.check_normalized(ask, same[0])
-        return Tier.SEMANTIC, matcher.find(ask, neighbours) if self._may_be_near(gap, ask) else None
+        if not self._may_be_near(gap, ask):
+            return Tier.SEMANTIC, None
+        # More searches at once finish no sooner, and take the interpreter from the exact hits.
+        if not self._turns.acquire(timeout=self._patience):
+            raise EncoderError("too many questions are waiting for a semantic search")
+        try:
+            return Tier.SEMANTIC, matcher.find(ask, neighbours)
+        finally:
+            self._turns.release()
 
     def _may_be_near(self, gap: Gap, ask: Ask) -> bool:
         indexer, encoder = self._around.indexer, self._around.reader.encoder

@@ -23,8 +23,6 @@ _SECONDS_TO_FINISH = 20
 _SECONDS_TO_CATCH_UP = 2
 _LARGEST_HEAD = 256 * 2**10
 _BACKLOG = 2_048
-# The event loop waits this long for a busy thread each time it has given up the interpreter.
-_SWITCH_SECONDS = 0.0002
 # Longer than clients and load balancers keep an idle connection, so that they close it first.
 _IDLE_SECONDS = 75
 
@@ -33,7 +31,6 @@ def work(config: Config, listener: socket.socket, when_ready: Callable[[], None]
     """`when_ready` is called once requests can be served, just before the first is taken."""
     log_as_json(config.log_level)
     _allow_many_connections()
-    sys.setswitchinterval(_SWITCH_SECONDS)
     with open_cache(config) as cache:
         _get_ready(cache)
         gc.freeze()  # the collector need never walk the dictionaries again
