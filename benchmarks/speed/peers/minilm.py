@@ -17,8 +17,8 @@ class MiniLM:
 
     def __init__(self):
         tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-        tokenizer.no_padding()
-        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        tokenizer.padding = None
+        self._tokenizer = tokenizer.compile()
         options = onnxruntime.SessionOptions()
         # Spinning threads would take a core from whoever's turn is next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
