@@ -43,7 +43,8 @@ class Miss:
         self.cause = gap.cause
         self.why = gap.why
         self.lineage = flight.lineage if flight else lineage.Lineage()
-        self.leased = False
+        # Apart from the gap, whose site is lost or replaced when the store fails or restarts.
+        self._lease: bytes | None = None
         self._desk = desk
         self._began = time.perf_counter()
         self._over = False
@@ -52,18 +53,26 @@ class Miss:
     def bypassed(self) -> bool:
         return self.gap.admission is None
 
+    @property
+    def leased(self) -> bool:
+        return self._lease is not None
+
     def take_lease(self) -> None:
         """Blocks. Sets `leased` unless another process is computing this key."""
         leases, site = self._desk.leases, self.gap.site
         if leases is None or site is None:
             return
         try:
-            self.leased = leases.take(site.key)
+            self._lease = site.key if leases.take(site.key) else None
         except StoreError as error:
             self._desk.counters.failed(error)
             self.gap.site = None
         if self._over:  # the caller was cancelled meanwhile
-            leases.let_go(site.key)
+            self._let_go()
+
+    def _let_go(self) -> None:
+        if self._lease and self._desk.leases:
+            self._desk.leases.let_go(self._lease)
 
     def open(self) -> None:
         """The origin call starts now."""
@@ -126,8 +135,8 @@ class Miss:
         if self.flight:
             self._desk.flights.land(self.flight, landing)
         # The writer frees a stored entry's lease, once others can read the entry.
-        if self.leased and entry is None and self._desk.leases and self.gap.site:
-            self._desk.leases.let_go(self.gap.site.key)
+        if entry is None or entry.key != self._lease:
+            self._let_go()
 
     def __enter__(self) -> "Miss":
         return self

@@ -1,0 +1,73 @@
+"""A lease that outlives its miss holds up the same question in every other process."""
+
+import pytest
+
+from askonce import Cache
+from askonce.errors import StoreError
+from askonce.stores import open_store
+from askonce.stores.base import Head
+from tests.servers.process import eventually
+
+QUESTION = "How do I delete a file in Python?"
+
+
+class WatchedLeases:
+    def __init__(self, leases):
+        self._leases = leases
+        self.held = set()
+        self.when_taken = lambda: None
+
+    def take(self, key, holder, seconds):
+        if taken := self._leases.take(key, holder, seconds):
+            self.held.add(key)
+            self.when_taken()
+        return taken
+
+    def release(self, key, holder):
+        self._leases.release(key, holder)
+        self.held.discard(key)
+
+
+@pytest.fixture
+def store(tmp_path, clock):
+    store = open_store(f"sqlite:///{tmp_path}/cache.db", max_bytes=2**24, clock=clock)
+    store.leases = WatchedLeases(store.leases)
+    return store
+
+
+def go_away(cache, store):
+    def refuse(_):
+        raise StoreError("the store is away")
+
+    store.get = refuse
+
+
+def come_back_empty(cache, store):
+    """With another salt, so that the question has another key."""
+    cache.engine._replica._adopt(Head(store.head().position, b"another salt"))
+
+
+def stay(cache, store):
+    pass
+
+
+@pytest.mark.parametrize("fault", [go_away, come_back_empty, stay])
+@pytest.mark.parametrize("answer", ["An answer.", object(), ValueError()], ids=["kept", "not_data", "error"])
+def test_a_lease_ends_with_its_miss(store, clock, fault, answer):
+    def compute(_):
+        assert store.leases.held
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def strike_once():
+        store.leases.when_taken = lambda: None
+        fault(cache, store)
+
+    with Cache(store, clock=clock, semantic=False) as cache:
+        store.leases.when_taken = strike_once
+        try:
+            assert cache.get_or_compute(QUESTION, compute).value is answer
+        except ValueError as error:
+            assert error is answer
+        eventually(lambda: not store.leases.held, 10)
