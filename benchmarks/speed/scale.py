@@ -50,7 +50,7 @@ def _fill(run: Run, entries: int) -> None:
                     replace(
                         model,
                         key=keys.key(place.digest, question.text),
-                        alias=keys.alias(place.scope, question.normal),
+                        alias=keys.alias(place.scope, question.wording),
                         wording=keys.wording(question.normal),
                         question=question.text,
                         vector=pack(question.fingerprint),

@@ -52,7 +52,9 @@ def stay(cache, store):
 
 
 @pytest.mark.parametrize("fault", [go_away, come_back_empty, stay])
-@pytest.mark.parametrize("answer", ["An answer.", object(), ValueError()], ids=["kept", "not_data", "error"])
+@pytest.mark.parametrize(
+    "answer", ["An answer.", object(), ValueError()], ids=["kept", "not_data", "error"]
+)
 def test_a_lease_ends_with_its_miss(store, clock, fault, answer):
     def compute(_):
         assert store.leases.held

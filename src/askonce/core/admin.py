@@ -15,6 +15,7 @@ from askonce.core.tier import MemoryTier
 from askonce.core.writer import Write, Writer
 from askonce.errors import SettingError, StoreError
 from askonce.match.decision import Ask, Candidate
+from askonce.match.question import wording_id
 from askonce.result import Pair
 from askonce.settings import Settings
 from askonce.stats import Stats
@@ -83,7 +84,7 @@ class Admin:
         """Every entry of the request's scope that would serve it."""
         keys = self.keys()
         place = keys.place(request.scope, request.version, None)
-        aliases = [keys.alias(place.scope, text) for text in self._forms(request.question)]
+        aliases = [keys.alias(place.scope, wording_id(t)) for t in self._forms(request.question)]
         self._mark([key_mark(key) for key in (keys.key(place.digest, request.question), *aliases)])
         for _ in range(_MOST_EQUIVALENTS):
             key = self._lookup.source(request)

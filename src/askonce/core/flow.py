@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
 
 from askonce import values
@@ -42,12 +43,13 @@ _LEASE_POLL_SECONDS = 0.02
 
 
 def computing(function: Callable[[], object]) -> Fulfil:
-    def fulfil(miss: Miss) -> Steps[Result]:
-        with miss.lineage.collecting():
-            value = yield Origin(function)
-        return (yield from miss.settle(value))
+    return partial(_compute, function)
 
-    return fulfil
+
+def _compute(function: Callable[[], object], miss: Miss) -> Steps[Result]:
+    with miss.lineage.collecting():
+        value = yield Origin(function)
+    return (yield from miss.settle(value))
 
 
 class Flow:

@@ -126,7 +126,7 @@ class Keeper:
             revision=self._random.getrandbits(63),
             kind=request.kind.value,
             question="" if is_document else request.question[:LONGEST_INEXACT_QUESTION],
-            alias=keys.alias(place.scope, ask.question.normal) if ask else None,
+            alias=keys.alias(place.scope, ask.question.wording) if ask else None,
             pool=place.pool,
             tags=tuple(sorted(answer.lineage.tags)),
             seconds=answer.seconds,

@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 from askonce import values
 from askonce.core.request import Token
-from askonce.match.question import wording_id
 
 _ROUNDS = (0, 1, 2, 3)
 _halves = struct.Struct(">QQ")
@@ -49,10 +48,8 @@ class Keys:
     def key(self, digest: bytes, text: str) -> bytes:
         return self.seal(_digest(digest, text.encode()))
 
-    def alias(self, scope: bytes, normal: str) -> bytes:
-        return self.alias_by_id(scope, wording_id(normal))
-
-    def alias_by_id(self, scope: bytes, wording: bytes) -> bytes:
+    def alias(self, scope: bytes, wording: bytes) -> bytes:
+        """`wording` is the `wording_id` of a normal form."""
         return _digest(scope + self._normalizer, wording)
 
     def wording(self, text: str) -> bytes:

@@ -24,7 +24,6 @@ from askonce.core.tier import MemoryTier, Slot
 from askonce.errors import EncoderError, UnsupportedValueError
 from askonce.kinds import Cause, Tier
 from askonce.match.decision import Ask, Decision
-from askonce.match.question import wording_id
 from askonce.result import Pair, Result
 from askonce.settings import Settings
 from askonce.stores.base import Entry
@@ -234,7 +233,7 @@ class Lookup:
 
     def _decide(self, gap: Gap, ask: Ask, neighbours: Neighbours) -> tuple[Tier, Decision | None]:
         matcher = self._around.matcher
-        if same := neighbours.worded([wording_id(ask.question.normal)]):
+        if same := neighbours.worded([ask.question.wording]):
             return Tier.NORMALIZED, matcher.check_normalized(ask, same[0])
         if not self._may_be_near(gap, ask):
             return Tier.SEMANTIC, None

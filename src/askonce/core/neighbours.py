@@ -67,7 +67,7 @@ class Neighbours:
         return [self._candidate(e, scores[e.key]) for e in found if e and self._usable(e)]
 
     def worded(self, wordings: Sequence[bytes]) -> list[Candidate]:
-        aliases = [self._keys.alias_by_id(self._ask.scope, wording) for wording in wordings]
+        aliases = [self._keys.alias(self._ask.scope, wording) for wording in wordings]
         found = self._around.entries.find(aliases)
         return [self._candidate(entry) for entry in found if entry and self._usable(entry)]
 

@@ -3,6 +3,8 @@
 import math
 import mmap
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,8 @@ _MOST_TOKENS = 126
 _MOST_CHARACTERS = 4096
 # An ASCII character is one token at most, and one more may open the text.
 _SURELY_FITS = _MOST_TOKENS - 1
+_REMEMBERED_WORDS = 2**14
+_LONGEST_WORD = 24
 
 
 class MiniLM:
@@ -33,6 +37,7 @@ class MiniLM:
         self.identity = (folder / files.IDENTITY).read_text()
         self._pieces = SentencePieceProcessor(model_proto=(folder / files.PIECES).read_bytes())
         self._start, self._end = self._pieces.piece_to_id(["<s>", "</s>"])
+        self._word_tokens = lru_cache(_REMEMBERED_WORDS)(self._cut)
         words = np.load(folder / files.WORDS, mmap_mode="r")
         self._words, self._word_pages = np.asarray(words), words.base
         self._terms = np.asarray(np.load(folder / files.TERMS, mmap_mode="r"))
@@ -51,9 +56,8 @@ class MiniLM:
 
     def fingerprint(self, text: str) -> Vector:
         """The sum of the vectors of the distinct words, the rare ones counting most."""
-        tokens = np.array(list(set(self._tokens(text))) or [self._start])
-        terms = self._terms.take(tokens, 0).astype(np.float32)
-        return _unit(self._weights.take(tokens).dot(terms))
+        tokens = list(set(self._tokens(text))) or [self._start]
+        return _unit(self._weights.take(tokens).dot(self._terms.take(tokens, 0)))
 
     def encode(self, texts: Sequence[str]) -> Vector:
         vectors = np.empty((len(texts), self._words.shape[1]), np.float32)
@@ -68,9 +72,16 @@ class MiniLM:
         return vectors
 
     def _tokens(self, text: str) -> list[int]:
-        readable = text[:_MOST_CHARACTERS].encode(errors="replace")
+        """No token spans a space, so the tokens of common words can be remembered."""
+        text = text[:_MOST_CHARACTERS]
+        words = text.split(" ")
+        if not text.isascii() or max(map(len, words)) > _LONGEST_WORD:
+            return self._cut(text)
+        return list(chain.from_iterable(map(self._word_tokens, words)))
+
+    def _cut(self, text: str) -> list[int]:
         with native_call:
-            tokens: list[int] = self._pieces.encode(readable)
+            tokens: list[int] = self._pieces.encode(text.encode(errors="replace"))
         return tokens
 
 

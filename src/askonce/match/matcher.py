@@ -23,7 +23,7 @@ from askonce.match.learning.groups import Seat
 from askonce.match.learning.lessons import Route
 from askonce.match.learning.pools import Pool, Pools
 from askonce.match.learning.study import Study, Withheld
-from askonce.match.question import Question, Reader, wording_id
+from askonce.match.question import Question, Reader
 from askonce.match.vetoes import echo_veto, veto
 
 _NEIGHBOURS = 4
@@ -194,7 +194,7 @@ def _is_settled(decision: Decision) -> bool:
 
 
 def _seat(ask: Ask, candidate: Candidate) -> Seat:
-    return Seat(ask.scope, wording_id(candidate.question.normal))
+    return Seat(ask.scope, candidate.question.wording)
 
 
 def _echo(ask: Ask, candidate: Candidate) -> str | None:

@@ -20,11 +20,12 @@ def wording_id(normal: str) -> bytes:
 class Question:
     """`fingerprint` and `vector` raise `EncoderError` rather than keep a request waiting."""
 
-    __slots__ = ("_fingerprint", "_reading", "_vector", "encoder", "normal", "text")
+    __slots__ = ("_fingerprint", "_reading", "_vector", "encoder", "normal", "text", "wording")
 
     def __init__(self, text: str, normal: str, encoder: ManagedEncoder) -> None:
         self.text = text
         self.normal = normal
+        self.wording = wording_id(normal)
         self.encoder = encoder
         self._reading: Reading | None = None
         self._fingerprint: Vector | None = None

@@ -214,7 +214,7 @@ def _different_polarity(pair: _Pair) -> str | None:
 def _different_formats(cached: Reading, asked: Reading) -> str | None:
     formats = lexicon().formats
     for own, other in (cached, asked), (asked, cached):
-        if own.keys.isdisjoint(formats):
+        if formats.keys().isdisjoint(own.keys):
             continue
         mentioned = {formats[key] for key in other.keys if key in formats}
         if missing := requested_formats(own) - mentioned:

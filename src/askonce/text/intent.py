@@ -72,7 +72,7 @@ _ZH_CURRENCY = r"(?:美[元金]|欧元|日元|英镑|港[币元]|人民币|韩�
 _OF_THE_MOMENT = Patterns(
     r"\b(?:today|tonight|tomorrow|yesterday|latest|newest|currently|right now|just now"
     r"|at (?:the|this) moment|at present|as of now|most recent|upcoming|trending)(?:'?s)?\b",
-    r"\b(?:what|who|where|which|how (?:much|many)|is|are)\b[^.?!,]{2,60}\bnow\b",
+    r"\b(?:what|who|where|which|how (?:much|many)|is|are)\b[^.?!,]{2,}\bnow\b",
     r"\b(?:this|next|last|coming) (?:morning|afternoon|evening|night|week(?:end)?|month|quarter"
     r"|year|season|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b",
     r"\bcurrent (?:\w+ )?(?:time|date|year|prices?|rates?|status|version|president|prime minister"

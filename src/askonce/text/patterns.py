@@ -15,7 +15,9 @@ def utf8(text: str) -> bytes:
 class Patterns:
     """Searched for together, ignoring case. `\\b`, `\\w` and `\\d` are ASCII.
 
-    Compiled on first use, so that importing a module full of them costs nothing.
+    Compiled on first use, so that importing a module full of them costs nothing. A counted gap
+    such as `.{2,60}` after a common word makes the automaton outgrow its memory on long texts,
+    which slows it a hundredfold. So does joining all sets into one.
     """
 
     def __init__(self, *patterns: str) -> None:

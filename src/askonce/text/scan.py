@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import chain
 
 from askonce.text import chinese, english
 from askonce.text.characters import EMOJI_JOINERS, HAN, MOOD_EMOJI, QUOTED, URL
@@ -12,7 +13,8 @@ from askonce.text.terms import BREAK, IDENTIFIER, NUMBER, QUOTATION, SYMBOL, UNI
 _LETTER = f"[^\\W{HAN}]"
 _NAMED_SIGN = "(?!是什么|是啥|的|运算符|符号|号|表示|代表)"  # the ! of "C语言里!是什么"
 _PIECE = re.compile(
-    rf"(?P<chunk>(?!https?://|www\.)(?:(?<![^\s(=,{HAN}])(?:--?|[.#/@\\])|°)?{_LETTER}+"
+    r"(?P<words>(?:[a-z]+(?: (?![-–—,] )|\Z))+)"  # plain chunks, many in one match
+    rf"|(?P<chunk>(?!https?://|www\.)(?:(?<![^\s(=,{HAN}])(?:--?|[.#/@\\])|°)?{_LETTER}+"
     rf"(?:(?:[-./:@\\']|(?<=\d),(?=\d{{3}}(?!\d))){_LETTER}+)*(?:\+\+|#)?)"
     rf"|(?P<han>[{HAN}]+)|(?P<quotation>{QUOTED})|(?P<link>{URL})"
     rf"|(?P<stop>(?<=[\w\"'”」》)\]%+#])(?!(?<=\d)!|(?<=\b[a-z])[!?]|(?<=[A-Za-z])~|!=)"
@@ -35,10 +37,13 @@ _LONGEST_NUMERAL = 24
 
 def scan(normal: str, language: str) -> list[Term]:
     found: list[Term] = []
+    chunk = _chunk_among_chinese if language == "zh" else _chunk
     for piece in _PIECE.finditer(normal):
         kind, text = piece.lastgroup, piece[0]
-        if kind == "chunk":
-            found += _chunk(text) if language != "zh" else _chunk_among_chinese(text)
+        if kind == "words":
+            found += chain.from_iterable(map(chunk, text.split()))
+        elif kind == "chunk":
+            found += chunk(text)
         elif kind == "han":
             found += chinese.terms(text)
         elif kind == "stop":

@@ -177,7 +177,7 @@ def _entry(engine: Engine, keys: Keys, line: _Line) -> Entry:
     if not line.exact_only:
         if key != keys.key(bytes.fromhex(line.scope), line.question):
             raise ValueError("its question has been changed; load new questions with warm")
-        alias = keys.alias(scope, engine.reader.question(line.question).normal)
+        alias = keys.alias(scope, engine.reader.question(line.question).wording)
     return Entry(
         key=key,
         scope=scope,

@@ -48,17 +48,16 @@ class Coverage:
         while len(self._proofs) > _MOST_RECORDS:
             del self._proofs[next(iter(self._proofs))]
 
-    def gap(self, groups: Groups, group: Group, profile: Profile) -> str | None:
+    def gap(self, groups: Groups, group: Group, profile: Profile, unmet: list[int]) -> str | None:
         """A sentence on a word that the evidence does not cover, or None."""
         words = profile.words
-        unmet = [key for key in words if key not in group.counts]
         if not words:
             return "It has no words to go by."
         if len(group) >= _MANY_WORDINGS:
             excused = {key for key in unmet if groups.spread.get(key, 0) >= _SEVERAL_GROUPS}
-            met = words.keys() - unmet
-            is_edit = unmet and any(met.issubset(member) for member in group.words)
-            allowed = 0 if is_edit else len(words) // _SMALL_PART
+            allowed = len(words) // _SMALL_PART
+            if unmet and allowed and any(map((words.keys() - unmet).issubset, group.words)):
+                allowed = 0  # it is a mere edit
         elif any(n == len(group) and key not in words for key, n in group.counts.items()):
             return "It lacks a word that every question with this answer has."
         else:

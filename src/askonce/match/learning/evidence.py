@@ -7,7 +7,6 @@ from askonce.match.decision import Ask, Candidate, Candidates, Decision
 from askonce.match.learning.groups import Seat
 from askonce.match.learning.pools import Pool
 from askonce.match.learning.profiles import deep_row, profile_of
-from askonce.match.question import wording_id
 
 _HOPELESS = 12  # times the cut-off: a quick risk that the transformer hardly ever redeems
 
@@ -63,7 +62,7 @@ class Evidence:
         claim, model, pool = self._claim, self._model, self._pool
         if not (claim and model and pool) or self._risk <= max(model.cut_off, least_risk):
             return None
-        group = pool.group_of(Seat(self._ask.scope, wording_id(candidate.question.normal)))
+        group = pool.group_of(Seat(self._ask.scope, candidate.question.wording))
         if group is None or len(group) == 1:
             return None
         why = "Questions like it have had different answers."

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from askonce.match.judging import Sketch
-from askonce.match.learning.profiles import Rows, cosines, quantize
+from askonce.match.learning.profiles import TO_COSINE, Rows, products, quantize
 
 Key = TypeVar("Key")
 
@@ -97,12 +97,17 @@ class Groups:
         """The groups with the closest centres, best first, less those retired in the scope."""
         if not self._placed:
             return []
-        scores = cosines(row, self._centres[: len(self._placed)])
+        scores = products(row[None], self._centres[: len(self._placed)])[0]
         wanted = min(2 * count, len(scores))
-        places = scores.argpartition(-wanted)[-wanted:]
-        ranked = sorted(zip(scores[places].tolist(), places.tolist(), strict=True), reverse=True)
-        found = [(self._placed[place], score) for score, place in ranked]
-        return [pair for pair in found if not (scope and pair[0].is_retired(scope))][:count]
+        places = scores.argpartition(-wanted)[-wanted:].tolist()
+        found = []
+        for score, place in sorted(zip(map(scores.item, places), places, strict=True))[::-1]:
+            group = self._placed[place]
+            if not (group.strikes and scope and group.is_retired(scope)):
+                found.append((group, score * TO_COSINE))
+                if len(found) == count:
+                    break
+        return found
 
     def join(
         self, group_id: int, seat: Seat, row: Rows, deep: Rows, words: tuple[int, ...]
@@ -188,8 +193,7 @@ class Groups:
         self.size += step * (_MEMBER_BYTES + group.rows.shape[1] + group.deep.shape[1])
 
     def _centre(self, group: Group) -> None:
-        total = group.rows.sum(0, np.int32).astype(np.float32)
-        self._centres[group.place] = quantize(total / (np.linalg.norm(total) or 1.0))
+        self._centres[group.place] = quantize(group.rows.sum(0, np.int32).astype(np.float32))
 
 
 def _add(counts: dict[Key, int], key: Key, step: int) -> int:

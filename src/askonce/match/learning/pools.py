@@ -58,8 +58,8 @@ class Pool:
             group = ranking.group
             return Claim(
                 ranking,
-                self._coverage.gap(self.groups, group, profile),
-                tuple([word for word in profile.words if word not in group.counts]),
+                self._coverage.gap(self.groups, group, profile, ranking.unmet),
+                tuple(ranking.unmet),
                 scope in group.scopes,
                 group.is_doubted(scope),
             )

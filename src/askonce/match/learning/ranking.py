@@ -10,21 +10,25 @@ Word counts over whole groups give a second opinion, and the transformer a third
 """
 
 import math
+from bisect import bisect
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from askonce.encoders.base import Vector
 from askonce.match.learning.groups import Group, Groups
-from askonce.match.learning.profiles import Profile, Rows, cosines
+from askonce.match.learning.profiles import TO_COSINE, Profile, Rows, products
 
 DEEP_FEATURES = 5
 _RIVALS = 6
 _VOTERS = 36
 _SHARPNESS = 1.5  # of the kernel, per unit of cosine
 _RIDGE = 0.1
+# The kernel is exp(_SHARPNESS * (cosine - 1)). Leaving out its constant factor spares a step.
+_FACTOR = math.exp(_SHARPNESS)
+_RIDGES = np.eye(_VOTERS) * (_RIDGE * _FACTOR)
 _PRIOR_MEMBERS = 2  # how far a group's word counts lean on the pool's
 _LEAST_SCORE = 0.2
 _CLEAR_LEAD = 0.45
@@ -34,7 +38,7 @@ class _Vote(NamedTuple):
     scores: list[float]  # for each group
     closest: list[float]  # for each group, the cosine of its closest member
     novelty: float
-    cosines: Vector  # for each member
+    nearness: list[float]  # for each member
 
 
 class Ranking:
@@ -42,29 +46,29 @@ class Ranking:
 
     def __init__(self, groups: Groups, near: list[tuple[Group, float]], profile: Profile) -> None:
         shortlist = [group for group, _ in near]
-        sizes = [len(group) for group in shortlist]
-        self._owners = np.arange(len(sizes)).repeat(sizes)
-        self._starts = [0, *accumulate(sizes[:-1])]
+        self._ends = list(accumulate([len(group.seats) for group in shortlist]))
         self._deep = [group.deep for group in shortlist]
         vote = self._vote(profile.row, np.concatenate([group.rows for group in shortlist]))
-        order = sorted(range(len(sizes)), key=vote.scores.__getitem__, reverse=True)
+        order = sorted(range(len(near)), key=vote.scores.__getitem__, reverse=True)
         self._best = best = order[0]
         self.group = group = shortlist[best]
         self._seats = group.seats
-        self._cosines = vote.cosines[self._starts[best] :][: len(group)]
+        size, end = len(group.seats), self._ends[best]
+        self._nearness = vote.nearness[end - size : end]
+        self.unmet = unmet = [word for word in profile.words if word not in group.counts]
         self.score, rival = _against(vote.scores, best)
         self.clear = self.score - rival >= _CLEAR_LEAD
         self.features = [
             self.score,
             rival,
             vote.novelty,
-            math.log(len(group)),
-            1 / len(group),
+            math.log(size),
+            1 / size,
             *_against(vote.closest, best),
             *_against([score for _, score in near], best),
             math.log((group.failures + 0.5) / (group.trials + 2)),
             math.log1p(group.failures + group.losses),
-            *_word_features(groups, group, [shortlist[other] for other in order[1:3]], profile),
+            *_word_features(groups, group, [shortlist[i] for i in order[1:3]], profile, unmet),
         ]
 
     def deep_features(self, row: Rows) -> list[float]:
@@ -76,21 +80,22 @@ class Ranking:
 
     def wordings(self, scope: bytes) -> Iterator[bytes]:
         """Those of the group's entries in the scope, closest first."""
-        seats = map(self._seats.__getitem__, self._cosines.argsort()[::-1].tolist())
-        return (seat.wording for seat in seats if seat.scope == scope)
+        places = sorted(range(len(self._seats)), key=self._nearness.__getitem__, reverse=True)
+        return (seat.wording for place in places if (seat := self._seats[place]).scope == scope)
 
     def _vote(self, row: Rows, rows: Rows) -> _Vote:
-        similar = cosines(row, rows)
-        count = min(_VOTERS, len(rows))
+        # The first call of each NumPy function in a request costs more than a short loop does.
+        similar = products(row[None], rows)[0]
+        count, ends = min(_VOTERS, len(rows)), self._ends
         voters = similar.argpartition(-count)[-count:]
-        chosen = rows.take(voters, 0)
-        among = _kernel(cosines(chosen, chosen))
-        among.flat[:: count + 1] += _RIDGE
-        towards = _kernel(similar[voters])
+        chosen, towards = rows.take(voters, 0), _kernel(similar.take(voters))
+        among = _kernel(products(chosen, chosen)) + _RIDGES[:count, :count]
         weights = np.linalg.solve(among, towards)
-        scores = np.bincount(self._owners[voters], weights, len(self._starts))
-        closest = np.maximum.reduceat(similar, self._starts)
-        return _Vote(scores.tolist(), closest.tolist(), 1 - float(weights @ towards), similar)
+        scores, nearness = [0.0] * len(ends), similar.tolist()
+        for voter, weight in zip(voters.tolist(), weights.tolist(), strict=True):
+            scores[bisect(ends, voter)] += weight
+        closest = [max(nearness[start:end]) * TO_COSINE for start, end in pairwise([0, *ends])]
+        return _Vote(scores, closest, 1 - float(weights.dot(towards)) / _FACTOR, nearness)
 
 
 def rank(groups: Groups, profile: Profile, scope: bytes) -> Ranking | None:
@@ -100,9 +105,8 @@ def rank(groups: Groups, profile: Profile, scope: bytes) -> Ranking | None:
     return ranking if ranking and ranking.score >= _LEAST_SCORE else None
 
 
-def _kernel(similar: Vector) -> Vector:
-    weights: Vector = np.exp(_SHARPNESS * (similar - 1))
-    return weights
+def _kernel(similar: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.exp(similar * (_SHARPNESS * TO_COSINE))
 
 
 def _against(values: list[float], best: int) -> tuple[float, float]:
@@ -111,7 +115,7 @@ def _against(values: list[float], best: int) -> tuple[float, float]:
 
 
 def _word_features(
-    groups: Groups, group: Group, rivals: list[Group], profile: Profile
+    groups: Groups, group: Group, rivals: list[Group], profile: Profile, unmet: list[int]
 ) -> list[float]:
     words, total = profile.words, len(groups.seated)
     everywhere = {word: groups.counts.get(word, 0) for word in words}
@@ -119,16 +123,16 @@ def _word_features(
 
     def affinity(other: Group) -> float:
         """How much likelier the words are in this group than in the pool, as in naive Bayes."""
-        count, size = other.counts.get, len(other) + _PRIOR_MEMBERS
-        odds = [(count(word, 0) / share + _PRIOR_MEMBERS) / size for word, share in usual]
-        return sum(map(math.log, odds)) / math.sqrt(len(words) or 1)
+        count, size, odds = other.counts.get, len(other.seats) + _PRIOR_MEMBERS, 0.0
+        for word, share in usual:
+            odds += math.log((count(word, 0) / share + _PRIOR_MEMBERS) / size)
+        return odds / math.sqrt(len(words) or 1)
 
     def ownership(other: Group, some: list[int]) -> float:
         """The group's largest share in the use of any of these words."""
         count = other.counts.get
         return max([count(word, 0) / (everywhere[word] + 2) for word in some], default=0.0)
 
-    unmet = [word for word in words if word not in group.counts]
     return [
         affinity(group),
         max(map(affinity, rivals), default=0.0),

@@ -12,7 +12,6 @@ from askonce.match.learning.groups import MOST_ANSWERS, Group, Seat
 from askonce.match.learning.lessons import Check, Joining, Lesson, Route, Trial
 from askonce.match.learning.pools import Claim, Pool, Pools
 from askonce.match.learning.profiles import Profile, Rows, deep_row, profile_of
-from askonce.match.question import wording_id
 
 _GROUPS_CONSIDERED = 16
 _GROUPS_JUDGED = 3  # besides the one that ranked first; a user's judge may charge for each
@@ -51,7 +50,7 @@ class Study:
     def outcome(self, outcome: Outcome) -> Lesson | None:
         ask = outcome.ask
         pool = self._pools.get(ask.pool) or Pool()
-        seat = Seat(ask.scope, wording_id(ask.question.normal))
+        seat = Seat(ask.scope, ask.question.wording)
         sketch = self._judge.sketch(ask.kind, outcome.gist)
         check = self._check(pool, outcome, sketch)
         if sketch is None or not ask.question.encoder.fits(ask.question.text):
@@ -83,7 +82,7 @@ class Study:
             return None
         candidate, right = decision.candidate, None
         if sketch and (cached := self._judge.sketch(ask.kind, candidate.gist())):
-            group = pool.group_of(Seat(ask.scope, wording_id(candidate.question.normal)))
+            group = pool.group_of(Seat(ask.scope, candidate.question.wording))
             others = [a for a in group.answers if a.digest != cached.digest] if group else []
             right = _RIGHT[self._compare(sketch, [cached, *others])]
         return Check(decision.notes.route, right, decision.notes.served)
@@ -139,7 +138,7 @@ class Study:
         if is_new and has_room and self._compare(sketch, [first]) is Verdict.AGREE:
             return sketch.pack()
         # The first is sent again now and then, for readers whose journal begins later.
-        again = wording_id(ask.question.normal)[0] % _REMINDER_EVERY == 0
+        again = ask.question.wording[0] % _REMINDER_EVERY == 0
         return first.pack() if again or home.size < _REMINDER_EVERY else b""
 
     def _kinship(self, other: _Known, home: _Known) -> Verdict:
