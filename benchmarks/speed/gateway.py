@@ -48,7 +48,7 @@ def hits(run: Run) -> None:
 def crowded(run: Run) -> None:
     """Exact hits while another client sends more new questions than the encoder can take."""
     hot = _hot(run)
-    new = (chat(question) for question in distinct_questions(run))
+    new = iter([chat(question) for question in itertools.islice(distinct_questions(run), 20_000)])
 
     async def both(port):
         return await asyncio.gather(send(port, itertools.cycle(hot), 32, 4), send(port, new, 32, 4))

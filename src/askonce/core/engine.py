@@ -20,6 +20,7 @@ from askonce.core.lookup import Lookup
 from askonce.core.miss import Desk
 from askonce.core.neighbours import Neighbourhood
 from askonce.core.replica import Replica
+from askonce.core.searches import Searches
 from askonce.core.teacher import Teacher
 from askonce.core.tier import MemoryTier
 from askonce.core.worker import Worker
@@ -41,7 +42,6 @@ from askonce.text.reading import warm_up
 _CHORE_SECONDS = 0.1
 _CHORES_BETWEEN_REPORTS = 5
 _SECONDS_TO_STOP = 10.0
-_REMOTE_SEARCHES = 64
 
 
 class Engine:
@@ -83,7 +83,8 @@ class Engine:
             store, replica, entries, indexer, self.encoder, self._teacher, leases, counters
         )
         around = Neighbourhood(entries, indexer, reader, matcher)
-        lookup = Lookup(settings, replica, tier, around, counters, self._searches_at_once())
+        searches = Searches(tier, self._searches_at_once(), settings.encoder_timeout)
+        lookup = Lookup(settings, replica, tier, around, counters, searches)
         keeper = Keeper(settings, tier, lookup, around, self._writer, counters)
         desk = Desk(keeper, Flights(), leases, counters, store.log is None)
         queues: list[Worker[Any]] = [self._writer.worker, self._teacher.worker]
@@ -97,13 +98,12 @@ class Engine:
         self._lost_before = 0
         self._closing = threading.Lock()
 
-    def _searches_at_once(self) -> int:
-        """Few, unless a search spends its time waiting for a server."""
+    def _searches_at_once(self) -> int | None:
         built_in = isinstance(self.settings.encoder, str | os.PathLike | None)
         is_local = self.store.snapshots is not None or not self._shared
         if is_local and built_in and self.settings.index is None:
             return max(1, min(4, (os.cpu_count() or 1) - 1))
-        return _REMOTE_SEARCHES
+        return None
 
     def _keys_for(self, salt: bytes) -> Keys:
         return Keys(salt, self.settings.secret, self._normalizer.identity)

@@ -1,8 +1,8 @@
 """The search through the tiers: exact, normalized, semantic."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 
 from askonce import values
@@ -20,6 +20,7 @@ from askonce.core.keys import Place
 from askonce.core.neighbours import Neighbourhood, Neighbours
 from askonce.core.replica import Replica, View
 from askonce.core.request import Request
+from askonce.core.searches import Searches
 from askonce.core.tier import MemoryTier, Slot
 from askonce.errors import EncoderError, UnsupportedValueError
 from askonce.kinds import Cause, Tier
@@ -81,7 +82,7 @@ class Lookup:
         tier: MemoryTier,
         around: Neighbourhood,
         counters: Counters,
-        at_once: int,
+        searches: Searches,
     ) -> None:
         self._rules = settings.bypass
         self._clock = settings.clock
@@ -89,8 +90,7 @@ class Lookup:
         self._tier = tier
         self._around = around
         self._counters = counters
-        self._turns = threading.Semaphore(at_once)
-        self._patience = settings.encoder_timeout
+        self._searches = searches
 
     def search(self, request: Request, auditable: bool) -> Result | Gap:
         gap = Gap(request)
@@ -237,13 +237,7 @@ class Lookup:
             return Tier.NORMALIZED, matcher.check_normalized(ask, same[0])
         if not self._may_be_near(gap, ask):
             return Tier.SEMANTIC, None
-        # More searches at once finish no sooner, and take the interpreter from the exact hits.
-        if not self._turns.acquire(timeout=self._patience):
-            raise EncoderError("too many questions are waiting for a semantic search")
-        try:
-            return Tier.SEMANTIC, matcher.find(ask, neighbours)
-        finally:
-            self._turns.release()
+        return Tier.SEMANTIC, self._searches.run(partial(matcher.find, ask, neighbours))
 
     def _may_be_near(self, gap: Gap, ask: Ask) -> bool:
         indexer, encoder = self._around.indexer, self._around.reader.encoder

@@ -29,13 +29,7 @@ class Teacher:
         self._must_forget = False
         self._owes_corrections = False
         self.worker: Worker[Callable[[], Outcome] | None] = Worker(
-            "learn",
-            self._work,
-            counters.failed,
-            capacity=_QUEUE_BYTES,
-            batch=8,
-            every=0.2,
-            humble=True,
+            "learn", self._work, counters.failed, capacity=_QUEUE_BYTES, batch=8, every=0.2
         )
 
     def teach(self, outcome: Callable[[], Outcome], size: int) -> None:

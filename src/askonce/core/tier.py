@@ -82,6 +82,7 @@ class MemoryTier:
         self._rewrites_from = 0
         self._trusted_until = 0.0
         self._alarm_heard = alarm[0]
+        self.replies_sent = 0  # calls of `quick_again`
 
     def quick(self, address: Address) -> Result | None:
         """The common exact hit, with nothing else on its path. None means ask `peek`."""
@@ -101,6 +102,7 @@ class MemoryTier:
 
     def quick_again(self, address: Address, result: Result) -> bool:
         """Whether `quick` gives this very result. No other result is counted as a hit."""
+        self.replies_sent += 1
         slot = self._slots.get(address)
         return slot is not None and slot.result is result and self.quick(address) is result
 

@@ -1,16 +1,11 @@
 """A background thread behind a bounded queue."""
 
-import os
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
-
-_HUMBLE = 10
 
 
 class Stopped(Exception):
@@ -18,10 +13,7 @@ class Stopped(Exception):
 
 
 class Worker(Generic[T]):
-    """Hands items to `handle` in batches, and an empty batch after each idle `every` seconds.
-
-    A `humble` worker leaves the processor to other threads when they want it.
-    """
+    """Hands items to `handle` in batches, and an empty batch after each idle `every` seconds."""
 
     def __init__(
         self,
@@ -32,14 +24,12 @@ class Worker(Generic[T]):
         capacity: int = 1,
         batch: int = 1,
         every: float | None = None,
-        humble: bool = False,
     ) -> None:
         self._handle = handle
         self._failed = failed
         self._capacity = capacity
         self._batch = batch
         self._every = every
-        self._humble = humble
         self._queue: deque[tuple[T, int]] = deque()
         self._load = 0
         self._offered = 0
@@ -99,10 +89,6 @@ class Worker(Generic[T]):
             self._thread.join(timeout)
 
     def _loop(self) -> None:
-        # Only Linux gives each thread a priority of its own.
-        if self._humble and sys.platform == "linux":
-            with suppress(OSError):
-                os.nice(_HUMBLE)
         while (items := self._take()) is not None:
             try:
                 self._handle(items)

@@ -1,4 +1,4 @@
-"""Who uses an encoder next."""
+"""Who is next to use an encoder, or to make a semantic search."""
 
 import threading
 from collections import deque
@@ -11,9 +11,9 @@ _QUEUED_FOR_EACH_PLACE = 8
 class Turns:
     """A few places, given to requests in order of arrival and then to background work."""
 
-    def __init__(self, places: int) -> None:
+    def __init__(self, places: int, queued_for_each: float = _QUEUED_FOR_EACH_PLACE) -> None:
         self._free = places
-        self._most_queued = places * _QUEUED_FOR_EACH_PLACE
+        self._most_queued = places * queued_for_each
         self._lock = threading.Lock()
         self._requests: deque[threading.Event] = deque()
         self._background: deque[threading.Event] = deque()
