@@ -28,6 +28,7 @@ from askonce.errors import UnsupportedValueError
 MAX_NESTING = 100
 IMMUTABLE = frozenset({str, bytes, int, float, bool, type(None)})
 _NATIVE = IMMUTABLE - {int}
+_TEXT = frozenset({str})
 
 
 class _Code(IntEnum):
@@ -123,7 +124,9 @@ def _flatten(value: Any, canonical: bool, depth: int) -> Any:
     depth += 1
     if kind is list:
         return [x if type(x) in _NATIVE else _flatten(x, canonical, depth) for x in value]
-    if kind is dict and all(type(key) is str for key in value):
+    if kind is dict and _TEXT.issuperset(map(type, value)):
+        if _NATIVE.issuperset(map(type, value.values())):
+            return value
         return {
             key: x if type(x) in _NATIVE else _flatten(x, canonical, depth)
             for key, x in value.items()

@@ -226,3 +226,17 @@ def test_a_result_that_is_not_data_is_returned_and_reported(cache, caplog):
     assert ask(QUESTION) is ask(QUESTION) is reply
     assert len(calls) == 2
     assert caplog.text.count("can't be cached") == 1
+
+
+def test_repeats_of_a_lone_question_follow_the_version_and_stay_apart_from_other_calls(cache):
+    @cache.answers()
+    def ask(question, language="en"):
+        return f"{language}, {cache.version}"
+
+    for _ in range(3):
+        assert ask(QUESTION) == "en, None"
+        assert ask(QUESTION, "zh") == ask(QUESTION, language="zh") == "zh, None"
+    cache.version = "2"
+    assert ask(QUESTION) == "en, 2"
+    with pytest.raises(SettingError, match="is a list"):
+        ask([QUESTION])

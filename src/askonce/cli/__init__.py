@@ -3,6 +3,7 @@
 import importlib
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -22,6 +23,22 @@ _COMMANDS = {
 }
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"askonce {version('askonce')}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show askonce's version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help="A semantic cache for LLM and RAG systems.",
@@ -30,7 +47,7 @@ def build_app() -> typer.Typer:
         # A traceback's local variables would show questions and keys.
         pretty_exceptions_enable=False,
     )
-    app.callback()(lambda: None)
+    app.callback()(_options)
     for name, (module, function) in _COMMANDS.items():
         app.command(name)(getattr(importlib.import_module(f"askonce.cli.{module}"), function))
     return app

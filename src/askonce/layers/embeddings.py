@@ -33,8 +33,8 @@ class EmbeddingLayer(Layer):
     def gist(self, value: bytes) -> Any:
         return vectors.as_vector(value)
 
-    def quick(self, call: Call) -> Result | None:
-        hit = super().quick(call)
+    def quick(self, subject: object, scope: Token) -> Result | None:
+        hit = super().quick(subject, scope)
         return hit and changed(hit, value=vectors.unpack(hit.value))
 
     def serve(self, call: Call, fresh: bool = False) -> Steps[Result]:

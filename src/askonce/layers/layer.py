@@ -88,6 +88,8 @@ class Layer(Subject):
         self._check_scope()
         self._others_start = self.parameters.others_start(self.subject)
         self._scopes: dict[object, tuple[Token, Keywords]] = {}
+        # Of calls that give nothing but the question, once there has been one. They skip `bind`.
+        self.plain_scope: Token = None
         self._warned: set[str] = set()
 
     def _check_scope(self) -> None:
@@ -154,6 +156,8 @@ class Layer(Subject):
                 if len(self._scopes) >= _SCOPES_REMEMBERED:
                     self._scopes.clear()
                 self._scopes[key] = call.scope, call.others
+                if self.subject and len(args) == 1 and not (kwargs or callable(self.scope)):
+                    self.plain_scope = call.scope
             return call
         subject = args[start - 1] if self.subject else self.label
         return Call(args, kwargs, subject, scope, own_scope, others)
@@ -171,10 +175,10 @@ class Layer(Subject):
             raise
         return Call(args, kwargs, subject, scope, own_scope, others)
 
-    def quick(self, call: Call) -> Result | None:
-        if type(call.subject) is not str:
+    def quick(self, subject: object, scope: Token) -> Result | None:
+        if type(subject) is not str:
             return None
-        return self.cache.engine.tier.quick((call.subject, call.scope, self.cache.version or ""))
+        return self.cache.engine.tier.quick((subject, scope, self.cache._version))
 
     def request(self, call: Call, fresh: bool = False) -> Request:
         if not isinstance(call.subject, str):

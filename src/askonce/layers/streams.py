@@ -19,7 +19,7 @@ class StreamLayer(AnswerLayer):
     waits_for_others = False
 
     def stream(self, call: Call, fresh: bool) -> Generator[Any, None, None]:
-        if not fresh and (hit := self.quick(call)):
+        if not fresh and (hit := self.quick(call.subject, call.scope)):
             yield hit.value
             return
         ours = Broadcast()
@@ -32,7 +32,7 @@ class StreamLayer(AnswerLayer):
             )
 
     async def astream(self, call: Call, fresh: bool) -> AsyncGenerator[Any, None]:
-        if not fresh and (hit := self.quick(call)):
+        if not fresh and (hit := self.quick(call.subject, call.scope)):
             yield hit.value
             return
         ours = AsyncBroadcast()

@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, overloa
 
 from askonce.core.steps import Steps, arun, run
 from askonce.errors import SettingError
-from askonce.layers.layer import Call, Layer
+from askonce.layers.layer import Args, Call, Keywords, Layer
 from askonce.layers.streams import StreamLayer
 from askonce.result import Result
 
@@ -108,15 +108,21 @@ def _driven(layer: Layer, steps: Callable[[Call], Steps[Any]]) -> Callable[..., 
 
 
 def _caller(layer: Layer, fresh: bool) -> Callable[..., Any]:
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def hit_or_call(args: Args, kwargs: Keywords) -> Result | Call:
+        if len(args) == 1 and layer.plain_scope and not (kwargs or fresh):
+            hit = layer.quick(args[0], layer.plain_scope)
+            return layer.bind(args, kwargs) if hit is None else hit
         bound = layer.bind(args, kwargs)
-        hit = None if fresh else layer.quick(bound)
-        return (run(layer.serve(bound, fresh)) if hit is None else hit).value
+        hit = None if fresh else layer.quick(bound.subject, bound.scope)
+        return bound if hit is None else hit
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        found = hit_or_call(args, kwargs)
+        return (run(layer.serve(found, fresh)) if isinstance(found, Call) else found).value
 
     async def acall(*args: Any, **kwargs: Any) -> Any:
-        bound = layer.bind(args, kwargs)
-        hit = None if fresh else layer.quick(bound)
-        return (await arun(layer.serve(bound, fresh)) if hit is None else hit).value
+        found = hit_or_call(args, kwargs)
+        return (await arun(layer.serve(found, fresh)) if isinstance(found, Call) else found).value
 
     if isinstance(layer, StreamLayer):
         return _streamer(layer, fresh)
