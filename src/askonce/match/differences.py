@@ -47,7 +47,9 @@ def unexplained(cached: Question, asked: Question) -> str | None:
 
 
 def _word_for_word(cached: Reading, asked: Reading) -> str | None:
-    alignment = Alignment(cached, asked, synonyms=not defines(cached))
+    alignment = Alignment(
+        cached, asked, synonyms=not (defines(cached) or _are_keywords(cached, asked))
+    )
     pairs, (ours, theirs) = alignment.pairs(), alignment.spare()
     if ours and theirs:
         return f"The cached question has “{ours[0].text}”, and the new one “{theirs[0].text}”."
@@ -61,6 +63,11 @@ def _word_for_word(cached: Reading, asked: Reading) -> str | None:
         or rearranged(pairs, cached.language, {focus(cached), focus(asked)})
         or reframed(cached, asked, _implied_by(ours or theirs))
     )
+
+
+def _are_keywords(*readings: Reading) -> bool:
+    """In "python list remove", any word may be a name."""
+    return all(r.language == "en" and r.content == r.keys and len(r.keys) > 2 for r in readings)
 
 
 def _mispaired(pairs: list[Pair], cached: Reading, asked: Reading) -> str | None:

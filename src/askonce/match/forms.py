@@ -16,6 +16,12 @@ _INDEFINITE = keys("a an")
 _ORDERS = keys("write list name suggest recommend generat")
 _TAKES_A_NAME = keys("install import uninstall")
 _EXTREMES = keys("1st last")
+_DEFINITE = keys("the my your their this")
+# A stuff or a quality when bare, and quite another thing when counted.
+_COUNTED_OTHERWISE = keys(
+    "cold iron glass paper light room time space wood rubber nickel tin chicken lamb turkey fine "
+    "fast well flat patient right safe will few little change gas cork marble lead interest"
+)
 
 
 def are_two_words(one: Word, other: Word, cached: Reading, asked: Reading) -> bool:
@@ -70,9 +76,16 @@ def other_article(cached: Reading, asked: Reading) -> str | None:
         for word in sorted(_after(_INDEFINITE, one) - _after(_INDEFINITE, other)):
             if defines(one) and word in _after({"the"}, other) and len(one.content) == 1:
                 return word
+            if word in _COUNTED_OTHERWISE and _is_bare(word, other):
+                return word
             if word in dictionary() and word in other.names - one.names:
                 return word
     return None
+
+
+def _is_bare(word: str, reading: Reading) -> bool:
+    written = any(term.text == word for term in reading.terms)
+    return written and word not in _after(_DEFINITE, reading)
 
 
 def _after(articles: Set[str], reading: Reading) -> set[str]:

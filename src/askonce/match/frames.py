@@ -107,6 +107,8 @@ def _same_kind(cached: Reading, asked: Reading, implied: Set[str]) -> bool:
 def _same_modality(cached: Reading, asked: Reading, kinds: set[str], implied: Set[str]) -> bool:
     one, other = cached.having(MODAL) - implied, asked.having(MODAL) - implied
     differing = one ^ other
+    if cached.language == "zh" and _premise(cached) - implied != _premise(asked) - implied:
+        return False
     if kinds or "i" not in cached.keys & asked.keys:  # "I (want to) cancel it"
         differing -= {"want"}
     if not differing:
@@ -128,6 +130,16 @@ def _same_modality(cached: Reading, asked: Reading, kinds: set[str], implied: Se
     if "why" in kinds:
         return differing == {"have"}
     return not ("can" in differing and differing & {"should", "need"})
+
+
+def _premise(reading: Reading) -> set[str]:
+    """The modal verbs that say what the case is: 想怀孕 is not 怀孕, nor 要下雨了 下雨了."""
+    found, terms = set(), [term.key for term in reading.terms]
+    if "want" in terms and (asks(reading) or "i" not in terms):
+        found.add("want")
+    if "need" in terms and not {"how", "why", "了"}.isdisjoint(terms[terms.index("need") + 2 :]):
+        found.add("need")
+    return found
 
 
 def _same_tense(cached: Reading, asked: Reading, kinds: set[str]) -> bool:

@@ -100,8 +100,13 @@ def _fit(one: str, other: str) -> bool:
 
 def _linked_alike(one: Word, other: Word) -> bool:
     links = {one.link, other.link}
+    on = one.role is WORD and "on" in (one.lead, other.lead)  # drink on antibiotics
     if links == {"", "in"}:  # "open (on) Sunday", but not "is Earth (in) a black hole"
-        return one.role is not WORD or not (other if one.link else one).apart
+        return one.role is not WORD or not (on or (other if one.link else one).apart)
+    if links == {"for", "in"} and on:
+        return False
+    if links == {"", "for"}:  # "stay (for) 3 days", but not "pay (for) a lawyer"
+        return one.role is not WORD
     if links == {"", "and"} and (one.opens_clause or other.opens_clause) and not one.text.isascii():
         return False  # 和 is "with" here
     if links == {"for", "in"} and one.role is NUMBER:  # for 3 days, in 3 days
@@ -130,6 +135,8 @@ def _may_pass(
             and _fit(first.cached.link, second.asked.link)
             and PERSON not in (first.cached.role, second.cached.role)
         )
+    if language == "zh" and second.cached.lead and first.asked.lead and not any(between):
+        return False  # 吃药能喝酒 and 喝酒能吃药
     if any(block.size == 1 and block.cached.key in _RELATING for block in (first, second)):
         return False
     if touching and language == "en" and _is_compound(first, second):

@@ -8,7 +8,7 @@ from askonce.text.lexicon import lexicon
 from askonce.text.literals import names
 from askonce.text.scan import scan
 from askonce.text.spelling import dictionary
-from askonce.text.terms import ASK, BREAK, FUNCTION_ROLES, LINK, NEGATION, PERSON, Role, Term
+from askonce.text.terms import ASK, BREAK, FUNCTION_ROLES, LINK, MODAL, NEGATION, PERSON, Role, Term
 
 _PARTICIPANTS = frozenset(("i", "you", "who"))
 _TOO_COMMON = frozenset(("what", "what_object", "how", "yes_or_no"))
@@ -27,6 +27,7 @@ class Word(NamedTuple):
     clause: int
     opens_clause: bool
     apart: bool  # whether a function word stands between it and the word before
+    lead: str  # the last link or modal verb among those, as it is written
 
 
 class Reading:
@@ -76,19 +77,21 @@ class Reading:
 
 
 def _place(terms: list[Term]) -> Iterator[Word]:
-    clause, link, negated, opens, apart = 0, "", False, True, False
+    clause, link, negated, opens, apart, lead = 0, "", False, True, False, ""
     for key, role, text in terms:
         if role not in FUNCTION_ROLES:
-            yield Word(key, role, text, link, negated, clause, opens, apart)
-            link, negated, opens, apart = "", False, False, False
+            yield Word(key, role, text, link, negated, clause, opens, apart, lead)
+            link, negated, opens, apart, lead = "", False, False, False, ""
         elif role is BREAK:
-            clause, link, negated, opens, apart = clause + 1, "", False, True, True
+            clause, link, negated, opens, apart, lead = clause + 1, "", False, True, True, ""
         elif role is LINK:
-            link, apart = link if link and key in _WEAK_LINKS else key, True
+            link, apart, lead = link if link and key in _WEAK_LINKS else key, True, text
+        elif role is MODAL:
+            apart, lead = True, text
         elif role is NEGATION:
             negated = not negated
         elif key in _PARTICIPANTS:
-            yield Word(key, PERSON, text, link, False, clause, opens, apart)
+            yield Word(key, PERSON, text, link, False, clause, opens, apart, lead)
             link = link if link == "if" else ""
         elif key != "了":
             apart = True
