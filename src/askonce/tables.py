@@ -249,7 +249,10 @@ def _json_rows(text: str, columns: Columns, required: Sequence[str]) -> Iterator
         if names not in layouts:
             layouts[names] = _places(names, columns)
         if not isinstance(fields, dict) or required[0] not in layouts[names]:
-            raise SettingError(f"line {line} is not an object with a {required[0]!r} field")
+            raise SettingError(
+                f"line {line} is not an object with a {required[0]!r} field; give one such object "
+                "a line, or a list of them with nothing around it"
+            )
         yield _row(line, {name: as_text(fields[names[at]]) for name, at in layouts[names].items()})
 
 

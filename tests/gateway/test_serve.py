@@ -40,6 +40,8 @@ def test_flags_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
         ("prot = 1", {}, "prot in .* did you mean port"),
         ("port = 70000", {}, "port in .*65535"),
         ("port = ", {}, "can't be read"),
+        ("\ufeffttl = '1h'", {}, "ttl in .* seconds, such as 3600"),
+        ("", {"ASKONCE_BYPASS": "appeal"}, "ASKONCE_BYPASS .* a list such as"),
         ("", {"ASKONCE_MAX_EROR": "0.1"}, "ASKONCE_MAX_EROR .* max_error"),
         ("", {"ASKONCE_TTL": "soon"}, "ASKONCE_TTL"),
         ("", {"ASKONCE_STOP_WORDS": "a b"}, "ASKONCE_STOP_WORDS .*JSON"),
@@ -52,7 +54,7 @@ def test_flags_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
     ],
 )
 def test_a_wrong_setting_is_named(tmp_path, monkeypatch, toml, variables, cause):
-    (file := tmp_path / "askonce.toml").write_text(toml)
+    (file := tmp_path / "askonce.toml").write_text(toml, encoding="utf-8")
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     with pytest.raises(SettingError, match=cause):

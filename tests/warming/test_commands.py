@@ -136,6 +136,7 @@ def test_an_faq_is_served_by_a_decorated_function(tmp_path):
         ("a.json", '[{"question": "One?", "wordings": ["Two?"], "answer": "Yes.", "tags": "a,b"}]'),
         ("a.csv", "\ufeffOur FAQ\r\nQuestion;Wordings;Answer;Tags\r\nOne?;Two?|Six?;Yes.;a, b\r\n"),
         ("a.tsv", "问题\t答案\t标签\nOne?\tYes.\ta，b\nTwo?\tYes.\ta，b\n"),
+        ("a.csv", "问题,相似问,答案,标签\nSix?,One?｜Two?,Yes.,a、b\n"),
     ],
 )
 def test_forms_of_faq(tmp_path, name, text):
@@ -144,6 +145,11 @@ def test_forms_of_faq(tmp_path, name, text):
     for question in ("One?", "Two?"):
         result = found(question, scope={"tenant": 7})
         assert (result.value, result.tags) == ("Yes.", ("a", "b"))
+
+
+def test_an_faq_without_answers_is_told_which_column_was_sought(tmp_path):
+    (tmp_path / "typo.csv").write_text("question,anwser\nOne?,Yes.\n")
+    assert "a column named 'answer'" in askonce("warm", "typo.csv", status=1)
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,9 @@ def warm(
     if ask and not (function or for_gateway):
         raise SettingError("--ask needs an origin: give --model or --function")
 
+    if all(item.answer is None for item in items):
+        typer.echo(f"{file} has nothing in a column named 'answer', only questions.", err=True)
+
     async def fill(cache: "BaseCache", target: "Target") -> "Warmed":
         try:
             return await arun(Warmer(cache, target, ttl, tag or (), concurrency, ask).warm(items))

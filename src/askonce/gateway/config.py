@@ -24,6 +24,18 @@ logger = logging.getLogger("askonce.gateway")
 
 _PREFIX = "ASKONCE_"
 _FILE_VARIABLE = _PREFIX + "CONFIG"
+# By a setting's name or type.
+_WANTED: dict[object, str] = {
+    "ttl": "seconds, such as 3600 for an hour",
+    "encoder_timeout": "seconds, such as 0.5",
+    "max_error": "a share, such as 0.01 for 1%",
+    "max_bytes": "bytes, such as 2000000000",
+    "memory_bytes": "bytes, such as 64000000",
+    "prices": 'JSON such as {"my-model": {"input": 0.25, "output": 2}}',
+    bool: "true or false",
+    tuple[str, ...]: 'a list such as ["one", "two"]',
+    dict[str, str]: 'JSON such as {"pw": "password"}',
+}
 
 
 def _about(description: str, **limits: Any) -> Meta:
@@ -96,7 +108,7 @@ def load_config(file: Path | str | None = None, **flags: object) -> Config:
 
 def _read(file: Path | str | None) -> dict[str, Any]:
     try:
-        return tomllib.loads(Path(file).read_text(encoding="utf-8")) if file else {}
+        return tomllib.loads(Path(file).read_text(encoding="utf-8-sig")) if file else {}
     except (OSError, ValueError) as error:
         raise SettingError(f"the settings file {file} can't be read: {error}") from None
 
@@ -125,7 +137,9 @@ def _converted(name: str, value: object, source: str) -> Any:
             return msgspec.json.decode(value, type=kind)
         return msgspec.convert(value, kind, strict=False)
     except msgspec.DecodeError as error:
-        raise SettingError(f"{source} is not valid: {error}") from None
+        wanted = _WANTED.get(name) or _WANTED.get(get_args(kind)[0])
+        advice = f". Give {wanted}" if wanted else ""
+        raise SettingError(f"{source} is not valid: {error}{advice}") from None
 
 
 def _check_base_url(name: str, url: str) -> None:

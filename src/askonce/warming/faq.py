@@ -45,8 +45,8 @@ def items_of(faq: Faq) -> list[Item]:
 
 def _from_row(row: tables.Row) -> Item:
     cells = dict(row.cells)
-    answer, tags = cells.pop("answer", None), _listed(cells.pop("tags", ""), r"[,;|，；\n]")
-    more = _listed(cells.pop("wordings", ""), r"[|\n]")
+    answer, tags = cells.pop("answer", None), _listed(cells.pop("tags", ""), r"[,;|，；｜、\n]")
+    more = _listed(cells.pop("wordings", ""), r"[|｜\n]")
     questions = [*_listed(cells.pop("question"), None), *more, *cells.values()]
     return _item(f"line {row.line}", {"questions": questions, "answer": answer, "tags": tags})
 
