@@ -137,8 +137,10 @@ def test_an_invalidation_that_was_not_recorded_raises():
 
 def test_when_the_queue_is_full_a_miss_skips_caching_and_a_put_waits(monkeypatch, origin):
     monkeypatch.setattr(writer, "_QUEUE_BYTES", 4 * writer._LEAST_WEIGHT)
-    release = threading.Event()
-    with Cache(Faulty(lambda: not release.wait(60), "put"), semantic=False) as cache:
+    stuck, release = threading.Event(), threading.Event()
+    with Cache(Faulty(lambda: stuck.set() or not release.wait(60), "put"), semantic=False) as cache:
+        cache.get_or_compute("The first one", origin)
+        assert stuck.wait(60)
         for number in range(20):
             assert cache.get_or_compute(f"Item {number}", origin).value
         assert cache.stats().skipped["queue_full"] >= 10

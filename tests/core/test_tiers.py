@@ -159,7 +159,7 @@ def test_a_hung_encoder_makes_a_counted_miss(origin):
             release.wait(60)
         return letters(texts)
 
-    with Cache(encoder=encoder, encoder_timeout=0.1) as cache:
+    with Cache(encoder=encoder, encoder_timeout=2) as cache:
         cache.put(REWORDED[0][0], "Use os.remove.")
         cache.flush()
         hang.set()

@@ -93,6 +93,7 @@ class Server:
 
     def pause(self):
         self._process.send_signal(signal.SIGSTOP)
+        os.waitpid(self._process.pid, os.WUNTRACED)
 
     def resume(self):
         self._process.send_signal(signal.SIGCONT)
