@@ -54,6 +54,41 @@ def test_a_failure_reaches_each_waiter_and_is_not_stored(cache, origin):
     assert cache.get_or_compute(QUESTION, origin).value == "Answer 1."
 
 
+def test_those_who_waited_for_a_private_answer_then_ask_together(cache):
+    first, together = threading.Semaphore(1), threading.Barrier(4)
+
+    def compute(_):
+        if first.acquire(blocking=False):
+            until(lambda: followers(cache) == 4)
+        else:
+            together.wait(30)
+        return cache.get_or_compute("Orders of jo@example.org", lambda _: "Two.").value
+
+    with ThreadPoolExecutor(5) as pool:
+        results = list(pool.map(lambda _: cache.get_or_compute(QUESTION, compute), range(5)))
+    assert [(result.hit, result.value) for result in results] == [(False, "Two.")] * 5
+
+
+def test_a_retry_does_not_join_the_call_that_it_gave_up_on(url):
+    async def main():
+        async def hang(_):
+            started.set()
+            await asyncio.Event().wait()
+
+        started = asyncio.Event()
+        async with AsyncCache(url, semantic=False) as cache:
+            leader = asyncio.create_task(cache.get_or_compute(QUESTION, hang))
+            await started.wait()
+            follower = asyncio.create_task(cache.get_or_compute(QUESTION, hang))
+            await async_until(lambda: followers(cache) == 1)
+            leader.cancel()
+            await asyncio.wait([leader])
+            assert (await cache.get_or_compute(QUESTION, lambda _: "next")).value == "next"
+            follower.cancel()
+
+    asyncio.run(main())
+
+
 def test_a_caller_after_an_invalidation_does_not_join_the_older_call(cache):
     started, release = threading.Event(), threading.Event()
 

@@ -164,3 +164,33 @@ def test_a_hot_entry_is_refreshed_once_while_callers_hit(clock):
         clock.advance(10)
         assert (cache.get(QUESTION).value, len(calls), cache.stats().refreshed) == (2, 2, 1)
         assert not cache.get("Rarely asked").hit
+
+
+def test_a_put_in_another_process_beats_a_computation_that_began_before_it(tmp_path):
+    url = f"sqlite:///{tmp_path}/cache.db"
+    with Cache(url, semantic=False) as ours, Cache(url, semantic=False) as theirs:
+
+        def compute(_):
+            theirs.put(QUESTION, "newer")
+            theirs.flush()
+            ours.flush()
+            return "older"
+
+        assert ours.get_or_compute(QUESTION, compute).value == "older"
+        ours.flush()
+        assert ours.get(QUESTION).value == theirs.get(QUESTION).value == "newer"
+
+
+@pytest.mark.parametrize("was_served", [False, True])
+def test_an_invalidated_rewording_is_served_from_no_older_entry(cache, clock, was_served):
+    cache.put(QUESTION, "old", scope="a")
+    cache.flush()
+    if was_served:
+        assert cache.get(REWORDED, scope="a").hit
+    cache.invalidate(question=REWORDED)
+    assert not cache.get(REWORDED, scope="a").hit
+    assert cache.get(QUESTION, scope="a").hit != was_served
+    clock.advance(1)
+    cache.put(QUESTION, "new", scope="a")
+    cache.flush()
+    assert cache.get(REWORDED, scope="a").value == "new"

@@ -151,3 +151,13 @@ def test_overlapping_batches_embed_each_text_once(cache, first_fails):
 
     asyncio.run(main())
     assert batches == [["a", "b", "c"], ["d"], *([["c", "b"]] if first_fails else [])]
+
+
+def test_an_async_function_may_call_itself_on_a_part_of_its_batch(cache):
+    @cache.embeddings()
+    async def embed(inputs):
+        if len(inputs) > 1:
+            return [*await embed(inputs[:1]), *await embed(inputs[1:])]
+        return [vector(inputs[0]).tolist()]
+
+    assert asyncio.run(embed(list("abc"))) == [vector(item).tolist() for item in "abc"]

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from askonce import SettingError
+from askonce import Cache, SettingError
 
 QUESTION = "How do refunds work?"
 CHUNKS = ["Refunds ", "take ", "五天。"]
@@ -165,3 +165,16 @@ def test_only_answers_may_be_generators(cache):
 
     with pytest.raises(SettingError, match="generator"):
         cache.retrieval()(search)
+
+
+def test_a_paused_stream_holds_up_no_other_process(tmp_path):
+    def stream(question):
+        yield from CHUNKS
+
+    url = f"sqlite:///{tmp_path}/cache.db"
+    with Cache(url, semantic=False) as ours, Cache(url, semantic=False) as theirs:
+        paused = ours.answers()(stream)(QUESTION)
+        next(paused)
+        assert not ours.engine.flow._desk.leases._held
+        assert "".join(theirs.answers()(stream)(QUESTION)) == TEXT
+        paused.close()

@@ -15,6 +15,7 @@ from askonce.core.tier import MemoryTier
 from askonce.core.writer import Write, Writer
 from askonce.errors import SettingError, StoreError
 from askonce.match.decision import Ask, Candidate
+from askonce.match.learning.corrections import Corrections
 from askonce.match.question import wording_id
 from askonce.result import Pair
 from askonce.settings import Settings
@@ -76,9 +77,19 @@ class Admin:
         self._mark([scope_mark(self.keys().place(scope, "", None).realm)])
 
     def invalidate_wording(self, question: str) -> None:
-        """In every scope and version."""
+        """In every scope and version.
+
+        Finding all the other wordings that would serve it means searching every scope. So those
+        that lately did are retired, and the rest are barred from serving it.
+        """
         keys = self.keys()
         self._mark([key_mark(keys.wording(text)) for text in self._forms(question)])
+        if len(question) <= LONGEST_INEXACT_QUESTION:
+            read = self._around.reader.question
+            asked = read(question)
+            served = (hit for hit in self.recent_hits() if read(hit.asked).normal == asked.normal)
+            sources = {key_mark(hit.key) for hit in served}
+            self._correct(Corrections.retirement(asked, self._settings.clock()), *sources)
 
     def invalidate_answers_to(self, request: Request) -> None:
         """Every entry of the request's scope that would serve it."""
@@ -121,10 +132,12 @@ class Admin:
         reader, matcher = self._around.reader, self._around.matcher
         ask = Ask(reader.question(pair.asked), pair.kind, pair.scope, pair.pool)
         candidate = Candidate(pair.key, reader.question(pair.matched), str)
-        record = matcher.correct(ask, candidate)
+        self._correct(matcher.correct(ask, candidate))
+
+    def _correct(self, record: bytes, *marks: str) -> None:
         self._store.journal.append(Topic.CORRECTIONS, [record])
-        matcher.absorb_corrections([record])
-        self._mark([CORRECTIONS_MARK])
+        self._around.matcher.absorb_corrections([record])
+        self._mark([CORRECTIONS_MARK, *marks])
 
     def strike(self, pair: Pair) -> None:
         """Mark one of the recent hits wrong, and let the list say so."""

@@ -86,7 +86,7 @@ class Engine:
         searches = Searches(tier, self._searches_at_once(), settings.encoder_timeout)
         lookup = Lookup(settings, replica, tier, around, counters, searches)
         keeper = Keeper(settings, tier, lookup, around, self._writer, counters)
-        desk = Desk(keeper, Flights(), leases, counters, store.log is None)
+        desk = Desk(keeper, Flights(self.tier), leases, counters, store.log is None)
         queues: list[Worker[Any]] = [self._writer.worker, self._teacher.worker]
         self.flow = Flow(tier, lookup, matcher, desk, queues, settings.refresh_ahead)
         self.admin = Admin(store, settings, replica, tier, lookup, around, self._writer, counters)

@@ -9,6 +9,7 @@ from askonce.core.keeper import Answer
 from askonce.core.lookup import Gap
 from askonce.core.request import Address
 from askonce.core.steps import signal
+from askonce.core.tier import MemoryTier
 from askonce.stores.base import Entry
 
 
@@ -18,11 +19,13 @@ class Landing(NamedTuple):
     answer: Answer | None = None
     entry: Entry | None = None
     error: Exception | None = None
+    private: bool = False  # its answer may not be shared, and neither will the next one
 
 
 class Flight:
-    def __init__(self, gap: Gap, live: object) -> None:
+    def __init__(self, gap: Gap, live: object, generation: int) -> None:
         self.address = gap.request.address
+        self.generation = generation
         self.position = gap.site.view.position if gap.site else None
         self.live = live
         self.lineage = lineage.Lineage()
@@ -45,34 +48,39 @@ class Flight:
         if self._cancel and not self.followers and not self.landed.done():
             self._cancel()
 
-    def admits(self, gap: Gap, blocks_thread: bool) -> bool:
-        """Not after an invalidation, which might concern us, and never into a deadlock."""
-        if lineage.is_within(self.lineage):
+    def admits(self, gap: Gap, blocks_thread: bool, generation: int) -> bool:
+        """Not after an invalidation, which might concern us, and never into a deadlock.
+
+        A call that its leader gave up on may hang, so a retry makes a new one.
+        """
+        if self.superseded or self._cancel or lineage.is_within(self.lineage):
             return False
         if blocks_thread and self.thread == threading.get_ident():
             return False
         if gap.site is None or self.position is None:
-            return gap.site is None and self.position is None
+            return gap.site is None and self.position is None and generation == self.generation
         view = gap.site.view
         return view.position.epoch == self.position.epoch and view.last_mark <= self.position.number
 
 
 class Flights:
-    def __init__(self) -> None:
+    def __init__(self, tier: MemoryTier) -> None:
+        self._tier = tier
         self._lock = threading.Lock()
         self._flights: dict[Address, list[Flight]] = {}
 
     def join(self, gap: Gap, live: object, blocks_thread: bool) -> tuple[Flight, bool]:
         """The flight for this request, and whether the caller leads it."""
+        generation = self._tier.generation
         with self._lock:
             flights = self._flights.setdefault(gap.request.address, [])
             if gap.request.fresh:
                 self._supersede(flights)
-            elif flights and not flights[-1].superseded and flights[-1].admits(gap, blocks_thread):
+            elif flights and flights[-1].admits(gap, blocks_thread, generation):
                 flights[-1].followers += 1
                 flights[-1].lineage.tags.update(gap.request.tags)
                 return flights[-1], False
-            flights.append(Flight(gap, live))
+            flights.append(Flight(gap, live, generation))
             return flights[-1], True
 
     def supersede(self, address: Address) -> None:

@@ -116,18 +116,20 @@ class Flow:
         *,
         live: object = None,
         share: bool = True,
+        lease: bool = True,
         refresh: Fulfil | None = None,
     ) -> Steps[Result | Miss | Ride]:
         """A hit, or a miss that the caller must end.
 
         While an identical request is at the origin, this waits for its answer, or returns a `Ride`
-        if both callers gave a `live`. With `share=False`, nobody waits for anybody. `refresh` is
-        run in the background when a hot entry nears its end.
+        if both callers gave a `live`. With `share=False`, nobody waits for anybody, and with
+        `lease=False`, nobody in another process does. `refresh` is run in the background when a
+        hot entry nears its end.
         """
-        return self._traced(request.kind, self._begin(request, live, share, refresh))
+        return self._traced(request.kind, self._begin(request, live, share, lease, refresh))
 
     def _begin(
-        self, request: Request, live: object, share: bool, refresh: Fulfil | None
+        self, request: Request, live: object, share: bool, lease: bool, refresh: Fulfil | None
     ) -> Steps[Result | Miss | Ride]:
         if hit := self.peek(request):
             if refresh and self._refresh_ahead and request.store and request.kind is not Kind.TOOL:
@@ -141,9 +143,11 @@ class Flow:
                 return self._opened(Miss(self._desk, found, None))
             flight, leads = self._desk.flights.join(found, live, (yield BlocksThread()))
             if leads:
-                return (yield from self._take_off(Miss(self._desk, found, flight)))
-            if shared := (yield from self._follow(found, flight, live is not None)):
-                return shared
+                return (yield from self._take_off(Miss(self._desk, found, flight), lease))
+            outcome = yield from self._follow(found, flight, live is not None)
+            if not isinstance(outcome, Landing):
+                return outcome
+            share = not outcome.private  # or the followers would take turns at the origin
 
     def begin_many(self, requests: Sequence[Request]) -> Steps[list[Result | Miss | None]]:
         """For distinct requests that go to the origin as one batch.
@@ -204,11 +208,11 @@ class Flow:
         miss.open()
         return miss
 
-    def _take_off(self, miss: Miss) -> Steps[Result | Miss]:
+    def _take_off(self, miss: Miss, lease: bool) -> Steps[Result | Miss]:
         try:
             # The previous flight may have landed between our search and our joining.
             hit = self.peek(miss.request)
-            if not hit and self._desk.leases and not miss.request.fresh:
+            if not hit and lease and self._desk.leases and not miss.request.fresh:
                 hit = yield from self._await_lease(miss)
         except BaseException:
             miss.abandon()
@@ -231,7 +235,8 @@ class Flow:
         miss.take_lease()
         return self._lookup.again(miss.gap)
 
-    def _follow(self, gap: Gap, flight: Flight, can_ride: bool) -> Steps[Result | Ride | None]:
+    def _follow(self, gap: Gap, flight: Flight, can_ride: bool) -> Steps[Result | Ride | Landing]:
+        """A landing is returned if it brought nothing for us."""
         try:
             if can_ride and flight.live is not None and (yield Wait(flight.opened)):
                 flight.riders += 1
@@ -245,7 +250,9 @@ class Flow:
             self._counters.miss(gap.cause)
             raise landing.error
         if landing.answer is None:
-            return None
+            return landing
+        if gap.site is None:  # the answer may predate an invalidation that we could not see
+            lineage.pass_on(storable=False)
         self._collapsed(landing)
         return _shared(gap.request, landing.answer, landing)
 

@@ -21,6 +21,8 @@ from askonce.stores.base import Entry
 LARGEST_VALUE = 32 * 2**20
 # Entries made together would otherwise expire together.
 _JITTER = 0.1
+# A revision's other bits tell which process made it.
+_SERIAL_BITS = 32
 
 
 @dataclass(slots=True)
@@ -53,6 +55,7 @@ class Keeper:
         self._writer = writer
         self._counters = counters
         self._random = random.Random()
+        self._signature = self._random.getrandbits(63 - _SERIAL_BITS)
 
     @property
     def largest_value(self) -> int:
@@ -99,6 +102,8 @@ class Keeper:
             return "expired"
         if self._tier.invalidated(entry):
             return "invalidated"
+        if not gap.request.fresh and self._overtaken(gap.site):
+            return "superseded"
         try:
             result = self._lookup.hit(gap.request, entry)
         except Exception:  # it would not come back as it went in
@@ -110,6 +115,11 @@ class Keeper:
         self._tier.rewritten(entry.key, entry.revision)
         self._lookup.remember(gap.request, gap.site, Slot(entry.key, entry, result, 0, 0))
         return entry
+
+    def _overtaken(self, site: Site) -> bool:
+        """Whether another process has stored this key since the origin was called."""
+        revision = self._tier.revision_since(site.key, site.view.position)
+        return revision is not None and revision >> _SERIAL_BITS != self._signature
 
     def _entry(self, gap: Gap, site: Site, ask: Ask | None, answer: Answer, data: bytes) -> Entry:
         request, keys, place = gap.request, site.view.keys, site.place
@@ -123,7 +133,7 @@ class Keeper:
             expires=answer.lineage.expires,
             epoch=site.view.position.epoch,
             stamp=site.view.position.number,
-            revision=self._random.getrandbits(63),
+            revision=self._signature << _SERIAL_BITS | self._random.getrandbits(_SERIAL_BITS),
             kind=request.kind.value,
             question="" if is_document else request.question[:LONGEST_INEXACT_QUESTION],
             alias=keys.alias(place.scope, ask.question.wording) if ask else None,

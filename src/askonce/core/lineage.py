@@ -1,14 +1,15 @@
 """What a computation inherits from the cached results that it uses."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 
 class Lineage:
-    def __init__(self) -> None:
+    def __init__(self, members: Collection["Lineage"] = ()) -> None:
         self.parent = current.get()
+        self.members = members  # of a batch that is computed in one call
         self.tags: set[str] = set()
         self.expires = math.inf
         self.storable = True
@@ -41,6 +42,6 @@ def pass_on(tags: Iterable[str] = (), expires: float = math.inf, storable: bool 
 
 def is_within(lineage: Lineage) -> bool:
     ancestor = current.get()
-    while ancestor is not None and ancestor is not lineage:
+    while ancestor is not None and ancestor is not lineage and lineage not in ancestor.members:
         ancestor = ancestor.parent
     return ancestor is not None

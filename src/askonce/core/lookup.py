@@ -216,7 +216,7 @@ class Lookup:
             request,
             ask,
             site.key,
-            self._made_since(request),
+            max(self._made_since(request), self._around.matcher.oldest_for(ask.question)),
             ending_by,
         )
         tier, decision = self._decide(gap, ask, neighbours)

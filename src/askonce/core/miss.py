@@ -113,7 +113,8 @@ class Miss:
             self._desk.counters.failed(error)
         if entry and done:
             yield Wait(done)
-        self._end(Landing(answer, entry) if shareable and not answer.secret else Landing(), entry)
+        shareable &= not answer.secret
+        self._end(Landing(answer, entry) if shareable else Landing(private=True), entry)
         if entry and self.flight and self.flight.riders:
             self._desk.counters.saved(entry, self.flight.riders)
         if parent := self.lineage.parent:

@@ -157,6 +157,10 @@ class MemoryTier:
         return self._clock() < self._trusted_until and not self.alarmed
 
     @property
+    def generation(self) -> int:
+        return self._generation
+
+    @property
     def last_mark(self) -> int:
         return self._marks.latest
 
@@ -172,6 +176,11 @@ class MemoryTier:
             and marks.latest > entry.stamp
             and marks.kill(entry.marks(), entry.stamp)
         )
+
+    def revision_since(self, key: bytes, known: Position) -> int | None:
+        """Of the latest write that this process has seen to that key, if it came after."""
+        number, revision = self._rewrites.get(key, (0, 0))
+        return revision if known.epoch == self._epoch and number > known.number else None
 
     def keep(
         self,

@@ -7,19 +7,7 @@ from functools import partial
 from askonce.base import BaseCache
 from askonce.core.miss import Miss, Ride
 from askonce.core.steps import Origin, Steps, arun
-from askonce.gateway.asgi import (
-    EVENT_STREAM,
-    JSON,
-    Receive,
-    Refused,
-    Send,
-    disconnection,
-    respond,
-    sized,
-    start,
-    unless,
-    write,
-)
+from askonce.gateway.asgi import EVENT_STREAM, JSON, Refused, Send, respond, sized, start, write
 from askonce.gateway.broadcast import Broadcast, Head
 from askonce.gateway.call import Call, Failed
 from askonce.gateway.headers import ENTRY, for_follower, forwarded, served
@@ -40,7 +28,7 @@ class Answering:
         self._ready = ready
         self._calls: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
 
-    async def answer(self, plan: Plan, key: bytes | None, receive: Receive, send: Send) -> None:
+    async def answer(self, plan: Plan, key: bytes | None, send: Send) -> None:
         """`key` names the request among the ready replies."""
         broadcast = Broadcast()
         steps = self._engine.flow.begin(
@@ -56,7 +44,7 @@ class Answering:
             return await respond(send, status, [*for_follower(headers), note], body)
         if isinstance(found, Result):
             return await self._serve(plan, key, found, send)
-        return await unless(disconnection(receive), self._forward(plan, found, broadcast, send))
+        return await self._forward(plan, found, broadcast, send)
 
     async def _serve(self, plan: Plan, key: bytes | None, result: Result, send: Send) -> None:
         value, wishes = result.value, plan.wishes

@@ -58,7 +58,7 @@ class Gateway:
                 await send({"type": "http.response.start", "status": 200, "headers": ready.headers})
                 return await send({"type": "http.response.body", "body": ready.body})
             incoming = Incoming(self._url(scope), scope["headers"], body)
-            await self._cached(endpoint, incoming, key, receive, send)
+            await unless(disconnection(receive), self._cached(endpoint, incoming, key, send))
         except Refused as refusal:
             anthropic = routes.is_anthropic(scope["path"], scope["headers"])
             await respond(send, *error_reply(refusal, anthropic))
@@ -66,7 +66,7 @@ class Gateway:
             pass
 
     async def _cached(
-        self, endpoint: str, incoming: Incoming, key: bytes | None, receive: Receive, send: Send
+        self, endpoint: str, incoming: Incoming, key: bytes | None, send: Send
     ) -> None:
         size = len(incoming.body)
         plan: Plan | BatchPlan | None
@@ -76,12 +76,11 @@ class Gateway:
             plan = await sized(size, self._planner.answer, routes.PROTOCOLS[endpoint], incoming)
         with suppress(Uncacheable):
             if isinstance(plan, Plan):
-                return await self._answering.answer(plan, key, receive, send)
+                return await self._answering.answer(plan, key, send)
             if isinstance(plan, BatchPlan):
                 return await respond(send, *await Batch(self._cache, self._upstream, plan).reply())
             self._cache.engine.flow.count_bypass()
-        relay = self._upstream.relay("POST", incoming, incoming.body, send, Cause.BYPASSED)
-        return await unless(disconnection(receive), relay)
+        return await self._upstream.relay("POST", incoming, incoming.body, send, Cause.BYPASSED)
 
     async def _other(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] == HEALTH_PATH:

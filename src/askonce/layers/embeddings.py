@@ -117,7 +117,8 @@ class _Batch:
     def _embed(self, misses: dict[Key, Miss]) -> Steps[None]:
         if not misses:
             return
-        layer, call, used = self._layer, self._call, Lineage()
+        layer, call = self._layer, self._call
+        used = Lineage({miss.lineage for miss in misses.values()})
         batch = _like(call.subject, [self._inputs[key] for key in misses])
         args, kwargs = layer.parameters.replaced(call.args, call.kwargs, layer.subject or "", batch)
         try:

@@ -215,6 +215,7 @@ class Layer(Subject):
             self.request(call, fresh),
             live=live,
             share=self.waits_for_others or live is not None,
+            lease=self.waits_for_others,
             refresh=partial(self._refresh, call) if self.may_refresh(call) else None,
         )
 

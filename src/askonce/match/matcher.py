@@ -103,6 +103,9 @@ class Matcher:
             self._reports.append((ask, _seat(ask, candidate)))
         return Corrections.record(ask, candidate.question)
 
+    def oldest_for(self, question: Question) -> float:
+        return self._corrections.oldest_for(question)
+
     def absorb_corrections(self, records: Sequence[bytes]) -> None:
         if self._corrections.absorb(records):
             self.generation += 1

@@ -1,9 +1,10 @@
-"""The hits that users have marked wrong.
+"""The hits that users have marked wrong, and the questions that they have invalidated.
 
 A record holds hashes of both questions, as typed and in normal form, so it outlasts a change of
 encoder or synonyms. It applies to the whole pool, and so to later versions of a scope too.
 """
 
+import math
 import struct
 import threading
 from collections import OrderedDict
@@ -16,19 +17,28 @@ from askonce.match.decision import Ask
 from askonce.match.question import Question
 from askonce.stores.base import RECORDS_KEPT, Topic
 
-_RECORD = struct.Struct("<4Q")  # part of the storage format
+# Part of the storage format, and told apart by their sizes.
+_RECORD = struct.Struct("<4Q")
+_RETIREMENT = struct.Struct("<Qd")
 _MOST_MARKS = 4 * RECORDS_KEPT[Topic.CORRECTIONS]
+_MOST_RETIRED = 100_000
 
 
 class Corrections:
     def __init__(self) -> None:
         self.count = 0
         self._marks: OrderedDict[int, None] = OrderedDict()
+        self._retired: OrderedDict[int, float] = OrderedDict()
         self._lock = threading.Lock()
 
     @staticmethod
     def record(ask: Ask, served: Question) -> bytes:
         return _RECORD.pack(*_pair_marks(ask, served), *_question_marks(ask))
+
+    @staticmethod
+    def retirement(question: Question, now: float) -> bytes:
+        """No entry made so far, in any pool, may serve this question."""
+        return _RETIREMENT.pack(_mark(b"", question.normal), math.nextafter(now, math.inf))
 
     def absorb(self, records: Sequence[bytes]) -> bool:
         """Whether any of them was new."""
@@ -39,7 +49,15 @@ class Corrections:
                 self._marks.update(dict.fromkeys(marks))
             while len(self._marks) > _MOST_MARKS:
                 self._marks.popitem(last=False)
-            return self.count > before
+            retirements = [_RETIREMENT.unpack(r) for r in records if len(r) == _RETIREMENT.size]
+            self._retired.update(retirements)
+            while len(self._retired) > _MOST_RETIRED:
+                self._retired.popitem(last=False)
+            return self.count > before or bool(retirements)
+
+    def oldest_for(self, question: Question) -> float:
+        """Entries made before this time must not serve the question."""
+        return self._retired.get(_mark(b"", question.normal), 0.0) if self._retired else 0.0
 
     def has_pair(self, ask: Ask, cached: Question) -> bool:
         """In either direction."""
