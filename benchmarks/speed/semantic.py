@@ -15,8 +15,7 @@ from benchmarks.speed.harness import Run, peer_environment, timed
 from benchmarks.speed.peers.minilm import MiniLM
 
 _TURN = 500
-# The slow peers answer this many of each turn's questions.
-_PEERS_SHARE = 100
+_SCANS = 100  # of each turn's questions; a scan leaves nothing behind, so a sample will do
 
 
 class _FlatScan:
@@ -67,8 +66,8 @@ def semantic(run: Run) -> None:
             turn = rows[start : start + _TURN]
             for question, answer in turn:
                 _ask(cache, question, answer, times)
-            times["flat"] += [flat.seconds(q, len(times["miss"])) for q, _ in turn[:_PEERS_SHARE]]
-            for row in turn[:_PEERS_SHARE]:
+            times["flat"] += [flat.seconds(q, len(times["miss"])) for q, _ in turn[:_SCANS]]
+            for row in turn:
                 print(json.dumps(row), file=peer.stdin, flush=True)
                 hit, seconds, _ = json.loads(peer.stdout.readline())
                 times["their hit" if hit else "their miss"].append(seconds)

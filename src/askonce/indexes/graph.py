@@ -21,9 +21,9 @@ from askonce.indexes.flat import Row
 
 T = TypeVar("T")
 
-_LINKS = 16
-_BREADTH_OF_ADD = 64
-_NARROW, _WIDEST = 24, 512
+_LINKS = 24
+_BREADTH_OF_ADD = 96
+_NARROW, _WIDEST = 32, 256
 _NEAR_ENOUGH = 0.8
 _CHANGES_IN_A_TURN = 8
 _FREE = b""
