@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -173,7 +174,6 @@ def test_a_put_in_another_process_beats_a_computation_that_began_before_it(tmp_p
         def compute(_):
             theirs.put(QUESTION, "newer")
             theirs.flush()
-            ours.flush()
             return "older"
 
         assert ours.get_or_compute(QUESTION, compute).value == "older"
@@ -182,7 +182,7 @@ def test_a_put_in_another_process_beats_a_computation_that_began_before_it(tmp_p
 
 
 @pytest.mark.parametrize("was_served", [False, True])
-def test_an_invalidated_rewording_is_served_from_no_older_entry(cache, clock, was_served):
+def test_an_invalidated_rewording_is_served_from_no_older_entry(cache, was_served):
     cache.put(QUESTION, "old", scope="a")
     cache.flush()
     if was_served:
@@ -190,7 +190,46 @@ def test_an_invalidated_rewording_is_served_from_no_older_entry(cache, clock, wa
     cache.invalidate(question=REWORDED)
     assert not cache.get(REWORDED, scope="a").hit
     assert cache.get(QUESTION, scope="a").hit != was_served
-    clock.advance(1)
     cache.put(QUESTION, "new", scope="a")
     cache.flush()
     assert cache.get(REWORDED, scope="a").value == "new"
+
+
+@pytest.mark.parametrize("where", [{}, {"scope": "a"}])
+def test_invalidating_a_rewording_beats_a_computation_in_progress(cache, where):
+    def compute(_):
+        cache.invalidate(question=REWORDED, **where)
+        return "old"
+
+    cache.get_or_compute(QUESTION, compute, scope="a")
+    cache.put(QUESTION, "later", scope="b")
+    cache.flush()
+    assert not cache.get(REWORDED, scope="a").hit
+    assert cache.get(REWORDED, scope="b").hit
+
+
+@pytest.mark.parametrize("semantic", [True, False])
+def test_a_cache_that_has_just_opened_invalidates_a_rewording(tmp_path, semantic):
+    url = f"sqlite:///{tmp_path}/cache.db"
+    with Cache(url) as cache:
+        for scope in "ab":
+            cache.put(QUESTION, "old", scope=scope)
+    with Cache(url, semantic=semantic) as cache:
+        cache.invalidate(question=REWORDED, scope="a")
+    with Cache(url) as cache:
+        cache.flush()
+        assert [cache.get(REWORDED, scope=scope).hit for scope in "ab"] == [False, True]
+        assert cache.get(QUESTION, scope="a").hit != semantic
+
+
+@pytest.mark.parametrize(("later", "kept"), [(str.upper, QUESTION.upper()), (int, "earlier")])
+def test_the_latest_fresh_answer_that_succeeds_is_kept(cache, later, kept):
+    def earlier(_):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(cache.get_or_compute, QUESTION, later, fresh=True)
+        return "earlier"
+
+    cache.put(QUESTION, "outdated")
+    cache.get_or_compute(QUESTION, earlier, fresh=True)
+    cache.flush()
+    assert cache.get(QUESTION).value == kept

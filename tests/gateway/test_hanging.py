@@ -27,3 +27,18 @@ def test_a_call_ends_when_all_its_callers_have_left(chat, upstream, path):
     eventually(lambda: upstream.calls and all(call.hung_up for call in upstream.calls))
     upstream.gate.set()
     assert post(30).is_success
+
+
+def test_a_streamed_retry_does_not_join_the_stream_that_stalled(chat, upstream):
+    path = "/v1/chat/completions"
+    request = {"json": {"model": "m", "stream": True, **BODIES[path]}, "headers": chat.headers}
+
+    def retried():
+        with http.stream("POST", chat.url + path, **request):
+            return len(upstream.calls) > 1
+
+    upstream.gate.clear()
+    with http.stream("POST", chat.url + path, **request) as patient:
+        eventually(retried)
+        upstream.gate.set()
+        assert patient.read().endswith(b"data: [DONE]\n\n")

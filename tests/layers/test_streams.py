@@ -178,3 +178,19 @@ def test_a_paused_stream_holds_up_no_other_process(tmp_path):
         assert not ours.engine.flow._desk.leases._held
         assert "".join(theirs.answers()(stream)(QUESTION)) == TEXT
         paused.close()
+
+
+def test_a_retry_does_not_join_the_stream_that_it_left(cache):
+    texts = iter(["first", "second"])
+
+    @cache.answers()
+    def stream(question):
+        yield from next(texts)
+
+    patient, hasty = stream(QUESTION), stream(QUESTION)
+    with ThreadPoolExecutor(1) as other:
+        assert next(patient) == other.submit(next, hasty).result() == "f"
+        hasty.close()
+        assert other.submit("".join, stream(QUESTION)).result() == "second"
+    assert "".join(patient) == "irst"
+    assert "".join(stream(QUESTION)) == "second"

@@ -1,6 +1,6 @@
 """What an operator does to a cache: invalidate, correct, inspect. All of it may block."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
@@ -15,7 +15,7 @@ from askonce.core.tier import MemoryTier
 from askonce.core.writer import Write, Writer
 from askonce.errors import SettingError, StoreError
 from askonce.match.decision import Ask, Candidate
-from askonce.match.learning.corrections import Corrections
+from askonce.match.learning.corrections import EVERY_SCOPE, Corrections
 from askonce.match.question import wording_id
 from askonce.result import Pair
 from askonce.settings import Settings
@@ -47,7 +47,11 @@ class Admin:
         around: Neighbourhood,
         writer: Writer,
         counters: Counters,
+        settle: Callable[[], object],
     ) -> None:
+        """`settle` waits for the model, the index and what has been learned."""
+        self._settle = settle
+        self._settled = False
         self._store = store
         self._settings = settings
         self._replica = replica
@@ -89,19 +93,33 @@ class Admin:
             asked = read(question)
             served = (hit for hit in self.recent_hits() if read(hit.asked).normal == asked.normal)
             sources = {key_mark(hit.key) for hit in served}
-            self._correct(Corrections.retirement(asked, self._settings.clock()), *sources)
+            self._bar(question, EVERY_SCOPE, *sources)
 
     def invalidate_answers_to(self, request: Request) -> None:
-        """Every entry of the request's scope that would serve it."""
+        """Every entry of the request's scope that would serve it.
+
+        A search can't find those that are still being computed or indexed, so they are barred.
+        """
         keys = self.keys()
         place = keys.place(request.scope, request.version, None)
         aliases = [keys.alias(place.scope, wording_id(t)) for t in self._forms(request.question)]
         self._mark([key_mark(key) for key in (keys.key(place.digest, request.question), *aliases)])
+        if request.exact_only or len(request.question) > LONGEST_INEXACT_QUESTION:
+            return
+        self._bar(request.question, place.scope)
+        if not self._settled:
+            self._settle()
+            self._settled = True
         for _ in range(_MOST_EQUIVALENTS):
             key = self._lookup.source(request)
             if key is None:
                 return
             self._mark([key_mark(key)])
+
+    def _bar(self, question: str, scope: bytes, *marks: str) -> None:
+        """Follows a mark, which has moved the position past every computation begun so far."""
+        asked, now = self._around.reader.question(question), self._replica.view().position
+        self._correct(Corrections.retirement(asked, scope, now), *marks)
 
     def _forms(self, question: str) -> set[str]:
         if len(question) > LONGEST_INEXACT_QUESTION:

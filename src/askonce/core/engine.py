@@ -89,7 +89,9 @@ class Engine:
         desk = Desk(keeper, Flights(self.tier), leases, counters, store.log is None)
         queues: list[Worker[Any]] = [self._writer.worker, self._teacher.worker]
         self.flow = Flow(tier, lookup, matcher, desk, queues, settings.refresh_ahead)
-        self.admin = Admin(store, settings, replica, tier, lookup, around, self._writer, counters)
+        self.admin = Admin(
+            store, settings, replica, tier, lookup, around, self._writer, counters, self._settle
+        )
         self._follower: Worker[None] = Worker("follow", self._follow, counters.failed, every=0)
         self._chores: Worker[None] = Worker(
             "chores", self._do_chores, counters.failed, every=_CHORE_SECONDS
@@ -164,6 +166,11 @@ class Engine:
 
     def flush(self, *, for_model: bool = True) -> bool:
         """Whether every write since the last flush reached the store."""
+        self._settle(for_model)
+        lost, self._lost_before = self._lost_before, self._writer.lost
+        return lost == self._lost_before
+
+    def _settle(self, for_model: bool = True) -> None:
         self._writer.worker.drain()
         if self._indexer and for_model:
             self.encoder.start()
@@ -180,8 +187,6 @@ class Engine:
                 self._indexer.worker.drain()
         self._teacher.wake()
         self._teacher.worker.drain()
-        lost, self._lost_before = self._lost_before, self._writer.lost
-        return lost == self._lost_before
 
     def close(self, *, learn: bool = True) -> None:
         """Without `learn`, as when the process exits, only the writes are waited for."""

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from askonce.core import lineage
 from askonce.core.keeper import Answer
@@ -22,8 +22,14 @@ class Landing(NamedTuple):
     private: bool = False  # its answer may not be shared, and neither will the next one
 
 
+class Live(Protocol):
+    """A stream that later callers can read while it runs."""
+
+    given_up: bool  # by one of its readers
+
+
 class Flight:
-    def __init__(self, gap: Gap, live: object, generation: int) -> None:
+    def __init__(self, gap: Gap, live: Live | None, generation: int) -> None:
         self.address = gap.request.address
         self.generation = generation
         self.position = gap.site.view.position if gap.site else None
@@ -35,11 +41,12 @@ class Flight:
         self.followers = 0
         self.riders = 0
         self.superseded = False
+        self.given_up = False
         self._cancel: Callable[[], object] | None = None
 
     def when_deserted(self, cancel: Callable[[], object]) -> None:
         """The leader has gone: cancel the call as soon as nobody follows it."""
-        self._cancel = cancel
+        self._cancel, self.given_up = cancel, True
         if not self.followers:
             cancel()
 
@@ -51,11 +58,13 @@ class Flight:
     def admits(self, gap: Gap, blocks_thread: bool, generation: int) -> bool:
         """Not after an invalidation, which might concern us, and never into a deadlock.
 
-        A call that its leader gave up on may hang, so a retry makes a new one.
+        A call that a caller gave up on may hang, so a retry makes a new one.
         """
-        if self.superseded or self._cancel or lineage.is_within(self.lineage):
+        if self.superseded or self.given_up or (self.live and self.live.given_up):
             return False
-        if blocks_thread and self.thread == threading.get_ident():
+        if lineage.is_within(self.lineage) or (
+            blocks_thread and self.thread == threading.get_ident()
+        ):
             return False
         if gap.site is None or self.position is None:
             return gap.site is None and self.position is None and generation == self.generation
@@ -69,14 +78,16 @@ class Flights:
         self._lock = threading.Lock()
         self._flights: dict[Address, list[Flight]] = {}
 
-    def join(self, gap: Gap, live: object, blocks_thread: bool) -> tuple[Flight, bool]:
+    def join(self, gap: Gap, live: Live | None, blocks_thread: bool) -> tuple[Flight, bool]:
         """The flight for this request, and whether the caller leads it."""
         generation = self._tier.generation
         with self._lock:
             flights = self._flights.setdefault(gap.request.address, [])
-            if gap.request.fresh:
-                self._supersede(flights)
-            elif flights and flights[-1].admits(gap, blocks_thread, generation):
+            if (
+                flights
+                and not gap.request.fresh
+                and flights[-1].admits(gap, blocks_thread, generation)
+            ):
                 flights[-1].followers += 1
                 flights[-1].lineage.tags.update(gap.request.tags)
                 return flights[-1], False
@@ -87,6 +98,14 @@ class Flights:
         """A newer value is coming, which older calls must not overwrite when they land."""
         with self._lock:
             self._supersede(self._flights.get(address, []))
+
+    def claim(self, flight: Flight) -> bool:
+        """Whether its answer may be stored. If so, those of earlier calls may not any more."""
+        with self._lock:
+            flights = self._flights.get(flight.address, [])
+            if flight in flights and not flight.superseded:
+                self._supersede(flights[: flights.index(flight)])
+            return not flight.superseded
 
     @staticmethod
     def _supersede(flights: list[Flight]) -> None:

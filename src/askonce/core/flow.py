@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from askonce import values
 from askonce.core import lineage
-from askonce.core.flights import Flight, Landing
+from askonce.core.flights import Flight, Landing, Live
 from askonce.core.keeper import Answer
 from askonce.core.leases import LONGEST_WAIT
 from askonce.core.lookup import Gap, Lookup
@@ -114,7 +114,7 @@ class Flow:
         self,
         request: Request,
         *,
-        live: object = None,
+        live: Live | None = None,
         share: bool = True,
         lease: bool = True,
         refresh: Fulfil | None = None,
@@ -129,7 +129,7 @@ class Flow:
         return self._traced(request.kind, self._begin(request, live, share, lease, refresh))
 
     def _begin(
-        self, request: Request, live: object, share: bool, lease: bool, refresh: Fulfil | None
+        self, request: Request, live: Live | None, share: bool, lease: bool, refresh: Fulfil | None
     ) -> Steps[Result | Miss | Ride]:
         if hit := self.peek(request):
             if refresh and self._refresh_ahead and request.store and request.kind is not Kind.TOOL:
@@ -244,6 +244,9 @@ class Flow:
                 lineage.pass_on(storable=False)
                 return Ride(flight.live)
             landing: Landing = yield Wait(flight.landed)
+        except BaseException:
+            flight.given_up = True
+            raise
         finally:
             flight.leave()
         if landing.error:
@@ -271,6 +274,7 @@ class Flow:
             gap = yield from blocking(self._lookup.search, request, False)
             if isinstance(gap, Gap) and gap.admission and gap.site:
                 flight, _ = self._desk.flights.join(gap, None, False)
+                gap.request = replace(request, fresh=False)  # so it yields to any newer write
                 with Miss(self._desk, gap, flight) as miss:
                     if (yield from blocking(self._may_refresh, miss, created)):
                         miss.open()

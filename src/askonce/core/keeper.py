@@ -1,9 +1,12 @@
 """Turns an origin's answer into an entry, if the rules allow, and sends it on its way."""
 
 import random
+import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TypeAlias
 
 from askonce.core.admission import LONGEST_INEXACT_QUESTION, MOMENT, is_confidential
 from askonce.core.counters import Counters
@@ -17,6 +20,9 @@ from askonce.kinds import Kind
 from askonce.match.decision import Ask, Outcome
 from askonce.settings import Settings
 from askonce.stores.base import Entry
+
+# Whether no later call of this process has stored its answer first.
+Claim: TypeAlias = Callable[[], bool] | None
 
 LARGEST_VALUE = 32 * 2**20
 # Entries made together would otherwise expire together.
@@ -54,6 +60,7 @@ class Keeper:
         self._around = around
         self._writer = writer
         self._counters = counters
+        self._in_order = threading.Lock()
         self._random = random.Random()
         self._signature = self._random.getrandbits(63 - _SERIAL_BITS)
 
@@ -71,19 +78,23 @@ class Keeper:
         storable = request.store and gap.admission is not None
         lineage.inherit(request.tags, expires, storable)
 
-    def keep(self, gap: Gap, answer: Answer, done: Future[None] | None = None) -> Entry | None:
+    def keep(
+        self, gap: Gap, answer: Answer, done: Future[None] | None, claim: Claim
+    ) -> Entry | None:
         """Does no I/O. `done` is set once the returned entry's write has been tried."""
         if gap.request.kind is not Kind.EMBEDDING and answer.data is not None:
             answer.secret = is_confidential(gap.request, answer.value)
         if gap.admission is None:
             return None
-        kept = self._keep(gap, answer, done)
+        kept = self._keep(gap, answer, done, claim)
         if isinstance(kept, Entry):
             return kept
         self._counters.add("skipped." + kept)
         return None
 
-    def _keep(self, gap: Gap, answer: Answer, done: Future[None] | None) -> Entry | str:
+    def _keep(
+        self, gap: Gap, answer: Answer, done: Future[None] | None, claim: Claim
+    ) -> Entry | str:
         """The entry, or why there is none."""
         if not answer.lineage.storable:
             return "do_not_store"
@@ -102,18 +113,21 @@ class Keeper:
             return "expired"
         if self._tier.invalidated(entry):
             return "invalidated"
-        if not gap.request.fresh and self._overtaken(gap.site):
-            return "superseded"
         try:
             result = self._lookup.hit(gap.request, entry)
         except Exception:  # it would not come back as it went in
             return "not_data"
         teaches = ask is not None and gap.request.teach
         outcome = partial(self._outcome, gap, gap.site, ask, entry) if ask and teaches else None
-        if not self._writer.offer(Write(entry, outcome, done)):
-            return "queue_full"
-        self._tier.rewritten(entry.key, entry.revision)
-        self._lookup.remember(gap.request, gap.site, Slot(entry.key, entry, result, 0, 0))
+        overtaken = None if gap.request.fresh else partial(self._overtaken, gap.site)
+        with self._in_order:
+            if (overtaken and overtaken()) or (claim and not claim()):
+                answer.lineage.storable = False
+                return "superseded"
+            if not self._writer.offer(Write(entry, outcome, done, overtaken)):
+                return "queue_full"
+            self._tier.rewritten(entry.key, entry.revision)
+            self._lookup.remember(gap.request, gap.site, Slot(entry.key, entry, result, 0, 0))
         return entry
 
     def _overtaken(self, site: Site) -> bool:

@@ -216,8 +216,9 @@ class Lookup:
             request,
             ask,
             site.key,
-            max(self._made_since(request), self._around.matcher.oldest_for(ask.question)),
+            self._made_since(request),
             ending_by,
+            self._around.matcher.least_stamp(ask, site.view.position.epoch),
         )
         tier, decision = self._decide(gap, ask, neighbours)
         if decision is None:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from types import TracebackType
 from typing import NamedTuple
 
@@ -102,13 +103,14 @@ class Miss:
         keeper, data, entry = self._desk.keeper, answer.data, None
         keeper.terms(self.gap, self.lineage)
         shareable = self.lineage.storable
-        self.lineage.storable &= keep and not (self.flight and self.flight.superseded)
+        self.lineage.storable &= keep
+        claim = partial(self._desk.flights.claim, self.flight) if self.flight else None
         done = signal() if self._desk.writes_through else None
         try:
             if data is not None and len(data) > _SMALL_VALUE:
-                entry = yield from blocking(keeper.keep, self.gap, answer, done)
+                entry = yield from blocking(keeper.keep, self.gap, answer, done, claim)
             else:
-                entry = keeper.keep(self.gap, answer, done)
+                entry = keeper.keep(self.gap, answer, done, claim)
         except Exception as error:
             self._desk.counters.failed(error)
         if entry and done:

@@ -38,6 +38,7 @@ class Neighbours:
         own_key: bytes,
         made_since: float = 0.0,
         ending_by: float = float("inf"),
+        least_stamp: int = 0,
     ) -> None:
         self._around = around
         self._keys = keys
@@ -46,6 +47,7 @@ class Neighbours:
         self._own_key = own_key
         self._made_since = made_since
         self._ending_by = ending_by
+        self._least_stamp = least_stamp
         self.seen: dict[bytes, Entry] = {}
 
     def nearest(self, count: int, floor: float) -> list[Candidate]:
@@ -78,6 +80,7 @@ class Neighbours:
             and entry.alias is not None
             and entry.kind == self._ask.kind
             and entry.created >= self._made_since
+            and entry.stamp >= self._least_stamp
             and entry.expires <= self._ending_by
         )
 

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -27,6 +28,7 @@ class Write(NamedTuple):
     entry: Entry
     outcome: Callable[[], Outcome] | None = None  # what the learner gets
     done: Future[None] | None = None
+    overtaken: Callable[[], bool] | None = None  # if so, by another process, it is dropped
 
 
 class Writer:
@@ -68,21 +70,32 @@ class Writer:
     def _work(self, writes: list[Write]) -> None:
         pending = [write.entry for write in writes]
         try:
-            written = self._write(self._with_vectors(pending))
+            current = self._current(writes)
+            written = self._write(self._with_vectors([write.entry for write in current]))
             self._let_others_on(writes)
             self._replica.catch_up()
             if self._indexer:
                 self._indexer.wrote(written)
-            for write in writes:
+            for write in current:
                 if write.outcome:
                     self._teacher.teach(write.outcome, write.entry.size())
         finally:
             self._entries.settled(pending)
             self._let_others_on(writes)
 
+    def _current(self, writes: list[Write]) -> list[Write]:
+        if self._store.log and any(write.overtaken for write in writes):
+            with suppress(StoreError):  # the write will find that out too, and count it
+                self._replica.catch_up()
+        current = [write for write in writes if not (write.overtaken and write.overtaken())]
+        if dropped := len(writes) - len(current):
+            self._counters.add("skipped.superseded", dropped)
+        return current
+
     def _write(self, entries: list[Entry]) -> list[Entry]:
         try:
-            self._store.put(entries)
+            if entries:
+                self._store.put(entries)
         except StoreError:
             self.lost += len(entries)
             self._counters.add("skipped.store_unavailable", len(entries))

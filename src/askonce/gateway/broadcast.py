@@ -28,6 +28,7 @@ class Broadcast:
         self.head: Head | None = None
         self.ended = False
         self.complete = False
+        self.given_up = False
         self.when_deserted: Callable[[], object] | None = None
         self._parts: list[bytes] = []
         self._listeners: set[Listener] = set()
@@ -71,6 +72,7 @@ class Broadcast:
             yield listener
         finally:
             self._listeners.remove(listener)
+            self.given_up |= not self.ended
             self._progress.set()
             if self.deserted and self.when_deserted:
                 self.when_deserted()

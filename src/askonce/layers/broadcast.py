@@ -19,6 +19,7 @@ _SECONDS_TO_TAKE_OVER = 0.5
 
 class _Chunks:
     def __init__(self) -> None:
+        self.given_up = False
         self._chunks: list[Any] = []
         self._readers = 1
         self._ended = False
@@ -98,6 +99,7 @@ class Broadcast(_Chunks):
     def _leave(self) -> None:
         with self._changed:
             self._readers -= 1
+            self.given_up = True
             is_last = not self._readers
         if is_last and self._source:
             self._context.run(self._source.close)
@@ -134,6 +136,7 @@ class AsyncBroadcast(_Chunks):
                 yield self._chunks[place]
         finally:
             self._readers -= 1
+            self.given_up = True
             if not self._readers and self._task and self._task.cancel():
                 await asyncio.wait([self._task])
 

@@ -13,6 +13,7 @@ import msgspec
 
 from askonce import values
 from askonce.base import BaseCache, Tags
+from askonce.core.flights import Live
 from askonce.core.miss import Miss, Ride
 from askonce.core.request import Request, Token, token
 from askonce.core.steps import Origin, Steps, blocking
@@ -210,7 +211,9 @@ class Layer(Subject):
         assert isinstance(found, Result)  # only callers with a `live` get rides
         return found
 
-    def begin(self, call: Call, fresh: bool, live: object = None) -> Steps[Result | Miss | Ride]:
+    def begin(
+        self, call: Call, fresh: bool, live: Live | None = None
+    ) -> Steps[Result | Miss | Ride]:
         return self.cache.engine.flow.begin(
             self.request(call, fresh),
             live=live,

@@ -103,8 +103,8 @@ class Matcher:
             self._reports.append((ask, _seat(ask, candidate)))
         return Corrections.record(ask, candidate.question)
 
-    def oldest_for(self, question: Question) -> float:
-        return self._corrections.oldest_for(question)
+    def least_stamp(self, ask: Ask, epoch: int) -> int:
+        return self._corrections.least_stamp(ask, epoch)
 
     def absorb_corrections(self, records: Sequence[bytes]) -> None:
         if self._corrections.absorb(records):

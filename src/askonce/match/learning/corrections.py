@@ -4,7 +4,6 @@ A record holds hashes of both questions, as typed and in normal form, so it outl
 encoder or synonyms. It applies to the whole pool, and so to later versions of a scope too.
 """
 
-import math
 import struct
 import threading
 from collections import OrderedDict
@@ -15,11 +14,12 @@ import msgspec
 
 from askonce.match.decision import Ask
 from askonce.match.question import Question
-from askonce.stores.base import RECORDS_KEPT, Topic
+from askonce.stores.base import RECORDS_KEPT, Position, Topic
 
+EVERY_SCOPE = b""
 # Part of the storage format, and told apart by their sizes.
 _RECORD = struct.Struct("<4Q")
-_RETIREMENT = struct.Struct("<Qd")
+_RETIREMENT = struct.Struct("<3Q")
 _MOST_MARKS = 4 * RECORDS_KEPT[Topic.CORRECTIONS]
 _MOST_RETIRED = 100_000
 
@@ -28,7 +28,7 @@ class Corrections:
     def __init__(self) -> None:
         self.count = 0
         self._marks: OrderedDict[int, None] = OrderedDict()
-        self._retired: OrderedDict[int, float] = OrderedDict()
+        self._retired: OrderedDict[int, Position] = OrderedDict()
         self._lock = threading.Lock()
 
     @staticmethod
@@ -36,9 +36,9 @@ class Corrections:
         return _RECORD.pack(*_pair_marks(ask, served), *_question_marks(ask))
 
     @staticmethod
-    def retirement(question: Question, now: float) -> bytes:
-        """No entry made so far, in any pool, may serve this question."""
-        return _RETIREMENT.pack(_mark(b"", question.normal), math.nextafter(now, math.inf))
+    def retirement(question: Question, scope: bytes, now: Position) -> bytes:
+        """No entry begun so far may serve this question in this scope."""
+        return _RETIREMENT.pack(_mark(scope, question.normal), *now)
 
     def absorb(self, records: Sequence[bytes]) -> bool:
         """Whether any of them was new."""
@@ -50,14 +50,20 @@ class Corrections:
             while len(self._marks) > _MOST_MARKS:
                 self._marks.popitem(last=False)
             retirements = [_RETIREMENT.unpack(r) for r in records if len(r) == _RETIREMENT.size]
-            self._retired.update(retirements)
+            for mark, *position in retirements:
+                self._retired[mark] = Position(*position)
+                self._retired.move_to_end(mark)
             while len(self._retired) > _MOST_RETIRED:
                 self._retired.popitem(last=False)
             return self.count > before or bool(retirements)
 
-    def oldest_for(self, question: Question) -> float:
-        """Entries made before this time must not serve the question."""
-        return self._retired.get(_mark(b"", question.normal), 0.0) if self._retired else 0.0
+    def least_stamp(self, ask: Ask, epoch: int) -> int:
+        """Entries begun before this point must not serve the question."""
+        if not self._retired:
+            return 0
+        marks = (_mark(scope, ask.question.normal) for scope in (ask.scope, EVERY_SCOPE))
+        found = filter(None, map(self._retired.get, marks))
+        return max((position.number for position in found if position.epoch == epoch), default=0)
 
     def has_pair(self, ask: Ask, cached: Question) -> bool:
         """In either direction."""
