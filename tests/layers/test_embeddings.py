@@ -161,3 +161,23 @@ def test_an_async_function_may_call_itself_on_a_part_of_its_batch(cache):
         return [vector(inputs[0]).tolist()]
 
     assert asyncio.run(embed(list("abc"))) == [vector(item).tolist() for item in "abc"]
+
+
+def test_a_text_embedded_just_after_a_batch_looked_is_not_embedded_again(cache, monkeypatch):
+    batches, lookup = [], cache.engine.flow._lookup
+    search = lookup.search_many
+
+    @cache.embeddings()
+    def embed(inputs):
+        batches.append(inputs)
+        return [vector(item).tolist() for item in inputs]
+
+    def overtaken_search(*arguments):
+        found = search(*arguments)
+        monkeypatch.setattr(lookup, "search_many", search)
+        embed(["a"])
+        return found
+
+    monkeypatch.setattr(lookup, "search_many", overtaken_search)
+    assert embed(["a", "b"]) == [vector(item).tolist() for item in "ab"]
+    assert batches == [["a"], ["b"]]

@@ -175,7 +175,8 @@ class Flow:
             else:
                 flight, leads = self._desk.flights.join(found, None, blocks_thread)
                 if leads:
-                    outcomes[place] = self._opened(Miss(self._desk, found, flight))
+                    miss = Miss(self._desk, found, flight)
+                    outcomes[place] = yield from self._take_off(miss, lease=False)
                 else:
                     flight.leave()
         return outcomes
