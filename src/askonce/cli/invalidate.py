@@ -39,11 +39,8 @@ def invalidate(
     with opened(settings, semantic=semantic) as cache:
         if everything:
             cache.clear()
-        if question is not None:
-            cache.engine.admin.keys()  # raises if the store is away, before the model is loaded
-            cache.flush()
-            if not scopes:
-                cache.invalidate(question=question)
+        if question is not None and not scopes:
+            cache.invalidate(question=question)
         for meaning in [*scopes, *(namespace or ())]:
             cache.invalidate(question=question, scope=meaning)
         if tag:

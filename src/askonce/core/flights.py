@@ -62,9 +62,9 @@ class Flight:
         """
         if self.superseded or self.given_up or (self.live and self.live.given_up):
             return False
-        if lineage.is_within(self.lineage) or (
-            blocks_thread and self.thread == threading.get_ident()
-        ):
+        if lineage.is_within(self.lineage):
+            return False
+        if blocks_thread and self.thread == threading.get_ident():
             return False
         if gap.site is None or self.position is None:
             return gap.site is None and self.position is None and generation == self.generation

@@ -210,8 +210,7 @@ class MemoryTier:
         if known.epoch != self._epoch or known.number < self._rewrites_from:
             return True
         for key in slot.keys:
-            number, revision = self._rewrites.get(key, (0, 0))
-            if number > known.number and revision != slot.entry.revision:
+            if self.revision_since(key, known) not in (None, slot.entry.revision):
                 return True
             if superseded(key, slot.entry):
                 return True

@@ -103,13 +103,11 @@ def _linked_alike(one: Word, other: Word) -> bool:
     on = one.role is WORD and "on" in (one.lead, other.lead)  # drink on antibiotics
     if links == {"", "in"}:  # "open (on) Sunday", but not "is Earth (in) a black hole"
         return one.role is not WORD or not (on or (other if one.link else one).apart)
-    if links == {"for", "in"} and on:
-        return False
     if links == {"", "for"}:  # "stay (for) 3 days", but not "pay (for) a lawyer"
         return one.role is not WORD
     if links == {"", "and"} and (one.opens_clause or other.opens_clause) and not one.text.isascii():
         return False  # 和 is "with" here
-    if links == {"for", "in"} and one.role is NUMBER:  # for 3 days, in 3 days
+    if links == {"for", "in"} and (on or one.role is NUMBER):  # for 3 days, in 3 days
         return False
     if links == {"with", "by"} and one.key in _VEHICLES:
         return False

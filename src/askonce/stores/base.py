@@ -51,7 +51,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     expires: float
     epoch: int  # with `stamp`, the position at which the computation began
     stamp: int
-    revision: int  # random; tells two values of one key apart
+    revision: int  # tells two values of one key apart, and which process wrote each
     kind: str = "answer"
     question: str = ""  # empty where the text is not kept
     alias: bytes | None = None  # of the scope and the normal form; None when exact only

@@ -1,7 +1,8 @@
 """The hits that users have marked wrong, and the questions that they have invalidated.
 
-A record holds hashes of both questions, as typed and in normal form, so it outlasts a change of
-encoder or synonyms. It applies to the whole pool, and so to later versions of a scope too.
+A wrong hit's record holds hashes of both questions, as typed and in normal form, so it outlasts a
+change of encoder or synonyms. It applies to the whole pool, and so to later versions of a scope
+too. An invalidated question's record holds a hash of its scope and normal form, and a position.
 """
 
 import struct
