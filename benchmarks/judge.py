@@ -12,7 +12,7 @@ from pathlib import Path
 
 from askonce.encoders.managed import load_encoder
 from askonce.kinds import Kind
-from askonce.match.judging import Judge, Verdict
+from askonce.match.judge import Judge, Verdict
 
 TESTS = Path(__file__).parent.parent / "tests"
 
@@ -28,7 +28,7 @@ def banking_replies():
 
 
 def close_topics():
-    return json.loads((TESTS / "judging/answers.json").read_text("utf-8"))["groups"]
+    return json.loads((TESTS / "judge/answers.json").read_text("utf-8"))["groups"]
 
 
 def verdicts(judge, groups, known):

@@ -14,7 +14,7 @@ from askonce.kinds import Cause, Tier
 
 if TYPE_CHECKING:
     from askonce.cache import AsyncCache, Cache
-    from askonce.match.judging import ModelJudge
+    from askonce.match.judge import ModelJudge
     from askonce.result import Result
     from askonce.stats import Stats
 
@@ -37,7 +37,7 @@ __all__ = [
 _ON_FIRST_USE = {
     "AsyncCache": "cache",
     "Cache": "cache",
-    "ModelJudge": "match.judging",
+    "ModelJudge": "match.judge",
     "Result": "result",
     "Stats": "stats",
 }

@@ -7,13 +7,13 @@ from enum import Enum
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
-from askonce.core.engine import Engine
-from askonce.core.flow import computing
-from askonce.core.request import Request, token
-from askonce.core.steps import Steps
+from askonce.engine.engine import Engine
+from askonce.engine.flow import computing
+from askonce.engine.request import Request, token
 from askonce.errors import SettingError
 from askonce.kinds import Tier
 from askonce.result import Result
+from askonce.runtime.steps import Steps
 from askonce.settings import (
     DEFAULT_MAX_BYTES,
     DEFAULT_MAX_ERROR,

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Self
 
 from askonce.base import Tags, Unset
-from askonce.core.request import token
-from askonce.core.steps import arun, blocking, run
-from askonce.layers.decorators import Decorators
+from askonce.decorators.decorators import Decorators
+from askonce.engine.request import token
 from askonce.result import Result
+from askonce.runtime.steps import arun, blocking, run
 from askonce.stats import Stats
 from askonce.warming import transfer
 from askonce.warming.faq import Faq

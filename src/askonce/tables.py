@@ -15,8 +15,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from askonce.admission.privacy import holds_personal_data
 from askonce.errors import SettingError
-from askonce.text.privacy import holds_personal_data
 
 # By column: the headers that stand for it, the likeliest first.
 Columns: TypeAlias = Mapping[str, Sequence[str]]

@@ -7,10 +7,10 @@ import openai
 import pytest
 
 from askonce import Cache
-from askonce.core.steps import run
 from askonce.gateway.answers import answer_text, stored_answer
 from askonce.gateway.config import load_config, open_cache
 from askonce.gateway.planning import request_for
+from askonce.runtime.steps import run
 from tests.gateway.clients import Chat, Messages, Responses, http, outcome
 from tests.support.gateway import eventually
 

@@ -9,7 +9,7 @@ from askonce import SettingError
 from askonce.cli import build_app
 from askonce.encoders.minilm import MiniLM
 from askonce.kinds import Cause, Tier
-from askonce.match.judging import Verdict
+from askonce.match.judge import Verdict
 from askonce.replay.player import Setting
 from askonce.replay.scores import Served
 from askonce.replay.tuning import Advice, held_out_of_log

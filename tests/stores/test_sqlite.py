@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from askonce import Cache, SettingError
-from askonce.core import indexer
+from askonce.engine import indexer
 
 QUESTION, REWORDED = "How do I delete a file in Python?", "How can I remove a file in Python?"
 

@@ -2,8 +2,8 @@ import pytest
 from prometheus_client import CollectorRegistry, generate_latest
 
 from askonce import AsyncCache, Cache, SettingError
-from askonce.core.request import Usage
-from askonce.core.steps import run
+from askonce.engine.request import Usage
+from askonce.runtime.steps import run
 from askonce.telemetry.metrics import CacheCollector
 from tests.admin.support import samples
 

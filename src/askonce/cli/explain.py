@@ -20,7 +20,7 @@ def explain(
 ) -> None:
     """Say whether A's answer would serve B in a cache that has learned nothing yet, and why."""
     from askonce.cache import Cache
-    from askonce.core.steps import run
+    from askonce.runtime.steps import run
 
     with Cache(threshold=threshold, encoder=encoder) as cache:
         stored = run(cache.engine.flow.put(cache.request(cached, teach=False), answer))

@@ -56,7 +56,7 @@ def warm(
     import asyncio
 
     from askonce.cli.warm_gateway import GatewayTarget, Template
-    from askonce.core.steps import arun
+    from askonce.runtime.steps import arun
     from askonce.warming.faq import items_of
     from askonce.warming.targets import ScopeTarget
     from askonce.warming.warmer import Warmer

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from askonce.base import BaseCache
-from askonce.core.flow import Fulfil
-from askonce.core.miss import Miss
-from askonce.core.request import Request
-from askonce.core.steps import Origin, Steps
+from askonce.decorators.layer import Verdict
+from askonce.engine.flow import Fulfil
+from askonce.engine.miss import Miss
+from askonce.engine.request import Request
 from askonce.errors import AskonceError, SettingError
 from askonce.gateway import routes
 from askonce.gateway.answers import stored_answer
@@ -22,8 +22,8 @@ from askonce.gateway.config import Config
 from askonce.gateway.planning import Incoming, Plan, request_for
 from askonce.gateway.protocols.base import Wishes, without
 from askonce.gateway.upstream import Upstream
-from askonce.layers.layer import Verdict
 from askonce.result import Result
+from askonce.runtime.steps import Origin, Steps
 
 logger = logging.getLogger("askonce")
 

@@ -5,8 +5,7 @@ import logging
 from functools import partial
 
 from askonce.base import BaseCache
-from askonce.core.miss import Miss, Ride
-from askonce.core.steps import Origin, Steps, arun
+from askonce.engine.miss import Miss, Ride
 from askonce.gateway.asgi import EVENT_STREAM, JSON, Refused, Send, respond, sized, start, write
 from askonce.gateway.broadcast import Broadcast, Head
 from askonce.gateway.call import Call, Failed
@@ -17,6 +16,7 @@ from askonce.gateway.ready import ReadyReplies
 from askonce.gateway.upstream import Upstream
 from askonce.kinds import Cause, Tier
 from askonce.result import Result
+from askonce.runtime.steps import Origin, Steps, arun
 
 logger = logging.getLogger("askonce.gateway")
 

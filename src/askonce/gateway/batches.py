@@ -3,9 +3,8 @@
 from contextlib import ExitStack
 
 from askonce.base import BaseCache
-from askonce.core.miss import Miss
-from askonce.core.request import Usage
-from askonce.core.steps import arun, blocking, run
+from askonce.engine.miss import Miss
+from askonce.engine.request import Usage
 from askonce.gateway.asgi import JSON, Refused, Reply, sized
 from askonce.gateway.documents import Json, with_field
 from askonce.gateway.headers import ENTRY, cache_status, forwarded, served
@@ -15,6 +14,7 @@ from askonce.gateway.protocols.base import MISSHAPEN, Uncacheable
 from askonce.gateway.upstream import Upstream, read_up_to
 from askonce.kinds import Cause
 from askonce.result import Result
+from askonce.runtime.steps import arun, blocking, run
 
 # The most inputs, with 4,096 numbers each, spelt out.
 _LARGEST_REPLY = 256 * 2**20

@@ -4,8 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from askonce.core.miss import Miss
-from askonce.core.steps import arun
+from askonce.engine.miss import Miss
 from askonce.gateway import sse
 from askonce.gateway.asgi import LARGEST_BODY, Headers, Refused, Reply, sized
 from askonce.gateway.broadcast import Broadcast, Head
@@ -15,6 +14,7 @@ from askonce.gateway.planning import Incoming, Plan
 from askonce.gateway.protocols.base import MISSHAPEN, Assembler, Ending
 from askonce.gateway.protocols.messages import Messages
 from askonce.gateway.upstream import Body, Upstream, read_up_to
+from askonce.runtime.steps import arun
 
 logger = logging.getLogger("askonce.gateway")
 

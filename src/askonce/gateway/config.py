@@ -196,7 +196,7 @@ def _encoder(config: Config) -> object:
 def _judge(config: Config) -> object:
     if config.judge is None and config.judge_model is None:
         return None
-    from askonce.match.judging.model import ModelJudge
+    from askonce.match.judge.model import ModelJudge
 
     url, model = _endpoint("judge", config.judge, config.judge_model)
     return ModelJudge(model, url, config.judge_key)

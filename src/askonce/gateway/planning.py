@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from askonce.base import BaseCache
-from askonce.core.request import Request
+from askonce.decorators.layer import scope_tag
+from askonce.engine.request import Request
 from askonce.errors import SettingError
 from askonce.gateway import routes
 from askonce.gateway.asgi import Headers, Refused
@@ -29,7 +30,6 @@ from askonce.gateway.protocols.base import (
     without,
 )
 from askonce.kinds import Kind
-from askonce.layers.layer import scope_tag
 
 _LONGEST_MODEL_NAME = 200
 

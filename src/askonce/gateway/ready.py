@@ -11,7 +11,7 @@ from hashlib import sha256
 import msgspec
 
 from askonce.base import BaseCache
-from askonce.core.request import Address
+from askonce.engine.request import Address
 from askonce.gateway.asgi import Headers, Scope
 from askonce.gateway.headers import served, shapes_a_hit
 from askonce.result import Result

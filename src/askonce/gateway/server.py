@@ -16,8 +16,8 @@ from askonce.gateway.admin.app import AdminApp
 from askonce.gateway.app import Gateway
 from askonce.gateway.config import Config, open_cache
 from askonce.gateway.observing import observed
+from askonce.lang.reading import warm_up
 from askonce.telemetry.logs import log_as_json
-from askonce.text.reading import warm_up
 
 _SECONDS_TO_FINISH = 20
 _SECONDS_TO_CATCH_UP = 2

@@ -17,16 +17,16 @@ from langchain_core.runnables import RunnableConfig
 from pydantic import PrivateAttr
 
 from askonce.base import Tags
-from askonce.core.miss import Miss
-from askonce.core.request import Request, Usage
-from askonce.core.steps import Steps, arun, blocking, run
+from askonce.decorators.arguments import texts_in
+from askonce.decorators.decorators import Decorators
+from askonce.decorators.layer import scope_tag
+from askonce.decorators.replies import calls_a_tool, field, is_failure
+from askonce.engine.miss import Miss
+from askonce.engine.request import Request, Usage
 from askonce.integrations.naming import name_for
 from askonce.integrations.pairing import OpenMisses
-from askonce.layers.arguments import texts_in
-from askonce.layers.decorators import Decorators
-from askonce.layers.layer import scope_tag
-from askonce.layers.replies import calls_a_tool, field, is_failure
 from askonce.result import Result
+from askonce.runtime.steps import Steps, arun, blocking, run
 
 _TAG = "langchain"
 # What a message carries besides its meaning. LangChain changes some of it on a hit.

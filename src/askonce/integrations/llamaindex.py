@@ -18,16 +18,16 @@ from llama_index.core.schema import NodeWithScore, QueryBundle
 from pydantic import PrivateAttr
 
 from askonce import values
-from askonce.core.miss import Miss
-from askonce.core.steps import Origin, Steps, arun, run
+from askonce.decorators.answers import AnswerLayer
+from askonce.decorators.decorators import Decorators
+from askonce.decorators.documents import documents_in
+from askonce.decorators.layer import Call, Options, Verdict
+from askonce.decorators.replies import field, is_failure, text_of
+from askonce.decorators.wrappers import wrap
+from askonce.engine.miss import Miss
 from askonce.integrations.naming import name_for
-from askonce.layers.answers import AnswerLayer
-from askonce.layers.decorators import Decorators
-from askonce.layers.documents import documents_in
-from askonce.layers.layer import Call, Options, Verdict
-from askonce.layers.replies import field, is_failure, text_of
-from askonce.layers.wrappers import wrap
 from askonce.result import Result
+from askonce.runtime.steps import Origin, Steps, arun, run
 
 
 class CachedEmbedding(BaseEmbedding):

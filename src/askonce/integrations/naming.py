@@ -1,7 +1,7 @@
 """Names a framework's component, so that its entries outlive the process."""
 
+from askonce.decorators.identity import class_name
 from askonce.errors import SettingError
-from askonce.layers.identity import class_name
 
 _SETTINGS = ("model", "model_name", "model_id", "deployment", "dimensions", "size", "embed_dim")
 

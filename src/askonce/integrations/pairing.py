@@ -5,8 +5,8 @@ import threading
 from collections import OrderedDict
 from typing import NamedTuple
 
-from askonce.core.miss import Miss
-from askonce.core.request import Address
+from askonce.engine.miss import Miss
+from askonce.engine.request import Address
 
 _MOST_BYTES = 64 * 2**20
 _BYTES_EACH = 4_000

@@ -14,17 +14,17 @@ from askonce.encoders.base import Vector
 from askonce.estimate import Estimate
 from askonce.kinds import Cause, Kind
 from askonce.match.decision import Ask, Candidate, Candidates, Decision, Outcome
-from askonce.match.differences import unexplained
-from askonce.match.judging import Judge
-from askonce.match.learning import lessons as records
-from askonce.match.learning.corrections import Corrections
-from askonce.match.learning.evidence import Evidence
-from askonce.match.learning.groups import Seat
-from askonce.match.learning.lessons import Route
-from askonce.match.learning.pools import Pool, Pools
-from askonce.match.learning.study import Study, Withheld
+from askonce.match.judge import Judge
+from askonce.match.learner import lessons as records
+from askonce.match.learner.corrections import Corrections
+from askonce.match.learner.evidence import Evidence
+from askonce.match.learner.groups import Seat
+from askonce.match.learner.lessons import Route
+from askonce.match.learner.pools import Pool, Pools
+from askonce.match.learner.study import Study, Withheld
 from askonce.match.question import Question, Reader
-from askonce.match.vetoes import echo_veto, veto
+from askonce.match.rules.differences import unexplained
+from askonce.match.rules.vetoes import echo_veto, veto
 
 _NEIGHBOURS = 4
 _LEAST_COSINE = 0.4  # only saves reading strangers; no hit rests on it

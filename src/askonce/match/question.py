@@ -6,8 +6,8 @@ from hashlib import blake2b
 
 from askonce.encoders.base import Vector
 from askonce.encoders.managed import ManagedEncoder
-from askonce.text.normalize import Normalizer
-from askonce.text.reading import Reading, read
+from askonce.lang.normalize import Normalizer
+from askonce.lang.reading import Reading, read
 
 _REMEMBERED_QUESTIONS = 4096
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from askonce import tables
 from askonce.errors import SettingError
-from askonce.text.characters import has_han
+from askonce.lang.characters import has_han
 
 COLUMNS = {
     "question": tables.QUESTION,

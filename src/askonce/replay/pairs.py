@@ -7,7 +7,7 @@ from typing import NamedTuple
 from askonce import tables
 from askonce.errors import SettingError
 from askonce.kinds import Cause, Tier
-from askonce.match.judging import Verdict
+from askonce.match.judge import Verdict
 from askonce.replay.log import is_sentence
 from askonce.replay.player import UNKNOWN, Player, Setting
 from askonce.replay.scores import Served

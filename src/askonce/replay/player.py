@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from askonce.cache import Cache
 from askonce.encoders.managed import load_encoder
 from askonce.kinds import Kind
-from askonce.match.judging import Judge, Verdict
+from askonce.match.judge import Judge, Verdict
 from askonce.replay.log import Query
 from askonce.replay.scores import Served
 from askonce.replay.vectors import RememberingEncoder

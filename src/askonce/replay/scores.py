@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from askonce.kinds import Cause, Tier
-from askonce.match.judging import Verdict
+from askonce.match.judge import Verdict
 
 _Z = 1.96
 

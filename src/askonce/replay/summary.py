@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from askonce.admission.privacy import holds_personal_data, holds_secret
 from askonce.kinds import Tier
-from askonce.match.judging import Verdict
+from askonce.match.judge import Verdict
 from askonce.replay.log import Query
 from askonce.replay.player import Setting
 from askonce.replay.scores import Score, Served
-from askonce.text.privacy import holds_personal_data, holds_secret
 
 _LONGEST_SHOWN = 200
 _FINDINGS = {Verdict.DISAGREE: "wrong", Verdict.UNSURE: "unsure", None: "unchecked"}

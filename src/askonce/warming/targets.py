@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any, Protocol
 
 from askonce.base import BaseCache
-from askonce.core.flow import Fulfil, computing
-from askonce.core.request import Request
+from askonce.decorators.layer import Call, Layer, Verdict
+from askonce.decorators.wrappers import is_async
+from askonce.engine.flow import Fulfil, computing
+from askonce.engine.request import Request
 from askonce.errors import SettingError
 from askonce.kinds import Kind
-from askonce.layers.layer import Call, Layer, Verdict
-from askonce.layers.wrappers import is_async
 
 
 class Target(Protocol):

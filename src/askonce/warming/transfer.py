@@ -17,8 +17,8 @@ import msgspec
 from msgspec import UNSET
 
 from askonce import values
-from askonce.core.engine import Engine
-from askonce.core.keys import Keys
+from askonce.engine.engine import Engine
+from askonce.engine.keys import Keys
 from askonce.errors import SettingError, StoreError, UnsupportedValueError
 from askonce.kinds import Kind
 from askonce.settings import checked_tags

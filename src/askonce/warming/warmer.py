@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from askonce.base import BaseCache, Tags
-from askonce.core.admission import Refusal, admit, excluded
-from askonce.core.flow import Fulfil
-from askonce.core.request import Request
-from askonce.core.steps import Steps, arun, blocking, run
+from askonce.engine.admission import Refusal, admit, excluded
+from askonce.engine.flow import Fulfil
+from askonce.engine.request import Request
 from askonce.errors import AskonceError, SettingError, StoreError, UnsupportedValueError
 from askonce.kinds import Cause
 from askonce.result import Result
+from askonce.runtime.steps import Steps, arun, blocking, run
 from askonce.settings import checked_tags, checked_ttl
 from askonce.warming.faq import Faq, Item, items_of
 from askonce.warming.targets import Target

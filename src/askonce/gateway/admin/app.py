@@ -12,13 +12,13 @@ import msgspec
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from askonce.base import BaseCache
-from askonce.core.steps import arun, blocking
 from askonce.errors import SettingError, StoreError
 from askonce.gateway.admin import openapi
 from askonce.gateway.admin.access import is_admin
 from askonce.gateway.admin.operations import Failure, Operation, operations
 from askonce.gateway.asgi import JSON, Receive, Refused, Reply, Scope, Send, read_body, respond
 from askonce.gateway.config import Config
+from askonce.runtime.steps import arun, blocking
 from askonce.telemetry.metrics import CacheCollector
 
 logger = logging.getLogger("askonce.admin")

@@ -9,7 +9,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from askonce import values
-from askonce.core.engine import Engine
+from askonce.engine.engine import Engine
 from askonce.errors import SettingError, UnsupportedValueError
 from askonce.gateway.answers import answer_text
 from askonce.kinds import Kind

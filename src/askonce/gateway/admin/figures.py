@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from askonce.core.engine import Engine
+from askonce.engine.engine import Engine
 from askonce.errors import StoreError
 from askonce.estimate import Estimate
 from askonce.gateway.config import Config, store_url

@@ -9,12 +9,12 @@ import msgspec
 from msgspec import Meta, Struct
 from rapidfuzz.distance import Indel
 
-from askonce.core.admission import LONGEST_INEXACT_QUESTION
-from askonce.core.engine import Engine
+from askonce.engine.admission import LONGEST_INEXACT_QUESTION
+from askonce.engine.engine import Engine
 from askonce.errors import SettingError
+from askonce.lang.characters import HAN
 from askonce.result import Pair
 from askonce.stores.base import RECORDS_KEPT, Topic
-from askonce.text.characters import HAN
 
 _LETTERS = rf"[^\W{HAN}]+"
 # A word, or any other one character, which for Chinese is the unit that readers compare.

@@ -1,0 +1,63 @@
+"""Caches answers."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from askonce.admission.intent import is_about_the_text
+from askonce.base import BaseCache
+from askonce.decorators.arguments import texts_in
+from askonce.decorators.layer import Call, Layer, Options, Verdict
+from askonce.decorators.replies import calls_a_tool, field, text_of
+from askonce.engine.request import Request
+from askonce.errors import SettingError
+from askonce.kinds import Kind
+
+_EARLIER_TURNS = ("history", "chat_history", "messages")
+
+
+class AnswerLayer(Layer):
+    kind = Kind.ANSWER
+
+    def __init__(
+        self,
+        cache: BaseCache,
+        function: Callable[..., Any],
+        options: Options,
+        min_confidence: float | None = None,
+    ) -> None:
+        super().__init__(cache, function, options)
+        if not isinstance(min_confidence, int | float | None):
+            raise SettingError(f"min_confidence must be a number, not {min_confidence!r}")
+        self._min_confidence = min_confidence
+
+    def variant(self) -> object:
+        return [super().variant(), self._min_confidence]
+
+    @cached_property
+    def _orders(self) -> list[str]:
+        """The function's own prompt, if it makes the question's wording the subject."""
+        return [text for text in self.identity.texts if is_about_the_text(text)][:1]
+
+    def request(self, call: Call, fresh: bool = False) -> Request:
+        request = super().request(call, fresh)
+        orders = [*self._orders, *texts_in(call.own_scope), *request.material]
+        request.instructions = "\n".join(orders)
+        request.history = tuple(texts_in([call.others.get(name) for name in _EARLIER_TURNS]))
+        return request
+
+    def gist(self, value: Any) -> str:
+        return text_of(value)
+
+    def examine(self, value: Any) -> Verdict:
+        if value is None or not self._is_confident(value):
+            return Verdict(False)
+        return Verdict(True, exact_only=calls_a_tool(value) or not text_of(value).strip())
+
+    def _is_confident(self, value: Any) -> bool:
+        if self._min_confidence is None:
+            return True
+        confidence = field(value, "confidence")
+        if confidence is None:
+            raise SettingError("min_confidence needs a `confidence` key or attribute; use when=")
+        return bool(confidence >= self._min_confidence)

@@ -1,0 +1,176 @@
+"""Caches vectors one by one, so that a batch sends only what is missing."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from msgspec.structs import replace as changed
+
+from askonce.decorators import vectors
+from askonce.decorators.layer import Call, Layer
+from askonce.engine.lineage import Lineage
+from askonce.engine.miss import Miss
+from askonce.engine.request import Request, Token, token
+from askonce.errors import UnsupportedValueError
+from askonce.kinds import Cause, Kind, Tier
+from askonce.result import Result
+from askonce.runtime.steps import Origin, Steps, blocking, run
+
+# An input's text, or its hash if it is not text, and its scope.
+Key: TypeAlias = tuple[str, Token]
+# More vectors than this would hold up an event loop while they are unpacked.
+_SMALL_BATCH = 32
+
+
+class EmbeddingLayer(Layer):
+    """The function takes one input and gives its vector, or a batch and gives theirs."""
+
+    kind = Kind.EMBEDDING
+
+    def gist(self, value: bytes) -> Any:
+        return vectors.as_vector(value)
+
+    def quick(self, subject: object, scope: Token) -> Result | None:
+        hit = super().quick(subject, scope)
+        return hit and changed(hit, value=vectors.unpack(hit.value))
+
+    def serve(self, call: Call, fresh: bool = False) -> Steps[Result]:
+        if not _is_one_input(call.subject):
+            return (yield from _Batch(self, call, fresh).serve())
+        result = yield from super().serve(call, fresh)
+        return changed(result, value=vectors.unpack(result.value))
+
+    def request(self, call: Call, fresh: bool = False) -> Request:
+        if isinstance(call.subject, str):
+            return super().request(call, fresh)
+        hashed = changed(call, subject=_hashed(call.subject), scope=token([call.scope, "hashed"]))
+        return replace(super().request(hashed, fresh), exact_only=True)
+
+    def settle(self, miss: Miss, value: object) -> Steps[Result]:
+        packed = vectors.pack(value)
+        return miss.settle(packed.data, keep=packed.sound)
+
+    def invalidate(self, call: Call) -> Steps[None]:
+        if _is_one_input(call.subject):
+            yield from super().invalidate(call)
+            return
+        batch = _Batch(self, call, False)
+        for key in dict.fromkeys(batch.keys):
+            yield from blocking(self.cache.engine.admin.invalidate_answers_to, batch.request(key))
+
+
+class _Batch:
+    """Its entries are apart from those of single inputs, as they also record the container."""
+
+    def __init__(self, layer: EmbeddingLayer, call: Call, fresh: bool) -> None:
+        self._layer = layer
+        self._call = call
+        self._fresh = fresh
+        self._template = layer.request(changed(call, subject=""), fresh)
+        self._texts = texts = token([call.scope, "batch"])
+        hashes = token([call.scope, "hashed batch"])
+        inputs = list(call.subject)
+        self.keys = [(x, texts) if isinstance(x, str) else (_hashed(x), hashes) for x in inputs]
+        self._inputs = dict(zip(self.keys, inputs, strict=True))
+        self._results: dict[Key, Result] = {}
+
+    def request(self, key: Key) -> Request:
+        exact = self._template.exact_only or key[1] is not self._texts
+        return replace(self._template, question=str.__str__(key[0]), scope=key[1], exact_only=exact)
+
+    def serve(self) -> Steps[Result]:
+        quick, version = self._layer.cache.engine.tier.quick, self._template.version
+        for key in () if self._fresh else self._inputs:
+            if hit := quick((*key, version)):
+                self._results[key] = hit
+        lacking = [key for key in self._inputs if key not in self._results]
+        while lacking:
+            lacking = yield from self._round(lacking)
+        data = [self._results[key].value for key in self.keys]
+        if len(data) <= _SMALL_BATCH:
+            return self._summary(vectors.unpack_batch(data))
+        return self._summary((yield from blocking(vectors.unpack_batch, data)))
+
+    def _round(self, keys: list[Key]) -> Steps[list[Key]]:
+        """Returns the inputs that other callers are embedding, once one of them is worth a look.
+
+        We wait only after settling our own misses, so two batches never wait for each other.
+        """
+        flow = self._layer.cache.engine.flow
+        found = yield from flow.begin_many([self.request(key) for key in keys])
+        outcomes = dict(zip(keys, found, strict=True))
+        self._results |= {key: x for key, x in outcomes.items() if isinstance(x, Result)}
+        yield from self._embed({key: x for key, x in outcomes.items() if isinstance(x, Miss)})
+        elsewhere = [key for key, outcome in outcomes.items() if outcome is None]
+        for place, key in enumerate(elsewhere):
+            awaited = yield from flow.begin(self.request(key))
+            if isinstance(awaited, Miss):  # the other caller failed: take over as one batch
+                awaited.abandon()
+                return elsewhere[place:]
+            assert isinstance(awaited, Result)
+            self._results[key] = awaited
+        return []
+
+    def _embed(self, misses: dict[Key, Miss]) -> Steps[None]:
+        if not misses:
+            return
+        layer, call = self._layer, self._call
+        used = Lineage({miss.lineage for miss in misses.values()})
+        batch = _like(call.subject, [self._inputs[key] for key in misses])
+        args, kwargs = layer.parameters.replaced(call.args, call.kwargs, layer.subject or "", batch)
+        try:
+            with used.collecting():
+                given = yield Origin(layer.origin(changed(call, args=args, kwargs=kwargs)))
+            yield from blocking(self._settle, misses, given, used)
+        finally:
+            # One bad input fails a whole batch, so those who wait for the others try again.
+            for miss in misses.values():
+                miss.abandon()
+
+    def _settle(self, misses: dict[Key, Miss], given: Any, used: Lineage) -> None:
+        container = vectors.container_of(given)
+        if len(given) != len(misses):
+            raise UnsupportedValueError(
+                f"{self._layer.label} gave {len(given)} vectors for {len(misses)} inputs"
+            )
+        for (key, miss), vector in zip(misses.items(), given, strict=True):
+            packed = vectors.pack(vector, container)
+            miss.lineage.inherit(used.tags, used.expires, used.storable)
+            self._results[key] = run(miss.settle(packed.data, keep=packed.sound))
+
+    def _summary(self, value: object) -> Result:
+        results = self._results.values()
+        hits, tiers = sum(result.hit for result in results), {result.tier for result in results}
+        reason = f"{hits} of {len(results)} distinct inputs were cached."
+        if hits < len(results):
+            return Result(False, value, None, reason, Cause.FRESH if self._fresh else Cause.NEW)
+        loosest = next((tier for tier in reversed(Tier) if tier in tiers), Tier.EXACT)
+        return Result(True, value, loosest, reason)
+
+
+def _is_one_input(subject: Any) -> bool:
+    if isinstance(subject, str | bytes | bytearray) or not isinstance(subject, Iterable):
+        return True
+    if not isinstance(subject, Sequence | np.ndarray):
+        return False
+    return len(subject) > 0 and isinstance(subject[0], Integral)
+
+
+def _hashed(item: Any) -> str:
+    if isinstance(item, bytes | bytearray):
+        return "bytes_" + hashlib.sha256(item).hexdigest()
+    tokens = np.asarray(item) if isinstance(item, Sequence | np.ndarray) else None
+    if tokens is None or tokens.ndim != 1 or (tokens.size and tokens.dtype.kind not in "iu"):
+        raise UnsupportedValueError(
+            f"an input to embed must be text, bytes or a list of tokens, not {type(item).__name__}"
+        )
+    return "tokens_" + hashlib.sha256(tokens.astype("<i8").tobytes()).hexdigest()
+
+
+def _like(batch: object, inputs: list[Any]) -> object:
+    if isinstance(batch, np.ndarray):
+        return np.asarray(inputs, dtype=batch.dtype)
+    return tuple(inputs) if isinstance(batch, tuple) else inputs

@@ -1,0 +1,294 @@
+"""What the four decorators share: from a call to a request, and from a result to an entry."""
+
+import copy
+import hashlib
+import inspect
+import logging
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+import msgspec
+
+from askonce import values
+from askonce.base import BaseCache, Tags
+from askonce.decorators.arguments import Parameters, is_small_constant, texts_in
+from askonce.decorators.identity import Identity, Subject, class_name, is_callable_object
+from askonce.decorators.replies import is_failure
+from askonce.engine.flights import Live
+from askonce.engine.miss import Miss, Ride
+from askonce.engine.request import Request, Token, token
+from askonce.errors import AskonceError, SettingError, UnsupportedValueError
+from askonce.kinds import Kind
+from askonce.result import Result
+from askonce.runtime.steps import Origin, Steps, blocking
+from askonce.settings import checked_tags, checked_ttl, checked_words
+from askonce.stores.memory import MemoryStore
+
+logger = logging.getLogger("askonce.decorators")
+
+Args: TypeAlias = tuple[Any, ...]
+Keywords: TypeAlias = dict[str, Any]
+
+_SCOPES_REMEMBERED = 4_096
+
+
+@dataclass(frozen=True)
+class Options:
+    name: str | None = None
+    scope: object = None
+    ttl: float | None = None
+    tags: Tags | Callable[[Any], Tags] = ()
+    ignore: str | Iterable[str] = ()
+    question: str | None = None
+    when: Callable[[Any], object] | None = None
+    exact: bool = False
+
+
+class Call(msgspec.Struct, frozen=True):
+    args: Args
+    kwargs: Keywords
+    subject: Any  # the question, or what is to be embedded
+    scope: Token
+    own_scope: object  # what `scope=` gave
+    others: Keywords  # the arguments that are part of the scope
+
+
+class Verdict(NamedTuple):
+    keep: bool
+    tags: tuple[str, ...] = ()
+    exact_only: bool = False
+
+
+def scope_tag(cache: BaseCache, scope: object) -> str:
+    """Lets `invalidate(scope=...)` reach a function's entries, whose real scope holds more."""
+    keyed = values.encode([cache.engine.settings.secret, token(scope)])
+    return "scope:" + hashlib.sha256(keyed).hexdigest()[:32]
+
+
+class Layer(Subject):
+    """One decorated function. Its logic is `Steps`, so it serves sync and async alike."""
+
+    kind: ClassVar[Kind]
+    waits_for_others: ClassVar[bool] = True
+
+    def __init__(self, cache: BaseCache, function: Callable[..., Any], options: Options) -> None:
+        if not callable(function):
+            raise SettingError("put the cache's decorator below @classmethod or @property")
+        super().__init__(function, options.name, options.scope)
+        self.cache = cache
+        self.options = options
+        self.label: str = getattr(function, "__name__", type(function).__name__)
+        self.parameters = Parameters(function, self.label)
+        self.subject = None if self.kind is Kind.TOOL else self.parameters.subject(options.question)
+        self._ttl = None if options.ttl is None else checked_ttl(options.ttl)
+        self._tags = () if callable(options.tags) else checked_tags(options.tags)
+        self._ignored = checked_words("ignore", options.ignore)
+        self.parameters.check_known(self._ignored)
+        self._check_scope()
+        self._others_start = self.parameters.others_start(self.subject)
+        self._scopes: dict[object, tuple[Token, Keywords]] = {}
+        # Of calls that give nothing but the question, once there has been one. They skip `bind`.
+        self.plain_scope: Token = None
+        self._warned: set[str] = set()
+
+    def _check_scope(self) -> None:
+        function = self.function
+        if self.parameters.owner and not callable(self.scope):
+            raise SettingError(
+                f"{self.label} is a method: say what of its object changes the result, as in "
+                "scope=lambda self: self.tenant, so that different objects never share entries"
+            )
+        has_object = inspect.ismethod(function) or is_callable_object(function)
+        if has_object and self.scope is None and self.name is None:
+            raise SettingError(
+                f"{self.label} belongs to an object that the cache can't tell from others: "
+                "give a scope= that does, such as the model's or the tenant's name"
+            )
+        if not callable(self.scope):
+            token(self.scope)
+
+    def is_like(self, test: Callable[[Any], bool]) -> bool:
+        return test(self.function) or test(type(self.function).__call__)
+
+    @cached_property
+    def identity(self) -> Identity:
+        """Read at the first call, by when the names that the function uses have their values."""
+        identity = Identity(self, self.cache)
+        if identity.local_because and not isinstance(self.cache.engine.store, MemoryStore):
+            self.warn(
+                f"captures a {identity.local_because[0]}, so only this process can use its "
+                "entries. To share them, give it a name=, and a scope= for what sets it apart"
+            )
+        return identity
+
+    @cached_property
+    def pool(self) -> bytes:
+        settings = values.encode([self.identity.digest, self.kind.value, self.variant()])
+        return hashlib.sha256(settings).digest()[:16]
+
+    def variant(self) -> object:
+        """The decorator's settings that decide what may be served."""
+        return self.options.exact
+
+    def warn(self, problem: str) -> None:
+        if problem not in self._warned:
+            self._warned.add(problem)
+            logger.warning("%s %s", self.label, problem)
+
+    def bind(self, args: Args, kwargs: Keywords) -> Call:
+        """Most calls differ from an earlier one only in their question, and reuse its scope."""
+        owner, own_scope, start = None, self.scope, self._others_start
+        if self.parameters.owner:
+            owner = args[0] if args else self.parameters.bind(args, kwargs)[self.parameters.owner]
+        if callable(own_scope):
+            own_scope = own_scope(owner) if self.parameters.owner else own_scope()
+        kind = owner if isinstance(owner, type) else type(owner)
+        if start is None or len(args) < start:
+            return self._bind(args, kwargs, kind, own_scope)
+        rest = (own_scope, *args[start:], *kwargs.values())
+        key = (kind, len(kwargs), *kwargs, *rest, *map(type, rest))  # 1 is not True, nor 1.0
+        try:
+            scope, others = self._scopes[key]
+        except (KeyError, TypeError):
+            call = self._bind(args, kwargs, kind, own_scope)
+            if all(map(is_small_constant, rest)):
+                if len(self._scopes) >= _SCOPES_REMEMBERED:
+                    self._scopes.clear()
+                self._scopes[key] = call.scope, call.others
+                if self.subject and len(args) == 1 and not (kwargs or callable(self.scope)):
+                    self.plain_scope = call.scope
+            return call
+        subject = args[start - 1] if self.subject else self.label
+        return Call(args, kwargs, subject, scope, own_scope, others)
+
+    def _bind(self, args: Args, kwargs: Keywords, kind: type, own_scope: object) -> Call:
+        others = self.parameters.bind(args, kwargs)
+        subject = others.pop(self.subject) if self.subject else self.label
+        others.pop(self.parameters.owner or "", None)
+        if self._ignored:
+            self.parameters.drop(others, self._ignored)
+        try:
+            scope = token([self.pool, class_name(kind), own_scope, others])
+        except UnsupportedValueError:
+            self.parameters.blame(others)
+            raise
+        return Call(args, kwargs, subject, scope, own_scope, others)
+
+    def quick(self, subject: object, scope: Token) -> Result | None:
+        if type(subject) is not str:
+            return None
+        return self.cache.engine.tier.quick((subject, scope, self.cache._version))
+
+    def request(self, call: Call, fresh: bool = False) -> Request:
+        if not isinstance(call.subject, str):
+            raise SettingError(
+                f"the argument {self.subject!r} of {self.label} is taken as the question, but is "
+                f"a {type(call.subject).__name__}: name the one that holds text with question="
+            )
+        request = self.cache.request(
+            call.subject,
+            kind=self.kind,
+            exact_only=self.options.exact,
+            fresh=fresh,
+            material=tuple(texts_in(call.others)),
+            gist=self.gist,
+        )
+        request.scope, request.pool, request.ttl = call.scope, self.pool, self._ttl
+        request.tags = self._tags
+        if call.own_scope is not None:
+            request.tags += (scope_tag(self.cache, call.own_scope),)
+        return request
+
+    def gist(self, value: Any) -> Any:
+        return values.as_text(value)
+
+    def serve(self, call: Call, fresh: bool = False) -> Steps[Result]:
+        found = yield from self.begin(call, fresh)
+        if isinstance(found, Miss):
+            return (yield from self.cache.engine.flow.lead(found, partial(self.fulfil, call)))
+        assert isinstance(found, Result)  # only callers with a `live` get rides
+        return found
+
+    def begin(
+        self, call: Call, fresh: bool, live: Live | None = None
+    ) -> Steps[Result | Miss | Ride]:
+        return self.cache.engine.flow.begin(
+            self.request(call, fresh),
+            live=live,
+            share=self.waits_for_others or live is not None,
+            lease=self.waits_for_others,
+            refresh=partial(self._refresh, call) if self.may_refresh(call) else None,
+        )
+
+    def may_refresh(self, call: Call) -> bool:
+        """An ignored argument may be a session or a callback, which is no use after its call."""
+        return not self._ignored
+
+    def _refresh(self, call: Call, miss: Miss) -> Steps[None]:
+        """The caller has moved on: it may have changed its arguments, and we must not."""
+        owner = call.args[:1] if self.parameters.owner else ()
+        again = self.bind(*copy.deepcopy((call.args, call.kwargs), {id(x): x for x in owner}))
+        if again.scope == call.scope:
+            yield from self.fulfil(again, miss)
+
+    def origin(self, call: Call) -> Callable[[], Any]:
+        start = partial(self.function, *call.args, **call.kwargs)
+        if self.is_like(inspect.iscoroutinefunction):
+            return partial(_awaited, start)
+        return partial(self._called, start)
+
+    def _called(self, start: Callable[[], Any]) -> Any:
+        if inspect.iscoroutine(value := start()):
+            value.close()
+            raise SettingError(f"{self.label} returned a coroutine: define it with async def")
+        return value
+
+    def fulfil(self, call: Call, miss: Miss) -> Steps[Result]:
+        with miss.lineage.collecting():
+            value = yield Origin(self.origin(call))
+        return (yield from self.settle(miss, value))
+
+    def settle(self, miss: Miss, value: object) -> Steps[Result]:
+        if isinstance(value, Iterator | AsyncIterator):
+            self.warn("returned an iterator, which is not cached. To stream text, yield it")
+            miss.lineage.storable = False  # nor can it be shared with waiting callers
+        keep, tags, exact_only = self.verdict(value) if miss.lineage.storable else Verdict(False)
+        result = yield from miss.settle(value, keep=keep, tags=tags, exact_only=exact_only)
+        if keep and not miss.bypassed and result.entry_id is None:
+            try:
+                values.encode(value)
+            except UnsupportedValueError as error:
+                self.warn(f"gave a result that can't be cached: {error}")
+        return result
+
+    def verdict(self, value: object) -> Verdict:
+        """The origin has been paid by now, so a test that fails must not cost the result."""
+        when, tags = self.options.when, self.options.tags
+        try:
+            if is_failure(value) or (when and not when(value)):
+                return Verdict(False)
+            verdict = self.examine(value)
+            more = checked_tags(tags(value)) if callable(tags) else ()
+            return verdict._replace(tags=checked_tags(verdict.tags + more))
+        except Exception as error:
+            why = error if isinstance(error, AskonceError) else type(error).__name__
+            self.warn(f"gave a result that could not be examined, and is not cached: {why}")
+            return Verdict(False)
+
+    def examine(self, value: Any) -> Verdict:
+        return Verdict(True)
+
+    def invalidate(self, call: Call) -> Steps[None]:
+        yield from blocking(self.cache.engine.admin.invalidate_answers_to, self.request(call))
+
+
+async def _awaited(start: Callable[[], Any]) -> Any:
+    return await start()
+
+
+class ToolLayer(Layer):
+    """The question is the function's name, so the store sees its arguments only as a hash."""
+
+    kind = Kind.TOOL

@@ -1,0 +1,77 @@
+"""The keyed hashes that name things in a store.
+
+Scopes hold credentials and user ids, so a store sees only keyed hashes of them. Each name is a
+digest (keyed by the user's `secret`, if any) that is then *sealed*: permuted by a four-round
+Feistel network under the store's random salt. Sealing can be undone with the salt, which is what
+lets an export move entries to another store without knowing their scopes.
+
+These derivations are part of the storage format.
+"""
+
+import struct
+from functools import lru_cache
+from hashlib import blake2b, sha256
+from typing import NamedTuple
+
+from askonce import values
+from askonce.engine.request import Token
+
+_ROUNDS = (0, 1, 2, 3)
+_halves = struct.Struct(">QQ")
+
+
+class Place(NamedTuple):
+    scope: bytes
+    realm: bytes  # the scope without its version
+    pool: bytes
+    digest: bytes  # `scope` before sealing
+
+
+class Keys:
+    def __init__(self, salt: bytes, secret: str, normalizer: str) -> None:
+        self.salt = salt
+        self._secret = sha256(secret.encode()).digest()
+        self._normalizer = sha256(normalizer.encode()).digest()
+        self._mixer = blake2b(key=sha256(salt).digest(), digest_size=8)
+        self.place = lru_cache(4096)(self._place)
+
+    def _place(self, scope: Token, version: str, pool: Token) -> Place:
+        def digest(*parts: object) -> bytes:
+            return _digest(self._secret, values.encode(list(parts)))
+
+        versioned = digest("scope", scope, version)
+        sealed = self.seal(versioned)
+        realm = self.seal(digest("scope", scope, "")) if version else sealed
+        shared = realm if pool is None else self.seal(digest("pool", pool))
+        return Place(sealed, realm, shared, versioned)
+
+    def key(self, digest: bytes, text: str) -> bytes:
+        return self.seal(_digest(digest, text.encode()))
+
+    def alias(self, scope: bytes, wording: bytes) -> bytes:
+        """`wording` is the `wording_id` of a normal form."""
+        return _digest(scope + self._normalizer, wording)
+
+    def wording(self, text: str) -> bytes:
+        return self.key(self._secret, text)
+
+    def seal(self, digest: bytes) -> bytes:
+        return self._permute(digest, _ROUNDS)
+
+    def unseal(self, name: bytes) -> bytes:
+        return self._permute(name, _ROUNDS[::-1])
+
+    def _permute(self, block: bytes, rounds: tuple[int, ...]) -> bytes:
+        left, right = _halves.unpack(block)
+        for label in rounds:
+            mixer = self._mixer.copy()
+            mixer.update(_halves.pack(label, right))
+            left, right = right, left ^ int.from_bytes(mixer.digest())
+        return _halves.pack(right, left)
+
+
+def _digest(prefix: bytes, data: bytes) -> bytes:
+    # Cutting SHA-256 short is what makes a secret prefix a sound key.
+    hasher = sha256(prefix)
+    hasher.update(data)
+    return hasher.digest()[:16]

@@ -1,0 +1,79 @@
+"""What a pool's evidence says about one request."""
+
+from itertools import islice
+
+from askonce.kinds import Cause
+from askonce.match.decision import Ask, Candidate, Candidates, Decision
+from askonce.match.learner.groups import Seat
+from askonce.match.learner.pools import Pool
+from askonce.match.learner.profiles import deep_row, profile_of
+
+_HOPELESS = 12  # times the cut-off: a quick risk that the transformer hardly ever redeems
+
+
+class Evidence:
+    """Starts from the fingerprint and the words. Only `deepen` runs the transformer."""
+
+    def __init__(self, ask: Ask, pool: Pool | None) -> None:
+        self._ask = ask
+        self._pool = pool
+        model = pool.calibration.model if pool else None
+        # Until the model has earned a cut-off, its risks mean little.
+        self._model = model if model and model.cut_off else None
+        self._claim = None
+        self._risk = 1.0
+        if pool and self._model:
+            self._claim = pool.claim(profile_of(ask.question), ask.scope)
+            if self._claim:
+                self._risk = self._model.quick_risk(self._claim.ranking)
+
+    @property
+    def confidence(self) -> float:
+        return 1 - self._risk
+
+    def deepen(self) -> bool:
+        """Ask the transformer, if that could still make it a hit. Whether it was asked."""
+        claim, model = self._claim, self._model
+        if not (claim and model and claim.present and not claim.gap):
+            return False
+        if not model.cut_off < self._risk <= _HOPELESS * model.cut_off:
+            return False
+        self._risk = model.deep_risk(claim.ranking, deep_row(self._ask.question))
+        return True
+
+    def source(self, candidates: Candidates) -> Candidate | None:
+        """The best group's closest live entry, if the risk is within the cut-off."""
+        claim, model = self._claim, self._model
+        if not (claim and model and not claim.gap and self._risk <= model.cut_off):
+            return None
+        wordings = claim.ranking.wordings(self._ask.scope)
+        # Members outlive their entries. The closest is mostly alive, and the rest cost a reading.
+        for count in 1, 7, None:
+            if (some := list(islice(wordings, count))) and (found := candidates.worded(some)):
+                return found[0]
+        return None
+
+    def grounds(self) -> str:
+        size = len(self._claim.ranking.group) if self._claim else 0
+        return f"{size} questions like it had this answer; the risk is put at {self._risk:.2%}."
+
+    def objection(self, candidate: Candidate, least_risk: float) -> Decision | None:
+        """To a hit whose differences look harmless, where such questions have mixed answers."""
+        claim, model, pool = self._claim, self._model, self._pool
+        if not (claim and model and pool) or self._risk <= max(model.cut_off, least_risk):
+            return None
+        group = pool.group_of(Seat(self._ask.scope, candidate.question.wording))
+        if group is None or len(group) == 1:
+            return None
+        why = "Questions like it have had different answers."
+        return Decision(candidate, Cause.UNCERTAIN, why, self.confidence)
+
+    def explain(self, miss: Decision) -> Decision:
+        """The miss, with the evidence's reason where there was evidence to speak of."""
+        claim, model = self._claim, self._model
+        if miss.cause is not Cause.UNEXPLAINED or not (claim and model and claim.present):
+            return miss
+        if self._risk > model.cut_off:
+            why = f"The risk is put at {self._risk:.1%}; the budget allows {model.cut_off:.1%}."
+            return Decision(miss.candidate, Cause.UNCERTAIN, why, self.confidence)
+        return Decision(miss.candidate, miss.cause, claim.gap or miss.why)

@@ -1,0 +1,1 @@
+"""The rules that compare two questions when there is no evidence, and the vetoes."""

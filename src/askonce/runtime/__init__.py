@@ -1,0 +1,1 @@
+"""How work is run: steps for sync and async callers alike, and background workers."""

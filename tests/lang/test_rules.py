@@ -1,0 +1,199 @@
+"""The vetoes and the no-evidence rule, pair by pair."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from askonce.lang.normalize import Normalizer
+from askonce.match.question import Question
+from askonce.match.rules.differences import unexplained
+from askonce.match.rules.vetoes import echo_veto, veto
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+def question(text):
+    return Question(text, Normalizer()(text), encoder=None)
+
+
+def vetoed(cached, asked, same_language=True):
+    return veto(question(cached).reading, question(asked).reading, same_language=same_language)
+
+
+def serves(cached, asked):
+    cached, asked = question(cached), question(asked)
+    return cached.normal == asked.normal or not (
+        veto(cached.reading, asked.reading, same_language=True) or unexplained(cached, asked)
+    )
+
+
+def pairs(path, label):
+    rows = [line.split("\t") for line in path.read_text("utf-8").splitlines()]
+    return [(row[0], row[1]) for row in rows if row[2] == label]
+
+
+@pytest.mark.parametrize(
+    ("cached", "asked", "named"),
+    [
+        ("A table for four", "Can we book for six people?", "number"),
+        ("Runs once an hour", "Runs twice an hour", "number"),
+        ("Where is order A48213?", "Track A48231 for me", "identifier"),
+        ("iPhone 15 battery", "iPhone 15 Pro battery", "pro"),
+        ('What is "desert"?', 'Define "dessert"', "quoted"),
+        ("Is 5 kg too heavy?", "Can I bring 5 lb?", "units"),
+        ("Refund within 3 days?", "Will I be refunded in 3 weeks?", "units"),
+        ("Open on Tuesday?", "What are Thursday's hours?", "times"),
+        ("How do I enable 2FA?", "I want to turn off 2FA", "senses"),
+        ("怎么开通花呗", "花呗如何关闭", "senses"),
+        ("How do I mute a channel?", "Unmute a channel", "senses"),
+        ("What can I eat?", "What can't I eat?", "negates"),
+        ("Flights from Oslo to Rome", "I need to fly to Oslo from Rome", "directions"),
+        ("北京到上海的机票", "上海到北京的机票多少钱", "directions"),
+        ("My landlord owes me", "I owe my landlord", "roles"),
+        ("Explain the policy", "What is the policy? Reply in German.", "german"),
+        ("介绍会员权益", "用表格介绍会员权益", "table"),
+        ("What is inflation?", "什么是通货膨胀", "languages"),
+    ],
+)
+def test_a_conflict_is_vetoed_both_ways(cached, asked, named):
+    assert named in vetoed(cached, asked)
+    assert named in vetoed(asked, cached)
+
+
+@pytest.mark.parametrize(
+    ("cached", "asked"),
+    [
+        ("My card hasn't arrived", "Still waiting for my card"),
+        ("My card was declined", "My card was not accepted"),
+        ("My PIN is blocked", "How do I unblock my PIN?"),
+        ("I waited 10 days for my card", "Where is the card I ordered?"),
+        ("Install Python 3.12", "python3.12 setup"),
+        ("The printer on the 3rd floor", "Floor 3 printer"),
+        ("Send money from savings to checking", "Move funds to checking out of savings"),
+        ("How many countries do you work in?", "How many countries do you support?"),
+        ("一万毫安的充电宝能带吗", "10000mAh移动电源可以上飞机不"),
+    ],
+)
+def test_a_loose_paraphrase_is_left_to_the_evidence(cached, asked):
+    assert vetoed(cached, asked) is None
+
+
+def test_across_languages_figures_and_times_still_conflict():
+    assert vetoed("Open on Friday at 9?", "周五9点开门吗", same_language=False) is None
+    assert "times" in vetoed("Open on Friday at 9?", "周六9点开门吗", same_language=False)
+
+
+@pytest.mark.parametrize(
+    ("cached", "asked", "answer", "echoes"),
+    [
+        ("I'm Dana. How do I pay?", "How do I pay?", "Hi Dana, use the app.", True),
+        ("my name is dana, how do i pay", "How do I pay?", "Hi Dana, use the app.", True),
+        ("我叫王小明，怎么付款", "怎么付款", "王小明您好，请用App。", True),
+        ("我叫王小明，怎么付款", "怎么付款", "王先生您好，请用App。", True),
+        ("Dana here, how do I pay?", "How do I pay?", "Hi Dana, use the app.", True),
+        ("How do I pay? - Dana", "How do I pay?", "Hi Dana, use the app.", True),
+        ("I'm Al. What is my balance?", "What is my balance?", "Hi Al, see the app.", True),
+        ("How do I pay? Thanks, Team", "How do I pay?", "Our team will call.", False),
+        ("Cancel order A48213", "Cancel my order", "A48213 is cancelled.", True),
+        ("Can I send $1,500?", "Can I send money?", "Yes, 1500 is fine.", True),
+        ("I'm Dana. How do I pay?", "How do I pay?", "Use the app.", False),
+        ("Can I use PayPal?", "is paypal ok", "PayPal works.", False),
+        ("I'm Al. How do I pay?", "How do I pay?", "Also use the app.", False),
+    ],
+)
+def test_echo(cached, asked, answer, echoes):
+    assert bool(echo_veto(question(cached).reading, question(asked).reading, answer)) is echoes
+
+
+@pytest.mark.parametrize("name", ["near_miss.tsv", "hard_pairs.tsv"])
+def test_no_look_alike_is_served_and_most_rewordings_are(name):
+    wrong = [pair for pair in pairs(DATA / name, "0") if serves(*pair) or serves(*pair[::-1])]
+    assert wrong == []
+    rewordings = pairs(DATA / name, "1")
+    assert sum(serves(*pair) for pair in rewordings) >= 0.9 * len(rewordings)
+
+
+@pytest.mark.parametrize(
+    ("cached", "asked", "named"),
+    [
+        ("What is the purpose of a passport?", "What is the purpose of a visa?", "passport"),
+        ("介绍黄河", "介绍长江", "黄河"),
+        ("How long does shipping take?", "How long does express shipping take?", "express"),
+    ],
+)
+def test_the_unexplained_word_is_named(cached, asked, named):
+    assert named in unexplained(question(cached), question(asked))
+
+
+PIECES = [
+    "how",
+    "what",
+    "the",
+    "a",
+    "not",
+    "to",
+    "from",
+    "and",
+    "in",
+    "one",
+    "two",
+    "hundred",
+    "may",
+    "am",
+    "5",
+    "1.5",
+    "-3",
+    "$",
+    "%",
+    "(",
+    ")",
+    ",",
+    ".",
+    "?",
+    "!",
+    "'",
+    '"',
+    "`",
+    "-",
+    "/",
+    "turn",
+    "off",
+    "card",
+    "I",
+    "you",
+    "怎么",
+    "不",
+    "了",
+    "不了",
+    "一",
+    "个",
+    "十",
+    "万",
+    "第",
+    "零",
+    "到",
+    "的",
+    "吗",
+    "还",
+    "个人",
+    "是",
+    "🙂",
+    "é",
+    "²",
+    "�",
+    "\n",
+]
+TEXTS = st.one_of(
+    st.text(max_size=30),
+    st.builds(str.join, st.sampled_from(["", " "]), st.lists(st.sampled_from(PIECES), max_size=9)),
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=500)
+@given(TEXTS, TEXTS)
+def test_any_text_is_judged_and_none_conflicts_with_itself(one, other):
+    assert vetoed(one, one) is None
+    assert bool(vetoed(one, other)) == bool(vetoed(other, one))
+    assert unexplained(question(one), question(other)) != ""

@@ -1,0 +1,142 @@
+from askonce.encoders.minilm import MiniLM
+from askonce.match.learner import lessons
+from askonce.stores import open_store
+from askonce.stores.base import Topic
+from tests.learner.traffic import (
+    CHINESE,
+    EARLY,
+    ENGLISH,
+    LATER,
+    answer,
+    ask,
+    by_evidence,
+    open_cache,
+)
+
+
+def lookups(cache, rows=LATER[:120], **options):
+    return [(cache.get(question, pool="desk", **options), topic) for question, topic in rows]
+
+
+def served_by_evidence(cache, **options):
+    return sum(by_evidence(result) for result, _ in lookups(cache, **options))
+
+
+def test_new_wordings_hit_after_a_restart_and_get_their_own_answer(warm):
+    hits = [(result, topic) for result, topic in lookups(warm) if by_evidence(result)]
+    assert len(hits) > 40
+    assert all(result.value == answer(topic) for result, topic in hits)
+    assert all(result.tier == "semantic" and 0.75 <= result.confidence < 1 for result, _ in hits)
+
+
+def test_most_hits_need_no_transformer(warm, monkeypatch):
+    encoded = set()
+    encode = MiniLM.encode
+    monkeypatch.setattr(
+        MiniLM, "encode", lambda s, texts: encoded.update(texts) or encode(s, texts)
+    )
+    hits = {q for q, _ in LATER[:120] if by_evidence(warm.get(q, pool="desk"))}
+    assert len(hits - encoded) > len(hits) / 2
+
+
+def test_a_tighter_budget_needs_more_evidence(taught):
+    with open_cache(taught, max_error=0.0001) as cache:
+        cache.flush()
+        assert served_by_evidence(cache) == 0
+
+
+def test_look_alikes_miss_in_a_warm_cache(warm):
+    questions = [question for topic in ENGLISH for question in topic["different"]]
+    assert sum(warm.get(question, pool="desk").hit for question in questions) <= 2
+
+
+def test_puts_in_one_batch_form_groups_that_serve_rewordings_and_no_look_alikes(warm):
+    for topic in CHINESE:
+        for question in topic["taught"]:
+            warm.put(question, answer(topic), pool="desk")
+    warm.flush()
+    same = lookups(warm, [(question, topic) for topic in CHINESE for question in topic["same"]])
+    assert sum(by_evidence(result) for result, _ in same) >= 3
+    assert all(result.value == answer(topic) for result, topic in same if result.hit)
+    different = lookups(warm, [(q, topic) for topic in CHINESE for q in topic["different"]])
+    assert sum(result.hit for result, _ in different) <= 1
+
+
+def test_evidence_crosses_scopes_of_a_pool_and_answers_do_not(warm):
+    assert not any(result.hit for result, _ in lookups(warm, scope="other"))
+    for topic in ENGLISH:
+        warm.put(topic["taught"][0], answer(topic), scope="other", pool="desk")
+        warm.put(topic["taught"][0], answer(topic), scope="alone")
+    warm.flush()
+    assert served_by_evidence(warm, scope="other") > 30
+    assert not any(by_evidence(warm.get(question, scope="alone")) for question, _ in LATER[:60])
+
+
+def test_a_scope_with_answers_of_its_own_leaves_the_others_evidence_alone(warm):
+    before = served_by_evidence(warm)
+    for question, topic in EARLY[:100]:
+        result = ask(warm, question, answer(topic, "French"), scope="French", pool="desk")
+        assert result.value == answer(topic, "French")
+    assert served_by_evidence(warm) > 0.8 * before
+
+
+def test_evidence_outlives_entries_but_serves_only_live_ones(taught, clock):
+    clock.now += 20 * 365 * 86_400
+    with open_cache(taught, clock=clock) as cache:
+        cache.flush()
+        assert not any(result.hit for result, _ in lookups(cache))
+        for topic in ENGLISH:
+            cache.put(topic["taught"][0], answer(topic), pool="desk")
+        cache.flush()
+        assert served_by_evidence(cache) > 30
+
+
+def test_an_entry_that_got_another_answer_no_longer_speaks_for_its_group(warm):
+    question, hit = next((q, r) for q, _ in LATER if by_evidence(r := warm.get(q, pool="desk")))
+    warm.put(hit.matched_question, "I'm sorry, but I can't help with that.", pool="desk")
+    warm.flush()
+    assert warm.get(question, pool="desk").value in (hit.value, None)
+
+
+def test_a_running_process_learns_from_another(taught):
+    topic = CHINESE[0]
+    with open_cache(taught) as teacher, open_cache(taught) as pupil:
+        pupil.flush()
+        for question in topic["taught"]:
+            teacher.put(question, answer(topic), pool="desk")
+        teacher.flush()
+        pupil.put("Unrelated", "Something else.")
+        pupil.flush()
+        assert by_evidence(pupil.get(topic["taught"][0] + topic["taught"][3], pool="desk"))
+
+
+def test_clear_forgets_the_evidence(warm):
+    warm.clear()
+    for topic in ENGLISH:
+        warm.put(topic["taught"][0], answer(topic), pool="desk")
+    warm.flush()
+    assert served_by_evidence(warm) == 0
+    assert warm.stats().wrong.audits == 0
+
+
+def test_lessons_of_another_normalizer_are_skipped(taught):
+    with open_cache(taught, synonyms={"acct": "account"}) as cache:
+        for topic in ENGLISH:
+            cache.put(topic["taught"][0], answer(topic), pool="desk")
+        cache.flush()
+        assert served_by_evidence(cache) == 0
+
+
+def test_the_journal_holds_no_question_and_may_lack_its_start_or_hold_junk(taught):
+    store = open_store(f"sqlite:///{taught}/cache.db")
+    records = [record for _, record in store.journal.read(Topic.LESSONS, 0, 10_000)]
+    assert not any(word in record for record in records for word in (b"neighbour", b"hotel"))
+    assert max(map(len, records)) < 2000
+    store.journal.erase(Topic.LESSONS)
+    newer = lessons.pack(["a lesson", "of another version"])
+    store.journal.append(Topic.LESSONS, [b"\xff", newer, *records[30:]])
+    store.close()
+    with open_cache(taught) as cache:
+        cache.flush()
+        assert served_by_evidence(cache) > 10
+        assert not cache.stats().errors
