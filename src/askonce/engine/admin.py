@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
-from askonce.engine.admission import LONGEST_INEXACT_QUESTION
+from askonce.admission.policy import LONGEST_INEXACT_QUESTION
 from askonce.engine.counters import Counters
 from askonce.engine.keys import Keys
 from askonce.engine.lookup import Lookup

@@ -194,7 +194,7 @@ class Flow:
         self._desk.flights.supersede(request.address)
         gap = yield from blocking(self._make_room, replace(request, fresh=True))
         miss = Miss(self._desk, gap, None)
-        return (yield from miss.take(Answer(value, data, miss.lineage)))
+        return (yield from miss.take(Answer(value, data, miss.lineage, curated=True)))
 
     def _make_room(self, request: Request) -> Gap:
         for queue in self._queues if request.teach else self._queues[:1]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeAlias
 
-from askonce.engine.admission import LONGEST_INEXACT_QUESTION, MOMENT, is_confidential
+from askonce.admission.policy import LONGEST_INEXACT_QUESTION, MOMENT, screen_reply
 from askonce.engine.counters import Counters
 from askonce.engine.lineage import Lineage
 from askonce.engine.lookup import Gap, Lookup, Site
@@ -41,6 +41,7 @@ class Answer:
     seconds: float = 0.0
     usage: Usage = field(default_factory=Usage)
     exact_only: bool = False
+    curated: bool = False  # given to `put`
     secret: bool = False  # set by `Keeper.keep`
 
 
@@ -82,9 +83,15 @@ class Keeper:
         self, gap: Gap, answer: Answer, done: Future[None] | None, claim: Claim
     ) -> Entry | None:
         """Does no I/O. `done` is set once the returned entry's write has been tried."""
-        if gap.request.kind is not Kind.EMBEDDING and answer.data is not None:
-            answer.secret = is_confidential(gap.request, answer.value)
+        unfit = None
+        if answer.data is not None:
+            unfit = screen_reply(gap.request, answer.value, curated=answer.curated)
+            answer.secret = unfit == "secret"
         if gap.admission is None:
+            return None
+        if unfit and answer.lineage.storable:
+            answer.lineage.storable = False
+            self._counters.add("skipped." + unfit)
             return None
         kept = self._keep(gap, answer, done, claim)
         if isinstance(kept, Entry):
@@ -98,9 +105,6 @@ class Keeper:
         """The entry, or why there is none."""
         if not answer.lineage.storable:
             return "do_not_store"
-        if answer.secret:
-            answer.lineage.storable = False
-            return "secret"
         if answer.data is None:
             return "not_data"
         if len(answer.data) > self.largest_value:

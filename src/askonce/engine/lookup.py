@@ -6,8 +6,7 @@ from functools import partial
 from itertools import compress
 
 from askonce import values
-from askonce.engine import lineage
-from askonce.engine.admission import (
+from askonce.admission.policy import (
     LONGEST_INEXACT_QUESTION,
     MOMENT,
     Admission,
@@ -15,6 +14,7 @@ from askonce.engine.admission import (
     admit,
     excluded,
 )
+from askonce.engine import lineage
 from askonce.engine.counters import Counters
 from askonce.engine.keys import Place
 from askonce.engine.neighbours import Neighbourhood, Neighbours
@@ -187,7 +187,9 @@ class Lookup:
         if gap.cause is Cause.BYPASSED:
             return gap
         try:
-            admission = admit(request)
+            admission = admit(
+                request, self._around.reader.encoder if self._around.indexer else None
+            )
             if isinstance(admission, Refusal):
                 return gap.because(*admission)
             gap.admission = admission

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from askonce.admission.policy import Refusal, admit, excluded
 from askonce.base import BaseCache, Tags
-from askonce.engine.admission import Refusal, admit, excluded
 from askonce.engine.flow import Fulfil
 from askonce.engine.request import Request
 from askonce.errors import AskonceError, SettingError, StoreError, UnsupportedValueError
@@ -100,7 +100,7 @@ class Warmer:
         request = self._target.request(question)
         request.ttl = self._ttl or request.ttl
         request.tags = checked_tags((*request.tags, *self._tags, *item.tags))
-        admission = excluded(request, self._cache.engine.settings.bypass) or admit(request)
+        admission = excluded(request, self._cache.engine.settings.bypass) or admit(request, None)
         if isinstance(admission, Refusal):
             self._skip(item.where, admission.why)
             return None

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 from rapidfuzz.distance import Indel
 
-from askonce.engine.admission import LONGEST_INEXACT_QUESTION
+from askonce.admission.policy import LONGEST_INEXACT_QUESTION
 from askonce.engine.engine import Engine
 from askonce.errors import SettingError
 from askonce.lang.characters import HAN

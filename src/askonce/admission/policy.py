@@ -1,17 +1,37 @@
-"""Which requests may be cached, on which tiers, and for how long."""
+"""Decides which requests and replies may be cached, on which tiers, and for how long."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from askonce.admission.intent import depends_on_the_moment, is_about_the_text, wants_something_new
 from askonce.admission.privacy import holds_a_persons_data, holds_personal_data, holds_secret
-from askonce.engine.request import Request
+from askonce.admission.refusals import is_refusal
+from askonce.encoders.managed import ManagedEncoder
 from askonce.kinds import Cause, Kind
 from askonce.values import as_text
 
 MOMENT = 60.0
 LONGEST_INEXACT_QUESTION = 1_000
 LONGEST_QUESTION = 32 * 2**20
+
+
+class Request(Protocol):
+    """The parts of a request that admission reads."""
+
+    @property
+    def question(self) -> str: ...
+    @property
+    def kind(self) -> Kind: ...
+    @property
+    def exact_only(self) -> bool: ...
+    @property
+    def instructions(self) -> object: ...
+    @property
+    def history(self) -> Sequence[str]: ...
+    @property
+    def material(self) -> Sequence[str]: ...
+    @property
+    def gist(self) -> Callable[[Any], object]: ...
 
 
 class Refusal(NamedTuple):
@@ -33,7 +53,8 @@ def excluded(request: Request, rules: Sequence[Callable[[str], object]]) -> Refu
     return None
 
 
-def admit(request: Request) -> Admission | Refusal:
+def admit(request: Request, encoder: ManagedEncoder | None) -> Admission | Refusal:
+    """The terms on which a request that missed the exact tier is cached. It may block."""
     typed = request.question, *request.history
     if any(map(holds_personal_data, typed)) or any(map(holds_a_persons_data, request.material)):
         return Refusal(Cause.PRIVATE, "The request holds personal data or a secret.")
@@ -44,7 +65,23 @@ def admit(request: Request) -> Admission | Refusal:
     return Admission(brief, _why_exact_only(request))
 
 
-def is_confidential(request: Request, reply: object) -> bool:
+def screen_reply(
+    request: Request, reply: object, *, curated: bool = False
+) -> Literal["secret", "refusal"] | None:
+    """Why the reply must not be stored, if so. A "secret" must not reach another caller either.
+
+    A `curated` reply was given by the cache's owner, not computed.
+    """
+    if request.kind is Kind.EMBEDDING:
+        return None
+    if _is_confidential(request, reply):
+        return "secret"
+    if request.kind is Kind.ANSWER and not curated and isinstance(reply, str) and is_refusal(reply):
+        return "refusal"
+    return None
+
+
+def _is_confidential(request: Request, reply: object) -> bool:
     """Instructions are kept only as a hash, but a reply may repeat a person's data from them."""
     text = _as_written(reply)
     return holds_secret(text) or (
