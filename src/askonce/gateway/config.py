@@ -24,10 +24,14 @@ logger = logging.getLogger("askonce.gateway")
 
 _PREFIX = "ASKONCE_"
 _FILE_VARIABLE = _PREFIX + "CONFIG"
+# What Kubernetes sets in every pod for a Service whose name starts with "askonce".
+_SERVICE_LINK = re.compile(r"_PORT=(tcp|udp|sctp)://|_SERVICE_(HOST|PORT)|_PORT_\d+_(TCP|UDP|SCTP)")
 # By a setting's name or type.
 _WANTED: dict[object, str] = {
     "ttl": "seconds, such as 3600 for an hour",
     "encoder_timeout": "seconds, such as 0.5",
+    "client_timeout": "seconds, such as 30",
+    "upload_bytes": "bytes, such as 256000000",
     "max_error": "a share, such as 0.01 for 1%",
     "max_bytes": "bytes, such as 2000000000",
     "memory_bytes": "bytes, such as 64000000",
@@ -49,6 +53,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     host: Annotated[str, _about("The address to listen on.", min_length=1)] = "127.0.0.1"
     port: Annotated[int, _about("The port to listen on; 0 picks one.", ge=0, le=65535)] = 8787
     workers: Annotated[int, _about("How many processes serve.", ge=1, le=256)] = 1
+    client_timeout: Annotated[float, _about("Seconds to wait for a stalled client.", gt=0)] = 30.0
+    upload_bytes: Annotated[int, _about("A worker's room for large bodies.", ge=2**25)] = 2**27
     store: Annotated[str | None, _about("A store's URL; SQLite in your cache folder.")] = None
     ttl: Annotated[float, _about("An entry's longest life, in seconds.")] = DEFAULT_TTL
     max_error: Annotated[float, _about("The wrong share of inexact hits.")] = DEFAULT_MAX_ERROR
@@ -117,9 +123,11 @@ def _variables() -> Iterator[tuple[str, object, str]]:
     for variable, value in os.environ.items():
         if variable.startswith(_PREFIX) and variable != _FILE_VARIABLE and value:
             name = variable.removeprefix(_PREFIX).lower()
+            if _SERVICE_LINK.search(f"{variable}={value}"):
+                continue
             if _closest(name):
                 yield name, value, variable
-            else:  # Kubernetes, for one, sets variables that are named after a service
+            else:
                 logger.warning("%s is not a setting, and is ignored.", variable)
 
 
