@@ -36,16 +36,16 @@ def _fill(run: Run, entries: int) -> None:
         engine, questions = cache.engine, distinct_questions(run)
         cache.put(next(questions), "An answer.", ttl=10**6, teach=False)
         cache.flush()
-        keys, model = engine.admin.keys(), next(engine.admin.entries())
+        keys, model = engine._admin.keys(), next(engine.entries())
         place = keys.place(None, "", None)
-        held = sum(1 for _ in engine.store.scan())
+        held = sum(1 for _ in engine._store.scan())
         # Well past the questions that an earlier run took, some of which were never stored.
         questions = itertools.islice(questions, held * 11 // 10, None)
         for start in range(held, entries, _BATCH):
             batch = map(
-                engine.reader.question, itertools.islice(questions, min(_BATCH, entries - start))
+                engine._reader.question, itertools.islice(questions, min(_BATCH, entries - start))
             )
-            engine.store.put(
+            engine._store.put(
                 [
                     replace(
                         model,
@@ -134,13 +134,12 @@ def eviction(run: Run) -> None:
         ours = 0
         for item in trace:
             question = f"Item {item:05}"
-            if cache.engine.flow.peek(cache.request(question)):
+            if cache.engine.peek((question, None, "")):
                 ours += 1
             else:
                 cache.get_or_compute(question, str)
         held = sum(
-            cache.engine.flow.peek(cache.request(f"Item {item:05}")) is not None
-            for item in set(trace)
+            cache.engine.peek((f"Item {item:05}", None, "")) is not None for item in set(trace)
         )
     lru, theirs = LRUCache(held), 0
     for item in trace:

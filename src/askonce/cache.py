@@ -10,7 +10,7 @@ from typing import Self
 
 from askonce.base import Tags, Unset
 from askonce.decorators.decorators import Decorators
-from askonce.engine.request import token
+from askonce.engine import token
 from askonce.result import Result
 from askonce.runtime.steps import arun, blocking, run
 from askonce.stats import Stats
@@ -33,9 +33,9 @@ class Cache(Decorators):
         """Look the question up. A miss has `hit` False and `value` None."""
         if max_age is None and type(question) is str:
             address = question, scope if scope is None else token(scope), self._version
-            if (hit := self.engine.tier.quick(address)) is not None:
+            if (hit := self.engine.peek(address)) is not None:
                 return hit
-        return run(self.engine.flow.get(self.request(question, scope, pool=pool, max_age=max_age)))
+        return run(self.engine.get(self.request(question, scope, pool=pool, max_age=max_age)))
 
     def get_or_compute(
         self,
@@ -50,7 +50,7 @@ class Cache(Decorators):
         """Serve the question, calling `compute(question)` on a miss, or always if `fresh`."""
         if not fresh and type(question) is str:
             address = question, scope if scope is None else token(scope), self._version
-            if (hit := self.engine.tier.quick(address)) is not None:
+            if (hit := self.engine.peek(address)) is not None:
                 return hit
         request = self.request(question, scope, pool=pool, ttl=ttl, tags=tags, fresh=fresh)
         return run(self._get_or_compute(request, compute))
@@ -68,7 +68,7 @@ class Cache(Decorators):
     ) -> str | None:
         """Cache a value. Returns the entry's id, or None if a safety rule or an outage forbids."""
         request = self.request(question, scope, pool=pool, ttl=ttl, tags=tags, teach=teach)
-        return run(self.engine.flow.put(request, value)).entry_id
+        return run(self.engine.put(request, value)).entry_id
 
     def invalidate(
         self,
@@ -88,7 +88,7 @@ class Cache(Decorators):
 
     def clear(self) -> None:
         """Drop every entry in the store, and all that was learned."""
-        self.engine.admin.clear()
+        self.engine.clear()
 
     def warm(
         self,
@@ -114,7 +114,7 @@ class Cache(Decorators):
         return transfer.import_entries(self.engine, Path(path))
 
     def stats(self) -> Stats:
-        return self.engine.admin.stats()
+        return self.engine.stats()
 
     def flush(self) -> bool:
         """Wait for the model, pending writes and learning. False if the store lost a write."""
@@ -142,10 +142,10 @@ class AsyncCache(Decorators):
     ) -> Result:
         if max_age is None and type(question) is str:
             address = question, scope if scope is None else token(scope), self._version
-            if (hit := self.engine.tier.quick(address)) is not None:
+            if (hit := self.engine.peek(address)) is not None:
                 return hit
         request = self.request(question, scope, pool=pool, max_age=max_age)
-        return await arun(self.engine.flow.get(request))
+        return await arun(self.engine.get(request))
 
     async def get_or_compute(
         self,
@@ -160,7 +160,7 @@ class AsyncCache(Decorators):
         """`compute` may be async. A plain function runs in a thread."""
         if not fresh and type(question) is str:
             address = question, scope if scope is None else token(scope), self._version
-            if (hit := self.engine.tier.quick(address)) is not None:
+            if (hit := self.engine.peek(address)) is not None:
                 return hit
         request = self.request(question, scope, pool=pool, ttl=ttl, tags=tags, fresh=fresh)
         return await arun(self._get_or_compute(request, compute))
@@ -177,7 +177,7 @@ class AsyncCache(Decorators):
         teach: bool = True,
     ) -> str | None:
         request = self.request(question, scope, pool=pool, ttl=ttl, tags=tags, teach=teach)
-        return (await arun(self.engine.flow.put(request, value))).entry_id
+        return (await arun(self.engine.put(request, value))).entry_id
 
     async def invalidate(
         self,
@@ -194,7 +194,7 @@ class AsyncCache(Decorators):
         await arun(blocking(self._mark_wrong, result))
 
     async def clear(self) -> None:
-        await arun(blocking(self.engine.admin.clear))
+        await arun(blocking(self.engine.clear))
 
     async def warm(
         self,
@@ -218,7 +218,7 @@ class AsyncCache(Decorators):
         return await arun(blocking(transfer.import_entries, self.engine, Path(path)))
 
     async def stats(self) -> Stats:
-        return await arun(blocking(self.engine.admin.stats))
+        return await arun(blocking(self.engine.stats))
 
     async def flush(self) -> bool:
         return await arun(blocking(self.engine.flush))

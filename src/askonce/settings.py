@@ -1,45 +1,73 @@
-"""A cache's settings, checked once."""
+"""The settings of a cache: their one list, and their checks."""
 
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Annotated, Any, TypeAlias
+
+import msgspec
+from msgspec.structs import force_setattr
 
 from askonce.errors import SettingError
 
 BypassRule: TypeAlias = str | re.Pattern[str] | Callable[[str], object]
 
-DEFAULT_TTL = 86_400.0
 DEFAULT_MAX_ERROR = 0.01
 DEFAULT_MAX_BYTES = 2 * 2**30
-DEFAULT_MEMORY_BYTES = 64 * 2**20
 _LONGEST_TTL = 10 * 365 * 86_400.0
 _FEWEST_BYTES = 256 * 2**10
 _MOST_TAGS = 10_000
 _LONGEST_TAG = 2_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    ttl: float = DEFAULT_TTL
-    max_error: float = DEFAULT_MAX_ERROR
-    threshold: float | None = None
-    semantic: bool = True
+def about(description: str, wanted: str | None = None, **limits: Any) -> msgspec.Meta:
+    """Describes a setting for `--help`. `wanted` is the advice given for text of another type."""
+    return msgspec.Meta(description=description, extra={"wanted": wanted}, **limits)
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """Each field is an argument of `Cache` and `AsyncCache`.
+
+    A field with an `about` is also a flag of `askonce serve`, an `ASKONCE_*` variable and a key of
+    the settings file. Where those take another type than Python does, `gateway.config.Config`
+    declares the field again.
+    """
+
+    store: object = "memory://"
+    ttl: Annotated[
+        float, about("An entry's longest life, in seconds.", "seconds, such as 3600 for an hour")
+    ] = 86_400.0
+    max_error: Annotated[
+        float, about("The wrong share of inexact hits.", "a share, such as 0.01 for 1%")
+    ] = DEFAULT_MAX_ERROR
+    version: Annotated[str | int | None, about("The knowledge base's version.")] = None
+    threshold: Annotated[float | None, about("A fixed cosine, instead of learning.")] = None
+    semantic: Annotated[bool, about("Use the semantic tier.")] = True
     encoder: object = None
-    encoder_timeout: float = 1.0
+    encoder_timeout: Annotated[
+        float, about("Seconds to wait for the encoder.", "seconds, such as 0.5")
+    ] = 1.0
     judge: object = None
     index: object = None
-    synonyms: Mapping[str, str] = field(default_factory=dict)
-    stop_words: tuple[str, ...] = ()
-    bypass: tuple[Callable[[str], object], ...] = ()
-    max_bytes: int = DEFAULT_MAX_BYTES
-    memory_bytes: int = DEFAULT_MEMORY_BYTES
-    refresh_ahead: bool = True
-    secret: str = field(default="", repr=False)
+    synonyms: Mapping[str, str] | None = None
+    stop_words: Iterable[str] = ()
+    bypass: BypassRule | Iterable[BypassRule] = ()
+    max_bytes: Annotated[
+        int, about("The size of a SQLite or memory store.", "bytes, such as 2000000000")
+    ] = DEFAULT_MAX_BYTES
+    memory_bytes: Annotated[
+        int, about("The size of the memory tier.", "bytes, such as 64000000")
+    ] = 64 * 2**20
+    refresh_ahead: Annotated[bool, about("Renew hot entries before they expire.")] = True
+    secret: Annotated[str, about("A key for the hashes that name entries.")] = ""
     clock: Callable[[], float] = time.time
 
     def __post_init__(self) -> None:
+        force_setattr(self, "ttl", checked_ttl(self.ttl))
+        force_setattr(self, "stop_words", checked_words("stop_words", self.stop_words))
+        force_setattr(self, "bypass", tuple(_listed(self.bypass)))
+        bypass_tests(self.bypass)
+        checked_version(self.version)
         _require("max_error", self.max_error, "a share from 0 to below 1", lambda x: 0 <= x < 1)
         if self.threshold is not None:
             _require("threshold", self.threshold, "a cosine above 0, up to 1", lambda x: 0 < x <= 1)
@@ -48,15 +76,25 @@ class Settings:
         _require(
             "max_bytes", self.max_bytes, f"at least {_FEWEST_BYTES}", lambda x: x >= _FEWEST_BYTES
         )
-        for name, value in (("semantic", self.semantic), ("refresh_ahead", self.refresh_ahead)):
-            if value not in (True, False):  # "false", from a variable, would turn it on
+        for name, default in zip(self.__struct_fields__, self.__struct_defaults__, strict=True):
+            # "false", from a variable, would turn it on.
+            if isinstance(default, bool) and (value := getattr(self, name)) not in (True, False):
                 raise SettingError(f"{name} must be True or False, not {value!r}")
         if not isinstance(self.secret, str):
             raise SettingError(f"secret must be text, not {type(self.secret).__name__}")
-        if not isinstance(self.synonyms, Mapping) or not all(
-            isinstance(word, str) and word for pair in self.synonyms.items() for word in pair
+        synonyms = {} if self.synonyms is None else self.synonyms
+        if not isinstance(synonyms, Mapping) or not all(
+            isinstance(word, str) and word for pair in synonyms.items() for word in pair
         ):
             raise SettingError("synonyms must map each word to the word that replaces it")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(...)"  # it holds keys
+
+
+def _listed(given: Any) -> list[Any]:
+    """One string is one item, not its letters."""
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
 
 
 def _require(name: str, value: object, wanted: str, holds: Callable[[float], bool]) -> None:
@@ -76,8 +114,7 @@ def checked_version(version: str | int | None) -> str:
 
 
 def checked_words(name: str, words: str | Iterable[str]) -> tuple[str, ...]:
-    """One string is one word, not its letters."""
-    listed = [words] if isinstance(words, str) or not isinstance(words, Iterable) else list(words)
+    listed = _listed(words)
     for word in listed:
         if not isinstance(word, str) or not word:
             raise SettingError(f"{name} must be non-empty strings, not {word!r}")
@@ -97,8 +134,7 @@ def checked_tags(tags: str | Iterable[str]) -> tuple[str, ...]:
 
 def bypass_tests(rules: BypassRule | Iterable[BypassRule]) -> tuple[Callable[[str], object], ...]:
     """Strings are regular expressions that ignore case."""
-    listed = [rules] if isinstance(rules, str) or not isinstance(rules, Iterable) else rules
-    return tuple(map(_bypass_test, listed))
+    return tuple(map(_bypass_test, _listed(rules)))
 
 
 def _bypass_test(rule: BypassRule) -> Callable[[str], object]:

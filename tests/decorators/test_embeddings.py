@@ -60,7 +60,7 @@ def test_values_and_containers_come_back_as_they_were(tmp_path, shape):
 def test_floats_that_fit_take_four_bytes(cache):
     embed, _ = embedder(cache, lambda rows: [row.astype("f4").tolist() for row in rows])
     embed(["a"], size=3072)
-    (entry,) = cache.engine.admin.entries()
+    (entry,) = cache.engine.entries()
     assert len(entry.value) < 3072 * 4 + 64
 
 
@@ -94,7 +94,7 @@ def test_a_wrong_count_is_an_error_and_stores_nothing(cache):
     embed, _ = embedder(cache, lambda rows: rows[1:])
     with pytest.raises(UnsupportedValueError, match="1 vectors for 2 inputs"):
         embed(["a", "b"])
-    assert list(cache.engine.admin.entries()) == []
+    assert list(cache.engine.entries()) == []
 
 
 def test_private_texts_are_embedded_but_not_kept(cache):
@@ -164,7 +164,7 @@ def test_an_async_function_may_call_itself_on_a_part_of_its_batch(cache):
 
 
 def test_a_text_embedded_just_after_a_batch_looked_is_not_embedded_again(cache, monkeypatch):
-    batches, lookup = [], cache.engine.flow._lookup
+    batches, lookup = [], cache.engine._flow._lookup
     search = lookup.search_many
 
     @cache.embeddings()

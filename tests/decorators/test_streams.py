@@ -175,7 +175,7 @@ def test_a_paused_stream_holds_up_no_other_process(tmp_path):
     with Cache(url, semantic=False) as ours, Cache(url, semantic=False) as theirs:
         paused = ours.answers()(stream)(QUESTION)
         next(paused)
-        assert not ours.engine.flow._desk.leases._held
+        assert not ours.engine._flow._desk.leases._held
         assert "".join(theirs.answers()(stream)(QUESTION)) == TEXT
         paused.close()
 

@@ -220,7 +220,7 @@ def test_an_answer_can_be_loaded_where_the_gateway_looks(gateway, upstream, clie
     with open_cache(config) as cache:
         body = json.dumps(client.body(QUESTION)).encode()
         request = request_for(cache, config, client.path, upstream.calls[0].headers, body)
-        run(cache.engine.flow.put(request, value))
+        run(cache.engine.put(request, value))
     hit = client.ask(QUESTION, stream=stream)
     assert (hit.outcome, hit.text, answer_text(value)) == ("exact", "在设置里。", "在设置里。")
     assert answer_text(b"\x04m\0data") is None

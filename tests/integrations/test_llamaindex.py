@@ -119,4 +119,4 @@ def test_an_empty_response_is_not_stored(cache, embedder):
     index = VectorStoreIndex([], embed_model=embedder)
     engine = CachedQueryEngine(index.as_query_engine(llm=Model()), cache, scope="faq")
     engine.query(QUESTION)
-    assert list(cache.engine.admin.entries()) == []
+    assert list(cache.engine.entries()) == []

@@ -129,7 +129,7 @@ def test_the_index_starts_from_a_snapshot_and_the_log(url, tmp_path, monkeypatch
     with Cache(url, semantic=False) as cache:
         cache.put(QUESTION, "In the log.", scope="later")
     with Cache(url) as cache:
-        monkeypatch.delattr(type(cache.engine.store.log), "written")
+        monkeypatch.delattr(type(cache.engine._store.log), "written")
         cache.flush()
         assert cache.get(REWORDED).value == "In the snapshot."
         assert cache.get(REWORDED, scope="later").value == "In the log."
@@ -170,5 +170,5 @@ def test_four_killed_writers_lose_nothing_that_they_flushed(url):
                     cache.get(f"How do I delete file {name}{number:03} in Python?").value == number
                 )
             assert cache.get(f"How can I remove file {name}042 in Python?").value == 42
-        assert len(cache.engine._indexer.index) == len(list(cache.engine.admin.entries()))
+        assert len(cache.engine._indexer.index) == len(list(cache.engine.entries()))
         assert cache.stats().errors == {}

@@ -16,7 +16,7 @@ def scraped(*collectors):
 
 
 def miss_then_hit(cache, model):
-    miss = run(cache.engine.flow.begin(cache.request("A quaint question", model)))
+    miss = run(cache.engine.begin(cache.request("A quaint question", model)))
     run(miss.settle("A quaint answer", usage=Usage(model, 1_000, 100)))
     assert cache.get("A quaint question", scope=model).hit
 

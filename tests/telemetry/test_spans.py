@@ -47,7 +47,7 @@ def test_opentelemetry_is_never_imported_for_the_user():
 
 
 def test_without_a_provider_hits_keep_the_quick_path():
-    check = "print(bool(cache.engine.tier.quick(('A quaint question', None, ''))))"
+    check = "print(bool(cache.engine.peek(('A quaint question', None, ''))))"
     assert printed("import opentelemetry.trace" + A_MISS_AND_A_HIT + check) == "True\n"
 
 

@@ -23,7 +23,7 @@ def explain(
     from askonce.runtime.steps import run
 
     with Cache(threshold=threshold, encoder=encoder) as cache:
-        stored = run(cache.engine.flow.put(cache.request(cached, teach=False), answer))
+        stored = run(cache.engine.put(cache.request(cached, teach=False), answer))
         if stored.entry_id is None:
             why = "Its answer holds a secret." if stored.cause == "fresh" else stored.reason
             typer.echo(f"miss: A is never cached. {why}")

@@ -36,7 +36,7 @@ def stats(
 
 def _totals(settings: Config, *, semantic: bool) -> "Stats":
     with opened(settings, semantic=semantic) as cache:
-        cache.engine.admin.keys()  # raises, with the reason, if the store is away
+        cache.engine.ping()  # raises, with the reason, if the store is away
         cache.flush()  # reads what has been learned
         return cache.stats()
 

@@ -99,7 +99,6 @@ def warm(
 def _decorated(name: str) -> "FunctionTarget":
     from operator import attrgetter
 
-    from askonce.stores.memory import MemoryStore
     from askonce.warming.targets import FunctionTarget
 
     module, _, attribute = name.partition(":")
@@ -109,7 +108,7 @@ def _decorated(name: str) -> "FunctionTarget":
     except (ImportError, AttributeError, ValueError) as error:
         raise SettingError(f"--function {name} must be MODULE:NAME: {error}") from None
     target = FunctionTarget(found)
-    if isinstance(target.layer.cache.engine.store, MemoryStore):
+    if not target.layer.cache.engine.shared:
         raise SettingError(f"{name} is cached in memory, so call cache.warm() in its own process")
     if target.layer.identity.local_because:
         raise SettingError(f"no other process could use the entries of {name}: give it a name=")

@@ -10,9 +10,7 @@ from typing import Any
 
 from askonce.base import BaseCache
 from askonce.decorators.layer import Verdict
-from askonce.engine.flow import Fulfil
-from askonce.engine.miss import Miss
-from askonce.engine.request import Request
+from askonce.engine import Fulfil, Miss, Request
 from askonce.errors import AskonceError, SettingError
 from askonce.gateway import routes
 from askonce.gateway.answers import stored_answer

@@ -9,7 +9,7 @@ from askonce.base import BaseCache
 from askonce.decorators.arguments import texts_in
 from askonce.decorators.layer import Call, Layer, Options, Verdict
 from askonce.decorators.replies import calls_a_tool, field, text_of
-from askonce.engine.request import Request
+from askonce.engine import Request
 from askonce.errors import SettingError
 from askonce.kinds import Kind
 

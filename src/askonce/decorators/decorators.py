@@ -99,4 +99,4 @@ class Decorators(BaseCache):
     ) -> None:
         super()._invalidate(tag, document, question, scope, entry)
         if question is None and scope is not Unset.UNSET and scope is not None:
-            self.engine.admin.invalidate_tags([scope_tag(self, scope)])
+            self.engine.invalidate(tags=[scope_tag(self, scope)])

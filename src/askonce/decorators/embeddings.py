@@ -11,9 +11,7 @@ from msgspec.structs import replace as changed
 
 from askonce.decorators import vectors
 from askonce.decorators.layer import Call, Layer
-from askonce.engine.lineage import Lineage
-from askonce.engine.miss import Miss
-from askonce.engine.request import Request, Token, token
+from askonce.engine import Lineage, Miss, Request, Token, token
 from askonce.errors import UnsupportedValueError
 from askonce.kinds import Cause, Kind, Tier
 from askonce.result import Result
@@ -58,8 +56,8 @@ class EmbeddingLayer(Layer):
             yield from super().invalidate(call)
             return
         batch = _Batch(self, call, False)
-        for key in dict.fromkeys(batch.keys):
-            yield from blocking(self.cache.engine.admin.invalidate_answers_to, batch.request(key))
+        requests = [batch.request(key) for key in dict.fromkeys(batch.keys)]
+        yield from blocking(self.cache.engine.invalidate, requests=requests)
 
 
 class _Batch:
@@ -82,7 +80,7 @@ class _Batch:
         return replace(self._template, question=str.__str__(key[0]), scope=key[1], exact_only=exact)
 
     def serve(self) -> Steps[Result]:
-        quick, version = self._layer.cache.engine.tier.quick, self._template.version
+        quick, version = self._layer.cache.engine.peek, self._template.version
         for key in () if self._fresh else self._inputs:
             if hit := quick((*key, version)):
                 self._results[key] = hit
@@ -99,7 +97,7 @@ class _Batch:
 
         We wait only after settling our own misses, so two batches never wait for each other.
         """
-        flow = self._layer.cache.engine.flow
+        flow = self._layer.cache.engine
         found = yield from flow.begin_many([self.request(key) for key in keys])
         outcomes = dict(zip(keys, found, strict=True))
         self._results |= {key: x for key, x in outcomes.items() if isinstance(x, Result)}

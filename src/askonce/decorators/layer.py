@@ -16,15 +16,12 @@ from askonce.base import BaseCache, Tags
 from askonce.decorators.arguments import Parameters, is_small_constant, texts_in
 from askonce.decorators.identity import Identity, Subject, class_name, is_callable_object
 from askonce.decorators.replies import is_failure
-from askonce.engine.flights import Live
-from askonce.engine.miss import Miss, Ride
-from askonce.engine.request import Request, Token, token
+from askonce.engine import Miss, Request, Ride, Token, token
 from askonce.errors import AskonceError, SettingError, UnsupportedValueError
 from askonce.kinds import Kind
 from askonce.result import Result
 from askonce.runtime.steps import Origin, Steps, blocking
 from askonce.settings import checked_tags, checked_ttl, checked_words
-from askonce.stores.memory import MemoryStore
 
 logger = logging.getLogger("askonce.decorators")
 
@@ -116,7 +113,7 @@ class Layer(Subject):
     def identity(self) -> Identity:
         """Read at the first call, by when the names that the function uses have their values."""
         identity = Identity(self, self.cache)
-        if identity.local_because and not isinstance(self.cache.engine.store, MemoryStore):
+        if identity.local_because and self.cache.engine.shared:
             self.warn(
                 f"captures a {identity.local_because[0]}, so only this process can use its "
                 "entries. To share them, give it a name=, and a scope= for what sets it apart"
@@ -179,7 +176,7 @@ class Layer(Subject):
     def quick(self, subject: object, scope: Token) -> Result | None:
         if type(subject) is not str:
             return None
-        return self.cache.engine.tier.quick((subject, scope, self.cache._version))
+        return self.cache.engine.peek((subject, scope, self.cache._version))
 
     def request(self, call: Call, fresh: bool = False) -> Request:
         if not isinstance(call.subject, str):
@@ -207,14 +204,12 @@ class Layer(Subject):
     def serve(self, call: Call, fresh: bool = False) -> Steps[Result]:
         found = yield from self.begin(call, fresh)
         if isinstance(found, Miss):
-            return (yield from self.cache.engine.flow.lead(found, partial(self.fulfil, call)))
+            return (yield from self.cache.engine.lead(found, partial(self.fulfil, call)))
         assert isinstance(found, Result)  # only callers with a `live` get rides
         return found
 
-    def begin(
-        self, call: Call, fresh: bool, live: Live | None = None
-    ) -> Steps[Result | Miss | Ride]:
-        return self.cache.engine.flow.begin(
+    def begin(self, call: Call, fresh: bool, live: Any = None) -> Steps[Result | Miss | Ride]:
+        return self.cache.engine.begin(
             self.request(call, fresh),
             live=live,
             share=self.waits_for_others or live is not None,
@@ -281,7 +276,7 @@ class Layer(Subject):
         return Verdict(True)
 
     def invalidate(self, call: Call) -> Steps[None]:
-        yield from blocking(self.cache.engine.admin.invalidate_answers_to, self.request(call))
+        yield from blocking(self.cache.engine.invalidate, requests=[self.request(call)])
 
 
 async def _awaited(start: Callable[[], Any]) -> Any:

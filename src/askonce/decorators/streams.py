@@ -9,7 +9,7 @@ from typing import Any
 from askonce.decorators.answers import AnswerLayer
 from askonce.decorators.broadcast import AsyncBroadcast, Broadcast
 from askonce.decorators.layer import Call
-from askonce.engine.miss import Miss, Ride
+from askonce.engine import Miss, Ride
 from askonce.result import Result
 from askonce.runtime.steps import Steps, arun, run
 

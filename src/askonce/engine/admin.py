@@ -1,6 +1,7 @@
 """What an operator does to a cache: invalidate, correct, inspect. All of it may block."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 
 import msgspec
 
@@ -34,6 +35,11 @@ from askonce.stores.base import (
 # Kills nothing: it tells every process to read the new corrections before its next hit.
 CORRECTIONS_MARK = "corrections"
 _MOST_EQUIVALENTS = 1_000
+
+
+def _renamed(entry: Entry, rename: Callable[[bytes], bytes]) -> Entry:
+    names = {field: getattr(entry, field) for field in ("key", "scope", "realm", "pool", "wording")}
+    return msgspec.structs.replace(entry, **{f: rename(name) for f, name in names.items() if name})
 
 
 class Admin:
@@ -174,6 +180,27 @@ class Admin:
         self._writer.worker.drain()
         now = self._settings.clock()
         return (entry for entry in self._store.scan() if entry.expires > now)
+
+    def dump(self) -> Iterator[Entry]:
+        unseal = self.keys().unseal
+        return (_renamed(entry, unseal) for entry in self.entries())
+
+    def load(self, entries: Iterable[Entry]) -> tuple[int, int]:
+        keys, clock = self.keys(), self._settings.clock
+        live = (_renamed(entry, keys.seal) for entry in entries if entry.expires > clock())
+        stored = outdated = 0
+        while batch := list(islice(live, 256)):
+            for entry, held in zip(batch, self._store.get([e.key for e in batch]), strict=True):
+                if entry.alias is not None:
+                    wording = self._around.reader.question(entry.question).wording
+                    entry = msgspec.structs.replace(entry, alias=keys.alias(entry.scope, wording))
+                if held and held.created > entry.created and held.expires > clock():
+                    outdated += 1
+                elif self.restore(entry):
+                    stored += 1
+                else:
+                    raise StoreError("the store could not keep up with the import")
+        return stored, outdated
 
     def restore(self, entry: Entry) -> bool:
         """Write an entry as of now, waiting for room."""

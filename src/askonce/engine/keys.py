@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from askonce import values
 from askonce.engine.request import Token
+from askonce.stores.base import Entry
 
 _ROUNDS = (0, 1, 2, 3)
 _halves = struct.Struct(">QQ")
@@ -68,6 +69,11 @@ class Keys:
             mixer.update(_halves.pack(label, right))
             left, right = right, left ^ int.from_bytes(mixer.digest())
         return _halves.pack(right, left)
+
+
+def has_own_key(entry: Entry) -> bool:
+    """Whether the key of an entry from `Engine.dump` is that of its question."""
+    return entry.key == _digest(entry.scope, entry.question.encode())
 
 
 def _digest(prefix: bytes, data: bytes) -> bytes:

@@ -26,7 +26,7 @@ from askonce.errors import EncoderError, UnsupportedValueError
 from askonce.kinds import Cause, Tier
 from askonce.match.decision import Ask, Decision
 from askonce.result import Pair, Result
-from askonce.settings import Settings
+from askonce.settings import Settings, bypass_tests
 from askonce.stores.base import Entry
 
 
@@ -84,7 +84,7 @@ class Lookup:
         counters: Counters,
         searches: Searches,
     ) -> None:
-        self._rules = settings.bypass
+        self._rules = bypass_tests(settings.bypass)
         self._clock = settings.clock
         self._replica = replica
         self._tier = tier
@@ -107,6 +107,10 @@ class Lookup:
             next(exact) or self._inexact(gap, auditable) if ok else gap
             for gap, ok in zip(gaps, allowed, strict=True)
         ]
+
+    def admit(self, request: Request) -> Admission | Refusal:
+        encoder = self._around.reader.encoder if self._around.indexer else None
+        return excluded(request, self._rules) or admit(request, encoder)
 
     def again(self, gap: Gap) -> Result | None:
         """The exact entry, if someone has stored it since the search."""

@@ -5,7 +5,7 @@ import logging
 from functools import partial
 
 from askonce.base import BaseCache
-from askonce.engine.miss import Miss, Ride
+from askonce.engine import Miss, Ride
 from askonce.gateway.asgi import EVENT_STREAM, JSON, Refused, Send, respond, sized, start, write
 from askonce.gateway.broadcast import Broadcast, Head
 from askonce.gateway.call import Call, Failed
@@ -31,7 +31,7 @@ class Answering:
     async def answer(self, plan: Plan, key: bytes | None, send: Send) -> None:
         """`key` names the request among the ready replies."""
         broadcast = Broadcast()
-        steps = self._engine.flow.begin(
+        steps = self._engine.begin(
             plan.request,
             live=broadcast if plan.wishes.stream else None,
             refresh=partial(self._refresh, plan),

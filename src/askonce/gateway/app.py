@@ -79,7 +79,7 @@ class Gateway:
                 return await self._answering.answer(plan, key, send)
             if isinstance(plan, BatchPlan):
                 return await respond(send, *await Batch(self._cache, self._upstream, plan).reply())
-            self._cache.engine.flow.count_bypass()
+            self._cache.engine.count_bypass()
         return await self._upstream.relay("POST", incoming, incoming.body, send, Cause.BYPASSED)
 
     async def _other(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -3,8 +3,7 @@
 from contextlib import ExitStack
 
 from askonce.base import BaseCache
-from askonce.engine.miss import Miss
-from askonce.engine.request import Usage
+from askonce.engine import Miss, Usage
 from askonce.gateway.asgi import JSON, Refused, Reply, sized
 from askonce.gateway.documents import Json, with_field
 from askonce.gateway.headers import ENTRY, cache_status, forwarded, served
@@ -22,7 +21,7 @@ _LARGEST_REPLY = 256 * 2**20
 
 class Batch:
     def __init__(self, cache: BaseCache, upstream: Upstream, plan: BatchPlan) -> None:
-        self._flow = cache.engine.flow
+        self._flow = cache.engine
         self._upstream = upstream
         self._plan = plan
         self._results: dict[str, Result] = {}

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from askonce.engine.miss import Miss
+from askonce.engine import Miss
 from askonce.gateway import sse
 from askonce.gateway.asgi import LARGEST_BODY, Headers, Refused, Reply, sized
 from askonce.gateway.broadcast import Broadcast, Head

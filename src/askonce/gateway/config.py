@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 from urllib.parse import urlsplit
 
 import msgspec
-from msgspec import Meta
 
 from askonce.errors import SettingError
-from askonce.settings import DEFAULT_MAX_BYTES, DEFAULT_MAX_ERROR, DEFAULT_MEMORY_BYTES, DEFAULT_TTL
+from askonce.settings import Settings, about
 from askonce.telemetry.prices import Price
 
 if TYPE_CHECKING:
@@ -26,74 +25,60 @@ _PREFIX = "ASKONCE_"
 _FILE_VARIABLE = _PREFIX + "CONFIG"
 # What Kubernetes sets in every pod for a Service whose name starts with "askonce".
 _SERVICE_LINK = re.compile(r"_PORT=(tcp|udp|sctp)://|_SERVICE_(HOST|PORT)|_PORT_\d+_(TCP|UDP|SCTP)")
-# By a setting's name or type.
+# The advice for text that does not fit a setting's type, unless the setting has its own.
 _WANTED: dict[object, str] = {
-    "ttl": "seconds, such as 3600 for an hour",
-    "encoder_timeout": "seconds, such as 0.5",
-    "client_timeout": "seconds, such as 30",
-    "upload_bytes": "bytes, such as 256000000",
-    "max_error": "a share, such as 0.01 for 1%",
-    "max_bytes": "bytes, such as 2000000000",
-    "memory_bytes": "bytes, such as 64000000",
-    "prices": 'JSON such as {"my-model": {"input": 0.25, "output": 2}}',
     bool: "true or false",
     tuple[str, ...]: 'a list such as ["one", "two"]',
     dict[str, str]: 'JSON such as {"pw": "password"}',
+    dict[str, Price]: 'JSON such as {"my-model": {"input": 0.25, "output": 2}}',
 }
 
 
-def _about(description: str, **limits: Any) -> Meta:
-    return Meta(description=description, **limits)
+class Config(Settings, frozen=True, kw_only=True):
+    """A cache's `Settings`, and the gateway's own.
 
+    Each field with an `about` is a flag of `askonce serve`, an `ASKONCE_*` variable and a key of
+    the file.
+    """
 
-class Config(msgspec.Struct, frozen=True, kw_only=True):
-    """Each field is a flag of `askonce serve`, an `ASKONCE_*` variable and a key of the file."""
-
-    upstream: Annotated[str | None, _about("The provider's base URL, as its SDK takes it.")] = None
-    host: Annotated[str, _about("The address to listen on.", min_length=1)] = "127.0.0.1"
-    port: Annotated[int, _about("The port to listen on; 0 picks one.", ge=0, le=65535)] = 8787
-    workers: Annotated[int, _about("How many processes serve.", ge=1, le=256)] = 1
-    client_timeout: Annotated[float, _about("Seconds to wait for a stalled client.", gt=0)] = 30.0
-    upload_bytes: Annotated[int, _about("A worker's room for large bodies.", ge=2**25)] = 2**27
-    store: Annotated[str | None, _about("A store's URL; SQLite in your cache folder.")] = None
-    ttl: Annotated[float, _about("An entry's longest life, in seconds.")] = DEFAULT_TTL
-    max_error: Annotated[float, _about("The wrong share of inexact hits.")] = DEFAULT_MAX_ERROR
-    version: Annotated[str | int | None, _about("The knowledge base's version.")] = None
-    threshold: Annotated[float | None, _about("A fixed cosine, instead of learning.")] = None
-    semantic: Annotated[bool, _about("Use the semantic tier.")] = True
-    encoder: Annotated[str | None, _about("A model's folder, or an embedding API's URL.")] = None
-    encoder_model: Annotated[str | None, _about("The model to ask that API for.")] = None
-    encoder_key: Annotated[str | None, _about("That API's key.")] = None
-    encoder_timeout: Annotated[float, _about("Seconds to wait for the encoder.")] = 1.0
-    judge: Annotated[str | None, _about("The base URL of a chat API that compares answers.")] = None
-    judge_model: Annotated[str | None, _about("The model to ask that API for.")] = None
-    judge_key: Annotated[str | None, _about("That API's key.")] = None
-    index: Annotated[str | None, _about("A server-side index's URL.")] = None
-    synonyms: Annotated[dict[str, str], _about("Words and their replacements, as JSON.")] = {}
-    stop_words: Annotated[tuple[str, ...], _about("Words that never change a question.")] = ()
-    bypass: Annotated[tuple[str, ...], _about("Patterns of text that is never cached.")] = ()
-    ignore_headers: Annotated[tuple[str, ...], _about("Headers to leave out of the scope.")] = ()
-    max_bytes: Annotated[int, _about("The size of a SQLite or memory store.")] = DEFAULT_MAX_BYTES
-    memory_bytes: Annotated[int, _about("The size of the memory tier.")] = DEFAULT_MEMORY_BYTES
-    refresh_ahead: Annotated[bool, _about("Renew hot entries before they expire.")] = True
-    secret: Annotated[str, _about("A key for the hashes that name entries.")] = ""
+    upstream: Annotated[str | None, about("The provider's base URL, as its SDK takes it.")] = None
+    host: Annotated[str, about("The address to listen on.", min_length=1)] = "127.0.0.1"
+    port: Annotated[int, about("The port to listen on; 0 picks one.", ge=0, le=65535)] = 8787
+    workers: Annotated[int, about("How many processes serve.", ge=1, le=256)] = 1
+    store: Annotated[str | None, about("A store's URL; SQLite in your cache folder.")] = None
+    encoder: Annotated[str | None, about("A model's folder, or an embedding API's URL.")] = None
+    encoder_model: Annotated[str | None, about("The model to ask that API for.")] = None
+    encoder_key: Annotated[str | None, about("That API's key.")] = None
+    judge: Annotated[str | None, about("The base URL of a chat API that compares answers.")] = None
+    judge_model: Annotated[str | None, about("The model to ask that API for.")] = None
+    judge_key: Annotated[str | None, about("That API's key.")] = None
+    index: Annotated[str | None, about("A server-side index's URL.")] = None
+    synonyms: Annotated[dict[str, str], about("Words and their replacements, as JSON.")] = {}
+    stop_words: Annotated[tuple[str, ...], about("Words that never change a question.")] = ()
+    bypass: Annotated[tuple[str, ...], about("Patterns of text that is never cached.")] = ()
+    ignore_headers: Annotated[tuple[str, ...], about("Headers to leave out of the scope.")] = ()
     log_level: Annotated[
-        Literal["debug", "info", "warning", "error"], _about("debug, info, warning or error.")
+        Literal["debug", "info", "warning", "error"], about("debug, info, warning or error.")
     ] = "info"
-    log_requests: Annotated[bool, _about("Log a line for each request.")] = False
-    admin_token: Annotated[str | None, _about("The admin token; random if not set.")] = None
-    prices: Annotated[dict[str, Price], _about("Per model and million tokens, as JSON.")] = {}
-    currency: Annotated[str, _about("The prices' ISO code.", pattern=r"^[A-Z]{3}\Z")] = "USD"
+    log_requests: Annotated[bool, about("Log a line for each request.")] = False
+    admin_token: Annotated[str | None, about("The admin token; random if not set.")] = None
+    prices: Annotated[dict[str, Price], about("Per model and million tokens, as JSON.")] = {}
+    currency: Annotated[str, about("The prices' ISO code.", pattern=r"^[A-Z]{3}\Z")] = "USD"
 
-    def __repr__(self) -> str:
-        return "Config(...)"  # it holds keys
+
+# Each setting that can be given as text: its type, with its `about`.
+_TYPES: dict[str, Any] = {
+    field.name: field.type
+    for field in sorted(msgspec.structs.fields(Config), key=lambda f: f.name != "upstream")
+    if get_origin(field.type) is Annotated
+}
 
 
 def described() -> Iterator[tuple[str, Any, str]]:
     """Each setting's name, type and description."""
-    for field in msgspec.structs.fields(Config):
-        kind, meta = get_args(field.type)
-        yield field.name, kind, meta.description
+    for name, annotated in _TYPES.items():
+        kind, meta = get_args(annotated)
+        yield name, kind, meta.description
 
 
 def load_config(file: Path | str | None = None, **flags: object) -> Config:
@@ -132,20 +117,20 @@ def _variables() -> Iterator[tuple[str, object, str]]:
 
 
 def _closest(name: str) -> list[str]:
-    return difflib.get_close_matches(name, Config.__struct_fields__, 1, 0.75)
+    return difflib.get_close_matches(name, _TYPES, 1, 0.75)
 
 
 def _converted(name: str, value: object, source: str) -> Any:
-    if name not in Config.__struct_fields__:
+    if name not in _TYPES:
         hint = "".join(f"; did you mean {near}?" for near in _closest(name))
         raise SettingError(f"{source} is not a setting{hint}")
-    kind = Config.__annotations__[name]
+    kind, meta = get_args(_TYPES[name])
     try:
-        if isinstance(value, str) and get_origin(get_args(kind)[0]) in (tuple, dict):
-            return msgspec.json.decode(value, type=kind)
-        return msgspec.convert(value, kind, strict=False)
+        if isinstance(value, str) and get_origin(kind) in (tuple, dict):
+            return msgspec.json.decode(value, type=_TYPES[name])
+        return msgspec.convert(value, _TYPES[name], strict=False)
     except msgspec.DecodeError as error:
-        wanted = _WANTED.get(name) or _WANTED.get(get_args(kind)[0])
+        wanted = meta.extra["wanted"] or _WANTED.get(kind)
         advice = f". Give {wanted}" if wanted else ""
         raise SettingError(f"{source} is not valid: {error}{advice}") from None
 
@@ -171,25 +156,9 @@ def store_url(config: Config) -> str:
 def open_cache(config: Config) -> "Cache":
     from askonce.cache import Cache
 
-    return Cache(
-        store_url(config),
-        ttl=config.ttl,
-        max_error=config.max_error,
-        version=config.version,
-        threshold=config.threshold,
-        semantic=config.semantic,
-        encoder=_encoder(config),
-        encoder_timeout=config.encoder_timeout,
-        judge=_judge(config),
-        index=config.index,
-        synonyms=config.synonyms,
-        stop_words=config.stop_words,
-        bypass=config.bypass,
-        max_bytes=config.max_bytes,
-        memory_bytes=config.memory_bytes,
-        refresh_ahead=config.refresh_ahead,
-        secret=config.secret,
-    )
+    given = {name: getattr(config, name) for name in Settings.__struct_fields__}
+    given.update(store=store_url(config), encoder=_encoder(config), judge=_judge(config))
+    return Cache(**given)
 
 
 def _encoder(config: Config) -> object:

@@ -11,7 +11,7 @@ from hashlib import sha256
 import msgspec
 
 from askonce.base import BaseCache
-from askonce.engine.request import Address
+from askonce.engine import Address
 from askonce.gateway.asgi import Headers, Scope
 from askonce.gateway.headers import served, shapes_a_hit
 from askonce.result import Result
@@ -52,7 +52,7 @@ class ReadyReplies:
         ready = self._replies.get(key)
         if ready is None:
             return None
-        if not self._cache.engine.tier.quick_again(ready.address, ready.result):
+        if not self._cache.engine.peek_again(ready.address, ready.result):
             self._drop(key)
             return None
         if (second := int(ready.result.age or 0)) != ready.second:

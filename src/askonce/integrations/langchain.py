@@ -21,8 +21,7 @@ from askonce.decorators.arguments import texts_in
 from askonce.decorators.decorators import Decorators
 from askonce.decorators.layer import scope_tag
 from askonce.decorators.replies import calls_a_tool, field, is_failure
-from askonce.engine.miss import Miss
-from askonce.engine.request import Request, Usage
+from askonce.engine import Miss, Request, Usage
 from askonce.integrations.naming import name_for
 from askonce.integrations.pairing import OpenMisses
 from askonce.result import Result
@@ -59,7 +58,7 @@ class LLMCache(caches.BaseCache):
 
     def clear(self, **kwargs: Any) -> None:
         """Retires what LangChain's models have stored, and nothing else in the store."""
-        self._cache.engine.admin.invalidate_tags([_TAG])
+        self._cache.engine.invalidate(tags=[_TAG])
 
     async def aclear(self, **kwargs: Any) -> None:
         await arun(blocking(self.clear))
@@ -67,7 +66,7 @@ class LLMCache(caches.BaseCache):
     def _lookup(self, prompt: str, llm_string: str) -> Steps[list[Generation] | None]:
         # LangChain does not say when a call fails, so nobody may wait for this one.
         request = self._request(prompt, llm_string)
-        found = yield from self._cache.engine.flow.begin(request, share=False)
+        found = yield from self._cache.engine.begin(request, share=False)
         if isinstance(found, Result):
             return list(found.value)
         assert isinstance(found, Miss)
@@ -83,7 +82,7 @@ class LLMCache(caches.BaseCache):
             yield from miss.settle(generations, keep=keep, usage=_usage(given), exact_only=calls)
         elif keep and not self._open.lost_any:  # a caller is filling the cache
             request.exact_only |= calls
-            yield from self._cache.engine.flow.put(request, generations)
+            yield from self._cache.engine.put(request, generations)
 
     def _request(self, prompt: str, llm_string: str) -> Request:
         own = self._scope() if callable(self._scope) else self._scope

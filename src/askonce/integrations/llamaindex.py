@@ -24,7 +24,7 @@ from askonce.decorators.documents import documents_in
 from askonce.decorators.layer import Call, Options, Verdict
 from askonce.decorators.replies import field, is_failure, text_of
 from askonce.decorators.wrappers import wrap
-from askonce.engine.miss import Miss
+from askonce.engine import Miss
 from askonce.integrations.naming import name_for
 from askonce.result import Result
 from askonce.runtime.steps import Origin, Steps, arun, run

@@ -5,8 +5,7 @@ import threading
 from collections import OrderedDict
 from typing import NamedTuple
 
-from askonce.engine.miss import Miss
-from askonce.engine.request import Address
+from askonce.engine import Address, Miss
 
 _MOST_BYTES = 64 * 2**20
 _BYTES_EACH = 4_000

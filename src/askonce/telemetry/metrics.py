@@ -46,7 +46,7 @@ class CacheCollector:
         return self._families(Stats.from_counts({}, Estimate(), 0.0, store_ok=True))
 
     def collect(self) -> Iterator[Metric]:
-        return self._families(self._cache.engine.admin.stats())
+        return self._families(self._cache.engine.stats())
 
     def _families(self, stats: Stats) -> Iterator[Metric]:
         yield self._gauge("store_up", "Whether the store answers.", stats.store_ok)

@@ -8,8 +8,7 @@ from typing import Any, Protocol
 from askonce.base import BaseCache
 from askonce.decorators.layer import Call, Layer, Verdict
 from askonce.decorators.wrappers import is_async
-from askonce.engine.flow import Fulfil, computing
-from askonce.engine.request import Request
+from askonce.engine import Fulfil, Request, computing
 from askonce.errors import SettingError
 from askonce.kinds import Kind
 

@@ -9,7 +9,6 @@ import secrets
 import tempfile
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -17,16 +16,15 @@ import msgspec
 from msgspec import UNSET
 
 from askonce import values
-from askonce.engine.engine import Engine
-from askonce.engine.keys import Keys
-from askonce.errors import SettingError, StoreError, UnsupportedValueError
+from askonce.engine import Engine, has_own_key
+from askonce.errors import SettingError, UnsupportedValueError
 from askonce.kinds import Kind
 from askonce.settings import checked_tags
 from askonce.stores.base import Entry
 
 FORMAT = 1
 _LONGEST_LINE = 256 * 2**20
-_BATCH = 256
+
 _Name = Annotated[str, msgspec.Meta(pattern="^([0-9a-f]{32})?$")]
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
 
@@ -66,13 +64,13 @@ class _Line(msgspec.Struct, kw_only=True, omit_defaults=True):
 def export_entries(engine: Engine, path: Path) -> int:
     """The file appears whole or not at all, and only its owner can read it."""
     _check_replaceable(path)
-    keys, count = engine.admin.keys(), 0
+    entries, count = engine.dump(), 0
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".askonce-") as folder:
         draft = Path(folder, "export")
         draft.touch(0o600)
         with draft.open("wb") as file:
-            for entry in engine.admin.entries():
-                file.write(msgspec.json.encode(_line(entry, keys)) + b"\n")
+            for entry in entries:
+                file.write(msgspec.json.encode(_line(entry)) + b"\n")
                 count += 1
             file.flush()
             os.fsync(file.fileno())
@@ -90,10 +88,9 @@ def _check_replaceable(path: Path) -> None:
         raise SettingError(f"{path} is not a file that an export may replace")
 
 
-def _line(entry: Entry, keys: Keys) -> _Line:
+def _line(entry: Entry) -> _Line:
     names: dict[str, Any] = {
-        name: keys.unseal(sealed).hex() if (sealed := getattr(entry, name)) else ""
-        for name in ("key", "scope", "realm", "pool", "wording")
+        name: getattr(entry, name).hex() for name in ("key", "scope", "realm", "pool", "wording")
     }
     kept = ("question", "tags", "created", "expires", "seconds", "model")
     return _Line(
@@ -127,29 +124,16 @@ def import_entries(engine: Engine, path: Path) -> Imported:
     """The whole file is checked first, so a bad line imports nothing."""
     if not path.is_file():
         raise SettingError(f"there is no file {path}")
-    keys = engine.admin.keys()
-    total = sum(1 for _ in _entries(engine, keys, path))
-    engine.flush(for_model=False)
-    live = (e for e in _entries(engine, keys, path) if e.expires > engine.settings.clock())
-    stored = outdated = 0
-    while batch := list(islice(live, _BATCH)):
-        for entry, held in zip(batch, engine.store.get([e.key for e in batch]), strict=True):
-            if held and held.created > entry.created and held.expires > engine.settings.clock():
-                outdated += 1
-            elif engine.admin.restore(entry):
-                stored += 1
-            else:
-                raise StoreError("the store could not keep up with the import")
-    if not engine.flush(for_model=False):
-        raise StoreError("the store lost some of the imported entries")
+    total = sum(1 for _ in _entries(path))
+    stored, outdated = engine.load(_entries(path))
     return Imported(stored, total - stored - outdated, outdated)
 
 
-def _entries(engine: Engine, keys: Keys, path: Path) -> Iterator[Entry]:
+def _entries(path: Path) -> Iterator[Entry]:
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, text in enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1):
             try:
-                entry = _entry(engine, keys, _parsed(text)) if text.strip() else None
+                entry = _entry(_parsed(text)) if text.strip() else None
             except (ValueError, TypeError, RecursionError) as error:
                 raise SettingError(
                     f"{path}, line {number}, is not an entry from askonce export: {error}"
@@ -169,18 +153,10 @@ def _parsed(text: str) -> _Line:
     return line
 
 
-def _entry(engine: Engine, keys: Keys, line: _Line) -> Entry:
-    def sealed(name: str) -> bytes:
-        return keys.seal(bytes.fromhex(name)) if name else b""
-
-    key, scope, alias = sealed(line.key), sealed(line.scope), None
-    if not line.exact_only:
-        if key != keys.key(bytes.fromhex(line.scope), line.question):
-            raise ValueError("its question has been changed; load new questions with warm")
-        alias = keys.alias(scope, engine.reader.question(line.question).wording)
-    return Entry(
-        key=key,
-        scope=scope,
+def _entry(line: _Line) -> Entry:
+    entry = Entry(
+        key=bytes.fromhex(line.key),
+        scope=bytes.fromhex(line.scope),
         value=line.data or values.encode(line.value),
         created=line.created,
         expires=line.expires,
@@ -189,13 +165,16 @@ def _entry(engine: Engine, keys: Keys, line: _Line) -> Entry:
         revision=secrets.randbits(63),
         kind=line.kind.value,
         question=line.question,
-        alias=alias,
-        pool=sealed(line.pool),
+        alias=None if line.exact_only else b"",
+        pool=bytes.fromhex(line.pool),
         tags=checked_tags(line.tags),
         seconds=line.seconds,
         model=line.model,
         input_tokens=line.input_tokens,
         output_tokens=line.output_tokens,
-        realm=sealed(line.realm),
-        wording=sealed(line.wording),
+        realm=bytes.fromhex(line.realm),
+        wording=bytes.fromhex(line.wording),
     )
+    if not (line.exact_only or has_own_key(entry)):
+        raise ValueError("its question has been changed; load new questions with warm")
+    return entry

@@ -7,10 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from askonce.admission.policy import Refusal, admit, excluded
+from askonce.admission.policy import Refusal
 from askonce.base import BaseCache, Tags
-from askonce.engine.flow import Fulfil
-from askonce.engine.request import Request
+from askonce.engine import Fulfil, Request
 from askonce.errors import AskonceError, SettingError, StoreError, UnsupportedValueError
 from askonce.kinds import Cause
 from askonce.result import Result
@@ -81,7 +80,7 @@ class Warmer:
 
     def _jobs(self, faq: Faq) -> list[_Job]:
         """Nothing is stored until each request has been built, and nothing private is sent."""
-        self._cache.engine.admin.keys()  # raises if the store is away
+        self._cache.engine.ping()  # raises if the store is away
         jobs: dict[str, _Job] = {}
         for item in items_of(faq):
             if not item.questions:
@@ -100,7 +99,7 @@ class Warmer:
         request = self._target.request(question)
         request.ttl = self._ttl or request.ttl
         request.tags = checked_tags((*request.tags, *self._tags, *item.tags))
-        admission = excluded(request, self._cache.engine.settings.bypass) or admit(request, None)
+        admission = self._cache.engine.admit(request)
         if isinstance(admission, Refusal):
             self._skip(item.where, admission.why)
             return None
@@ -114,7 +113,7 @@ class Warmer:
         request.tags += verdict.tags
         request.exact_only |= verdict.exact_only
         try:
-            result = yield from self._cache.engine.flow.put(request, value)
+            result = yield from self._cache.engine.put(request, value)
         except UnsupportedValueError as error:
             return self._skip(job.where, f"The answer can't be stored: {error}.")
         return self._count(job, result, "The answer holds a secret.")
@@ -133,7 +132,7 @@ class Warmer:
 
     def _ask(self, job: _Job, fulfil: Fulfil) -> Steps[None]:
         try:
-            result = yield from self._cache.engine.flow.get_or_compute(job.request, fulfil)
+            result = yield from self._cache.engine.fetch(job.request, fulfil)
         except Exception as error:
             self._failures_in_a_row += 1
             # Other people's messages may quote the question or a key.

@@ -9,7 +9,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from askonce import values
-from askonce.engine.engine import Engine
+from askonce.engine import Engine
 from askonce.errors import SettingError, UnsupportedValueError
 from askonce.gateway.answers import answer_text
 from askonce.kinds import Kind
@@ -75,7 +75,7 @@ def search(engine: Engine, wanted: Search) -> Found:
 def _matches(engine: Engine, wanted: Search, found: Found) -> Iterator[Entry]:
     """Keeps the counts of `found` as it goes."""
     needle = wanted.text.strip().casefold()
-    entries = engine.admin.entries()
+    entries = engine.entries()
     rested = began = time.monotonic()
     for entry in entries:
         now = time.monotonic()
@@ -131,10 +131,10 @@ def invalidate(engine: Engine, what: Invalidation) -> None:
     if sum(map(bool, (what.entry, what.tag, what.question, what.everything))) != 1:
         raise SettingError("give exactly one of entry, tag, question and everything")
     if what.entry:
-        engine.admin.invalidate_entry(what.entry)
+        engine.invalidate(entries=[what.entry])
     elif what.tag:
-        engine.admin.invalidate_tags(checked_tags(what.tag))
+        engine.invalidate(tags=checked_tags(what.tag))
     elif what.question:
-        engine.admin.invalidate_wording(what.question)
+        engine.invalidate(questions=[what.question])
     else:
-        engine.admin.clear()
+        engine.clear()

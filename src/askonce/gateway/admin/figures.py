@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from askonce.engine.engine import Engine
+from askonce.engine import Engine
 from askonce.errors import StoreError
 from askonce.estimate import Estimate
 from askonce.gateway.config import Config, store_url
@@ -57,7 +57,7 @@ class History(Struct):
 
 
 def overview(engine: Engine, config: Config) -> Overview:
-    stats = engine.admin.stats()
+    stats = engine.stats()
     saved = savings(stats, config.prices)
     money = sum(saving.money or 0.0 for saving in saved) if config.prices else None
     return Overview(stats, saved, money, config.currency, _health(engine, config, stats.store_ok))
@@ -69,7 +69,7 @@ def _health(engine: Engine, config: Config, store_ok: bool) -> Health:
         return health
     now, began = _minute(engine), time.perf_counter()
     try:
-        minutes = engine.store.tally.by_minute(now - _RECENT_MINUTES + 1, now)
+        minutes = engine.counts_by_minute(now - _RECENT_MINUTES + 1, now)
     except StoreError:
         return health
     health.milliseconds = (time.perf_counter() - began) * 1e3
@@ -88,7 +88,7 @@ def history(engine: Engine, period: Period) -> History:
     # Steps keep their bounds from one call to the next, so that the chart holds still.
     last = now - now % width
     first = last - (max(period.minutes // width, 1) - 1) * width
-    minutes = engine.store.tally.by_minute(first, now)
+    minutes = engine.counts_by_minute(first, now)
     steps = []
     for start in range(first, last + 1, width):
         stats = _summed(minutes.get(minute, {}) for minute in range(start, start + width))

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from rapidfuzz.distance import Indel
 
 from askonce.admission.policy import LONGEST_INEXACT_QUESTION
-from askonce.engine.engine import Engine
+from askonce.engine import Engine
 from askonce.errors import SettingError
 from askonce.lang.characters import HAN
 from askonce.result import Pair
@@ -57,7 +57,7 @@ class Correction(Struct, forbid_unknown_fields=True):
 
 def recent_hits(engine: Engine, newest: Newest) -> Hits:
     # Each worker reports a pair for itself. The record that says "wrong" wins, then the newest.
-    pairs = sorted(engine.admin.recent_hits(), key=attrgetter("wrong", "at"))
+    pairs = sorted(engine.recent_hits(), key=attrgetter("wrong", "at"))
     distinct = {(pair.asked, pair.key): pair for pair in pairs}.values()
     return Hits([_shown(pair) for pair in nlargest(newest.limit, distinct, attrgetter("at"))])
 
@@ -75,7 +75,7 @@ def mark_wrong(engine: Engine, correction: Correction) -> None:
         pair = None
     if pair is None or not _could_be_ours(pair):
         raise SettingError("ticket is not the ticket of a hit")
-    engine.admin.strike(pair)
+    engine.mark_wrong(pair, listed=True)
 
 
 def _could_be_ours(pair: Pair) -> bool:

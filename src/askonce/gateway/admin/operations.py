@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from askonce.engine.engine import Engine
+from askonce.engine import Engine
 from askonce.gateway.admin import entries, figures, hits
 from askonce.gateway.config import Config
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
-from askonce.engine.request import Usage
+from askonce.engine import Usage
 from askonce.gateway import sse
 from askonce.gateway.documents import Json, decode_object, encode
 

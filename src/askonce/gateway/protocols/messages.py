@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterator
 
-from askonce.engine.request import Usage
+from askonce.engine import Usage
 from askonce.gateway.documents import Json, decode_object, encode
 from askonce.gateway.protocols.base import (
     Assembler,

@@ -1,0 +1,45 @@
+"""The one registry of what must happen around `os.fork`.
+
+A child has only the thread that forked, so other threads' locks may stay held for ever, and it
+shares its parent's sockets and files.
+"""
+
+import os
+import weakref
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+T = TypeVar("T")
+Hook: TypeAlias = Callable[[], object]
+
+_renewals: weakref.WeakKeyDictionary[Any, Callable[[Any], object]] = weakref.WeakKeyDictionary()
+_child_hooks: list[Hook] = []
+
+
+def on_fork(
+    *, before: Hook | None = None, parent: Hook | None = None, child: Hook | None = None
+) -> None:
+    """Call these before each fork, and after it in either process. For a module's own state."""
+    if hasattr(os, "register_at_fork") and before and parent:
+        os.register_at_fork(before=before, after_in_parent=parent)
+    if child:
+        _child_hooks.append(child)
+
+
+def renew_in_child(owner: T, renew: Callable[[T], object]) -> None:
+    """Call `renew(owner)` in each child, for as long as the owner lives.
+
+    Owners are renewed after the modules' hooks, and in the order in which they were registered.
+    """
+    _renewals[owner] = renew
+
+
+def _after_fork_in_child() -> None:
+    for hook in _child_hooks:
+        hook()
+    for owner, renew in list(_renewals.items()):
+        renew(owner)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork_in_child)
