@@ -2,8 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+FLOORS ?= $(VENV)/floors
 
-.PHONY: run test lint format
+.PHONY: run test floors lint format
 
 run: $(VENV)/.base
 	$(BIN)/askonce serve $(ARGS)
@@ -11,6 +12,14 @@ run: $(VENV)/.base
 test: lint
 	$(BIN)/python scripts/get_servers.py
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# The tests again, in a venv of their own, with each dependency at its lower bound.
+floors: $(VENV)/.dev
+	$(PYTHON) -m venv --clear $(FLOORS)
+	$(BIN)/python scripts/floors.py > $(FLOORS)/constraints.txt
+	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/constraints.txt --editable '.[dev]'
+	$(BIN)/python scripts/get_servers.py
+	$(FLOORS)/bin/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

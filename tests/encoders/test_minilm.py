@@ -145,7 +145,7 @@ def test_without_the_model_the_other_tiers_serve_and_the_log_says_why(tmp_path):
     logged = "import logging; logging.basicConfig()\n" + script
     done = python(logged, HF_HUB_OFFLINE="1", **homes)
     assert done.stdout == "normalized\n"
-    assert done.stderr.count("LocalEntryNotFoundError") == 1
+    assert done.stderr.count("set HF_ENDPOINT") == 1
 
 
 def test_a_folder_with_another_model_is_refused(tmp_path, monkeypatch, caplog):

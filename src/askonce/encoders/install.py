@@ -8,11 +8,16 @@ import hashlib
 import os
 import shutil
 import sys
+import threading
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
 from askonce.encoders import files
+from askonce.errors import EncoderError
+
+_HUB_TIMEOUT = 15
 
 
 def install(target: Path, source: Path | None = None) -> None:
@@ -35,12 +40,20 @@ def install(target: Path, source: Path | None = None) -> None:
 
 
 def download() -> Path:
-    from huggingface_hub import hf_hub_download
+    """Fetch the published files into Hugging Face's cache, and return their folder."""
+    import huggingface_hub as hub
 
-    paths = [
-        hf_hub_download(files.MODEL, name, revision=files.REVISION, token=False)
-        for name in files.PUBLISHED
-    ]
+    options: dict[str, Any] = {"repo_id": files.MODEL, "revision": files.REVISION}
+    try:
+        if not all(hub.try_to_load_from_cache(filename=n, **options) for n in files.PUBLISHED):
+            # A download retries a silent hub for minutes. This call fails after one timeout.
+            url = hub.hf_hub_url(filename=files.PUBLISHED[0], **options)
+            hub.get_hf_file_metadata(url, token=False, timeout=_HUB_TIMEOUT)
+        paths = [hub.hf_hub_download(filename=n, token=False, **options) for n in files.PUBLISHED]
+    except Exception as error:
+        raise EncoderError(
+            f"the download failed ({type(error).__name__}: {error}). {files.HUB_ADVICE}"
+        ) from None
     return Path(paths[0]).parent
 
 
@@ -57,11 +70,19 @@ def _fill(draft: Path, source: Path) -> None:
             os.fsync(file.fileno())
 
 
+def _exit_with_parent() -> None:
+    """The parent holds our standard input open, so it closes however the parent ends."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    if files.CHILD_VARIABLE in os.environ:
+        threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         install(*map(Path, sys.argv[1:]))
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
-        print(f"{type(error).__name__}: {error}")
+        print(error if isinstance(error, EncoderError) else f"{type(error).__name__}: {error}")
         sys.exit(1)

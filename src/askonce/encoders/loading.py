@@ -1,21 +1,19 @@
 """Loading an encoder in the background, and trying again when that fails."""
 
 import logging
-import os
 import threading
 import time
-import weakref
 from collections.abc import Callable
 
 from askonce.encoders.base import Encoder
 from askonce.encoders.native import native_call
 from askonce.encoders.turns import Turns
+from askonce.runtime.forks import renew_in_child
 
 _FIRST_PAUSE = 2.0
 _LONGEST_PAUSE = 300.0
 
 _log = logging.getLogger("askonce.encoder")
-_loaders: "weakref.WeakSet[Loader]" = weakref.WeakSet()
 
 
 class Loader:
@@ -29,7 +27,7 @@ class Loader:
         self._pause = _FIRST_PAUSE
         self._retry_at = 0.0
         self._forget_threads()
-        _loaders.add(self)
+        renew_in_child(self, Loader._forget_threads)
 
     def _forget_threads(self) -> None:
         self.turns = Turns(self._places)
@@ -70,12 +68,3 @@ class Loader:
             self.failed = True
         finally:
             idle.set()
-
-
-def _after_fork() -> None:
-    for loader in _loaders:
-        loader._forget_threads()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)

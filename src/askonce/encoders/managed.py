@@ -33,7 +33,8 @@ class ManagedEncoder:
 
     _texts_in_a_turn = 1
 
-    def __init__(self, loader: Loader, timeout: float) -> None:
+    def __init__(self, loader: Loader, timeout: float, *, installed: bool = True) -> None:
+        self.installed = installed  # False if the model had yet to be downloaded or converted
         self._loader = loader
         self._timeout = timeout
 
@@ -163,7 +164,7 @@ def _identified(encoder: Encoder) -> Encoder:
 
 
 def _load_built_in(source: Path | None) -> Encoder:
-    folder = files.converted_folder(source)
+    folder = files.ensure_installed(source)
     with no_fork, native_call:
         from askonce.encoders.minilm import MiniLM
 
@@ -206,4 +207,5 @@ def load_encoder(spec: object = None, *, timeout: float = 1.0) -> ManagedEncoder
     # One core is left to the requests that need no encoding.
     places = max(1, min(8, (os.cpu_count() or 1) - 1))
     loader = _built_in.setdefault(source, Loader(partial(_load_built_in, source), places))
-    return ManagedEncoder(loader, timeout)
+    installed = files.is_converted(files.converted_folder(source))
+    return ManagedEncoder(loader, timeout, installed=installed)

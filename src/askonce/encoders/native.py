@@ -5,11 +5,11 @@ then aborts the process. A fork during an import leaves the child waiting on it 
 """
 
 import atexit
-import os
 import threading
 import time
 
 from askonce.errors import EncoderError
+from askonce.runtime.forks import on_fork
 
 
 class _Calls:
@@ -38,8 +38,5 @@ native_call = _Calls()
 no_fork = threading.Lock()
 
 atexit.register(native_call.finish)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=no_fork.release
-    )
-    os.register_at_fork(after_in_child=native_call.running.clear)
+on_fork(before=no_fork.acquire, parent=no_fork.release, child=no_fork.release)
+on_fork(child=native_call.running.clear)

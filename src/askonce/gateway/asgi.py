@@ -1,4 +1,4 @@
-"""The little of HTTP that the gateway needs, straight on ASGI."""
+"""Helpers to read requests and send replies on bare ASGI, with no web framework."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, MutableMapping
@@ -16,6 +16,7 @@ App: TypeAlias = Callable[[Scope, Receive, Send], Awaitable[None]]
 JSON = (b"content-type", b"application/json")
 EVENT_STREAM = (b"content-type", b"text/event-stream; charset=utf-8")
 LARGEST_BODY = 32 * 2**20
+_ORDINARY_BODY = 2**20  # always admitted, so that uploads can't crowd out plain questions
 _QUICK_BYTES = 64 * 2**10
 
 
@@ -51,9 +52,35 @@ async def respond(send: Send, status: int, headers: Headers, body: bytes) -> Non
     await send({"type": "http.response.body", "body": body})
 
 
+class UploadBudget:
+    """Bounds the bytes of large request bodies that this process holds at one time.
+
+    A body counts as it arrives, so a stalled upload takes no more room than it has sent.
+    """
+
+    def __init__(self) -> None:
+        self.limit = 4 * LARGEST_BODY
+        self._held: dict[object, int] = {}  # by the task that serves the request
+
+    def hold(self, size: int, expected: int) -> None:
+        """Count `size` bytes until the current request ends. Refuse if `expected` can't fit."""
+        task = asyncio.current_task()
+        assert task is not None
+        if task not in self._held:
+            task.add_done_callback(self._held.pop)
+        self._held[task] = 0
+        if sum(self._held.values()) + expected > self.limit:
+            raise Refused(503, "Too many large requests are open. Retry, or raise upload_bytes.")
+        self._held[task] = size
+
+
+upload_budget = UploadBudget()
+
+
 async def read_body(scope: Scope, receive: Receive, largest: int = LARGEST_BODY) -> bytes:
+    """Read a request's whole body, within the limits on one body and on all together."""
     parts: list[bytes] = []
-    size = 0
+    size = promised = 0
     while True:
         message = await receive()
         if message["type"] != "http.request":
@@ -61,21 +88,24 @@ async def read_body(scope: Scope, receive: Receive, largest: int = LARGEST_BODY)
         parts.append(message["body"])
         if not (size or message.get("more_body")):
             return parts[-1]
-        promised = 0 if size else int(dict(scope["headers"]).get(b"content-length", 0))
+        promised = promised or int(dict(scope["headers"]).get(b"content-length", 0))
         size += len(parts[-1])
-        if max(size, promised) > largest:
+        if (expected := max(size, promised)) > largest:
             raise Refused(413, f"The request body is over {largest // 2**20} MB.")
+        if expected > _ORDINARY_BODY:
+            upload_budget.hold(size, expected)
         if not message.get("more_body"):
             return b"".join(parts)
 
 
 async def disconnection(receive: Receive) -> None:
+    """Return when the client disconnects."""
     while (await receive())["type"] != "http.disconnect":
         pass
 
 
 async def unless(gone: Coroutine[Any, Any, None], work: Awaitable[None]) -> None:
-    """Do the work, but cancel it if the client goes: a server only tells who asks."""
+    """Run `work`, and cancel it if `gone` ends first, as it does when the client disconnects."""
     task = asyncio.current_task()
     assert task is not None
     working = True
@@ -97,7 +127,7 @@ async def unless(gone: Coroutine[Any, Any, None], work: Awaitable[None]) -> None
 
 
 async def sized(size: int, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Work on a large body goes to a thread, so that other requests keep moving."""
+    """Call the function, in a thread if `size` is large, so that other requests keep moving."""
     if size <= _QUICK_BYTES:
         return function(*args, **kwargs)
     return await asyncio.to_thread(function, *args, **kwargs)

@@ -45,6 +45,8 @@ class Config(Settings, frozen=True, kw_only=True):
     host: Annotated[str, about("The address to listen on.", min_length=1)] = "127.0.0.1"
     port: Annotated[int, about("The port to listen on; 0 picks one.", ge=0, le=65535)] = 8787
     workers: Annotated[int, about("How many processes serve.", ge=1, le=256)] = 1
+    client_timeout: Annotated[float, about("Seconds to wait for a stalled client.", gt=0)] = 30.0
+    upload_bytes: Annotated[int, about("A worker's room for large bodies.", ge=2**25)] = 2**27
     store: Annotated[str | None, about("A store's URL; SQLite in your cache folder.")] = None
     encoder: Annotated[str | None, about("A model's folder, or an embedding API's URL.")] = None
     encoder_model: Annotated[str | None, about("The model to ask that API for.")] = None

@@ -1,23 +1,33 @@
-"""Takes the port, and runs the gateway in this process or in several."""
+"""Binds the port, and runs the gateway in this process or in several supervised workers."""
 
+import logging
 import multiprocessing
 import os
 import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
 
 from askonce.errors import AskonceError, SettingError
 from askonce.gateway.config import Config
+from askonce.telemetry.logs import log_as_json
+
+logger = logging.getLogger("askonce.gateway")
+
+# From SIGTERM to the end of a worker. Kubernetes kills a pod after 30 seconds by default.
+SECONDS_TO_EXIT = 24.0
+_FIRST_BACKOFF, _MAX_BACKOFF = 0.5, 30.0
+_HEALTHY_SECONDS = 60.0  # a worker that lived this long resets the back-off
 
 
 def launch(config: Config, announce: Callable[[str], None]) -> None:
-    """`announce` is given the gateway's URL when the port opens."""
-    with _bound(config.host, config.port) as listener:
+    """Run the gateway until it is told to stop. `announce` gets its URL when the port opens."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with _bind(config.host, config.port) as listener, suppress(KeyboardInterrupt):
         host = f"[{config.host}]" if ":" in config.host else config.host
 
         def open_port() -> None:
@@ -25,13 +35,13 @@ def launch(config: Config, announce: Callable[[str], None]) -> None:
             announce(f"http://{host}:{listener.getsockname()[1]}")
 
         if config.workers == 1:
-            _work(config, listener, open_port)
+            _run_worker(config, listener, open_port)
         else:
             _supervise(config, listener, open_port)
 
 
-def _bound(host: str, port: int) -> socket.socket:
-    """Binding shows a busy port at once. Connections are refused until `listen`."""
+def _bind(host: str, port: int) -> socket.socket:
+    """Take the port early, so that a busy one shows at once. It opens only with `listen`."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, sys.platform != "win32")
@@ -43,75 +53,108 @@ def _bound(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _work(config: Config, listener: socket.socket, when_ready: Callable[[], None]) -> None:
-    from askonce.gateway.server import work  # a supervisor needs none of this
+def _run_worker(config: Config, listener: socket.socket, when_ready: Callable[[], None]) -> None:
+    from askonce.gateway.server import run_worker  # a supervisor needs none of its imports
 
-    work(config, listener, when_ready)
+    run_worker(config, listener, when_ready)
+
+
+class _WorkerProcess:
+    """The supervisor's handle on a worker.
+
+    The worker sends None through the pipe when it is ready, or the error that stopped it. It
+    serves once it gets None back, and stops when the pipe closes.
+    """
+
+    def __init__(self, config: Config, listener: socket.socket, backoff: float = 0.0) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.pipe, theirs = context.Pipe()
+        self.process = context.Process(target=_worker_main, args=(config, listener, theirs))
+        self.process.start()
+        theirs.close()
+        self._started = time.monotonic()
+        self._backoff = backoff
+
+    def failure(self) -> Exception | None:
+        """Wait for the worker's next message. None means that it is ready."""
+        try:
+            error: Exception | None = self.pipe.recv()
+        except (EOFError, OSError):
+            return AskonceError("a worker ended unexpectedly")
+        return error
+
+    def let_serve(self) -> None:
+        with suppress(OSError):  # if it has just died, the next `failure` says so
+            self.pipe.send(None)
+
+    def next_backoff(self) -> float:
+        """How long to wait before replacing this worker."""
+        if time.monotonic() - self._started > _HEALTHY_SECONDS:
+            return 0.0
+        return min(2 * self._backoff or _FIRST_BACKOFF, _MAX_BACKOFF)
 
 
 def _supervise(config: Config, listener: socket.socket, open_port: Callable[[], None]) -> None:
-    """A worker that dies is replaced. One that can't start ends the gateway."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    workers: dict[Connection, BaseProcess] = {}
-
-    def start(count: int, when_ready: Callable[[], None] = lambda: None) -> None:
-        started = dict(_spawn(config, listener) for _ in range(count))
-        workers.update(started)
-        for line in started:
-            _await_readiness(line)
-        when_ready()
-        for line in started:
-            line.send(None)
-
+    """Start the workers and keep them running. Only a failure of the first start is fatal."""
+    log_as_json(config.log_level)
+    workers: list[_WorkerProcess] = []
     try:
-        with suppress(KeyboardInterrupt):
-            start(config.workers, open_port)
-            while True:
-                ended = wait(list(workers))
-                for line in [line for line in workers if line in ended]:
-                    workers.pop(line).join()
-                    print("askonce: a worker ended, and is being replaced", file=sys.stderr)
-                    start(1)
+        workers.extend(_WorkerProcess(config, listener) for _ in range(config.workers))
+        for worker in workers:
+            if error := worker.failure():
+                raise error
+        open_port()
+        for worker in workers:
+            worker.let_serve()
+        _replace_dead_workers(workers, config, listener)
     finally:
         listener.close()
-        for line in workers:
-            line.close()
-        for process in workers.values():
-            process.terminate()
-        for process in workers.values():
-            process.join()
+        _stop(workers)
 
 
-def _spawn(config: Config, listener: socket.socket) -> tuple[Connection, BaseProcess]:
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=_be_worker, args=(config, listener, theirs))
-    process.start()
-    theirs.close()
-    return ours, process
+def _replace_dead_workers(
+    workers: list[_WorkerProcess], config: Config, listener: socket.socket
+) -> None:
+    planned: list[tuple[float, float]] = []  # when to start a replacement, and its back-off
+    while True:
+        timeout = max(0.0, min(planned)[0] - time.monotonic()) if planned else None
+        readable = wait([worker.pipe for worker in workers], timeout)
+        for worker in [worker for worker in workers if worker.pipe in readable]:
+            if error := worker.failure():
+                backoff = worker.next_backoff()
+                logger.warning("A worker is replaced in %g s: %s", backoff, error)
+                planned.append((time.monotonic() + backoff, backoff))
+                _stop([worker])
+                workers.remove(worker)
+            else:
+                worker.let_serve()
+        while planned and (first := min(planned))[0] <= time.monotonic():
+            planned.remove(first)
+            workers.append(_WorkerProcess(config, listener, first[1]))
 
 
-def _await_readiness(line: Connection) -> None:
-    try:
-        error = line.recv()
-    except EOFError:
-        error = AskonceError("a worker ended while it was starting")
-    if error:
-        raise error
+def _stop(workers: list[_WorkerProcess]) -> None:
+    deadline = time.monotonic() + SECONDS_TO_EXIT + 0.5  # a worker keeps its own deadline first
+    for worker in workers:
+        worker.pipe.close()
+        worker.process.terminate()
+    for worker in workers:
+        worker.process.join(max(0.0, deadline - time.monotonic()))
+        worker.process.kill()
 
 
-def _be_worker(config: Config, listener: socket.socket, line: Connection) -> None:
-    def end_with_supervisor() -> None:
-        line.poll(None)
+def _worker_main(config: Config, listener: socket.socket, pipe: Connection) -> None:
+    def stop_with_supervisor() -> None:
+        pipe.poll(None)
         os.kill(os.getpid(), signal.SIGTERM)
 
-    def report() -> None:
-        line.send(None)
-        line.recv()
-        threading.Thread(target=end_with_supervisor, daemon=True).start()
+    def report_ready() -> None:
+        pipe.send(None)
+        pipe.recv()
+        threading.Thread(target=stop_with_supervisor, daemon=True).start()
 
     with suppress(KeyboardInterrupt, EOFError, BrokenPipeError):
         try:
-            _work(config, listener, report)
+            _run_worker(config, listener, report_ready)
         except (AskonceError, OSError) as error:
-            line.send(error)
+            pipe.send(error)

@@ -27,7 +27,10 @@ def observed(app: App, config: Config) -> App:
 
 
 class Observed:
-    """A path or a query may hold a key, so a request is named only by its protocol."""
+    """Wraps an ASGI app to log and trace its requests.
+
+    A path or a query may hold a key, so a request is named only by its protocol.
+    """
 
     def __init__(self, app: App, tracer: "Tracer | None", logs: bool) -> None:
         self._app = app
@@ -81,7 +84,7 @@ class Observed:
 
 
 def _outcome(start: MutableMapping[str, Any]) -> dict[str, Any]:
-    """Of headers with one name the last counts, and ours come after the upstream's."""
+    """Read the log fields from a reply's headers. Ours come last, and so hide the upstream's."""
     headers, outcome = dict(start["headers"]), {"status": start["status"]}
     cache, *parameters = headers.get(b"cache-status", b"").decode("latin-1").split("; ")
     if cache != "askonce":

@@ -1,82 +1,98 @@
-"""One process of the gateway, from its socket to its last write."""
+"""Runs one worker process of the gateway: start-up, serving and shutdown."""
 
 import asyncio
 import gc
+import logging
+import os
 import signal
 import socket
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
+from types import FrameType
+from typing import Any, cast
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from askonce.cache import Cache
 from askonce.gateway.admin.app import AdminApp
 from askonce.gateway.app import Gateway
+from askonce.gateway.asgi import upload_budget
 from askonce.gateway.config import Config, open_cache
+from askonce.gateway.connections import LimitedProtocol
+from askonce.gateway.launch import SECONDS_TO_EXIT
 from askonce.gateway.observing import observed
 from askonce.lang.reading import warm_up
 from askonce.telemetry.logs import log_as_json
 
-_SECONDS_TO_FINISH = 20
-_SECONDS_TO_CATCH_UP = 2
-_LARGEST_HEAD = 256 * 2**10
+logger = logging.getLogger("askonce.gateway")
+
+_SECONDS_FOR_OPEN_REQUESTS = 20
+_SECONDS_FOR_INDEX = 2
+_SECONDS_FOR_MODEL = 30
 _BACKLOG = 2_048
 # Longer than clients and load balancers keep an idle connection, so that they close it first.
 _IDLE_SECONDS = 75
 
 
-def work(config: Config, listener: socket.socket, when_ready: Callable[[], None]) -> None:
-    """`when_ready` is called once requests can be served, just before the first is taken."""
+def run_worker(config: Config, listener: socket.socket, when_ready: Callable[[], None]) -> None:
+    """Serve until SIGTERM or SIGINT. `when_ready` is called just before the first request."""
     log_as_json(config.log_level)
-    _allow_many_connections()
-    with open_cache(config) as cache:
-        _get_ready(cache)
+    _raise_open_file_limit()
+    upload_budget.limit = config.upload_bytes
+    options = _uvicorn_options(config)
+    # The cache closes first: closing the loop waits for threads that a locked store may hold up.
+    runner = asyncio.Runner(loop_factory=options.get_loop_factory())
+    with runner, open_cache(config) as cache:
+        _warm_up(cache)
         gc.freeze()  # the collector need never walk the dictionaries again
-        options = uvicorn.Config(
-            "",
-            http=_BoundedHead,
-            interface="asgi3",
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            log_level="warning",
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            date_header=False,
-            backlog=_BACKLOG,
-            timeout_keep_alive=_IDLE_SECONDS,
-            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
-        )
-        with asyncio.Runner(loop_factory=options.get_loop_factory()) as runner:
-            runner.run(_serve(config, cache, options, listener, when_ready))
+        runner.run(_serve(config, cache, options, listener, when_ready))
 
 
-def _get_ready(cache: Cache) -> None:
-    """The model is waited for. A large index goes on loading while requests are served."""
-    catching_up = threading.Thread(target=cache.flush, name="askonce-start", daemon=True)
-    catching_up.start()
+def _uvicorn_options(config: Config) -> uvicorn.Config:
+    return uvicorn.Config(
+        "",
+        http=cast(Any, partial(LimitedProtocol, client_timeout=config.client_timeout)),
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        backlog=_BACKLOG,
+        timeout_keep_alive=_IDLE_SECONDS,
+        timeout_graceful_shutdown=_SECONDS_FOR_OPEN_REQUESTS,
+    )
+
+
+def _warm_up(cache: Cache) -> None:
+    """Wait for a model that only has to be loaded. A download or a large index goes on behind."""
+    loading = threading.Thread(target=cache.flush, name="askonce-start", daemon=True)
+    loading.start()
     warm_up()
-    if cache.engine.settings.semantic:
-        cache.engine.encoder.wait()
-    catching_up.join(_SECONDS_TO_CATCH_UP)
+    if cache.engine.settings.semantic and cache.engine.encoder.installed:
+        cache.engine.encoder.wait(_SECONDS_FOR_MODEL)
+    loading.join(_SECONDS_FOR_INDEX)
 
 
-class _BoundedHead(HttpToolsProtocol):
-    """httptools alone would gather a request's headers without end."""
+class _Server(uvicorn.Server):
+    """Ends the process `SECONDS_TO_EXIT` after it is told to stop, whatever is still pending."""
 
-    _head_bytes = 0
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if not self.should_exit:
+            deadline = threading.Timer(SECONDS_TO_EXIT, _exit_now)
+            deadline.daemon = True
+            deadline.start()
+        super().handle_exit(sig, frame)
 
-    def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        if self.cycle is not None and self.cycle.scope is self.scope:  # the head is complete
-            self._head_bytes = 0
-            return
-        self._head_bytes += len(data)
-        if self._head_bytes > _LARGEST_HEAD and not self.transport.is_closing():
-            self.send_400_response(f"askonce: The headers are over {_LARGEST_HEAD // 2**10} KB.")
+
+def _exit_now() -> None:
+    logger.error("The shutdown ran out of time. Writes that were still pending are lost.")
+    os._exit(1)
 
 
 async def _serve(
@@ -89,7 +105,7 @@ async def _serve(
     gateway = Gateway(config, cache)
     gateway.mounted = AdminApp(config, cache)
     options.app = observed(gateway, config)
-    server = uvicorn.Server(options)
+    server = _Server(options)
     # uvicorn raises its signal again when it is done, which would end us before the flush.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)
@@ -100,8 +116,8 @@ async def _serve(
         await gateway.close()
 
 
-def _allow_many_connections() -> None:
-    """Each open stream takes two files, and the usual soft limit is 1,024."""
+def _raise_open_file_limit() -> None:
+    """Allow many connections: an open stream takes two files, and the usual limit is 1,024."""
     if sys.platform != "win32":
         import resource
 
