@@ -59,6 +59,17 @@ def test_with_only_questions_wrong_hits_are_unmeasured(tmp_path):
     assert "Wrong hits         unmeasured" in run("replay", log)
 
 
+def test_the_report_opens_with_a_verdict_money_and_warnings(tmp_path):
+    log = log_of(tmp_path, *[("What is the fee?", "$5.")] * 4, ("", "An orphan."))
+    printed = run("replay", log, "--cost-per-call", 0.000002, "--report", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert printed.startswith("The cache is worth a trial")
+    assert "<h1>The cache is worth a trial" in page
+    for text in ("1,000 requests, that saves 0.0015 of the 0.0020", "log is small", "line 5."):
+        assert text in printed and text in page
+    assert "too small to choose a setting" in page
+
+
 def test_scopes_and_lifetimes_limit_hits(tmp_path):
     rows = [("Why?", "a", 0), ("Why?", "b", 1), ("Why?", "a", 2), ("Why?", "a", 5000)]
     timed = [(question, scope, 1_700_000_000 + at) for question, scope, at in rows]
@@ -102,7 +113,7 @@ def test_tune_on_a_log_measures_the_last_third(tmp_path):
     log = tmp_path / "log.csv"
     log.write_text("\n".join(EXAMPLE.read_text("utf-8").splitlines()[:39]), "utf-8")
     advice = run("tune", log, "--json")
-    assert advice["held_out"]["requests"] == 12
+    assert (advice["held_out"]["requests"], advice["proven"]) == (12, False)
     assert advice["recommended"] == {"max_error": 0.01}
 
 
@@ -126,5 +137,7 @@ def test_the_held_out_rows_have_no_say_in_the_choice():
     advice = Advice(served, held_out_of_log(1500), 0.01)
     assert advice.setting == Setting("threshold", 0.9)
     assert "above the target" in str(advice)
+    few = Advice({Setting("max_error", 0.01): [right] * 97}, held_out_of_log(97), 0.01)
+    assert str(few).startswith("These rows can't show a best setting")
     hopeless = Advice({Setting("max_error", 0.01): [wrong] * 90}, held_out_of_log(90), 0.01)
     assert hopeless.as_dict()["recommended"] == {"semantic": False}

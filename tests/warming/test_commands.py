@@ -67,6 +67,15 @@ def test_an_faq_is_served_by_a_running_gateway(served, monkeypatch):
     assert chat(url, "faq", QUESTION) != ANSWER
 
 
+def test_a_logged_request_is_warmed_with_its_own_prompt(served, tmp_path):
+    _, url, where = served
+    turns = [("system", "Be brief."), ("user", QUESTION), ("assistant", ANSWER)]
+    row = {"messages": [{"role": role, "content": text} for role, text in turns]}
+    (tmp_path / "tuning.jsonl").write_text(json.dumps(row))
+    askonce("warm", "tuning.jsonl", "--model=m", "--api-key=logged", *where)
+    assert chat(url, "logged", QUESTION) == ANSWER
+
+
 def test_a_namespace_is_warmed_and_invalidated(served):
     _, url, where = served
     warm = ["warm", "faq.csv", "--model=m", "--system=Be brief.", "--api-key=spaces", *where]

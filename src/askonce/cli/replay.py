@@ -8,8 +8,10 @@ from typing import Annotated
 
 import typer
 
+from askonce.cli.opening import ConfigOption
 from askonce.errors import SettingError
-from askonce.settings import DEFAULT_MAX_ERROR, Settings, checked_ttl
+from askonce.gateway.config import load_config
+from askonce.settings import Settings, checked_ttl
 
 Columns = Annotated[
     str, typer.Option(help="The columns of a file with no header, such as question,answer.")
@@ -29,11 +31,12 @@ def column_names(columns: str) -> list[str]:
 
 def replay(
     log: Annotated[
-        Path, typer.Argument(metavar="LOG", help="CSV, TSV, JSON Lines or a question a line.")
+        Path, typer.Argument(metavar="LOG", help="A table, a workbook, JSON or a question a line.")
     ],
     max_error: Annotated[
-        float, typer.Option(help="The share of inexact hits that may be wrong.")
-    ] = DEFAULT_MAX_ERROR,
+        float | None,
+        typer.Option(help="The share of inexact hits that may be wrong. Default: 0.01."),
+    ] = None,
     threshold: Annotated[float | None, typer.Option(help="Use this fixed cosine.")] = None,
     cost_per_call: Annotated[
         float | None, typer.Option(help="What a call to the origin costs you, in any currency.")
@@ -45,26 +48,34 @@ def replay(
     columns: Columns = "",
     ttl: Ttl = None,
     encoder: Encoder = None,
+    config: ConfigOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Play a log of questions through an empty cache, and show what it would have saved."""
+    from askonce.files.rows import UserFile
     from askonce.replay.log import read_log
     from askonce.replay.player import Player, Setting, settings_around
     from askonce.replay.progress import showing_progress
     from askonce.replay.scores import Score
     from askonce.replay.summary import Summary
 
+    settings = load_config(config, max_error=max_error, threshold=threshold)
+    if max_error is None:  # or else the flag beats a threshold in the settings
+        threshold = settings.threshold
+    max_error = settings.max_error
     Settings(max_error=max_error, threshold=threshold)
     if cost_per_call is not None and not 0 <= cost_per_call < math.inf:
         raise SettingError(f"--cost-per-call must be 0 or more, not {cost_per_call}")
-    queries = read_log(log, column_names(columns), timed=ttl is not None and checked_ttl(ttl) > 0)
+    timed = ttl is not None and checked_ttl(ttl) > 0
+    read = read_log(UserFile(log), column_names(columns), timed=timed)
+    queries = read.queries
     if report:
         _check_report(report, log)
     chosen = Setting("threshold", threshold) if threshold else Setting("max_error", max_error)
     others = settings_around(chosen)[1:] if report else []
     with showing_progress(len(queries) * (1 + len(others))) as advance:
-        player = Player(encoder, ttl, advance)
-        summary = Summary(queries, player.play(queries, chosen), chosen, cost_per_call, worst)
+        player = Player(settings, encoder, ttl, advance)
+        summary = Summary(read, player.play(queries, chosen), chosen, cost_per_call, worst)
         scores = {setting: Score(player.play(queries, setting)) for setting in others}
     typer.echo(json.dumps(summary.as_dict(), indent=2) if as_json else summary)
     if report:
@@ -76,7 +87,7 @@ def replay(
 
 
 def _check_report(report: Path, log: Path) -> None:
-    """Before the long part."""
+    """Refuses a report that can't be written, before the replay takes its time."""
     if importlib.util.find_spec("matplotlib") is None:
         raise SettingError("--report needs matplotlib: pip install matplotlib")
     if report.is_dir() or not report.parent.is_dir():

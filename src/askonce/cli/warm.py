@@ -2,7 +2,6 @@
 
 import importlib
 import sys
-from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,9 +14,7 @@ from askonce.gateway.config import load_config
 if TYPE_CHECKING:
     from askonce.base import BaseCache
     from askonce.warming.targets import FunctionTarget, Target
-    from askonce.warming.warmer import Note, Warmed
-
-_PLACES_SHOWN = 20
+    from askonce.warming.warmer import Warmed
 
 
 def _for_gateway(about: str) -> typer.models.OptionInfo:
@@ -28,7 +25,7 @@ def _for_gateway(about: str) -> typer.models.OptionInfo:
 
 
 def warm(
-    file: Annotated[Path, typer.Argument(help="An FAQ (CSV, TSV, JSON Lines) or a list of lines.")],
+    file: Annotated[Path, typer.Argument(help="An FAQ: a table, a workbook, JSON or lines.")],
     ask: Annotated[
         bool, typer.Option("--ask", help="Ask the origin for the questions that have no answer.")
     ] = False,
@@ -57,7 +54,7 @@ def warm(
 
     from askonce.cli.warm_gateway import GatewayTarget, Template
     from askonce.runtime.steps import arun
-    from askonce.warming.faq import items_of
+    from askonce.warming.faq import Item, items_of
     from askonce.warming.targets import ScopeTarget
     from askonce.warming.warmer import Warmer
 
@@ -70,7 +67,7 @@ def warm(
     if ask and not (function or for_gateway):
         raise SettingError("--ask needs an origin: give --model or --function")
 
-    if all(item.answer is None for item in items):
+    if all(item.answer is None for item in items if isinstance(item, Item)):
         typer.echo(f"{file} has nothing in a column named 'answer', only questions.", err=True)
 
     async def fill(cache: "BaseCache", target: "Target") -> "Warmed":
@@ -116,18 +113,11 @@ def _decorated(name: str) -> "FunctionTarget":
 
 
 def _show(report: "Warmed") -> None:
+    from askonce.files.rows import listed
+
     skipped = len(report.skipped)
     typer.echo(f"Stored {report.stored:,}, already cached {report.cached:,}, skipped {skipped:,}.")
-    _show_notes("Skipped", report.skipped)
-    _show_notes("Stored for only a minute", report.brief)
+    for line in [*listed(report.skipped), *listed(report.brief, "Stored for only a minute")]:
+        typer.echo(line)
     if report.failed or not (report.stored or report.cached):
         raise typer.Exit(1)
-
-
-def _show_notes(title: str, notes: "list[Note]") -> None:
-    by_reason = defaultdict(list)
-    for where, why in notes:
-        by_reason[why].append(where)
-    for why, places in by_reason.items():
-        more = f" and {len(places) - _PLACES_SHOWN:,} more" if len(places) > _PLACES_SHOWN else ""
-        typer.echo(f"{title}: {', '.join(places[:_PLACES_SHOWN])}{more}. {why}")

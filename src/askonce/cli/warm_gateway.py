@@ -4,7 +4,9 @@ import importlib
 import json
 import logging
 import os
-from functools import partial
+from collections.abc import Callable
+from copy import copy
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,8 @@ from askonce.base import BaseCache
 from askonce.decorators.layer import Verdict
 from askonce.engine import Fulfil, Miss, Request
 from askonce.errors import AskonceError, SettingError
+from askonce.files.calls import ApiCall
+from askonce.files.text import read_text
 from askonce.gateway import routes
 from askonce.gateway.answers import stored_answer
 from askonce.gateway.broadcast import Broadcast
@@ -54,6 +58,7 @@ class Template:
         self.model = body.get("model")
         if not isinstance(self.model, str):
             raise SettingError("give the --model that the gateway's clients ask for")
+        self.names_a_prompt = bool(system or file)
         self._body = json.dumps(self._completed(body, system), ensure_ascii=False)
 
     def _usual(self, key: str | None, given: dict[str, str]) -> dict[str, str]:
@@ -115,7 +120,7 @@ def _header(line: str) -> tuple[str, str]:
 
 def _read(file: Path | None) -> dict[str, Any]:
     try:
-        body = json.loads(file.read_text(encoding="utf-8-sig")) if file else {}
+        body = json.loads(read_text(file)) if file else {}
     except (ValueError, RecursionError) as error:
         raise SettingError(f"{file} is not JSON: {error}") from None
     if not isinstance(body, dict):
@@ -124,15 +129,26 @@ def _read(file: Path | None) -> dict[str, Any]:
 
 
 class GatewayTarget:
+    """Where the gateway looks for the answers to the template's requests."""
+
     is_async = True
 
     def __init__(self, cache: BaseCache, config: Config, template: Template) -> None:
         self._cache, self._config, self._template = cache, config, template
-        self._upstream: Upstream | None = None
+        self._body: Callable[[str], bytes] = template.body
+        self._upstream = lru_cache(1)(Upstream)  # made on first use, in the running event loop
+
+    def for_call(self, call: ApiCall) -> "GatewayTarget | None":
+        """A logged request is warmed as it was sent, unless the command gives a prompt."""
+        template = self._template
+        if template.names_a_prompt or routes.endpoint(call.path) != template.endpoint:
+            return None
+        target, model = copy(self), {"model": template.model}
+        target._body = lambda question: json.dumps(call.asking(question) | model).encode()
+        return target
 
     def request(self, question: str) -> Request:
-        template = self._template
-        body = template.body(question)
+        template, body = self._template, self._body(question)
         return request_for(self._cache, self._config, template.path, template.headers, body)
 
     def prepare(self, question: str, answer: object) -> tuple[object, Verdict]:
@@ -146,16 +162,15 @@ class GatewayTarget:
         template, broadcast = self._template, Broadcast()
         headers = [(name.encode(), value.encode()) for name, value in template.headers.items()]
         url = routes.upstream_url(self._config.upstream, template.path, headers)
-        incoming = Incoming(url, headers, template.body(question))
+        incoming = Incoming(url, headers, self._body(question))
         protocol, wishes = routes.PROTOCOLS[template.endpoint], Wishes(False, True, {})
         plan = Plan(incoming, protocol, miss.request, wishes, str(template.model))
-        self._upstream = self._upstream or Upstream()  # it needs the running event loop
-        yield Origin(Call(self._upstream, plan, miss, broadcast).run)
+        yield Origin(Call(self._upstream(), plan, miss, broadcast).run)
         head = broadcast.head
         if head is None or head.status != 200:
             raise AskonceError(f"status {head.status if head else 502}")
         return Result(False, entry_id=head.entry_id)
 
     async def close(self) -> None:
-        if self._upstream:
-            await self._upstream.close()
+        if self._upstream.cache_info().currsize:
+            await self._upstream().close()

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
@@ -13,6 +14,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from askonce.errors import SettingError
+from askonce.files.text import read_text
 from askonce.settings import Settings, about
 from askonce.telemetry.prices import Price
 
@@ -23,6 +25,8 @@ logger = logging.getLogger("askonce.gateway")
 
 _PREFIX = "ASKONCE_"
 _FILE_VARIABLE = _PREFIX + "CONFIG"
+# A line up to its value. Copied from a web page, it may hold no-break spaces.
+_KEY = re.compile(r"^[\w.\- \xa0]*=[ \xa0]*", re.MULTILINE)
 # What Kubernetes sets in every pod for a Service whose name starts with "askonce".
 _SERVICE_LINK = re.compile(r"_PORT=(tcp|udp|sctp)://|_SERVICE_(HOST|PORT)|_PORT_\d+_(TCP|UDP|SCTP)")
 # The advice for text that does not fit a setting's type, unless the setting has its own.
@@ -101,7 +105,8 @@ def load_config(file: Path | str | None = None, **flags: object) -> Config:
 
 def _read(file: Path | str | None) -> dict[str, Any]:
     try:
-        return tomllib.loads(Path(file).read_text(encoding="utf-8-sig")) if file else {}
+        text = re.sub(r"\r\n?", "\n", read_text(Path(file))) if file else ""
+        return tomllib.loads(_KEY.sub(lambda key: key[0].replace("\xa0", " "), text))
     except (OSError, ValueError) as error:
         raise SettingError(f"the settings file {file} can't be read: {error}") from None
 
@@ -127,6 +132,9 @@ def _converted(name: str, value: object, source: str) -> Any:
         hint = "".join(f"; did you mean {near}?" for near in _closest(name))
         raise SettingError(f"{source} is not a setting{hint}")
     kind, meta = get_args(_TYPES[name])
+    if isinstance(value, str) and (name == "currency" or get_origin(kind) is Literal):
+        keyword = unicodedata.normalize("NFKC", value).strip()
+        value = keyword.upper() if name == "currency" else keyword.lower()
     try:
         if isinstance(value, str) and get_origin(kind) in (tuple, dict):
             return msgspec.json.decode(value, type=_TYPES[name])

@@ -1,116 +1,111 @@
-"""The rows of a log."""
+"""The requests of a log."""
 
-import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from askonce import tables
 from askonce.errors import SettingError
+from askonce.files import rows
+from askonce.files.calls import ApiCall
+from askonce.files.columns import Note
+from askonce.files.rows import Row, UserFile
+from askonce.files.tables import NoHeaderError
+from askonce.files.times import has_date, read_times
 from askonce.lang.characters import has_han
 
-COLUMNS = {
-    "question": tables.QUESTION,
-    "answer": tables.ANSWER,
+COLUMNS = rows.COLUMNS | {
     "label": ("label", "intent", "cluster", "answer id", "category", "标签", "意图", "类别"),
     "scope": ("scope", "tenant", "namespace", "租户"),
-    "time": ("time", "timestamp", "created at", "created", "datetime", "date", "时间"),
+    "time": (
+        *("timestamp", "start time", "started at", "created at", "datetime", "time", "created"),
+        *("@timestamp", "ts", "时间", "创建时间", "提问时间"),
+    ),
+    "date": ("date", "日期"),
+    "cost": ("response cost", "spend", "total cost"),
 }
-_LATEST = 10**11  # as seconds, this is thousands of years away, so it means milliseconds
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
+    """One logged request. With a `call`, `question` is only for showing."""
+
     line: int
+    where: str
     question: str
     answer: str | None = None
     label: str | None = None
     scope: str | None = None
+    model: str | None = None
     time: float | None = None
+    cost: float | None = None
+    call: ApiCall | None = None
 
 
-def read_log(path: Path, order: Sequence[str] = (), *, timed: bool = False) -> list[Query]:
+class Log(NamedTuple):
+    queries: list[Query]
+    skipped: list[Note]
+
+
+def read_log(file: UserFile, order: Sequence[str] = (), *, timed: bool = False) -> Log:
     """With `timed`, every row needs a time, and the rows are put in its order."""
     try:
-        rows = tables.read_table(path, COLUMNS, order=order)
-    except tables.NoHeaderError as error:
-        rows = _labelled_questions(path)
-        if not rows:
+        found, skipped = file.rows(COLUMNS, order)
+    except NoHeaderError as error:
+        found, skipped = _labelled_questions(file)
+        if not found:
             raise SettingError(f"{error}, or name them: --columns question,answer") from None
-    queries = [_query(path, row, timed) for row in rows]
-    return sorted(queries, key=lambda query: query.time or 0.0)
+    times: Sequence[float | None] = _times(file, found) if timed else [None] * len(found)
+    queries = [
+        Query(
+            row.line,
+            row.where,
+            question,
+            row.answer,
+            row.cells.get("label", "").casefold() or None,
+            row.cells.get("scope"),
+            row.cells.get("model"),
+            time,
+            _cost(row.cells.get("cost", "")),
+            row.call,
+        )
+        for row, time in zip(found, times, strict=True)
+        for question in row.questions
+    ]
+    return Log(sorted(queries, key=lambda query: query.time or 0.0), skipped)
 
 
-def _labelled_questions(path: Path) -> list[tables.Row]:
+def _cost(text: str) -> float | None:
+    try:
+        return cost if 0 <= (cost := float(text)) < math.inf else None
+    except ValueError:
+        return None
+
+
+def _times(file: UserFile, found: list[Row]) -> list[float]:
+    """A log may keep the date and the time of day in a column each."""
+    texts = {}
+    for row in found:
+        time, date = row.cells.get("time", ""), row.cells.get("date", "")
+        texts[row.where] = time if has_date(time) else f"{date} {time}".strip()
+    try:
+        return read_times(texts)
+    except SettingError as error:
+        raise SettingError(f"{file.path}: {error}") from None
+
+
+def _labelled_questions(file: UserFile) -> tuple[list[Row], list[Note]]:
     """The one table that is plain without a header: sentences, each with a one-word label."""
     try:
-        rows = tables.read_table(path, COLUMNS, order=("question", "label"))
+        found, skipped = file.rows(COLUMNS, ("question", "label"))
     except SettingError:
-        return []
-    labels = [row.cells.get("label", " ") for row in rows]
-    sentences = sum(is_sentence(row.cells["question"]) for row in rows)
+        return [], []
+    labels = [row.cells.get("label", " ") for row in found]
+    sentences = sum(is_sentence(row.questions[0]) for row in found)
     words = all(" " not in label and len(label) <= 64 for label in labels)
     recur = labels.count(labels[0]) > 1 and 1 < len(set(labels)) <= len(labels) / 2
-    return rows if words and recur and 2 * sentences > len(rows) else []
+    return (found, skipped) if words and recur and 2 * sentences > len(found) else ([], [])
 
 
 def is_sentence(text: str) -> bool:
     return " " in text or bool(has_han(text))
-
-
-def _query(path: Path, row: tables.Row, timed: bool) -> Query:
-    cells = row.cells | _chat(row.cells)
-    label = cells.get("label")
-    return Query(
-        row.line,
-        cells["question"],
-        cells.get("answer"),
-        label and label.casefold(),
-        cells.get("scope"),
-        _seconds(path, row) if timed else None,
-    )
-
-
-def _chat(cells: dict[str, str]) -> dict[str, str]:
-    """A logged conversation: the last user turn is the question, and those before it are scope."""
-    request = _parsed(cells["question"])
-    turns = request.get("messages") if isinstance(request, dict) else request
-    if not isinstance(turns, list) or not all(isinstance(turn, dict) for turn in turns):
-        return {}
-    last = max((at for at, turn in enumerate(turns) if turn.get("role") == "user"), default=None)
-    if last is None:
-        return {}
-    model = request.get("model") if isinstance(request, dict) else None
-    found = {
-        "question": tables.as_text(turns[last].get("content")),
-        "scope": json.dumps([cells.get("scope"), model, turns[:last]], sort_keys=True),
-    }
-    match _parsed(cells.get("answer", "")), turns[-1]:
-        case {"choices": [{"message": {"content": str(answer)}}]}, _:
-            found["answer"] = tables.as_text(answer)
-        case _, {"role": "assistant", "content": str(answer)}:
-            found["answer"] = tables.as_text(answer)
-    return found
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text) if text.startswith(("[", "{")) else None
-    except (ValueError, RecursionError):
-        return None
-
-
-def _seconds(path: Path, row: tables.Row) -> float:
-    text = row.cells.get("time", "")
-    try:
-        if text.partition(".")[0].isdigit() and 10**9 <= (number := float(text)) < 1000 * _LATEST:
-            return number if number < _LATEST else number / 1000
-        moment = datetime.fromisoformat(text)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    except ValueError:
-        raise SettingError(
-            f"{path}: line {row.line} has the time {tables.quoted(text)}; --ttl needs a time "
-            "column with values such as 2025-03-31T14:05:00, or Unix time"
-        ) from None

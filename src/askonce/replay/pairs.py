@@ -1,11 +1,13 @@
 """Labelled pairs of questions, each played in a scope of its own."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
 from typing import NamedTuple
 
-from askonce import tables
 from askonce.errors import SettingError
+from askonce.files.columns import quoted
+from askonce.files.rows import CellFinder, UserFile
+from askonce.files.tables import NoHeaderError
 from askonce.kinds import Cause, Tier
 from askonce.match.judge import Verdict
 from askonce.replay.log import is_sentence
@@ -23,46 +25,50 @@ _DIFFERENT = ("0", "0.0", "false", "no", "n", "different", "否", "不同")
 _THRESHOLDS = [hundredths / 100 for hundredths in range(80, 100)]
 
 
-class Pair(NamedTuple):
+class LabelledPair(NamedTuple):
     first: str
     second: str
     same: bool
 
 
-def read_pairs(path: Path, order: Sequence[str] = ()) -> list[Pair] | None:
+def read_pairs(file: UserFile, order: Sequence[str] = ()) -> list[LabelledPair] | None:
     """None if the file is not one of pairs."""
-    if {"first", "second"} <= (set(order) or tables.columns_in(path, COLUMNS)):
-        return _pairs(path, order)
     if order:
-        return None
+        return _pairs(file, order) if {"first", "second"} <= set(order) else None
+    with suppress(NoHeaderError):
+        records, _ = file.records(COLUMNS)
+        if records and {"first", "second"} <= CellFinder(COLUMNS).names(records[0].fields).keys():
+            return _pairs(file, ())
     # With no header, two sentences and a yes or no in every row can be nothing else.
     try:
-        pairs = _pairs(path, (*COLUMNS, "note"))
+        pairs = _pairs(file, (*COLUMNS, "note"))
     except SettingError:
         return None
     sentences = sum(is_sentence(pair.first) and is_sentence(pair.second) for pair in pairs)
     return pairs if 2 * sentences > len(pairs) else None
 
 
-def _pairs(path: Path, order: Sequence[str]) -> list[Pair]:
-    pairs = []
-    for line, cells in tables.read_table(path, COLUMNS, tuple(COLUMNS), order):
+def _pairs(file: UserFile, order: Sequence[str]) -> list[LabelledPair]:
+    pairs, finder = [], CellFinder(COLUMNS)
+    records, left_out = file.records(COLUMNS, order)
+    if left_out:
+        raise SettingError(f"{file.path}: {left_out[0].where} holds no pairs; hide or drop it")
+    for _, where, fields in records:
+        cells = finder.texts(fields)
         label = cells.get("same", "")
-        if "second" not in cells:
-            raise SettingError(
-                f"{path}: line {line} has no second question; add it or drop the row"
-            )
+        if not {"first", "second"} <= cells.keys():
+            raise SettingError(f"{file.path}: {where} lacks a question; add it or drop the row")
         if label.casefold() not in _SAME + _DIFFERENT:
             raise SettingError(
-                f"{path}: line {line} has the label {tables.quoted(label)}; "
+                f"{file.path}: {where} has the label {quoted(label)}; in a column named same, "
                 "write 1 if one answer serves both questions, or else 0"
             )
-        pairs.append(Pair(cells["first"], cells["second"], label.casefold() in _SAME))
+        pairs.append(LabelledPair(cells["first"], cells["second"], label.casefold() in _SAME))
     return pairs
 
 
 def play_pairs(
-    player: Player, pairs: Sequence[Pair], budget: Setting
+    player: Player, pairs: Sequence[LabelledPair], budget: Setting
 ) -> dict[Setting, list[Served]]:
     """Two passes: what a higher threshold serves is a part of what the lowest does."""
     served = {budget: _play(player, pairs, budget)}
@@ -79,12 +85,12 @@ def play_pairs(
     return served
 
 
-def _cosine(player: Player, pair: Pair) -> float:
+def _cosine(player: Player, pair: LabelledPair) -> float:
     first, second = player.encoder.encode([pair.first, pair.second])
     return float(first @ second)
 
 
-def _play(player: Player, pairs: Sequence[Pair], setting: Setting) -> list[Served]:
+def _play(player: Player, pairs: Sequence[LabelledPair], setting: Setting) -> list[Served]:
     served = []
     with player.open(setting) as cache:
         for scope, pair in enumerate(pairs):

@@ -1,28 +1,39 @@
 """Plays a log through the real cache, with the logged answers as the origin."""
 
+import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from hashlib import blake2b
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from askonce.cache import Cache
 from askonce.encoders.managed import load_encoder
-from askonce.kinds import Kind
+from askonce.engine import Request, computing
+from askonce.errors import SettingError
+from askonce.files.calls import ApiCall
+from askonce.gateway.answers import stored_answer
+from askonce.gateway.config import Config
+from askonce.gateway.planning import request_for
+from askonce.kinds import Cause, Kind
 from askonce.match.judge import Judge, Verdict
 from askonce.replay.log import Query
 from askonce.replay.scores import Served
 from askonce.replay.vectors import RememberingEncoder
 from askonce.result import Result
+from askonce.runtime.steps import run
 
 THRESHOLDS = (0.85, 0.9, 0.93, 0.95, 0.97, 0.99)
 BUDGETS = (0.005, 0.01, 0.02, 0.05)
 UNKNOWN = "Unknown."  # the judge takes this as evidence of nothing
 _FOREVER = 10 * 365 * 86_400.0
 _START = 1e9
+_MATCHING = ("semantic", "synonyms", "stop_words", "bypass")
 _PATIENCE = 600.0  # a busy machine must not change the result
 
 
 class Setting(NamedTuple):
-    """One keyword of `Cache`."""
+    """One keyword of `Cache` and its value: an error budget or a threshold."""
 
     name: str
     value: float
@@ -32,47 +43,55 @@ class Setting(NamedTuple):
 
 
 def settings_around(chosen: Setting) -> list[Setting]:
+    """The chosen setting, and then the others that are worth a comparison."""
     budgets = [Setting("max_error", budget) for budget in BUDGETS]
     thresholds = [Setting("threshold", threshold) for threshold in THRESHOLDS]
     return list(dict.fromkeys([chosen, *budgets, *thresholds]))
 
 
 class Player:
-    """`advance` is called after each request."""
+    """Opens an empty cache for each setting. `advance` is called after each request.
+
+    Of the gateway's `config` it takes what decides a match. It reaches no store and no service.
+    """
 
     def __init__(
         self,
+        config: Config,
         encoder: object = None,
         ttl: float | None = None,
         advance: Callable[[], object] = lambda: None,
     ) -> None:
         self.encoder = RememberingEncoder(encoder)
         self.advance = advance
+        self._config = config
         self._judge = Judge(load_encoder(encoder))
         self._ttl = _FOREVER if ttl is None else ttl
         self._now = _START
 
     def open(self, setting: Setting) -> Cache:
-        chosen: dict[str, Any] = {setting.name: setting.value}
+        options: dict[str, Any] = {name: getattr(self._config, name) for name in _MATCHING}
+        options[setting.name] = setting.value
         cache = Cache(
             ttl=self._ttl,
             encoder=self.encoder,
             encoder_timeout=_PATIENCE,
             refresh_ahead=False,
             clock=lambda: self._now,
-            **chosen,
+            **options,
         )
         cache.flush()
         return cache
 
     def play(self, queries: Sequence[Query], setting: Setting) -> list[Served]:
+        """What became of each request. Each finds the cache done with all that came before."""
         served: list[Served] = []
         sources: dict[str | None, int] = {}
         self._now = queries[0].time or _START
         with self.open(setting) as cache:
             for number, query in enumerate(queries):
                 self._now = query.time or _START + number
-                result, entry = _ask(cache, query)
+                result, entry = _ask(cache, self._config, query)
                 if result.hit:
                     source = sources[result.entry_id]
                     verdict = self._check(query, queries[source])
@@ -80,9 +99,10 @@ class Player:
                         Served(result.tier, None, verdict, source, result.confidence or 0)
                     )
                 else:
-                    sources[entry] = number
                     served.append(Served(cause=result.cause))
-                    cache.flush()
+                    if entry:
+                        sources[entry] = number
+                        cache.flush()
                 self.advance()
         return served
 
@@ -99,15 +119,33 @@ class Player:
         return self._judge.compare(wanted, [given]) if given else Verdict.DISAGREE
 
 
-def _ask(cache: Cache, query: Query) -> tuple[Result, str | None]:
+def _ask(cache: Cache, config: Config, query: Query) -> tuple[Result, str | None]:
     """The result, and the entry that a miss made. A row with no answer teaches nothing."""
     answer = query.answer or (query.label and _answer_for(query.label))
+    value: object = answer or UNKNOWN
+    if query.call is None:
+        request = cache.request(query.question, (query.scope, query.model))
+    else:
+        try:
+            request, value = _through_gateway(cache, config, query, query.call, answer or UNKNOWN)
+        except SettingError:
+            return Result(False, cause=Cause.BYPASSED), None
     if answer:
-        result = cache.get_or_compute(query.question, lambda _: answer, scope=query.scope)
+        result = run(cache.engine.fetch(request, computing(lambda: value)))
         return result, result.entry_id
-    if result := cache.get(query.question, scope=query.scope):
+    result = run(cache.engine.get(request))
+    if result.hit:
         return result, None
-    return result, cache.put(query.question, UNKNOWN, scope=query.scope, teach=False)
+    return result, run(cache.engine.put(replace(request, teach=False), value)).entry_id
+
+
+def _through_gateway(
+    cache: Cache, config: Config, query: Query, call: ApiCall, answer: str
+) -> tuple[Request, bytes]:
+    """The request that the gateway would make of a logged call, and the value it would store."""
+    headers = call.headers | ({"askonce-namespace": quote(query.scope)} if query.scope else {})
+    request = request_for(cache, config, call.path, headers, json.dumps(call.body).encode())
+    return request, stored_answer(call.path, query.model or "", answer)
 
 
 def _answer_for(label: str) -> str:

@@ -1,15 +1,20 @@
 """The findings of one replay, for people and for scripts."""
 
 from collections.abc import Sequence
+from math import floor, fsum, log10
 from typing import Any, NamedTuple
 
 from askonce.admission.privacy import holds_personal_data, holds_secret
+from askonce.files.rows import listed
 from askonce.kinds import Tier
 from askonce.match.judge import Verdict
-from askonce.replay.log import Query
+from askonce.replay.log import Log, Query
 from askonce.replay.player import Setting
 from askonce.replay.scores import Score, Served
+from askonce.settings import DEFAULT_MAX_ERROR
 
+SMALL_LOG = 1_000  # requests
+_FEW_HITS = 0.05
 _LONGEST_SHOWN = 200
 _FINDINGS = {Verdict.DISAGREE: "wrong", Verdict.UNSURE: "unsure", None: "unchecked"}
 _BASES = {
@@ -21,15 +26,17 @@ _BASES = {
 }
 
 
-class Doubt(NamedTuple):
-    """A hit that deserves a look."""
+class DoubtfulHit(NamedTuple):
+    """A hit that deserves a look: the row that asked, and the row whose answer it got."""
 
     finding: str
     tier: str
     line: int
+    where: str
     asked: str
     wanted: str
     source_line: int
+    source_where: str
     matched: str
     served: str
 
@@ -37,21 +44,69 @@ class Doubt(NamedTuple):
 class Summary:
     def __init__(
         self,
-        queries: Sequence[Query],
+        log: Log,
         served: Sequence[Served],
         setting: Setting,
         cost_per_call: float | None = None,
         worst: int = 5,
     ) -> None:
+        queries = log.queries
         self.served = served
         self.setting = setting
+        self.skipped = log.skipped
         self.score = Score(served)
         self.basis = basis_of(queries)
-        self.money = None if cost_per_call is None else cost_per_call * self.score.hits
+        costs = [query.cost if cost_per_call is None else cost_per_call for query in queries]
+        # What the requests cost, and how much of that the hits would have saved.
+        self.spent = self.money = None
+        if any(cost is not None for cost in costs):
+            self.spent = fsum(filter(None, costs))
+            self.money = fsum(c for c, each in zip(costs, served, strict=True) if c and each.tier)
         self.worst = _worst(queries, served, worst)
         self.notes = [_BASES[self.basis]]
         if queries[0].time is None:
             self.notes.append("Entries never expire here; --ttl applies a lifetime.")
+
+    def verdict(self) -> str:
+        """The conclusion, in a few words."""
+        score = self.score
+        budget = self.setting.value if self.setting.name == "max_error" else DEFAULT_MAX_ERROR
+        if score.inexact.interval[0] > budget:
+            return "Too many hits would have been wrong."
+        if score.hit_rate < _FEW_HITS:
+            return "The cache would have saved little on this traffic."
+        if not score.all.checked:
+            return (
+                "The cache would have saved calls, but this log can't show if its hits are right."
+            )
+        if score.all.interval[0] > budget:
+            return "The log gives different answers to the same question. Look at those first."
+        return "The cache is worth a trial on this traffic."
+
+    def findings(self) -> list[str]:
+        """The figures behind the verdict, as sentences."""
+        score, wrong = self.score, self.score.all
+        lines = [
+            f"It would have answered {score.hits:,} of {score.requests:,} requests "
+            f"({score.hit_rate:.0%}) without a call to the model."
+        ]
+        if wrong.checked:
+            lines.append(f"Wrong answers: {wrong.wrong:,} of the {wrong.checked:,} checked.")
+        if self.money is None or self.spent is None:
+            return [*lines, "Give --cost-per-call to see what that is worth."]
+        saved, spent = (_money(1000 * each / score.requests) for each in (self.money, self.spent))
+        return [*lines, f"For every 1,000 requests, that saves {saved} of the {spent} they cost."]
+
+    def warnings(self) -> list[str]:
+        lines = []
+        if self.score.requests < SMALL_LOG:
+            lines.append(
+                f"This log is small, so take these figures as rough. A cache starts empty and "
+                f"learns as it goes: replay at least {SMALL_LOG:,} requests to judge it."
+            )
+        if self.skipped:
+            lines.append(f"Not replayed: {len(self.skipped):,} of the file's rows.")
+        return lines + listed(self.skipped)
 
     def figures(self) -> list[tuple[str, str]]:
         score = self.score
@@ -59,7 +114,6 @@ class Summary:
             (f"  {tier}", f"{hits:,} ({hits / score.requests:.1%})")
             for tier, hits in score.by_tier.items()
         ]
-        money = "give --cost-per-call" if self.money is None else f"{self.money:,.2f}"
         causes = ", ".join(f"{cause} {count:,}" for cause, count in score.by_cause.items())
         return [
             ("Setting", str(self.setting)),
@@ -70,40 +124,51 @@ class Summary:
             ("  of inexact hits", str(score.inexact)),
             ("Misses", causes),
             ("Calls saved", f"{score.hits:,}"),
-            ("Money saved", money),
+            *([] if self.money is None else [("Money saved", _money(self.money))]),
         ]
 
     def as_dict(self) -> dict[str, Any]:
         return self.score.as_dict() | {
+            "verdict": self.verdict(),
             "setting": {self.setting.name: self.setting.value},
             "checked_by": self.basis,
             "calls_saved": self.score.hits,
             "money_saved": self.money,
+            "money_saved_per_1000": self.money and 1000 * self.money / self.score.requests,
+            "skipped": [note._asdict() for note in self.skipped],
             "worst": [doubt._asdict() for doubt in self.worst],
         }
 
     def __str__(self) -> str:
-        lines = [f"{name:<19}{value}" for name, value in self.figures()]
+        lines = [self.verdict(), *self.findings(), *self.warnings(), ""]
+        lines += [f"{name:<19}{value}" for name, value in self.figures()]
         lines += ["", *self.notes]
         for doubt in self.worst:
             lines += [
                 "",
                 f"{doubt.finding.capitalize()} {doubt.tier} hit",
-                f"  line {doubt.line} asked: {doubt.asked}",
-                f"  line {doubt.source_line} served it: {doubt.matched}",
+                f"  {doubt.where} asked: {doubt.asked}",
+                f"  {doubt.source_where} served it: {doubt.matched}",
             ]
             if doubt.wanted:
                 lines += [f"  wanted: {doubt.wanted}", f"  got:    {doubt.served}"]
         return "\n".join(lines)
 
 
+def _money(amount: float) -> str:
+    """Two decimals, or as many as two significant digits take."""
+    decimals = max(2, 1 - floor(log10(amount))) if amount else 2
+    return f"{amount:,.{decimals}f}"
+
+
 def basis_of(queries: Sequence[Query]) -> str | None:
+    """What a log's hits can be checked by."""
     if any(query.label for query in queries):
         return "labels"
     return "judge" if any(query.answer for query in queries) else None
 
 
-def _worst(queries: Sequence[Query], served: Sequence[Served], count: int) -> list[Doubt]:
+def _worst(queries: Sequence[Query], served: Sequence[Served], count: int) -> list[DoubtfulHit]:
     """Wrong hits, the most confident first, then doubtful ones, the least confident first."""
 
     def rank(number: int) -> tuple[bool, bool, float]:
@@ -117,14 +182,16 @@ def _worst(queries: Sequence[Query], served: Sequence[Served], count: int) -> li
         if hit.verdict is Verdict.DISAGREE
         or (hit.tier is Tier.SEMANTIC and hit.verdict is not Verdict.AGREE)
     ]
-    doubts: dict[tuple[str, str], Doubt] = {}
+    doubts: dict[tuple[str, str], DoubtfulHit] = {}
     for number in sorted(suspects, key=rank):
         if len(doubts) >= count:
             break
         hit = served[number]
         asked, source = queries[number], queries[hit.source]
         if not _is_private(asked) and not _is_private(source):
-            doubt = Doubt(_FINDINGS[hit.verdict], str(hit.tier), *_shown(asked), *_shown(source))
+            doubt = DoubtfulHit(
+                _FINDINGS[hit.verdict], str(hit.tier), *_shown(asked), *_shown(source)
+            )
             doubts.setdefault((doubt.asked, doubt.matched), doubt)
     return list(doubts.values())
 
@@ -134,8 +201,9 @@ def _is_private(query: Query) -> bool:
     return any(holds_personal_data(text) or holds_secret(text) for text in texts)
 
 
-def _shown(query: Query) -> tuple[int, str, str]:
-    return query.line, _one_line(query.question), _one_line(query.label or query.answer or "")
+def _shown(query: Query) -> tuple[int, str, str, str]:
+    answer = query.label or query.answer or ""
+    return query.line, query.where, _one_line(query.question), _one_line(answer)
 
 
 def _one_line(text: str) -> str:

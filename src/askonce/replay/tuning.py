@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from zlib import crc32
 
-from askonce.replay.pairs import Pair
+from askonce.replay.pairs import LabelledPair
 from askonce.replay.player import Setting
 from askonce.replay.scores import Score, Served
 
@@ -18,13 +18,13 @@ def held_out_of_log(rows: int) -> list[bool]:
     return [3 * number >= 2 * rows for number in range(rows)]
 
 
-def held_out_of_pairs(pairs: Sequence[Pair]) -> list[bool]:
+def held_out_of_pairs(pairs: Sequence[LabelledPair]) -> list[bool]:
     """About a third, keeping together the pairs that share their first question."""
     return [crc32(pair.first.encode()) % 3 == 0 for pair in pairs]
 
 
 class Advice:
-    """`setting` is None when the rows speak against serving other wordings at all."""
+    """The setting to use, and why. It is None when the rows speak against any inexact hit."""
 
     def __init__(
         self, served: Mapping[Setting, Sequence[Served]], held_out: Sequence[bool], target: float
@@ -38,6 +38,7 @@ class Advice:
             }
 
         self.target = target
+        self.proven = False
         self.fitted, self.held_out = scores(False), scores(True)
         self.setting, self.reason = self._choose()
 
@@ -50,12 +51,16 @@ class Advice:
         proven = [each for each in fitted if wrong[each].interval[1] <= target]
         if not standing + proven:
             return None, "No setting met the target. Check the labels, or raise --max-error."
-        best = max(standing + proven, key=lambda each: fitted[each].hits)
-        if best in proven:
+        # Between settings that are not proven, a few more hits are chance.
+        safe = max(standing, key=lambda each: each.value, default=None)
+        best = max([*filter(None, [safe]), *proven], key=lambda each: fitted[each].hits)
+        self.proven = best in proven
+        if self.proven:
             return best, "It served the most among the settings shown to meet the target."
         return best, (
-            "No setting that serves more was shown to meet the target. These rows do not prove "
-            "that this one does, but a budget audits its own hits in use."
+            f"Proving a target of {target:.2%} takes more checked inexact hits than "
+            f"its {wrong[best].checked:,}. A budget is still the safe choice, "
+            "since it audits its own hits in use."
         )
 
     def as_dict(self) -> dict[str, Any]:
@@ -63,6 +68,7 @@ class Advice:
         return {
             "target": self.target,
             "recommended": {chosen.name: chosen.value} if chosen else {"semantic": False},
+            "proven": self.proven,
             "reason": self.reason,
             "held_out": self.held_out[chosen].as_dict() if chosen else None,
             "settings": [
@@ -77,7 +83,14 @@ class Advice:
 
     def __str__(self) -> str:
         rows = next(iter(self.fitted.values())).requests
+        choice = f"Cache({self.setting or 'semantic=False'})"
+        unproven = self.setting and not self.proven
         lines = [
+            f"These rows can't show a best setting. Keep {choice}."
+            if unproven
+            else f"Recommended: {choice}",
+            self.reason,
+            "",
             f"On {rows:,} rows to choose by:",
             f"  {'':<17}{'Hits':>6}  Wrong, of inexact hits",
         ]
@@ -85,7 +98,6 @@ class Advice:
             f"  {setting!s:<17}{score.hit_rate:>6.1%}  {score.inexact}"
             for setting, score in sorted(self.fitted.items())
         ]
-        lines += ["", f"Recommended: Cache({self.setting or 'semantic=False'})", self.reason]
         if self.setting:
             score = self.held_out[self.setting]
             lines += [

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
-from askonce import tables
 from askonce.errors import SettingError
+from askonce.files.calls import ApiCall
+from askonce.files.columns import QUESTION, Note
+from askonce.files.rows import COLUMNS, Row, UserFile
 from askonce.settings import checked_tags
 
 Faq: TypeAlias = str | PathLike[str] | Mapping[Any, object] | Iterable[object]
@@ -17,8 +19,8 @@ Faq: TypeAlias = str | PathLike[str] | Mapping[Any, object] | Iterable[object]
 _WORDINGS = ("wording", "paraphrase", "variant", "alternative", "相似问", "相似问题", "相似问法")
 _MOST_WORDING_COLUMNS = 50
 _COLUMNS = {
-    "question": (*tables.QUESTION, "question 1", "问题1"),
-    "answer": tables.ANSWER,
+    **COLUMNS,
+    "question": (*QUESTION, "question 1", "问题1"),
     "tags": ("tags", "标签"),
     "wordings": (*_WORDINGS, "aliases"),
     **{
@@ -30,41 +32,48 @@ _KEYS = ("question", "questions", "wordings", "answer", "tags")
 
 
 class Item(NamedTuple):
+    """One answer and the wordings of its question."""
+
     where: str
     questions: list[str]
     answer: object  # None means that the origin is to be asked
     tags: tuple[str, ...] = ()
+    call: ApiCall | None = None  # if the row logs a whole request
 
 
-def items_of(faq: Faq) -> list[Item]:
+def items_of(faq: Faq) -> list[Item | Note]:
+    """The FAQ's items, and a note for each row of a file that holds none."""
     if isinstance(faq, str | PathLike):
-        return [_from_row(row) for row in tables.read_table(Path(faq), _COLUMNS)]
-    rows = faq.items() if isinstance(faq, Mapping) else faq
-    return [_item(f"item {number}", row) for number, row in enumerate(rows, 1)]
+        rows, skipped = UserFile(Path(faq)).rows(_COLUMNS)
+        return [*skipped, *map(_from_row, rows)]
+    given = faq.items() if isinstance(faq, Mapping) else faq
+    return [
+        row if isinstance(row, Item | Note) else _item(f"item {number}", row)
+        for number, row in enumerate(given, 1)
+    ]
 
 
-def _from_row(row: tables.Row) -> Item:
-    cells = dict(row.cells)
-    answer, tags = cells.pop("answer", None), _listed(cells.pop("tags", ""), r"[,;|，；｜、\n]")
-    more = _listed(cells.pop("wordings", ""), r"[|｜\n]")
-    questions = [*_listed(cells.pop("question"), None), *more, *cells.values()]
-    return _item(f"line {row.line}", {"questions": questions, "answer": answer, "tags": tags})
+def _from_row(row: Row) -> Item:
+    cells = row.cells
+    tags = _listed(cells.get("tags", ""), r"[,;|，；｜、\n]")
+    more = _listed(cells.get("wordings", ""), r"[|｜\n]")
+    numbered = [text for column, text in cells.items() if column.startswith("wording ")]
+    fields = {"questions": [*row.questions, *more, *numbered], "answer": row.answer, "tags": tags}
+    return _item(row.where, fields)._replace(call=row.call)
 
 
-def _listed(cell: str, separator: str | None) -> list[str]:
-    """A cell may hold a JSON list."""
+def _listed(cell: str, separator: str) -> list[str]:
+    """The parts of a cell, which is a JSON list or has separators."""
     try:
         parts = list(map(str, msgspec.json.decode(cell, type=list[str | int])))
     except msgspec.DecodeError:
-        parts = re.split(separator, cell) if separator else [cell]
+        parts = re.split(separator, cell)
     return [text for part in parts if (text := part.strip())]
 
 
 def _item(where: str, row: object) -> Item:
     try:
         match row:
-            case Item():
-                return row
             case str():
                 return Item(where, _wordings(row), None)
             case (questions, answer):

@@ -10,6 +10,7 @@ from askonce.decorators.layer import Call, Layer, Verdict
 from askonce.decorators.wrappers import is_async
 from askonce.engine import Fulfil, Request, computing
 from askonce.errors import SettingError
+from askonce.files.calls import ApiCall
 from askonce.kinds import Kind
 
 
@@ -17,6 +18,9 @@ class Target(Protocol):
     @property
     def is_async(self) -> bool:
         """Whether asking the origin takes an event loop."""
+
+    def for_call(self, call: ApiCall) -> "Target | None":
+        """The target that a logged request names, with its own prompt and turns, if it can."""
 
     def request(self, question: str) -> Request: ...
 
@@ -35,6 +39,9 @@ class ScopeTarget:
     ) -> None:
         self.is_async = inspect.iscoroutinefunction(compute)
         self._cache, self._scope, self._pool, self._compute = cache, scope, pool, compute
+
+    def for_call(self, call: ApiCall) -> None:
+        return None
 
     def request(self, question: str) -> Request:
         return self._cache.request(question, self._scope, pool=self._pool)
@@ -71,6 +78,9 @@ class FunctionTarget:
             return layer.bind(*asked)
         except TypeError as error:
             raise SettingError(f"{layer.label} can't be called with just that: {error}") from None
+
+    def for_call(self, call: ApiCall) -> None:
+        return None
 
     def request(self, question: str) -> Request:
         return self.layer.request(self._call(question))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -9,8 +10,9 @@ from typing import NamedTuple
 
 from askonce.admission.policy import Refusal
 from askonce.base import BaseCache, Tags
-from askonce.engine import Fulfil, Request
+from askonce.engine import Address, Fulfil, Request
 from askonce.errors import AskonceError, SettingError, StoreError, UnsupportedValueError
+from askonce.files.columns import Note
 from askonce.kinds import Cause
 from askonce.result import Result
 from askonce.runtime.steps import Steps, arun, blocking, run
@@ -22,14 +24,9 @@ MOST_CONCURRENCY = 256
 _FAILURES_TO_GIVE_UP = 20
 
 
-class Note(NamedTuple):
-    where: str  # such as "line 7"; the question itself may be private
-    why: str
-
-
 @dataclass
 class Warmed:
-    """Each wording counts once."""
+    """What warming did. Each wording counts once."""
 
     stored: int = 0
     cached: int = 0  # questions that were not asked, as they already hit
@@ -39,7 +36,11 @@ class Warmed:
 
 
 class _Job(NamedTuple):
+    """One wording, to be stored or asked."""
+
     where: str
+    target: Target
+    question: str
     request: Request
     item: Item
     brief: bool
@@ -79,35 +80,57 @@ class Warmer:
         return self._report
 
     def _jobs(self, faq: Faq) -> list[_Job]:
-        """Nothing is stored until each request has been built, and nothing private is sent."""
+        """Builds every request first, so that a mistake stores nothing and sends nothing."""
         self._cache.engine.ping()  # raises if the store is away
-        jobs: dict[str, _Job] = {}
-        for item in items_of(faq):
-            if not item.questions:
-                self._skip(item.where, "It has no question.")
+        jobs: dict[Address, _Job] = {}
+        for item, target in self._placed(items_of(faq)):
             for question in item.questions:
-                if (first := jobs.get(question)) is None:
-                    if job := self._job(item, question):
-                        jobs[question] = job
-                elif first.item.answer != item.answer:
-                    self._skip(
-                        item.where, f"The same question has another answer in {first.where}."
-                    )
+                job = self._job(item, target, question)
+                first = job and jobs.setdefault(job.request.address, job)
+                if first and first.item.answer != item.answer:
+                    why = f"The same question has another answer in {first.where}."
+                    self._skip(item.where, why)
         return list(jobs.values())
 
-    def _job(self, item: Item, question: str) -> _Job | None:
-        request = self._target.request(question)
+    def _placed(self, rows: list[Item | Note]) -> Iterator[tuple[Item, Target]]:
+        """Each item with its target. A logged answer holds only for the context that it had."""
+        prompts = Counter(
+            row.call.system if row.call else "" for row in rows if isinstance(row, Item)
+        )
+        usual = max(prompts, key=prompts.__getitem__, default="")
+        for row in rows:
+            if isinstance(row, Note):
+                self._skip(*row)
+            elif not row.questions:
+                self._skip(row.where, "It has no question.")
+            elif row.call and (own := self._target.for_call(row.call)):
+                yield row, own
+            elif row.call and not row.call.is_opening:
+                self._skip(row.where, "Its answer depends on earlier turns.")
+            elif row.call and row.call.system not in (usual, ""):
+                self._skip(row.where, "Its system prompt is not that of most rows.")
+            else:
+                yield row, self._target
+
+    def _job(self, item: Item, target: Target, question: str) -> _Job | None:
+        try:
+            request = target.request(question)
+        except SettingError as error:
+            if target is self._target:
+                raise
+            self._skip(item.where, f"Its request can't be used: {error}.")
+            return None
         request.ttl = self._ttl or request.ttl
         request.tags = checked_tags((*request.tags, *self._tags, *item.tags))
         admission = self._cache.engine.admit(request)
         if isinstance(admission, Refusal):
             self._skip(item.where, admission.why)
             return None
-        return _Job(item.where, request, item, admission.brief)
+        return _Job(item.where, target, question, request, item, admission.brief)
 
     def _put(self, job: _Job) -> Steps[None]:
         request = job.request
-        value, verdict = self._target.prepare(request.question, job.item.answer)
+        value, verdict = job.target.prepare(job.question, job.item.answer)
         if not verdict.keep:
             return self._skip(job.where, "The function's own rules keep this answer out.")
         request.tags += verdict.tags
@@ -120,7 +143,7 @@ class Warmer:
 
     def _ask_each(self, jobs: Iterator[_Job]) -> Steps[None]:
         for job in jobs:
-            fulfil = self._target.fulfil(job.request.question)
+            fulfil = job.target.fulfil(job.question)
             if fulfil is None:
                 self._skip(job.where, "It has no answer, and there is no origin to ask.")
             elif not self._may_ask:

@@ -1,0 +1,1 @@
+"""Reads users' logs and FAQs, for `replay`, `tune` and `warm`. Start at `rows.UserFile`."""

@@ -1,0 +1,249 @@
+"""Finds the API call in a logged record: its request, as a client sent it, and its reply.
+
+Logs wrap a request in many ways, but nearly all hold its list of messages. This module rebuilds
+the body around that list. What the request means is for the gateway to read.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from askonce.files.columns import ANSWER, field
+
+CHAT, RESPONSES, MESSAGES = "/v1/chat/completions", "/v1/responses", "/v1/messages"
+# The fields in which logs keep a whole request, and those in which they keep only its messages.
+_BODIES = ("body", "request body", "request", "proxy server request", "params", "inputs")
+_CONVERSATIONS = ("messages", "conversations", "input", "prompt", "question", "query", "request")
+# A request's own fields, to tell them from a log's where the two stand side by side.
+_PARAMETERS = {
+    *("model", "instructions", "user", "store", "n", "previous_response_id", "web_search_options"),
+    *("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty"),
+    *("max_tokens", "max_completion_tokens", "max_output_tokens", "stop", "stop_sequences"),
+    *("tools", "tool_choice", "functions", "response_format", "logit_bias"),
+    *("reasoning", "reasoning_effort", "thinking"),
+}
+_ROLES = {
+    **dict.fromkeys(("human", "humanmessage"), "user"),
+    **dict.fromkeys(("gpt", "chatgpt", "ai", "aimessage", "aimessagechunk", "bot"), "assistant"),
+    **dict.fromkeys(("model", "function_call"), "assistant"),
+    **dict.fromkeys(("observation", "toolmessage"), "tool"),
+    "systemmessage": "system",
+}
+_TEXT_PARTS = ("text", "input_text", "output_text")
+_ANTHROPIC_PARTS = ("tool_use", "tool_result", "image", "document", "thinking")
+_RESPONSES_ONLY = {"instructions", "max_output_tokens", "previous_response_id"}
+_DEEPEST = 8
+
+
+class ApiCall(NamedTuple):
+    """A logged request, and its reply if the log has one."""
+
+    path: str
+    headers: dict[str, str]
+    body: dict[str, Any]
+    reply: object = None
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        turns: str | list[dict[str, Any]] = self.body[
+            "input" if self.path == RESPONSES else "messages"
+        ]
+        return [{"role": "user", "content": turns}] if isinstance(turns, str) else turns
+
+    def said_by(self, *roles: str) -> list[str]:
+        """The text of each message that has one of these roles."""
+        return [text_of(turn) or "" for turn in self.messages if turn.get("role") in roles]
+
+    @property
+    def system(self) -> str:
+        apart = text_of(self.body.get("system") or self.body.get("instructions"))
+        return "\n".join(filter(None, [apart, *self.said_by("system", "developer")]))
+
+    @property
+    def is_opening(self) -> bool:
+        """Whether the question is all that was said, besides the system prompt."""
+        return sum(turn.get("role") not in ("system", "developer") for turn in self.messages) == 1
+
+    def asking(self, question: str) -> dict[str, Any]:
+        """The body with another wording as its last user turn."""
+        turns = list(self.messages)
+        last = max(at for at, turn in enumerate(turns) if turn.get("role") == "user")
+        if question == (text_of(turns[last]) or "").strip():
+            return self.body
+        turns[last] = turns[last] | {"content": question}
+        return self.body | {"input" if self.path == RESPONSES else "messages": turns}
+
+
+def parsed(value: Any) -> Any:
+    """A cell that holds a JSON object or list, as that value. Anything else as it is."""
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def is_message(value: object) -> bool:
+    return isinstance(value, dict) and "role" in _message(value)
+
+
+def _message(turn: dict[str, Any]) -> dict[str, Any]:
+    """OpenAI's form of a turn that may be in ShareGPT's or LangChain's."""
+    if "role" in turn:
+        role = str(turn["role"]).lower()
+        return turn | {"role": _ROLES.get(role, role)}
+    match turn:
+        case {"from": role, "value": content}:
+            return _message({"role": role, "content": content})
+        case {"lc": _, "id": [*_, role], "kwargs": {"content": _} as inner}:
+            pass
+        case {"type": role, "data": {"content": _} as inner}:
+            pass
+        case {"type": "human" | "ai" | "system" | "tool" as role, "content": _}:
+            inner = turn
+        case _:
+            return turn
+    calls = [[call.get("name"), call.get("args")] for call in inner.get("tool_calls") or ()]
+    message = {"role": inner.get("role") or role, "content": inner["content"]}
+    return _message(message | ({"tool_calls": calls} if calls else {}))
+
+
+def conversation(value: object) -> list[dict[str, Any]] | None:
+    """The messages in a value, in OpenAI's form. None if it is not a list of messages."""
+    turns = parsed(value)
+    if isinstance(turns, list) and len(turns) == 1 and isinstance(turns[0], list):
+        turns = turns[0]  # LangChain's batch of one
+    if isinstance(turns, list) and all(isinstance(turn, dict) for turn in turns):
+        return list(map(_message, turns)) if any(map(is_message, turns)) else None
+    return None
+
+
+def find_call(record: Mapping[str, Any]) -> ApiCall | None:
+    """The call that a record logs, or None for a record with a plain question."""
+    holders = [record]
+    while len(holders) < _DEEPEST and (inner := _inner(holders[-1])):
+        holders.append(inner)
+    path = _logged_path(holders)
+    found = next(((h, turns) for h in reversed(holders) if (turns := _turns(h, path))), None)
+    if found is None:
+        return None
+    holder, turns = found
+    reply = parsed(field(record, *ANSWER))
+    if len(turns) > 1 and turns[-1].get("role") == "assistant" and not is_api_reply(reply):
+        *turns, last = turns
+        reply = reply or last
+    body = _parameters(record, holder)
+    path = path or _path_by_shape(body, turns, reply)
+    if system := field(holder, "system", "system prompt"):
+        if path == MESSAGES:
+            body["system"] = system
+        else:
+            turns = [{"role": "system", "content": system}, *turns]
+    as_text = path == RESPONSES and isinstance(parsed(holder.get("input")), str)
+    body["input" if path == RESPONSES else "messages"] = holder["input"] if as_text else turns
+    return ApiCall(path, _headers(record, holders), body, reply)
+
+
+def _inner(holder: Mapping[str, Any]) -> dict[str, Any] | None:
+    values = (parsed(field(holder, name)) for name in _BODIES)
+    return next((value for value in values if isinstance(value, dict)), None)
+
+
+def _turns(holder: Mapping[str, Any], path: str | None) -> list[dict[str, Any]] | None:
+    for name in _CONVERSATIONS:
+        if turns := conversation(field(holder, name)):
+            return turns
+    is_responses = path == RESPONSES or holder.keys() & _RESPONSES_ONLY
+    if isinstance(holder.get("input"), str) and "model" in holder and is_responses:
+        return [{"role": "user", "content": holder["input"]}]
+    return None
+
+
+def _parameters(record: Mapping[str, Any], holder: Mapping[str, Any]) -> dict[str, Any]:
+    """The body, less its conversation."""
+    if holder is not record and "model" in holder:  # it is the very body that was sent
+        return {k: v for k, v in holder.items() if k not in ("messages", "input", "system")}
+    extra = parsed(record.get("extra"))
+    invocation = extra.get("invocation_params") if isinstance(extra, dict) else None
+    given: dict[str, Any] = {}
+    for source in (invocation, parsed(field(record, "model parameters")), record, holder):
+        if isinstance(source, Mapping):
+            given |= {k: parsed(v) for k, v in source.items() if v not in (None, "")}
+    body = {name: _number(value) for name, value in given.items() if name in _PARAMETERS}
+    # LiteLLM logs the model that the client asked for as the group, and the user as the end user.
+    body["model"] = str(field(given, "model group", "model", "model name") or "")
+    if "end_user" in record:
+        body["user"] = record["end_user"] or None
+    return {name: value for name, value in body.items() if value is not None}
+
+
+def _number(value: object) -> object:
+    """A table's cells are all text, but a temperature is a number."""
+    is_number = isinstance(value, str) and re.fullmatch(r"(0|[1-9]\d{0,8})(\.\d+)?", value)
+    return json.loads(str(value)) if is_number else value
+
+
+def _logged_path(holders: list[Mapping[str, Any]]) -> str | None:
+    for holder in holders:
+        logged = urlsplit(str(field(holder, "url", "path", "endpoint") or "")).path
+        for path in (CHAT, RESPONSES, MESSAGES):
+            if logged.endswith(path.removeprefix("/v1")):
+                return path
+    return None
+
+
+def _path_by_shape(body: dict[str, Any], turns: list[Any], reply: Any) -> str:
+    lists = (turn["content"] for turn in turns if isinstance(turn.get("content"), list))
+    parts = {str(part.get("type")) for each in lists for part in each if isinstance(part, dict)}
+    kind = reply.get("object") or reply.get("type") if isinstance(reply, dict) else None
+    if kind == "response" or "input_text" in parts or body.keys() & _RESPONSES_ONLY:
+        return RESPONSES
+    return MESSAGES if kind == "message" or parts.intersection(_ANTHROPIC_PARTS) else CHAT
+
+
+def _headers(record: Mapping[str, Any], holders: list[Mapping[str, Any]]) -> dict[str, str]:
+    """The logged headers. Where only a key's hash is logged, it stands for the key."""
+    metadata = parsed(record.get("metadata"))
+    key = field(record, "api key") or (
+        isinstance(metadata, dict) and field(metadata, "user api key hash")
+    )
+    headers = {"authorization": f"Bearer {key}"} if key else {}
+    for holder in holders:
+        if isinstance(logged := parsed(field(holder, "request headers", "headers")), dict):
+            headers |= {name.lower(): str(value) for name, value in logged.items()}
+    return headers
+
+
+def is_api_reply(value: object) -> bool:
+    return isinstance(value, dict) and (
+        "choices" in value or value.get("object") == "response" or value.get("type") == "message"
+    )
+
+
+def text_of(value: Any, depth: int = _DEEPEST) -> str | None:
+    """The text of a message, a list of content parts or a reply. None if its shape is unknown."""
+    match value:
+        case str():
+            return value
+        case _ if not depth:
+            return None
+        case {"lc": _, "kwargs": inner} | {"generations": [[inner, *_]] | [inner, *_]}:
+            pass
+        case (
+            {"choices": [inner, *_]} | {"messages": [*_, inner]} | {"status_code": _, "body": inner}
+        ):
+            pass
+        case {"text": str(inner)} | {"message": dict(inner)} | {"content": inner}:
+            inner = inner or ""
+        case {"output": inner}:
+            pass
+        case [*parts] if all(isinstance(part, dict) for part in parts):
+            said = [p for p in parts if p.get("type", "text") in (*_TEXT_PARTS, "message")]
+            texts = [text_of(part, depth - 1) for part in said]
+            return None if None in texts else "\n".join(filter(None, texts))
+        case _:
+            return None
+    return text_of(inner, depth - 1)

@@ -1,0 +1,260 @@
+"""The one reader of logs and FAQs: a file's rows, each a question with what is known of it.
+
+A record that can't be used is never dropped in silence: it comes back as a `Note`.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from askonce.errors import SettingError
+from askonce.files import json_records, tables, workbooks
+from askonce.files.calls import (
+    CHAT,
+    ApiCall,
+    conversation,
+    find_call,
+    is_api_reply,
+    parsed,
+    text_of,
+)
+from askonce.files.columns import ANSWER, QUESTION, Columns, Note, Record, field, header_key, places
+from askonce.files.text import read_bytes, read_text
+
+# The columns that every log and FAQ may have.
+COLUMNS: dict[str, Sequence[str]] = {
+    "question": QUESTION,
+    "answer": ANSWER,
+    "input": ("input", "context"),  # what an instruction is about
+    "system": ("system", "system prompt", "系统提示词"),
+    "history": ("history", "chat history"),
+    "model": ("model", "model name", "模型"),
+}
+_PLACES_SHOWN = 20
+_MISSHAPEN = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+class Row(NamedTuple):
+    line: int
+    where: str
+    questions: list[str]  # the wordings that the row lists, mostly one
+    answer: str | None
+    cells: dict[str, str]  # the other columns, trimmed, without the empty ones
+    call: ApiCall | None = None  # if the row logs a request to an API
+
+
+class _Unusable(Exception):
+    """Says why a record is no row."""
+
+
+class UserFile:
+    """A file, read once. Every failure but an `OSError` is a `SettingError` that names it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._suffix = path.suffix.lower()
+        with self._naming_the_file():
+            is_workbook = self._suffix in workbooks.SUFFIXES
+            self._content = read_bytes(path) if is_workbook else read_text(path)
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except SettingError as error:
+            error.args = (f"{self.path}: {error}",)
+            raise
+
+    def records(
+        self, columns: Columns, order: Sequence[str] = ()
+    ) -> tuple[list[Record], list[Note]]:
+        """The first of `columns` is required. `order` stands in for a missing header."""
+        content, required = self._content, next(iter(columns))
+        names = [columns[name][0] if name in columns else name for name in order]
+        with self._naming_the_file():
+            if order and required not in places(names, columns):
+                raise SettingError(f"the columns given lack {required}")
+            found: list[Record | Note]
+            if isinstance(content, bytes):
+                found = list(workbooks.read_workbook(content, columns, names))
+            elif self._suffix in json_records.SUFFIXES or json_records.looks_like_json(content):
+                found = list(json_records.read_json(content, columns))
+            else:
+                found = list(tables.read_table(content, self._suffix, columns, names))
+        notes = [each for each in found if isinstance(each, Note)]
+        return [each for each in found if isinstance(each, Record)], notes
+
+    def rows(self, columns: Columns, order: Sequence[str] = ()) -> tuple[list[Row], list[Note]]:
+        """The usable rows, of which there must be one, and a note for each of the others."""
+        records, skipped = self.records(columns, order)
+        cells, rows = CellFinder(columns), []
+        calling = {str(r.fields.get("trace_id")) for r in records if _is_model_run(r.fields)}
+        for record in records:
+            try:
+                _check_step_of_trace(record.fields, calling)
+                rows.append(_row(record, cells))
+            except _Unusable as why:
+                skipped.append(Note(record.where, str(why)))
+            except _MISSHAPEN:
+                skipped.append(Note(record.where, "Its request or reply has an unknown shape."))
+        if not rows:
+            raise SettingError(" ".join([f"{self.path}: no row has a question.", *listed(skipped)]))
+        return rows, skipped
+
+
+class CellFinder:
+    """Finds a record's values by column. Most records of a file have the same names."""
+
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+        self._layouts: dict[tuple[str, ...], dict[str, str]] = {}
+
+    def names(self, fields: Mapping[str, Any]) -> dict[str, str]:
+        """By column: what this record calls it."""
+        names = tuple(fields)
+        if names not in self._layouts:
+            self._layouts[names] = {c: names[at] for c, at in places(names, self._columns).items()}
+        return self._layouts[names]
+
+    def texts(self, fields: Mapping[str, Any], *unwanted: str) -> dict[str, str]:
+        """By column: its value as trimmed text, unless that is empty."""
+        wanted = (pair for pair in self.names(fields).items() if pair[0] not in unwanted)
+        return {column: text for column, name in wanted if (text := _as_text(fields[name]))}
+
+
+def listed(notes: Iterable[Note], title: str = "Skipped") -> list[str]:
+    """A line for each reason, with the rows that it applies to."""
+    by_reason = defaultdict(list)
+    for where, why in notes:
+        by_reason[why].append(where)
+    lines = []
+    for why, rows in by_reason.items():
+        more = f" and {len(rows) - _PLACES_SHOWN:,} more" if len(rows) > _PLACES_SHOWN else ""
+        lines.append(f"{title}: {', '.join(rows[:_PLACES_SHOWN])}{more}. {why}")
+    return lines
+
+
+def _is_model_run(fields: Mapping[str, Any]) -> bool:
+    return fields.get("run_type") in ("llm", "chat_model")
+
+
+def _check_step_of_trace(fields: Mapping[str, Any], traces_with_calls: set[str]) -> None:
+    """LangSmith logs each step of a request. Its model calls count, or else its outermost step."""
+    if "run_type" in fields and not _is_model_run(fields):
+        trace = fields.get("trace_id")
+        if fields.get("parent_run_id") or (trace and str(trace) in traces_with_calls):
+            raise _Unusable("It is a step of a trace, and no call to a model.")
+
+
+def _row(record: Record, cells: CellFinder) -> Row:
+    fields = record.fields
+    nested = any(isinstance(v, dict | list) or str(v)[:1] in ("{", "[") for v in fields.values())
+    call = find_call(fields) if nested or "instructions" in fields else None
+    if call or "run_type" in fields or "call_type" in fields:
+        _check_success(fields)
+    if call:
+        questions, answer = call.said_by("user")[-1:], _answer(call.reply, structured=True)
+    else:
+        fields, structured = _with_inputs(fields, cells)
+        names = cells.names(fields)
+        questions = _questions(fields, names)
+        answer = _answer(fields.get(names.get("answer", "")), structured)
+    questions = [text for question in questions if (text := _as_text(question))]
+    if not questions:
+        raise _Unusable("It has no question.")
+    if questions == ["redacted-by-litellm"]:
+        raise _Unusable("Its messages were redacted.")
+    others = cells.texts(fields, "question", "answer", "input")
+    call = call or _implied_call(questions[0], others)
+    return Row(record.line, record.where, questions, _as_text(answer) or None, others, call)
+
+
+def _check_success(fields: Mapping[str, Any]) -> None:
+    status = str(field(fields, "status", "status code")).lower()
+    if field(fields, "error", "error str") or status.startswith(("fail", "error", "4", "5")):
+        raise _Unusable("The logged call failed.")
+    if "embedding" in str(field(fields, "call type")):
+        raise _Unusable("It asks for an embedding, not for an answer.")
+
+
+def _with_inputs(fields: dict[str, Any], cells: CellFinder) -> tuple[dict[str, Any], bool]:
+    """Brings up the fields of a nested request, as in {"inputs": {"question": ...}}."""
+    name = cells.names(fields).get("question", "")
+    inputs = parsed(fields.get(name))
+    if not isinstance(inputs, dict) or "role" in inputs:
+        return fields, False
+    if "embeddings" in str(field(fields, "url")):
+        raise _Unusable("It asks for an embedding, not for an answer.")
+    if "question" not in cells.names(inputs):
+        if not isinstance(fields[name], dict) and "run_type" not in fields:
+            return fields, False  # the question is this very text
+        inputs = {"question": _only_text(inputs, "question")} if inputs else {}
+    return {key: value for key, value in fields.items() if key != name} | inputs, True
+
+
+def _only_text(value: dict[str, Any] | list[Any], what: str) -> str:
+    """Whatever a lone text is called, it is the one that is sought."""
+    match list(value.values() if isinstance(value, dict) else value):
+        case [str(text)]:
+            return text
+    raise _Unusable(f"Its {what} is JSON of an unknown shape.")
+
+
+def _questions(fields: Mapping[str, Any], names: dict[str, str]) -> list[Any]:
+    name = names.get("question", "")
+    given = fields.get(name)
+    value = parsed(given)
+    if isinstance(value, list) and all(type(wording) in (str, int) for wording in value):
+        return value if value is given or all(type(w) is str for w in value) else [given]
+    if isinstance(value, list | dict):
+        from_user = not isinstance(value, dict) or value.get("role") == "user"
+        given = (text_of(value) if from_user else None) or (given if value is not given else None)
+        if given is None:
+            raise _Unusable("Its question is JSON of an unknown shape.")
+    # Alpaca's rows split one prompt into an instruction and its input.
+    if header_key(name) in ("instruction", "prompt") and "input" in names:
+        return [f"{_as_text(given)}\n{_as_text(fields[names['input']])}"]
+    return [given]
+
+
+def _answer(given: object, structured: bool) -> object:
+    """Text that merely looks like JSON stays as it is, unless the row is `structured`."""
+    value = parsed(given)
+    if not isinstance(value, dict | list):
+        return given
+    if value is not given and not (structured or is_api_reply(value)):
+        return given
+    if (text := text_of(value)) is not None or not value:
+        return text
+    if isinstance(value, dict) and (inner := field(value, *ANSWER, "result")):
+        return _answer(inner, False)
+    return _only_text(value, "answer")
+
+
+def _implied_call(question: str, cells: dict[str, str]) -> ApiCall | None:
+    """A row with a system prompt or earlier turns is a chat request, spelled as columns."""
+    turns = [{"role": "system", "content": cells["system"]}] if "system" in cells else []
+    history = parsed(cells.get("history")) or []
+    if messages := conversation(history):
+        turns += messages
+    else:  # pairs of a question and its answer, or a transcript
+        for pair in history if isinstance(history, list) else [[history]]:
+            said = zip(
+                ("user", "assistant"), pair if isinstance(pair, list) else [pair], strict=False
+            )
+            turns += [{"role": role, "content": text} for role, text in said]
+    messages = [*turns, {"role": "user", "content": question}]
+    return (
+        ApiCall(CHAT, {}, {"model": cells.get("model", ""), "messages": messages})
+        if turns
+        else None
+    )
+
+
+def _as_text(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    # JSON can spell half a surrogate pair, which no output can hold.
+    return "" if value is None else text.encode(errors="replace").decode().strip()

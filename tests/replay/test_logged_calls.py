@@ -1,0 +1,194 @@
+"""Each tool's log of one exchange, read by `replay` and by `warm`."""
+
+import csv
+import json
+
+import pytest
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
+from typer.testing import CliRunner
+
+from askonce import Cache
+from askonce.cli import build_app
+from askonce.files.rows import UserFile
+from askonce.replay.log import read_log
+
+Q, A, SYSTEM = "How do I pay?", "By card.", "Be brief."
+TURNS = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": Q}]
+SAID = {"role": "assistant", "content": A}
+COMPLETION = {"id": "c1", "choices": [{"index": 0, "message": SAID, "finish_reason": "stop"}]}
+LITELLM = {
+    "id": "c1",
+    "call_type": "acompletion",
+    "status": "success",
+    "startTime": 1773479100.5,
+    "model": "azure/m-eu",
+    "model_group": "m",
+    "response_cost": 0.0002,
+    "metadata": {"user_api_key_hash": "88dc"},
+    "end_user": "",
+    "messages": TURNS,
+    "response": COMPLETION,
+    "error_str": None,
+    "model_parameters": {"temperature": 0},
+}
+SPEND_LOG = {
+    "request_id": "c1",
+    "call_type": "acompletion",
+    "api_key": "88dc",
+    "model": "m",
+    "messages": {},
+    "response": COMPLETION,
+    "proxy_server_request": {"model": "m", "messages": TURNS},
+}
+
+
+def parts(text, kind="text"):
+    return [{"type": kind, "text": text}]
+
+
+ANSWERED = {
+    "fine-tuning": {"messages": [*TURNS, SAID]},
+    "parts": {
+        "messages": [turn | {"content": parts(turn["content"])} for turn in [*TURNS, SAID]],
+    },
+    "litellm": LITELLM,
+    "litellm spend": SPEND_LOG,
+    "langsmith's openai wrapper": {
+        "run_type": "llm",
+        "inputs": {"model": "m", "messages": TURNS},
+        "outputs": COMPLETION,
+    },
+    "sharegpt": {
+        "system": SYSTEM,
+        "conversations": [{"from": "human", "value": Q}, {"from": "gpt", "value": A}],
+    },
+    "alpaca": {"system": SYSTEM, "instruction": Q, "input": "", "output": A, "history": []},
+    "anthropic": {
+        "request": {"model": "m", "max_tokens": 9, "system": SYSTEM, "messages": TURNS[1:]},
+        "response": {
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": "thinking", "thinking": "Hm."}, *parts(A)],
+            "stop_reason": "end_turn",
+        },
+    },
+    "responses": {
+        "request": {"model": "m", "instructions": SYSTEM, "input": Q, "store": False},
+        "response": {
+            "object": "response",
+            "status": "completed",
+            "text": {"format": {"type": "text"}},
+            "output": [
+                {"type": "message", "role": "assistant", "content": parts(A, "output_text")}
+            ],
+        },
+    },
+}
+BATCH = {"custom_id": "1", "method": "POST", "url": "/v1/chat/completions"}
+BATCH |= {"body": {"model": "m", "messages": TURNS}}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(*rows):
+        (tmp_path / "log.jsonl").write_text("\n".join(json.dumps(r, default=str) for r in rows))
+        return tmp_path / "log.jsonl"
+
+    return save
+
+
+def replay(path, *options):
+    arguments = ["replay", str(path), "--json", *map(str, options)]
+    done = CliRunner().invoke(build_app(), arguments, catch_exceptions=False)
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("row", ANSWERED.values(), ids=ANSWERED)
+def test_replay_and_warm_read_the_same_exchange(saved, row):
+    for path in (saved(row), saved(row, row)):
+        query = read_log(UserFile(path)).queries[-1]
+        assert (query.question, query.answer, query.call.system) == (Q, A, SYSTEM)
+    with Cache(semantic=False) as cache:
+        assert cache.warm(path).skipped == []
+        assert cache.get(Q).value == A
+
+
+def test_every_shape_hits_its_own_repeat(saved):
+    rows = [*ANSWERED.values(), BATCH]
+    once, twice = replay(saved(*rows)), replay(saved(*rows, *rows))
+    assert twice["hits"] - once["hits"] == len(rows)
+    assert (twice["skipped"], twice["all_hits"]["wrong"]) == ([], 0)
+
+
+def test_a_table_with_json_in_its_cells(tmp_path):
+    with (tmp_path / "log.csv").open("w", newline="") as file:
+        cells = [v if isinstance(v, str) else json.dumps(v) for v in SPEND_LOG.values()]
+        csv.writer(file).writerows([SPEND_LOG, cells])
+    [query] = read_log(UserFile(tmp_path / "log.csv")).queries
+    assert (query.question, query.answer, query.call.body["model"]) == (Q, A, "m")
+
+
+def test_a_langchain_trace_counts_once(saved):
+    collector = RunCollectorCallbackHandler()
+    collector._schema_format = "original+chat"  # as LangSmith's tracer has it
+    prompt = ChatPromptTemplate([("system", SYSTEM), ("user", "{topic}")])
+    chain = prompt | GenericFakeChatModel(messages=iter([A]))
+    chain.invoke({"topic": Q}, {"callbacks": [collector]})
+    [root] = collector.traced_runs
+    names = "run_type", "trace_id", "parent_run_id", "start_time", "inputs", "outputs", "extra"
+    runs = [{name: getattr(run, name) for name in names} for run in [root, *root.child_runs]]
+    [query], skipped = read_log(UserFile(saved(*runs)), timed=True)
+    assert (query.question, query.answer, query.call.system, len(skipped)) == (Q, A, SYSTEM, 2)
+    outermost = runs[0] | {"outputs": {"answer": A, "context": [{"text": "A passage."}]}}
+    [query] = read_log(UserFile(saved(outermost))).queries
+    assert (query.question, query.answer) == (Q, A)
+
+
+def test_alpacas_input_belongs_to_its_instruction(saved):
+    path = saved(
+        {"instruction": "Translate into French.", "input": "Good morning", "output": "Bonjour"},
+        {"instruction": Q, "input": "", "output": A},
+    )
+    with Cache(semantic=False) as cache:
+        assert cache.warm(path).stored == 2
+        assert not cache.get("Good morning").hit
+        assert cache.get("Translate into French.\nGood morning").value == "Bonjour"
+        assert cache.get(Q).value == A
+
+
+def test_warm_leaves_out_answers_that_hold_only_in_another_context(saved):
+    follow_up = [*TURNS, SAID, {"role": "user", "content": "And abroad?"}, SAID]
+    french = {"system": "Translate.", "question": "Good morning", "answer": "Bonjour"}
+    with Cache(semantic=False) as cache:
+        report = cache.warm(saved(LITELLM, {"messages": follow_up}, french))
+        assert (report.stored, [where for where, _ in report.skipped]) == (1, ["line 2", "line 3"])
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({"question": Q, "model": "a"}, {"question": Q, "model": "b"}),
+        ({"messages": TURNS, "model": "a"}, {"messages": TURNS, "model": "b"}),
+        ({"messages": TURNS}, {"messages": TURNS[1:]}),
+        ({"messages": TURNS, "tenant": "甲"}, {"messages": TURNS, "tenant": "乙"}),
+        (LITELLM, LITELLM | {"metadata": {"user_api_key_hash": "77ab"}}),
+        (LITELLM, LITELLM | {"model_parameters": {"temperature": 0, "max_tokens": 5}}),
+    ],
+)
+def test_requests_that_the_gateway_keeps_apart_do_not_hit(saved, one, other):
+    assert replay(saved(one, other, one | {"id": "c2", "startTime": 1773479101}))["hits"] == 1
+
+
+def test_the_gateways_rules_and_settings_apply(saved, tmp_path):
+    searching = {"messages": TURNS, "web_search_options": {"search_context_size": "low"}}
+    assert replay(saved(searching, searching))["by_cause"] == {"bypassed": 2}
+    path = saved(*({"request": BATCH | {"headers": {"X-Session": str(n)}}} for n in range(3)))
+    (tmp_path / "askonce.toml").write_text('ignore_headers = ["x-session"]')
+    assert replay(path)["hits"] == 0
+    assert replay(path, "--config", tmp_path / "askonce.toml")["hits"] == 2
+
+
+def test_a_logs_own_costs_are_used(saved):
+    assert replay(saved(LITELLM, LITELLM))["money_saved_per_1000"] == pytest.approx(0.1)
