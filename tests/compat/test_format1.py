@@ -1,0 +1,124 @@
+"""What release 0.1.0 stored opens whole, and its documented examples still run."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from askonce import Cache
+from tests.compat import workload
+from tests.compat.workload import ANSWER, BARRED, MARKED_WRONG, QUESTION, REWORDED, SETTINGS
+from tests.servers.process import eventually
+from tests.servers.redis import Redis
+
+ROOT = Path(__file__).parents[2]
+FOLDER = Path(__file__).with_name("format1")
+EXPECTED = json.loads((FOLDER / "expected.json").read_text("utf-8"))
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    return f"sqlite:///{shutil.copyfile(FOLDER / 'store.sqlite', tmp_path / 'cache.db')}"
+
+
+@pytest.fixture
+def redis(tmp_path):
+    server = Redis(tmp_path)
+    shutil.copyfile(FOLDER / "dump.rdb", server.folder / "dump.rdb")
+    with server:
+        # A restart of Redis retires all entries. This is a Redis that ran on during the upgrade.
+        history = server.client.info("replication")["master_replid"]
+        server.client.hset("askonce:1:{askonce:1:}:head", "history", history)
+        yield server.url + "?timeout=10"
+
+
+@pytest.fixture
+def export(tmp_path):
+    url = f"sqlite:///{tmp_path}/cache.db"
+    with Cache(url, semantic=False, **SETTINGS) as cache:
+        imported = cache.import_entries(FOLDER / "export.jsonl")
+    assert imported == (len((FOLDER / "export.jsonl").read_bytes().splitlines()), 0, 0)
+    return url
+
+
+@pytest.fixture(params=["sqlite", "redis", "export"])
+def url(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_the_librarys_entries_tags_and_invalidations(url):
+    with Cache(url, **SETTINGS) as cache:
+        cache.flush()
+        for question, scope, value in workload.VALUES:
+            found = cache.get(question, scope)
+            assert (found.tier, found.value, found.tags) == ("exact", value, ("library",))
+        assert cache.get(QUESTION.lower(), "later").tier == "normalized"
+        assert cache.get(REWORDED, "later").tier == "semantic"
+        assert [scope for scope in workload.RETIRED if cache.get(QUESTION, scope)] == []
+        cache.invalidate(tag="library")
+        assert not any(cache.get(question, scope) for question, scope, _ in workload.VALUES)
+        cache.invalidate(question=QUESTION)
+        assert not cache.get(QUESTION, "later")
+
+
+def test_the_decorators_entries_and_tags(url):
+    with Cache(url, **SETTINGS) as cache:
+        calls = workload.decorated(cache)
+        assert calls.ran == []
+        # A function without a name is known by its bytecode.
+        assert calls.unnamed.hit == (list(sys.version_info[:2]) == EXPECTED["python"])
+        cache.invalidate(document="refunds")
+        cache.invalidate(scope="acme")
+        assert workload.decorated(cache).ran == ["answer", "search"]
+
+
+def test_the_gateways_entries_and_tags(url):
+    expected = EXPECTED["sqlite"]
+    with workload.gateway(url) as gateway:
+
+        def missed():
+            replies = {name: workload.send(gateway, name) for name in workload.REQUESTS}
+            return [name for name, r in replies.items() if "; hit" not in r.headers["cache-status"]]
+
+        assert missed() == []
+        for name, texts in expected["texts"].items():
+            assert re.findall(r"answer number \d+", workload.send(gateway, name).text) == texts
+        assert workload.send(gateway, "embeddings").json()["data"] == expected["embeddings"]
+        with Cache(url, semantic=False, **SETTINGS) as cache:
+            cache.invalidate(tag="faq")
+            assert eventually(missed) == ["chat, tagged"]
+            cache.invalidate(scope="acme")
+            assert eventually(missed) == ["chat, namespace"]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "redis"])
+def test_counts_and_corrections(kind, request):
+    with Cache(request.getfixturevalue(kind), **SETTINGS) as cache:
+        stats, counted = cache.stats().as_dict(), EXPECTED[kind]["stats"]
+        assert {name: stats[name] for name in counted} == counted
+        cache.flush()
+        # The question was invalidated in every scope, which bars the entries that were older.
+        assert cache.get(QUESTION, BARRED) and not cache.get(REWORDED, BARRED)
+        for scope in (BARRED, MARKED_WRONG):
+            cache.put(QUESTION, ANSWER, scope=scope)
+        cache.flush()
+        assert cache.get(REWORDED, BARRED)
+        assert cache.get(REWORDED, MARKED_WRONG).cause == "marked_wrong"
+
+
+def _no_longer_in_the_docs():
+    """Those that still are run with the docs' tests."""
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    docs = "".join(page.read_text("utf-8") for page in pages)
+    return [name for name, code in EXPECTED["examples"].items() if f"python\n{code}```" not in docs]
+
+
+@pytest.mark.parametrize("name", _no_longer_in_the_docs())
+def test_a_documented_example_still_runs(name, tmp_path):
+    (tmp_path / "example.py").write_text(EXPECTED["examples"][name], "utf-8")
+    done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
