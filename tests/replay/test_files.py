@@ -56,10 +56,11 @@ def written(tmp_path):
         ("a.json", '{"questions": [' + ",".join(JSON) + "]}"),
         ("a.json", '{"message": "ok", "data": {"faq": [{"items": [' + ",".join(JSON) + "]}]}}"),
         ("a.json", json.dumps(dict(ROWS))),
+        ("a.json", "[" + ",".join(JSON).replace("}", ",}").replace("Is 5", "Is\xa05") + ",]"),
         ("a.csv", ("问题,答案\r\n" + CSV).encode("gbk")),
         ("a.txt", "".join(f"{q}\t{a}\r\n" for q, a in [("q", "a"), *ROWS]).encode("utf-16")),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_one_table_however_it_was_saved(written, name, content):
     assert asked(written(name, content)) == ROWS

@@ -70,7 +70,7 @@ class ApiCall(NamedTuple):
         """The body with another wording as its last user turn."""
         turns = list(self.messages)
         last = max(at for at, turn in enumerate(turns) if turn.get("role") == "user")
-        if question == (text_of(turns[last]) or "").strip():
+        if question.split() == (text_of(turns[last]) or "").split():
             return self.body
         turns[last] = turns[last] | {"content": question}
         return self.body | {"input" if self.path == RESPONSES else "messages": turns}

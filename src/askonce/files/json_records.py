@@ -10,9 +10,12 @@ from askonce.files.calls import is_api_reply, is_message
 from askonce.files.columns import ANSWER, QUESTION, Columns, Record, field, places
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
+_ROWS_SAMPLED = 5
 _START = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 # What may stand between two records: the brackets and commas of a list, and comments.
 _BETWEEN = re.compile(r"(?:[\s\ufeff,\[\]]|(?://|#)[^\r\n]*)*+")
+# Strings are matched too, so that the commas in them are passed over.
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|,(?=\s*+[}\]])')
 _LIST_OF_LISTS = re.compile(r"\s*\[\s*\[|\s*\[.*\][ \t\r]*\n\s*\[")
 
 
@@ -24,6 +27,8 @@ def read_json(text: str, columns: Columns) -> list[Record]:
     """Records are named by their line, or by their number where some share a line."""
     if _LIST_OF_LISTS.match(text):
         raise SettingError("its rows are lists; give each as an object with a question field")
+    if re.search(r",\s*[}\]]", text):
+        text = _TRAILING_COMMA.sub(r"\1", text)
     values = list(_values(text))
     found = [
         (line, fields)
@@ -73,16 +78,19 @@ def _unwrapped(value: object, columns: Columns, alone: bool) -> Iterator[dict[st
 
 
 def _holds_rows(value: object, columns: Columns, depth: int = 4) -> bool:
+    """Whether a value is a list of rows, or wraps one. A list of messages is part of one row."""
     if isinstance(value, dict):
         parts = value.values() if depth and not is_api_reply(value) else ()
         return any(_holds_rows(part, columns, depth - 1) for part in parts)
     if not isinstance(value, list):
         return False
-    first = next((row for row in value if isinstance(row, dict)), None)
-    if first is None or is_message(first) or first.get("type") in ("text", "input_text"):
+    firsts = [row for row in value[:_ROWS_SAMPLED] if isinstance(row, dict)]
+    if any(is_message(row) or row.get("type") in ("text", "input_text") for row in firsts):
         return False
-    names_a_row = next(iter(columns)) in places(list(first), columns)
-    return names_a_row or _holds_rows(first, columns, depth)
+    required = next(iter(columns))
+    return any(
+        required in places(list(r), columns) or _holds_rows(r, columns, depth) for r in firsts
+    )
 
 
 def _maps_questions_to_answers(value: dict[str, Any], columns: Columns) -> bool:

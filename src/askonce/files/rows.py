@@ -162,7 +162,8 @@ def _row(record: Record, cells: CellFinder) -> Row:
         names = cells.names(fields)
         questions = _questions(fields, names)
         answer = _answer(fields.get(names.get("answer", "")), structured)
-    questions = [text for question in questions if (text := _as_text(question))]
+    # Text copied from a web page has no-break spaces, which no user will type.
+    questions = [text for each in questions if (text := _as_text(each).replace("\xa0", " "))]
     if not questions:
         raise _Unusable("It has no question.")
     if questions == ["redacted-by-litellm"]:
@@ -257,4 +258,4 @@ def _implied_call(question: str, cells: dict[str, str]) -> ApiCall | None:
 def _as_text(value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     # JSON can spell half a surrogate pair, which no output can hold.
-    return "" if value is None else text.encode(errors="replace").decode().strip()
+    return "" if value is None else text.encode(errors="replace").decode().replace("\0", "").strip()

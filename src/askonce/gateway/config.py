@@ -64,7 +64,8 @@ class Config(Settings, frozen=True, kw_only=True):
     bypass: Annotated[tuple[str, ...], about("Patterns of text that is never cached.")] = ()
     ignore_headers: Annotated[tuple[str, ...], about("Headers to leave out of the scope.")] = ()
     log_level: Annotated[
-        Literal["debug", "info", "warning", "error"], about("debug, info, warning or error.")
+        Literal["debug", "info", "warning", "error"],
+        about("debug, info, warning or error.", "debug, info, warning or error"),
     ] = "info"
     log_requests: Annotated[bool, about("Log a line for each request.")] = False
     admin_token: Annotated[str | None, about("The admin token; random if not set.")] = None
@@ -133,7 +134,7 @@ def _converted(name: str, value: object, source: str) -> Any:
         raise SettingError(f"{source} is not a setting{hint}")
     kind, meta = get_args(_TYPES[name])
     if isinstance(value, str) and (name == "currency" or get_origin(kind) is Literal):
-        keyword = unicodedata.normalize("NFKC", value).strip()
+        keyword = unicodedata.normalize("NFKC", value).strip(" .")
         value = keyword.upper() if name == "currency" else keyword.lower()
     try:
         if isinstance(value, str) and get_origin(kind) in (tuple, dict):
