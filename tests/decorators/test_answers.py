@@ -159,7 +159,7 @@ class Reply:
         ("Error 404 means that the page is gone.", {}, True),
         (None, {}, False),
         (0, {}, True),
-        ("", {}, True),
+        ("", {}, False),
         ([], {}, True),
     ],
 )

@@ -78,8 +78,9 @@ class Embeddings(BaseHTTPRequestHandler):
         self.server.answering.wait()
         rows = model(1)(json.loads(body)["input"]).tolist()
         data = [{"index": index, "embedding": row} for index, row in enumerate(rows)]
+        del data[0]["index"]  # as Gemini's endpoint does
         reply = json.dumps({"data": data[::-1]}).encode()
-        self.send_response(self.server.status)
+        self.send_response(400 if len(rows) > 10 else self.server.status)  # as DashScope's does
         self.send_header("Content-Length", str(len(reply)))
         self.end_headers()
         self.wfile.write(reply)
@@ -106,6 +107,12 @@ def test_an_endpoint_gets_real_characters_and_its_rows_are_put_in_order(endpoint
     assert np.allclose(vectors, CallableEncoder(model(1)).encode(texts))
     body = '{"model":"m","dimensions":16,"input":["如何退货","b"]}'.encode()
     assert endpoint.calls == [("/v1/embeddings", "Bearer k", body)]
+
+
+def test_an_endpoint_gets_small_batches(endpoint):
+    texts = [f"text {number}" for number in range(25)]
+    vectors = OpenAIEncoder("m", base_url=endpoint.url).encode(texts)
+    assert np.allclose(vectors, CallableEncoder(model(1)).encode(texts))
 
 
 def test_an_endpoints_models_differ(endpoint):

@@ -30,6 +30,13 @@ class Model(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=message)])
 
     _llm_type = property(lambda self: "test")
+    _identifying_params = property(lambda self: {"model": "m"})
+
+
+class Nameless(Model):
+    """Like ChatOllama, it tells the cache nothing of its settings."""
+
+    _identifying_params = property(lambda self: {})
 
 
 @pytest.fixture
@@ -99,6 +106,38 @@ def test_cut_off_replies_and_private_prompts_are_not_stored(model):
     for _ in range(2):
         model.invoke(QUESTION)
     assert len(model.calls) == 4
+
+
+def test_a_model_that_langchain_does_not_name_needs_a_scope(cache, caplog):
+    shared = LLMCache(cache)
+    for size in ("small", "large"):
+        model = Nameless(cache=shared, reply=lambda size=size: AIMessage(size))
+        assert model.invoke(QUESTION).content == size
+    assert caplog.text.count("scope=") == 1
+    model = Nameless(cache=LLMCache(cache, scope="small"))
+    model.invoke(QUESTION)
+    model.invoke(QUESTION)
+    assert len(model.calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("message", "options"),
+    [
+        (AIMessage("Sure: {'a': 1}"), {"response_format": {"type": "json_object"}}),
+        (AIMessage('{"steps": ["open'), {}),
+        (AIMessage("", invalid_tool_calls=[{"name": "f", "args": "{", "id": "1"}]), {}),
+        (AIMessage("I'm sorry, but I can't assist with that."), {}),
+        (AIMessage("", additional_kwargs={"refusal": "No."}), {}),
+        (AIMessage("Use the", response_metadata={"finish_reason": "abort"}), {}),
+        (AIMessage("Use the link."), {"temperature": 1.2}),
+        (AIMessage("Use the link."), {"model": "openai/gpt-4o:online"}),
+    ],
+)
+def test_a_retry_reaches_the_model(model, message, options):
+    model.reply = lambda: message
+    for _ in range(2):
+        model.invoke(QUESTION, **options)
+    assert len(model.calls) == 2
 
 
 def test_an_invalidation_between_lookup_and_update_wins(cache, model):

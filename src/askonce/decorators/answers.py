@@ -8,10 +8,10 @@ from askonce.admission.intent import is_about_the_text
 from askonce.base import BaseCache
 from askonce.decorators.arguments import texts_in
 from askonce.decorators.layer import Call, Layer, Options, Verdict
-from askonce.decorators.replies import calls_a_tool, field, text_of
 from askonce.engine import Request
 from askonce.errors import SettingError
 from askonce.kinds import Kind
+from askonce.replies import HIGHEST_TEMPERATURE, AnswerForm, field, read_reply, text_of
 
 _EARLIER_TURNS = ("history", "chat_history", "messages")
 
@@ -44,6 +44,9 @@ class AnswerLayer(Layer):
         orders = [*self._orders, *texts_in(call.own_scope), *request.material]
         request.instructions = "\n".join(orders)
         request.history = tuple(texts_in([call.others.get(name) for name in _EARLIER_TURNS]))
+        temperature = call.others.get("temperature")
+        if isinstance(temperature, int | float) and temperature > HIGHEST_TEMPERATURE:
+            request.fresh, request.store = True, False
         return request
 
     def gist(self, value: Any) -> str:
@@ -52,7 +55,9 @@ class AnswerLayer(Layer):
     def examine(self, value: Any) -> Verdict:
         if value is None or not self._is_confident(value):
             return Verdict(False)
-        return Verdict(True, exact_only=calls_a_tool(value) or not text_of(value).strip())
+        if (reply := read_reply(value)) is None:
+            return Verdict(True)
+        return Verdict(reply.is_worth_keeping(AnswerForm()), exact_only=bool(reply.calls))
 
     def _is_confident(self, value: Any) -> bool:
         if self._min_confidence is None:

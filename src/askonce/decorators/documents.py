@@ -8,7 +8,7 @@ from uuid import UUID
 
 from askonce import values
 from askonce.base import document_tag
-from askonce.decorators.replies import field
+from askonce.replies import field
 
 _LISTS = ("ids", "documents", "docs", "results", "matches", "hits", "points", "source_nodes")
 _OWN_IDS = ("id", "_id", "node_id", "chunk_id")

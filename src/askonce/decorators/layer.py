@@ -15,10 +15,10 @@ from askonce import values
 from askonce.base import BaseCache, Tags
 from askonce.decorators.arguments import Parameters, is_small_constant, texts_in
 from askonce.decorators.identity import Identity, Subject, class_name, is_callable_object
-from askonce.decorators.replies import is_failure
 from askonce.engine import Miss, Request, Ride, Token, token
 from askonce.errors import AskonceError, SettingError, UnsupportedValueError
 from askonce.kinds import Kind
+from askonce.replies import is_failure
 from askonce.result import Result
 from askonce.runtime.steps import Origin, Steps, blocking
 from askonce.settings import checked_tags, checked_ttl, checked_words

@@ -6,10 +6,13 @@ from askonce.encoders.adapters import CallableEncoder
 from askonce.endpoint import Endpoint
 from askonce.errors import EncoderError
 
+# DashScope takes no more in one request.
+_MOST_INPUTS = 10
+
 
 class _Row(msgspec.Struct):
-    index: int
     embedding: list[float]
+    index: int = 0  # servers built on protobuf leave out a zero
 
 
 class _Reply(msgspec.Struct):
@@ -38,8 +41,12 @@ class OpenAIEncoder(CallableEncoder):
         return f"endpoint-{self._fields['model']}-{self._signature(bits=12)}"
 
     def _embed(self, texts: list[str]) -> list[list[float]]:
+        starts = range(0, len(texts), _MOST_INPUTS)
+        return [row for at in starts for row in self._embed_batch(texts[at : at + _MOST_INPUTS])]
+
+    def _embed_batch(self, texts: list[str]) -> list[list[float]]:
         reply = self._endpoint.post({**self._fields, "input": texts})
         if not reply.is_success:
             raise EncoderError(f"the embedding endpoint answered with status {reply.status_code}")
-        rows = {row.index: row for row in msgspec.json.decode(reply.content, type=_Reply).data}
-        return [rows[index].embedding for index in range(len(texts))]
+        rows = msgspec.json.decode(reply.content, type=_Reply).data
+        return [row.embedding for row in sorted(rows, key=lambda row: row.index)]

@@ -1,19 +1,20 @@
 """Stored values, for those who show or load them."""
 
+from contextlib import suppress
+
 from askonce.errors import SettingError
 from askonce.gateway.documents import decode_object
 from askonce.gateway.protocols.base import MISSHAPEN
 from askonce.gateway.routes import PROTOCOLS, endpoint
+from askonce.replies import read_reply
 
 
 def answer_text(value: object) -> str | None:
     """What the reply says, or None for a value that is not one of the gateway's answers."""
     if isinstance(value, bytes):
-        for protocol in PROTOCOLS.values():
-            try:
-                return protocol.text(decode_object(value))
-            except MISSHAPEN:
-                continue
+        with suppress(*MISSHAPEN):
+            reply = read_reply(decode_object(value))
+            return reply.content if reply else None
     return None
 
 

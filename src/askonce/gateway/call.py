@@ -11,9 +11,10 @@ from askonce.gateway.broadcast import Broadcast, Head
 from askonce.gateway.documents import Json, decode_object
 from askonce.gateway.errors import error_reply
 from askonce.gateway.planning import Incoming, Plan
-from askonce.gateway.protocols.base import MISSHAPEN, Assembler, Ending
+from askonce.gateway.protocols.base import MISSHAPEN, Assembler
 from askonce.gateway.protocols.messages import Messages
 from askonce.gateway.upstream import Body, Upstream, read_up_to
+from askonce.replies import read_reply
 from askonce.runtime.steps import arun
 
 logger = logging.getLogger("askonce.gateway")
@@ -145,13 +146,14 @@ class Call:
         return None
 
     async def _keep(self, reply: Json) -> str | None:
-        protocol = self._plan.protocol
-        ending = protocol.ending(reply)
+        protocol, form, said = self._plan.protocol, self._plan.form, read_reply(reply)
+        if said is None:
+            raise ValueError("not a reply")
         steps = self._miss.settle(
             protocol.stored(reply),
-            keep=ending is not Ending.UNFIT,
+            keep=said.ended and said.is_worth_keeping(form),
             usage=protocol.usage(reply, self._plan.model),
-            exact_only=ending is Ending.TOOL_CALL,
+            exact_only=said.is_exact_only(form, self._plan.request.question),
         )
         return (await arun(steps)).entry_id
 

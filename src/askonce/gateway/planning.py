@@ -1,7 +1,6 @@
 """Turns an HTTP request into requests to the cache."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 from askonce.base import BaseCache
@@ -27,9 +26,11 @@ from askonce.gateway.protocols.base import (
     Protocol,
     Uncacheable,
     Wishes,
+    require_no_search,
     without,
 )
 from askonce.kinds import Kind
+from askonce.replies import HIGHEST_TEMPERATURE, AnswerForm, text_of
 
 _LONGEST_MODEL_NAME = 200
 
@@ -46,6 +47,7 @@ class Plan(NamedTuple):
     request: Request
     wishes: Wishes
     model: str
+    form: AnswerForm = AnswerForm()
 
 
 class BatchPlan(NamedTuple):
@@ -66,6 +68,10 @@ class Planner:
         options = self._options(incoming)
         document = parse_request(incoming.body)
         try:
+            require_no_search(document)
+            if (document.get("temperature") or 0) > HIGHEST_TEMPERATURE:
+                raise Uncacheable
+            form = protocol.form(document)
             wishes, conversation = protocol.wishes(document), protocol.read(document)
             system = "\n".join(conversation.instructions)
             question, fields = _take_question(conversation, options.question)
@@ -77,10 +83,10 @@ class Planner:
             digest(caller, _canonical(protocol.keyed(document), protocol.conversation_field)),
             options,
             pool=digest(caller, model, system),
-            gist=partial(_gist, protocol),
+            gist=_gist,
             **fields,
         )
-        return Plan(incoming, protocol, request, wishes, model)
+        return Plan(incoming, protocol, request, wishes, model, form)
 
     def batch(self, incoming: Incoming) -> BatchPlan | None:
         options = self._options(incoming)
@@ -153,8 +159,8 @@ def _model(document: Json, incoming: Incoming) -> str:
     return str(document.get("model") or deployment)[:_LONGEST_MODEL_NAME]
 
 
-def _gist(protocol: Protocol, value: bytes) -> str:
-    return protocol.text(decode_object(value))
+def _gist(value: bytes) -> str:
+    return text_of(decode_object(value))
 
 
 def request_for(

@@ -1,6 +1,7 @@
 """An LLM cache, cached embeddings and a cached retriever for LangChain."""
 
 import json
+import logging
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -20,12 +21,15 @@ from askonce.base import Tags
 from askonce.decorators.arguments import texts_in
 from askonce.decorators.decorators import Decorators
 from askonce.decorators.layer import scope_tag
-from askonce.decorators.replies import calls_a_tool, field, is_failure
 from askonce.engine import Miss, Request, Usage
+from askonce.integrations.llm_strings import read_llm_string
 from askonce.integrations.naming import name_for
 from askonce.integrations.pairing import OpenMisses
+from askonce.replies import field, read_reply, text_of
 from askonce.result import Result
 from askonce.runtime.steps import Steps, arun, blocking, run
+
+logger = logging.getLogger("askonce")
 
 _TAG = "langchain"
 # What a message carries besides its meaning. LangChain changes some of it on a hit.
@@ -43,6 +47,7 @@ class LLMCache(caches.BaseCache):
         self._scope = scope
         self._terms = cache.request("", ttl=ttl, tags=tags)
         self._open = OpenMisses()
+        self._warned = False
 
     def lookup(self, prompt: str, llm_string: str) -> Sequence[Generation] | None:
         return run(self._lookup(prompt, llm_string))
@@ -64,6 +69,9 @@ class LLMCache(caches.BaseCache):
         await arun(blocking(self.clear))
 
     def _lookup(self, prompt: str, llm_string: str) -> Steps[list[Generation] | None]:
+        if not self._may_cache(llm_string):
+            self._cache.engine.count_bypass()
+            return None
         # LangChain does not say when a call fails, so nobody may wait for this one.
         request = self._request(prompt, llm_string)
         found = yield from self._cache.engine.begin(request, share=False)
@@ -73,11 +81,26 @@ class LLMCache(caches.BaseCache):
         self._open.add(found, len(prompt))
         return None
 
+    def _may_cache(self, llm_string: str) -> bool:
+        settings = read_llm_string(llm_string)
+        if settings.names_model or self._scope is not None:
+            return not settings.varies
+        if not self._warned:
+            self._warned = True
+            logger.warning(
+                "LangChain does not say which model this is, so its answers are not cached. "
+                "Give the model its own cache=LLMCache(cache, scope=<the model's name>)."
+            )
+        return False
+
     def _update(self, prompt: str, llm_string: str, given: Sequence[Generation]) -> Steps[None]:
-        request = self._request(prompt, llm_string)
+        if not self._may_cache(llm_string):
+            return
+        request, form = self._request(prompt, llm_string), read_llm_string(llm_string).form
         generations = list(map(_without_id, given))
-        keep = bool(generations) and all(map(_is_complete, generations))
-        calls = any(map(calls_a_tool, generations))
+        replies = list(filter(None, map(read_reply, generations)))
+        keep = bool(replies) and all(reply.is_worth_keeping(form) for reply in replies)
+        calls = any(reply.is_exact_only(form, request.question) for reply in replies)
         if miss := self._open.take(request.address):
             yield from miss.settle(generations, keep=keep, usage=_usage(given), exact_only=calls)
         elif keep and not self._open.lost_any:  # a caller is filling the cache
@@ -100,7 +123,7 @@ class LLMCache(caches.BaseCache):
             instructions="\n".join(_said(messages, "system")),
             history=_said(messages, "human", "chat"),
             material=results,
-            gist=lambda generations: "\n".join(generation.text for generation in generations),
+            gist=lambda generations: "\n".join(map(text_of, generations)),
         )
 
 
@@ -134,12 +157,6 @@ def _without_id(generation: Generation) -> Generation:
         return generation
     message = generation.message.model_copy(update={"id": None})
     return generation.model_copy(update={"message": message})
-
-
-def _is_complete(generation: Generation) -> bool:
-    broken_calls = field(field(generation, "message"), "invalid_tool_calls")
-    has_content = bool(generation.text) or calls_a_tool(generation)
-    return has_content and not broken_calls and not is_failure(generation)
 
 
 def _usage(generations: Sequence[Generation]) -> Usage:

@@ -22,10 +22,10 @@ from askonce.decorators.answers import AnswerLayer
 from askonce.decorators.decorators import Decorators
 from askonce.decorators.documents import documents_in
 from askonce.decorators.layer import Call, Options, Verdict
-from askonce.decorators.replies import field, is_failure, text_of
 from askonce.decorators.wrappers import wrap
 from askonce.engine import Miss
 from askonce.integrations.naming import name_for
+from askonce.replies import field, is_failure, text_of
 from askonce.result import Result
 from askonce.runtime.steps import Origin, Steps, arun, run
 
@@ -130,8 +130,9 @@ class _Responses(AnswerLayer):
     def examine(self, value: Response) -> Verdict:
         names = (name for document in documents_in(value.source_nodes) for name in document.names)
         # LlamaIndex gives these words, without asking the model, when it has found nothing.
-        is_empty = value.response in (None, "", "Empty Response")
-        return Verdict(not is_empty and not is_failure(value.response), tuple(names))
+        if value.response == "Empty Response" or is_failure(value.response):
+            return Verdict(False)
+        return super().examine(value.response)._replace(tags=tuple(names))
 
     def fulfil(self, call: Call, miss: Miss) -> Steps[Result]:
         with miss.lineage.collecting():

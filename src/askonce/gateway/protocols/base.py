@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
@@ -11,6 +10,7 @@ import msgspec
 from askonce.engine import Usage
 from askonce.gateway import sse
 from askonce.gateway.documents import Json, decode_object, encode
+from askonce.replies import SEARCHING_MODEL, AnswerForm
 
 # What reading a document of an unexpected shape raises.
 MISSHAPEN = (
@@ -29,12 +29,6 @@ _CACHE_HINTS = ("cache_control", "prompt_cache_breakpoint")
 
 class Uncacheable(Exception):
     """The request must pass through, mostly because it hides what its answer depends on."""
-
-
-class Ending(Enum):
-    COMPLETE = auto()
-    TOOL_CALL = auto()
-    UNFIT = auto()  # cut short, refused or failed
 
 
 class Spot(NamedTuple):
@@ -92,13 +86,22 @@ class Protocol(ABC):
         """The stream that would have built this reply."""
 
     @abstractmethod
-    def ending(self, reply: Json) -> Ending: ...
-
-    @abstractmethod
-    def text(self, reply: Json) -> str: ...
+    def output_format(self, request: Json) -> Json:
+        """The `type` and `schema` that the request gives its answer, if any."""
 
     @abstractmethod
     def reply_saying(self, text: str, model: str) -> Json: ...
+
+    def form(self, request: Json) -> AnswerForm:
+        tools = [tool.get("function") or tool for tool in request.get("tools") or ()]
+        tools += request.get("functions") or ()
+        output = self.output_format(request)
+        return AnswerForm(
+            json=str(output.get("type")).startswith("json"),
+            schema=output.get("schema"),
+            tools={t.get("name"): t.get("parameters") or t.get("input_schema") for t in tools},
+            forced=_is_forced(request.get("tool_choice") or request.get("function_call"), tools),
+        )
 
     def keyed(self, request: Json) -> Json:
         return {name: value for name, value in request.items() if name not in self.ignored}
@@ -144,6 +147,15 @@ class Protocol(ABC):
             return frame
 
 
+def _is_forced(choice: object, tools: list[Json]) -> bool:
+    """Whether the request leaves the model no choice of which tool to call."""
+    if isinstance(choice, dict):
+        if "name" in (choice.get("function") or choice):
+            return True
+        choice = choice.get("type")
+    return choice in ("required", "any") and len(tools) == 1
+
+
 def may_echo(data: bytes) -> bool:
     return any(mark in data for mark in _ECHO_MARKS)
 
@@ -175,6 +187,17 @@ def require_own_tools(request: Json, kinds: tuple[str | None, ...]) -> None:
     for tool in request.get("tools") or ():
         if drop_hints(tool).get("type") not in kinds:
             raise Uncacheable
+
+
+def require_no_search(request: Json) -> None:
+    """Results change, and each of the copies of an API has its own way to ask for a search."""
+    require_none_of(request, "web_search_options", "data_sources", "enable_search")
+    if (
+        SEARCHING_MODEL.search(f"{request.get('model')} {request.get('models')}")
+        or any(plugin.get("id") == "web" for plugin in request.get("plugins") or ())
+        or (request.get("search_parameters") not in (None, {"mode": "off"}))
+    ):
+        raise Uncacheable
 
 
 def require_none_of(request: Json, *names: str) -> None:

@@ -11,7 +11,6 @@ from askonce.gateway.protocols.base import (
     OPENAI_IGNORED,
     Assembler,
     Conversation,
-    Ending,
     Protocol,
     Spot,
     Uncacheable,
@@ -27,7 +26,7 @@ from askonce.gateway.protocols.base import (
 
 _DONE = b"[DONE]"
 # A delta's other strings are fragments. Some servers repeat these in each delta.
-_WHOLE = frozenset({"role", "id", "type", "name", "format"})
+_WHOLE = frozenset({"role", "id", "type", "name", "format", "signature"})
 
 
 class Chat(Protocol):
@@ -36,8 +35,7 @@ class Chat(Protocol):
     usage_fields = ("prompt_tokens", "completion_tokens")
 
     def read(self, request: Json) -> Conversation:
-        require_none_of(request, "audio", "web_search_options", "store")
-        require_none_of(request, "data_sources", "enable_search")  # Azure's and Qwen's retrieval
+        require_none_of(request, "audio", "store")
         require_own_tools(request, ("function", "custom"))
         if request.get("n") not in (None, 1):
             raise Uncacheable
@@ -82,19 +80,9 @@ class Chat(Protocol):
         if wishes.usage and reply.get("usage"):
             yield common | {"choices": [], "usage": reply["usage"]}
 
-    def ending(self, reply: Json) -> Ending:
-        [choice] = reply["choices"]
-        message, reason = choice["message"], choice["finish_reason"]
-        if reply.get("error") or message.get("refusal"):
-            return Ending.UNFIT
-        if message.get("tool_calls") or message.get("function_call"):
-            complete = reason in ("stop", "tool_calls", "function_call")
-            return Ending.TOOL_CALL if complete else Ending.UNFIT
-        return Ending.COMPLETE if reason == "stop" and self.text(reply).strip() else Ending.UNFIT
-
-    def text(self, reply: Json) -> str:
-        content = reply["choices"][0]["message"].get("content") or ""
-        return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+    def output_format(self, request: Json) -> Json:
+        given = request.get("response_format") or {}
+        return {**given, **(given.get("json_schema") or {})}
 
     def reply_saying(self, text: str, model: str) -> Json:
         message = {"role": "assistant", "content": text, "refusal": None}
@@ -154,12 +142,15 @@ class _Chunks(Assembler):
         self._reply: Json = {}
         self._choice: Json = {"index": 0, "finish_reason": None}
         self._message: Json = {"role": "assistant", "content": None}
-        self._calls: dict[object, Json] = {}
+        self._calls: list[Json] = []
+        self._open_calls: dict[object, Json] = {}  # the latest under each index
+        self._details: dict[object, Json] = {}
 
     def add(self, data: bytes) -> Json | None:
         if data == _DONE:
-            calls = {"tool_calls": list(self._calls.values())} if self._calls else {}
-            choice = joined(self._choice | {"message": self._message | calls})
+            lists = {"tool_calls": self._calls, "reasoning_details": [*self._details.values()]}
+            message = self._message | {name: items for name, items in lists.items() if items}
+            choice = joined(self._choice | {"message": message})
             return self._reply | {"object": "chat.completion", "choices": [choice]}
         chunk = decode_object(data)
         if chunk.get("error"):
@@ -175,13 +166,27 @@ class _Chunks(Assembler):
             raise ValueError("more than one choice")
         delta = choice.pop("delta", None) or {}
         for call in delta.pop("tool_calls", None) or ():
-            # A server that numbers no calls gives each an id.
-            place = call.pop("index", None)
-            place = call["id"] if place is None else place
-            _merge(self._calls.setdefault(place, {}), call)
+            self._add_call(call)
+        for detail in delta.pop("reasoning_details", None) or ():
+            self._add_detail(detail)
         _merge(self._message, delta)
         _merge(self._choice, {"logprobs": choice.pop("logprobs", None)})
         _overwrite(self._choice, choice)
+
+    def _add_call(self, part: Json) -> None:
+        """Some servers give every call the index 0, or none, so a new id starts a new call."""
+        index = part.pop("index", None)
+        call = self._open_calls.get(index)
+        if call is None or (part.get("id") and call.get("id") not in (None, "", part["id"])):
+            call = self._open_calls[index] = {}
+            self._calls.append(call)
+        _merge(call, part)
+
+    def _add_detail(self, part: Json) -> None:
+        """OpenRouter signs a whole block of reasoning, and sends it in pieces with one index."""
+        is_whole = part.get("index") is None or "data" in part  # encrypted blocks come in one
+        place = len(self._details) if is_whole else (part["index"], part.get("type"))
+        _merge(self._details.setdefault(place, {}), part)
 
 
 def _overwrite(whole: Json, part: Json) -> None:

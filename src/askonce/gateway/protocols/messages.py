@@ -8,7 +8,6 @@ from askonce.gateway.documents import Json, decode_object, encode
 from askonce.gateway.protocols.base import (
     Assembler,
     Conversation,
-    Ending,
     Protocol,
     Spot,
     Uncacheable,
@@ -76,15 +75,9 @@ class Messages(Protocol):
         yield {"type": "message_delta", "delta": stop, "usage": usage}
         yield {"type": "message_stop"}
 
-    def ending(self, reply: Json) -> Ending:
-        if reply["stop_reason"] not in ("end_turn", "stop_sequence", "tool_use"):
-            return Ending.UNFIT
-        if any(block["type"].endswith("tool_use") for block in reply["content"]):
-            return Ending.TOOL_CALL
-        return Ending.COMPLETE if self.text(reply).strip() else Ending.UNFIT
-
-    def text(self, reply: Json) -> str:
-        return "".join(block["text"] for block in reply["content"] if block["type"] == "text")
+    def output_format(self, request: Json) -> Json:
+        config = request.get("output_config") or {}
+        return config.get("format") or request.get("output_format") or {}
 
     def usage(self, reply: Json, model: str) -> Usage:
         """Unlike OpenAI's, this count of input leaves out what the provider's own cache held."""

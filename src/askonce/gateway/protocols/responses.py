@@ -9,7 +9,6 @@ from askonce.gateway.protocols.base import (
     OPENAI_IGNORED,
     Assembler,
     Conversation,
-    Ending,
     Protocol,
     Spot,
     Uncacheable,
@@ -60,16 +59,8 @@ class Responses(Protocol):
         for number, (kind, fields) in enumerate(_response_events(reply)):
             yield {"type": f"response.{kind}", "sequence_number": number, **fields}
 
-    def ending(self, reply: Json) -> Ending:
-        refused = any(part["type"] == "refusal" for part in _message_parts(reply))
-        if reply["status"] != "completed" or reply.get("error") or refused:
-            return Ending.UNFIT
-        if any(item["type"] not in ("message", "reasoning") for item in reply["output"]):
-            return Ending.TOOL_CALL
-        return Ending.COMPLETE if self.text(reply).strip() else Ending.UNFIT
-
-    def text(self, reply: Json) -> str:
-        return "".join(part.get("text", "") for part in _message_parts(reply))
+    def output_format(self, request: Json) -> Json:
+        return (request.get("text") or {}).get("format") or {}
 
     def reply_saying(self, text: str, model: str) -> Json:
         message = {
@@ -126,10 +117,6 @@ def _texts(item: Json, key: str) -> list[Spot]:
         elif part["type"] not in ("input_text", "output_text", "refusal"):
             raise Uncacheable
     return [Spot(part, "text") for part in item[key] if part["type"].endswith("_text")]
-
-
-def _message_parts(reply: Json) -> list[Json]:
-    return [p for item in reply["output"] if item["type"] == "message" for p in item["content"]]
 
 
 def _response_events(reply: Json) -> Iterator[tuple[str, Json]]:

@@ -1,0 +1,91 @@
+"""Which of a model's replies are kept, in the shapes that SDKs give them."""
+
+import pytest
+from anthropic.types import Message
+from openai.types.chat import ChatCompletion
+from openai.types.responses import Response
+
+from askonce import Cache
+from tests.support import replies
+from tests.support.replies import Say
+
+QUESTION, ANSWER = "How do I reset my password?", "Use the link on the sign-in page."
+
+
+def completion(reason="stop", **message):
+    message = {"role": "assistant", "content": ANSWER} | message
+    return {"choices": [{"message": message, "finish_reason": reason}]}
+
+
+def response(*output, number=1):
+    reply = replies.responses({}, Say(ANSWER), number)
+    return Response.construct(**reply | {"output": list(output) or reply["output"]})
+
+
+def gemini(reason):
+    content = {"role": "model", "parts": [{"text": ANSWER}]}
+    return {"candidates": [{"content": content, "finishReason": reason}]}
+
+
+def calling(arguments):
+    return [{"id": "1", "type": "function", "function": {"name": "f", "arguments": arguments}}]
+
+
+REFUSAL = {"role": "assistant", "content": [{"type": "refusal", "refusal": "No."}]}
+CUSTOM_CALL = {"type": "custom_tool_call", "call_id": "1", "name": "run", "input": "reset {"}
+CASES = {
+    "never": [
+        *map(completion, ["insufficient_system_resource", "server_timeout", "abort", "novel"]),
+        completion(refusal="No."),
+        completion(content=" "),
+        completion(content="服务器繁忙，请稍后再试"),
+        completion(content='{"steps": ["open'),
+        completion("tool_calls", tool_calls=calling('{"city": ')),
+        response(REFUSAL),
+        Message.construct(**replies.messages({}, Say(ANSWER, cut_short=True), 1)),
+        gemini("MAX_TOKENS"),
+        {"answer": ANSWER, "finish_reason": "length"},
+    ],
+    "exactly": [response(CUSTOM_CALL), completion("tool_calls", tool_calls=calling("{}"))],
+    "reworded": [
+        *map(completion, ["stop", "eos", "stop_sequence"]),
+        completion(content='{"step": 1}\n{"step": 2}'),
+        ChatCompletion.construct(**replies.chat({}, Say(ANSWER, reasoning="Hm."), 1)),
+        Message.construct(**replies.messages({}, Say(ANSWER, reasoning="Hm."), 1)),
+        response(),
+        gemini("STOP"),
+        {"answer": ANSWER, "finish_reason": "stop"},
+        {"type": "reset_request", "role": "admin", "choices": ["link", "phone"]},
+    ],
+}
+
+
+@pytest.mark.parametrize(("served", "reply"), [(s, r) for s in CASES for r in CASES[s]])
+def test_how_far_a_reply_is_served(served, reply):
+    with Cache(semantic=False) as cache:
+        ask = cache.answers(name="ask")(lambda question: reply)
+        ask(QUESTION)
+        hits = ask.result(QUESTION).hit, ask.result(QUESTION.lower()).hit
+    assert hits == (served != "never", served == "reworded")
+
+
+def test_a_judge_sees_the_text_without_the_ids():
+    seen = []
+    with Cache(judge=lambda *answers: seen.extend(answers) or True) as cache:
+
+        @cache.answers(name="ask")
+        def ask(question):
+            reply = replies.responses({}, Say(f"{ANSWER} {question}"), len(question))
+            return Response.construct(**reply)
+
+        for question in (QUESTION, "I forgot my password and am locked out"):
+            ask(question)
+            cache.flush()
+    assert seen and all(text.startswith(ANSWER) for text in seen)
+
+
+def test_a_temperature_above_one_is_never_cached():
+    with Cache(semantic=False) as cache:
+        ask = cache.answers(name="ask")(lambda question, temperature: ANSWER)
+        hits = [ask.result(QUESTION, temperature).hit for temperature in (1.2, 1.2, 1, 1)]
+    assert hits == [False, False, False, True]
