@@ -11,7 +11,8 @@ from pymilvus import DataType, MilvusClient, MilvusException
 from askonce.encoders.base import Vector
 from askonce.errors import SettingError
 from askonce.indexes.base import Found, Point, by_scope, unpack
-from askonce.stores.breaker import Breaker, Pace, in_background, renew_after_fork, result_within
+from askonce.runtime.forks import renew_in_child
+from askonce.stores.breaker import Breaker, Pace, in_background, result_within
 from askonce.stores.urls import ServerUrl
 
 T = TypeVar("T")
@@ -45,7 +46,7 @@ class MilvusIndex:
         self._timeout = parsed.timeout
         self._breaker = Breaker()
         self.renew()
-        renew_after_fork(self)
+        renew_in_child(self, MilvusIndex.renew)
 
     def renew(self) -> None:
         self._connecting = threading.Lock()

@@ -6,6 +6,7 @@ latest number when it begins, and its entry carries that as `stamp`. Invalidatin
 bears the mark and has a smaller stamp, whether it is written before or after.
 """
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -29,6 +30,12 @@ def key_mark(key: bytes) -> str:
     return "k:" + key.hex()
 
 
+def user_tag(secret: str, user: str) -> str:
+    """The tag of an end user's entries. It is a hash, as a user's id may be personal data."""
+    named = msgspec.msgpack.encode([secret, user.encode(errors="surrogatepass")])
+    return "user:" + hashlib.sha256(named).hexdigest()[:32]
+
+
 class Position(NamedTuple):
     """A place in a store's history. Numbers of different epochs can't be compared."""
 
@@ -39,6 +46,18 @@ class Position(NamedTuple):
 class Head(NamedTuple):
     position: Position
     salt: bytes  # random and kept by the store; it keys every hash
+
+
+class Erasable(Protocol):
+    """What a tombstone can kill: an entry, or an excerpt in the journal."""
+
+    @property
+    def epoch(self) -> int: ...
+
+    @property
+    def stamp(self) -> int: ...
+
+    def marks(self) -> list[str]: ...
 
 
 class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -125,7 +144,7 @@ class ChangeLog(Protocol):
     def alarm(self) -> Sequence[int]:
         """Item 0 changes when another process invalidates or replaces an entry.
 
-        It is read on every hit, so it must cost no I/O. A store that can't tell gives `(0,)`.
+        Every hit reads it, so it must cost next to nothing. A store that can't tell gives `(0,)`.
         """
 
     def read(self, after: Position) -> Changes | None:
@@ -142,10 +161,20 @@ class Topic(StrEnum):
     LESSONS = "lessons"  # what the learner has seen
     CORRECTIONS = "corrections"  # pairs that a user marked wrong
     HITS = "hits"  # recent semantic hits, for people to look at
+    REQUESTS = "requests"  # recent requests and their outcomes
+    DIAGNOSES = "diagnoses"  # samples of misses, to tell why they missed
 
 
 # A journal keeps at least about this many of a topic's newest records, and not many more.
-RECORDS_KEPT = {Topic.LESSONS: 50_000, Topic.CORRECTIONS: 1_000_000, Topic.HITS: 200}
+RECORDS_KEPT = {
+    Topic.LESSONS: 50_000,
+    Topic.CORRECTIONS: 1_000_000,
+    Topic.HITS: 200,
+    Topic.REQUESTS: 500,
+    Topic.DIAGNOSES: 200,
+}
+# These may quote users' text, so they are written and read through `excerpts.py`.
+EXCERPT_TOPICS = [topic for topic in Topic if topic not in (Topic.LESSONS, Topic.CORRECTIONS)]
 
 
 class Journal(Protocol):
@@ -158,6 +187,9 @@ class Journal(Protocol):
 
     def erase(self, topic: Topic) -> None:
         """Drop the topic's records. Later ones still get higher numbers."""
+
+    def delete(self, topic: Topic, numbers: Sequence[int]) -> None:
+        """Drop some records of one of the `EXCERPT_TOPICS`."""
 
 
 MINUTES_KEPT = 24 * 60
@@ -180,6 +212,9 @@ class Leases(Protocol):
 
     def take(self, key: bytes, holder: bytes, seconds: float) -> bool:
         """Take a free or lapsed lease, or extend the holder's own."""
+
+    def renew(self, keys: Sequence[bytes], holder: bytes, seconds: float) -> None:
+        """Make the holder's leases end in `seconds`, all in one batch. Zero frees them."""
 
     def release(self, key: bytes, holder: bytes) -> None:
         """Free the lease if this holder still has it."""
@@ -219,6 +254,12 @@ class Store(Protocol):
 
     def invalidate(self, marks: Sequence[str]) -> None:
         """Record the marks durably, without a scan, or raise."""
+
+    def alive(self, items: Sequence[Erasable]) -> list[bool]:
+        """For each item, whether it is of this epoch and no tombstone so far has killed it."""
+
+    def purge(self) -> None:
+        """Remove the text of all that was invalidated, or raise. It may read the whole store."""
 
     def scan(self) -> Iterator[Entry]:
         """Every entry that no mark has killed, in no set order."""

@@ -1,16 +1,15 @@
 """Keeps callers from waiting on a server that is slow or away."""
 
 import math
-import os
 import threading
 import time
-import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from enum import Enum
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from askonce.errors import StoreError
+from askonce.runtime.forks import renew_in_child
 
 T = TypeVar("T")
 
@@ -40,7 +39,7 @@ class Breaker:
 
     def __init__(self) -> None:
         self.renew()
-        renew_after_fork(self)
+        renew_in_child(self, Breaker.renew)
 
     def renew(self) -> None:
         self.closed = True
@@ -97,24 +96,3 @@ def result_within(future: Future[T], seconds: float) -> T:
         if wait([future], _SLICE).done:
             return future.result()
     raise TimeoutError("timed out")
-
-
-class _Renewable(Protocol):
-    def renew(self) -> None: ...
-
-
-_renewables: weakref.WeakSet[_Renewable] = weakref.WeakSet()
-
-
-def renew_after_fork(owner: _Renewable) -> None:
-    """A child must share no socket with its parent, and may have been given a held lock."""
-    _renewables.add(owner)
-
-
-def _renew_all() -> None:
-    for owner in list(_renewables):
-        owner.renew()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_all)

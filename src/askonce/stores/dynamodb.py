@@ -19,8 +19,10 @@ from askonce.stores.keyvalue import KeyValueStore
 from askonce.stores.keyvalue.table import Item, Table
 from askonce.stores.urls import ServerUrl
 
-_BATCH_ATTEMPTS = 5
+_ATTEMPTS = 5
 _CONNECTIONS = 64
+# One item takes 3,000 reads a second, and a process reads the ledger's 10 times at most.
+_REUSE_SECONDS = 0.1
 
 
 class DynamoDBStore(KeyValueStore):
@@ -51,11 +53,12 @@ class DynamoDBStore(KeyValueStore):
         config = Config(
             connect_timeout=seconds,
             read_timeout=seconds,
-            retries={"total_max_attempts": 1},
+            # This mode waits 50, 100, 200 and 400 ms. The others may wait a second at once.
+            retries={"mode": "legacy", "total_max_attempts": _ATTEMPTS},
             max_pool_connections=_CONNECTIONS,
         )
         driver = partial(_DynamoDB, parsed.hosts, partial(connect, config=config))
-        super().__init__(Table(parsed, driver), clock)
+        super().__init__(Table(parsed, driver), clock, _REUSE_SECONDS)
 
 
 class _DynamoDB:
@@ -95,7 +98,7 @@ class _DynamoDB:
     def _batch(self, send: Callable[..., Any], work: object, leftover: str) -> list[Any]:
         """DynamoDB hands back the part of a batch that it has no capacity for."""
         replies, remaining = [], {self._table: work}
-        for attempt in range(_BATCH_ATTEMPTS):
+        for attempt in range(_ATTEMPTS):
             replies.append(send(RequestItems=remaining))
             if not (remaining := replies[-1].get(leftover)):
                 return replies

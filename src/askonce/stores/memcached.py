@@ -103,9 +103,17 @@ class _Memcached:
             sock = self._tls.wrap_socket(sock, server_hostname=self._address[0])
         with sock, sock.makefile("rb") as lines:
             # A walk of the hash table, unlike one of the LRU lists, misses no item that moves.
-            sock.sendall(b"lru_crawler metadump hash\r\n")
-            while (line := lines.readline()).startswith(b"key="):
+            deadline = time.monotonic() + self._seconds
+            while True:
+                sock.sendall(b"lru_crawler metadump hash\r\n")
+                line = lines.readline()
+                # The server has one crawler, which it also uses for its own upkeep.
+                if not line.startswith(b"BUSY") or time.monotonic() > deadline:
+                    break
+                time.sleep(0.01)
+            while line.startswith(b"key="):
                 yield unquote(line.split()[0].removeprefix(b"key="))
+                line = lines.readline()
         if line != b"END\r\n":
             raise StoreError(f"it would not list its keys: {line!r}")
 

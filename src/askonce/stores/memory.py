@@ -1,7 +1,6 @@
 """A store in this process's memory, bounded in bytes."""
 
 import math
-import os
 import secrets
 import threading
 import time
@@ -9,11 +8,14 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
+from askonce.runtime.forks import on_fork
+from askonce.stores import excerpts
 from askonce.stores.base import (
     EVERYTHING,
     Change,
     Changes,
     Entry,
+    Erasable,
     Head,
     Marked,
     Position,
@@ -30,12 +32,11 @@ _OVERHEAD = 1_200
 
 # One for all memory stores, held across a fork so that the child gets them whole.
 _lock = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire,
-        after_in_parent=_lock.release,
-        after_in_child=_lock._at_fork_reinit,  # type: ignore[attr-defined]
-    )
+on_fork(
+    before=_lock.acquire,
+    parent=_lock.release,
+    child=_lock._at_fork_reinit,  # type: ignore[attr-defined]
+)
 
 
 class MemoryStore:
@@ -138,6 +139,13 @@ class MemoryStore:
                     self._remove(key)
                 self._changes.add(Marked(mark))
                 self._marks.add(mark, self._changes.last)
+
+    def alive(self, items: Sequence[Erasable]) -> list[bool]:
+        kill = self._marks.kill
+        return [item.epoch == self._epoch and not kill(item.marks(), item.stamp) for item in items]
+
+    def purge(self) -> None:
+        excerpts.delete_invalidated(self)
 
     def _drop_entries(self) -> None:
         self._entries, self._aliases, self._bearers, self._bytes = OrderedDict(), {}, {}, 0

@@ -33,7 +33,7 @@ class MemoryJournal:
     def __init__(self, lock: threading.RLock, max_bytes: int) -> None:
         self._lock = lock
         self._max_bytes = max_bytes
-        self._topics = {topic: Numbered[bytes](RECORDS_KEPT[topic]) for topic in Topic}
+        self._topics = {topic: Numbered[bytes | None](RECORDS_KEPT[topic]) for topic in Topic}
 
     def append(self, topic: Topic, records: Sequence[bytes]) -> None:
         with self._lock:
@@ -46,11 +46,19 @@ class MemoryJournal:
 
     def read(self, topic: Topic, after: int, limit: int) -> list[tuple[int, bytes]]:
         with self._lock:
-            return self._topics[topic].after(after, limit)
+            found = self._topics[topic].after(after, limit)
+        return [(number, record) for number, record in found if record is not None]
 
     def erase(self, topic: Topic) -> None:
         with self._lock:
             self._topics[topic].items.clear()
+
+    def delete(self, topic: Topic, numbers: Sequence[int]) -> None:
+        with self._lock:
+            kept = self._topics[topic]
+            for number in numbers:
+                if 0 <= kept.last - number < len(kept.items):
+                    kept.items[number - kept.last - 1] = None
 
 
 def lessons_kept(max_bytes: int) -> int:

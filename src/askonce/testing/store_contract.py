@@ -18,6 +18,7 @@ from typing import Any
 
 import pytest
 
+from askonce.stores import excerpts
 from askonce.stores.base import (
     EVERYTHING,
     Change,
@@ -244,6 +245,26 @@ class StoreContract:
         assert later > number
         assert record == b"new"
 
+    def test_excerpts_die_like_entries_and_a_purge_deletes_them(
+        self, store: Store, peer: Store
+    ) -> None:
+        before = store.head().position
+        doomed, spared = (excerpts.Excerpt(before, [tag_mark(tag)], tag.encode()) for tag in "ab")
+        excerpts.add(store, Topic.HITS, [doomed, spared, doomed])
+        peer.invalidate([tag_mark("a")])
+        excerpts.add(store, Topic.HITS, [doomed])
+        [(number, data)] = excerpts.read(store, Topic.HITS)
+        assert data == b"b"
+        peer.purge()
+        assert [number for number, _ in store.journal.read(Topic.HITS, 0, 10)] == [number]
+
+    def test_a_purge_spares_the_living(self, store: Store, peer: Store) -> None:
+        written_to(store, tags=("doc",))
+        store.invalidate([tag_mark("doc")])
+        spared = written_to(store, tags=("doc",))
+        store.purge()
+        assert list(peer.scan()) == [spared]
+
     def test_tallies_add_up(self, store: Store, peer: Store) -> None:
         minute = int(time.time() // 60)
         store.tally.add(minute - 2, {"hits": 1, "模型 a": 2**40})
@@ -256,10 +277,16 @@ class StoreContract:
         mine, theirs, key = _leases(store), _leases(peer), os.urandom(16)
         assert mine.take(key, b"me", 600)
         assert mine.take(key, b"me", 600)
-        theirs.release(key, b"them")
+        theirs.renew([key], b"them", 0)
         assert not theirs.take(key, b"them", 600)
-        mine.release(key, b"me")
+        mine.renew([os.urandom(16), key], b"me", 0)
         assert theirs.take(key, b"them", 600)
+
+    def test_a_lease_is_renewed(self, store: Store, peer: Store) -> None:
+        key = os.urandom(16)
+        assert _leases(store).take(key, b"me", 600)
+        _leases(store).renew([key], b"me", 900)
+        assert not _leases(peer).take(key, b"them", 600)
 
     def test_a_lease_lapses(self, store: Store, peer: Store) -> None:
         key = os.urandom(16)

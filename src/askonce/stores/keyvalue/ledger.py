@@ -4,17 +4,22 @@ One item, the root, holds the epoch and the latest number. Marks are spread by h
 set of buckets that all exist from the start of an epoch, so a missing bucket has been evicted. It
 comes back with a floor at the present number, which kills whatever it might have killed. A missing
 root starts a new epoch. A full bucket turns its oldest mark into its floor.
+
+Every request needs the root, and most need their scope's bucket. Where that would overload one
+item, a process reuses what it read for `reuse_seconds`, and an invalidation waits as long before
+it returns. So the next request of any process still heeds it.
 """
 
 import hashlib
 import secrets
+import time
 from collections.abc import Iterable, Sequence
 from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
-from askonce.stores.base import EVERYTHING, Entry
+from askonce.stores.base import EVERYTHING, Erasable
 from askonce.stores.breaker import Pace
 from askonce.stores.keyvalue.table import Item, Table
 
@@ -40,11 +45,23 @@ class _Bucket(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Ledger:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, reuse_seconds: float) -> None:
         self._table = table
+        self._reuse_seconds = reuse_seconds
         self._salt = secrets.token_bytes(16)  # offered to a server that has none
+        # The root, the buckets read since, and until when they may be reused.
+        self._recent: tuple[Root, dict[str, _Bucket], float] | None = None
 
     def root(self, pace: Pace) -> Root:
+        return self._read(pace)[0]
+
+    def _read(self, pace: Pace) -> tuple[Root, dict[str, _Bucket]]:
+        recent, began = self._recent, time.monotonic()
+        if recent is None or began >= recent[2]:
+            recent = self._recent = self._present_root(pace), {}, began + self._reuse_seconds
+        return recent[:2]
+
+    def _present_root(self, pace: Pace) -> Root:
         root = self._table.update(_ROOT, Root, lambda root: root or self._begin(), pace)
         self._salt = root.salt
         return root
@@ -61,13 +78,16 @@ class Ledger:
             buckets.setdefault(_name(root.epoch, mark), []).append(mark)
         for name, its in buckets.items():
             self._table.update(name, _Bucket, partial(self._with, its, root.number), Pace.ESSENTIAL)
+        time.sleep(self._reuse_seconds)
 
-    def alive(self, entries: Sequence[Entry], pace: Pace) -> list[bool]:
-        root = self.root(pace)
+    def alive(self, entries: Sequence[Erasable], pace: Pace) -> list[bool]:
+        if not entries:
+            return []
+        root, buckets = self._read(pace)
         # Nothing has been marked since the stamp of an entry that is as new as the root.
         doubts = [_hashes(e.marks()) if e.stamp < root.number else [] for e in entries]
-        names = list({_name(root.epoch, mark) for marks in doubts for mark in marks})
-        buckets = {
+        names = list({_name(root.epoch, mark) for marks in doubts for mark in marks} - {*buckets})
+        buckets |= {
             name: bucket or self._table.update(name, _Bucket, self._restored, pace)
             for name, bucket in zip(names, self._table.load(names, _Bucket, pace), strict=True)
         }
@@ -85,7 +105,7 @@ class Ledger:
         return root
 
     def _restored(self, bucket: _Bucket | None) -> _Bucket:
-        return bucket or _Bucket(floor=self.root(Pace.REQUEST).number)
+        return bucket or _Bucket(floor=self._present_root(Pace.REQUEST).number)
 
     def _with(self, marks: list[int], number: int, bucket: _Bucket | None) -> _Bucket:
         bucket = self._restored(bucket)

@@ -2,8 +2,10 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
+
+import msgspec
 
 from askonce.stores.base import MINUTES_KEPT, RECORDS_KEPT, Topic
 from askonce.stores.breaker import Pace
@@ -22,11 +24,13 @@ class _Span(NamedTuple):
 class TableJournal:
     """A record is written under the next free number before the span grows to show it.
 
-    So a gap within the span is an evicted record, never one that is still on its way.
+    So a gap within the span is an evicted record, never one that is still on its way. An evicted
+    correction may have barred an entry, so the first to find that gap retires all entries.
     """
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, retire_all: Callable[[], None]) -> None:
         self._table = table
+        self._retire_all = retire_all
 
     def append(self, topic: Topic, records: Sequence[bytes]) -> None:
         table, pace, kept = self._table, Pace.BACKGROUND, RECORDS_KEPT[topic]
@@ -53,9 +57,22 @@ class TableJournal:
         while after < span.last and len(found) < limit:
             last = min(span.last, after + limit)
             records = self._table.read(_names(topic, after, last), Pace.BACKGROUND)
+            if topic is Topic.CORRECTIONS and None in records:
+                self._close_gaps([n for n, r in enumerate(records, after + 1) if r is None])
             found += [(n, r) for n, r in enumerate(records, after + 1) if r is not None]
             after = last
         return found[:limit]
+
+    def _close_gaps(self, numbers: list[int]) -> None:
+        topic = Topic.CORRECTIONS
+        [span] = self._table.load([f"j:{topic}"], _Span, Pace.BACKGROUND)
+        # The span has moved on if they were erased or trimmed while we read.
+        if evicted := [number for number in numbers if span and number > span.start]:
+            self._retire_all()
+            self._table.write([Item(f"j:{topic}:{n}", b"") for n in evicted], Pace.BACKGROUND)
+
+    def delete(self, topic: Topic, numbers: Sequence[int]) -> None:
+        self._table.delete([f"j:{topic}:{number}" for number in numbers], Pace.ESSENTIAL)
 
     def erase(self, topic: Topic) -> None:
         def empty(span: _Span | None) -> _Span:
@@ -101,8 +118,8 @@ class TableTally:
 
 
 class _Lease(NamedTuple):
-    holder: bytes = b""
-    until: float = 0.0
+    holder: bytes
+    until: float
 
 
 class TableLeases:
@@ -120,8 +137,13 @@ class TableLeases:
         lease = self._table.update(f"l:{key.hex()}", _Lease, taken, Pace.REQUEST, seconds)
         return lease.holder == holder
 
-    def release(self, key: bytes, holder: bytes) -> None:
-        def freed(lease: _Lease | None) -> _Lease:
-            return lease if lease and lease.holder != holder else _Lease()
+    def renew(self, keys: Sequence[bytes], holder: bytes, seconds: float) -> None:
+        """Not atomic: at worst it overwrites a lease that was taken just as ours lapsed."""
+        names = [f"l:{key.hex()}" for key in keys]
+        leases = zip(names, self._table.load(names, _Lease, Pace.BACKGROUND), strict=True)
+        ours = [name for name, lease in leases if lease and lease.holder == holder]
+        renewed = msgspec.msgpack.encode(_Lease(holder, time.time() + seconds if seconds else 0))
+        self._table.write([Item(name, renewed, seconds) for name in ours], Pace.BACKGROUND)
 
-        self._table.update(f"l:{key.hex()}", _Lease, freed, Pace.BACKGROUND, 1)
+    def release(self, key: bytes, holder: bytes) -> None:
+        self.renew([key], holder, 0)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import compress
 
 import msgspec
 
 from askonce.errors import StoreError
-from askonce.stores.base import Entry, Head, Position
+from askonce.stores import excerpts
+from askonce.stores.base import EVERYTHING, Entry, Erasable, Head, Position
 from askonce.stores.breaker import Pace
 from askonce.stores.keyvalue.ledger import Ledger
 from askonce.stores.keyvalue.records import TableJournal, TableLeases, TableTally
@@ -19,12 +21,12 @@ class KeyValueStore:
     log = None
     snapshots = None
 
-    def __init__(self, table: Table, clock: Callable[[], float]) -> None:
-        self.journal = TableJournal(table)
+    def __init__(self, table: Table, clock: Callable[[], float], reuse_seconds: float = 0) -> None:
+        self._ledger = Ledger(table, reuse_seconds)
+        self.journal = TableJournal(table, partial(self._ledger.record, [EVERYTHING]))
         self.tally = TableTally(table)
         self.leases = TableLeases(table)
         self._table = table
-        self._ledger = Ledger(table)
         self._clock = clock
 
     def head(self) -> Head:
@@ -43,18 +45,25 @@ class KeyValueStore:
     def _living(self, names: list[str], pace: Pace) -> list[Entry | None]:
         found = self._table.load(names, Entry, pace)
         entries = [entry for entry in found if entry]
-        verdicts = iter(self._ledger.alive(entries, pace) if entries else ())
+        verdicts = iter(self._ledger.alive(entries, pace))
         return [entry if entry and next(verdicts) else None for entry in found]
 
     def put(self, entries: Sequence[Entry]) -> None:
         items = []
         # Callers wait for this write, so a frozen server has to show at their pace.
-        for entry in compress(entries, self._ledger.alive(entries, Pace.REQUEST)):
+        living = list(compress(entries, self._ledger.alive(entries, Pace.REQUEST)))
+        for entry in living:
             life = min(max(entry.expires - self._clock(), 0), LONGEST_LIFE)
             items.append(Item(_name(entry.key), msgspec.msgpack.encode(entry), life))
             if entry.alias is not None:
                 items.append(Item(_alias_name(entry.alias), entry.key, life))
         self._table.write(items, Pace.BACKGROUND)
+        # Another process may have invalidated and purged while these were on their way.
+        self._delete_dead(living)
+
+    def _delete_dead(self, entries: Sequence[Entry]) -> None:
+        verdicts = zip(entries, self.alive(entries), strict=True)
+        self._table.delete([_name(e.key) for e, alive in verdicts if not alive], Pace.BACKGROUND)
 
     def invalidate(self, marks: Sequence[str]) -> None:
         self._ledger.record(marks)
@@ -64,6 +73,15 @@ class KeyValueStore:
             pointers = [_alias_name(key) for key in keys]
             keys += filter(None, self._table.read(pointers, Pace.REQUEST))
             self._table.delete([*map(_name, keys), *pointers], Pace.REQUEST)
+
+    def alive(self, items: Sequence[Erasable]) -> list[bool]:
+        return self._ledger.alive(items, Pace.BACKGROUND)
+
+    def purge(self) -> None:
+        excerpts.delete_invalidated(self)
+        # All names first: memcached's listing holds up its other work until it has been read.
+        for names in list(self._table.keys(_name(b""))):
+            self._delete_dead(list(filter(None, self._table.load(names, Entry, Pace.BACKGROUND))))
 
     def scan(self) -> Iterator[Entry]:
         for names in self._table.keys(_name(b"")):

@@ -9,7 +9,8 @@ from typing import NamedTuple, Protocol, TypeVar
 import msgspec
 
 from askonce.errors import StoreError
-from askonce.stores.breaker import Breaker, Pace, in_background, renew_after_fork, result_within
+from askonce.runtime.forks import renew_in_child
+from askonce.stores.breaker import Breaker, Pace, in_background, result_within
 from askonce.stores.urls import ServerUrl
 
 T = TypeVar("T")
@@ -57,7 +58,7 @@ class Table:
         self._connect = connect
         self._breaker = Breaker()
         self.renew()
-        renew_after_fork(self)
+        renew_in_child(self, Table.renew)
 
     def renew(self) -> None:
         self._driver = self._connect()

@@ -3,6 +3,7 @@
 from binascii import hexlify
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 import msgspec
 
@@ -18,19 +19,19 @@ _DELETE = """if redis.call('GETRANGE', KEYS[1], 0, 7) == ARGV[1] then
 end"""
 _REVISION_BYTES = 8
 _CLOCK_TOLERANCE = 0.01
-_DEAD_REMEMBERED = 10_000
+_DELETIONS_QUEUED = 10_000
 _decode = msgspec.msgpack.Decoder(Entry).decode
 
 
-class Entries:
-    """Knows nothing of marks: what it reads may be dead."""
+class RedisEntries:
+    """Reads, writes and deletes entries. It knows no tombstones, so what it reads may be dead."""
 
     def __init__(self, client: Client, clock: Callable[[], float]) -> None:
         self._client = client
         self._clock = clock
         self._entry_prefix = client.prefix + b"e:"
         self._alias_prefix = client.prefix + b"a:"
-        self._dead: deque[tuple[bytes, bytes]] = deque(maxlen=_DEAD_REMEMBERED)
+        self._deletions: deque[tuple[bytes, Command]] = deque(maxlen=_DELETIONS_QUEUED)
 
     def read(self, keys: Sequence[bytes], pace: Pace) -> list[Entry | None]:
         return self._read([self._entry_prefix + hexlify(key) for key in keys], pace)
@@ -65,19 +66,23 @@ class Entries:
                 commands.append((name, ("SET", name, entry.key, "PX", life)))
         self._client.spread(commands, Pace.BACKGROUND)
 
-    def condemn(self, entry: Entry) -> None:
-        """Does no I/O; `bury` follows off the request path."""
-        self._dead.append((self._entry_prefix + hexlify(entry.key), _revision(entry)))
+    def delete(self, entries: Sequence[Entry]) -> None:
+        self._client.spread(list(map(self._deletion, entries)), Pace.BACKGROUND)
 
-    def bury(self) -> None:
-        commands: list[tuple[bytes, Command]] = []
-        try:
+    def delete_later(self, entry: Entry) -> None:
+        """Queue a deletion for `delete_queued`, which runs off the request's path."""
+        self._deletions.append(self._deletion(entry))
+
+    def delete_queued(self) -> None:
+        commands = []
+        with suppress(IndexError):
             while True:
-                name, revision = self._dead.popleft()
-                commands.append((name, ("EVAL", _DELETE, 1, name, revision)))
-        except IndexError:
-            pass
+                commands.append(self._deletions.popleft())
         self._client.spread(commands, Pace.BACKGROUND)
+
+    def _deletion(self, entry: Entry) -> tuple[bytes, Command]:
+        name = self._entry_prefix + hexlify(entry.key)
+        return name, ("EVAL", _DELETE, 1, name, _revision(entry))
 
     def _read(self, names: list[bytes], pace: Pace) -> list[Entry | None]:
         if len(names) == 1:

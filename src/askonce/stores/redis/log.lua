@@ -1,21 +1,23 @@
 #!lua flags=allow-oom
 -- Checks the epoch, adds changes, and reports what the caller has not seen.
 -- It runs on a full server too, since invalidations must go through and both keys are bounded.
-local meta, marks, log = KEYS[1], KEYS[2], KEYS[3]
+local meta, marks, log, corrections = unpack(KEYS)
 local spare_epoch, spare_salt, retired, known_epoch, known_number = unpack(ARGV, 1, 5)
 local read_after, page, marks_kept, changes_kept = unpack(ARGV, 6, 9)
 
 local history = string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)')
-local epoch, salt, number, floor, mark_count, last_history = unpack(
-  redis.call('HMGET', meta, 'epoch', 'salt', 'number', 'floor', 'marks', 'history'))
-number, floor = tonumber(number), tonumber(floor)
+local epoch, salt, number, floor, mark_count, last_history, correction_count = unpack(redis.call(
+  'HMGET', meta, 'epoch', 'salt', 'number', 'floor', 'marks', 'history', 'corrections'))
+number, floor, correction_count = tonumber(number), tonumber(floor), tonumber(correction_count) or 0
+-- Reading the corrections also keeps them from being the least recently used key.
+local corrections_held = redis.call('XLEN', corrections)
 
 local function save()
   redis.call('HSET', meta, 'epoch', epoch, 'salt', salt, 'number', number, 'floor', floor,
-    'marks', redis.call('ZCARD', marks), 'history', history)
+    'marks', redis.call('ZCARD', marks), 'history', history, 'corrections', corrections_held)
 end
 
-if last_history ~= history or epoch == retired
+if last_history ~= history or epoch == retired or corrections_held < correction_count
     or tonumber(mark_count) ~= redis.call('ZCARD', marks) then
   redis.call('UNLINK', marks, log)
   epoch, salt, number, floor = spare_epoch, salt or spare_salt, 0, 0
@@ -35,7 +37,7 @@ for i = 10, #ARGV, 2 do
     floor = tonumber(redis.call('ZPOPMIN', marks)[2])
   end
 end
-if #ARGV >= 10 then save() end
+if #ARGV >= 10 or corrections_held > correction_count then save() end
 
 local since = epoch == known_epoch and known_number or 0
 local unseen = redis.call('ZRANGE', marks, '(' .. since, '+inf', 'BYSCORE', 'LIMIT', 0, page,

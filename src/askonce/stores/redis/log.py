@@ -19,8 +19,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from askonce.errors import StoreError
-from askonce.stores.base import Change, Changes, Entry, Marked, Position
-from askonce.stores.breaker import Pace, renew_after_fork
+from askonce.runtime.forks import renew_in_child
+from askonce.stores.base import Change, Changes, Erasable, Marked, Position
+from askonce.stores.breaker import Pace
 from askonce.stores.marks import Marks
 from askonce.stores.redis.client import Client
 
@@ -46,7 +47,7 @@ class Known(NamedTuple):
     marks: Marks
     as_of: float  # when the last complete reply was asked for
 
-    def alive(self, entry: Entry) -> bool:
+    def alive(self, entry: Erasable) -> bool:
         if entry.epoch != self.epoch:
             return False
         marks = self.marks
@@ -58,10 +59,10 @@ class Log:
         self.salt = secrets.token_bytes(16)  # offered to a store that has none
         self._client = client
         self._staleness = staleness
-        self._keys = [shared_key(client, name) for name in ("head", "marks", "log")]
+        self._keys = [shared_key(client, name) for name in ("head", "marks", "log", "corrections")]
         self._retired: deque[int] = deque(maxlen=100)
         self.renew()
-        renew_after_fork(self)
+        renew_in_child(self, Log.renew)
 
     def renew(self) -> None:
         self._lock = threading.Lock()
@@ -75,9 +76,10 @@ class Log:
     def present(self, pace: Pace) -> Known:
         return self._exchange(pace)[0]
 
-    def append(self, changes: Sequence[Change], pace: Pace) -> None:
+    def append(self, changes: Sequence[Change], pace: Pace) -> Known:
         for start in range(0, len(changes), _PAGE):
             self._exchange(pace, changes[start : start + _PAGE])
+        return self._known
 
     def read(self, after: Position) -> Changes | None:
         known, last, records = self._exchange(Pace.BACKGROUND, read_after=after.number)

@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 import hiredis
 
 from askonce.errors import StoreError
-from askonce.stores.breaker import Breaker, Pace, in_background, renew_after_fork, result_within
+from askonce.runtime.forks import renew_in_child
+from askonce.stores.breaker import Breaker, Pace, in_background, result_within
 from askonce.stores.urls import Address
 
 Command = tuple[str | bytes | int | float, ...]
@@ -85,7 +86,7 @@ class Node:
         self.breaker = Breaker()
         self._access = access
         self._idle: deque[_Connection] = deque()
-        renew_after_fork(self)
+        renew_in_child(self, Node.renew)
 
     def run(self, commands: Sequence[Command], pace: Pace, blocks: float = 0.0) -> list[Any]:
         """One round trip. A refused command has a `Refusal` for its reply."""

@@ -1,13 +1,16 @@
 """The journal, the tally and the leases."""
 
 from collections.abc import Mapping, Sequence
+from importlib.resources import files
 
 from askonce.stores.base import MINUTES_KEPT, RECORDS_KEPT, Topic
 from askonce.stores.breaker import Pace
 from askonce.stores.redis.client import Client
 from askonce.stores.redis.log import shared_key
+from askonce.stores.redis.node import Command
 
 _SEQUENCES = 2**20
+_JOURNAL = files(__package__).joinpath("journal.lua").read_bytes()
 
 _ADD = """#!lua flags=allow-oom
 for i = 2, #ARGV, 2 do
@@ -16,13 +19,11 @@ for i = 2, #ARGV, 2 do
 end
 redis.call('EXPIRE', KEYS[2], ARGV[1])"""
 
-_TAKE = """#!lua flags=allow-oom
+_LEASE = """#!lua flags=allow-oom
 local holder = redis.call('GET', KEYS[1])
 if holder and holder ~= ARGV[1] then return 0 end
-redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
-return 1"""
-
-_RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('UNLINK', KEYS[1]) end"
+redis.call('SET', KEYS[1], ARGV[1])
+return redis.call('PEXPIRE', KEYS[1], ARGV[2])"""
 
 
 class RedisJournal:
@@ -33,18 +34,33 @@ class RedisJournal:
         self._keys = {topic: shared_key(client, topic.value) for topic in Topic}
 
     def append(self, topic: Topic, records: Sequence[bytes]) -> None:
-        key, kept = self._keys[topic], RECORDS_KEPT[topic]
-        commands = [("XADD", key, "MAXLEN", "~", kept, "*", "", record) for record in records]
-        self._client.pipeline(key, commands, Pace.BACKGROUND)
+        if topic is Topic.LESSONS:  # the one topic large enough for a full server to refuse
+            key, kept = self._keys[topic], RECORDS_KEPT[topic]
+            commands = [("XADD", key, "MAXLEN", "~", kept, "*", "", record) for record in records]
+            self._client.pipeline(key, commands, Pace.BACKGROUND)
+        else:
+            pace = Pace.ESSENTIAL if topic is Topic.CORRECTIONS else Pace.BACKGROUND
+            self._change("append", topic, records, pace)
 
     def read(self, topic: Topic, after: int, limit: int) -> list[tuple[int, bytes]]:
-        key, first = self._keys[topic], "{}-{}".format(*divmod(after + 1, _SEQUENCES))
+        key, first = self._keys[topic], _stream_id(after + 1)
         found = self._client.call(key, ("XRANGE", key, first, "+", "COUNT", limit), Pace.BACKGROUND)
         return [(_number(name), fields[1]) for name, fields in found or ()]
 
     def erase(self, topic: Topic) -> None:
-        key = self._keys[topic]
-        self._client.call(key, ("XTRIM", key, "MAXLEN", 0), Pace.ESSENTIAL)
+        self._change("erase", topic, (), Pace.ESSENTIAL)
+
+    def delete(self, topic: Topic, numbers: Sequence[int]) -> None:
+        self._change("delete", topic, list(map(_stream_id, numbers)), Pace.ESSENTIAL)
+
+    def _change(self, action: str, topic: Topic, items: Sequence[bytes], pace: Pace) -> None:
+        keys = (self._keys[topic], shared_key(self._client, "head"))
+        command = ("EVAL", _JOURNAL, 2, *keys, action, topic.value, RECORDS_KEPT[topic], *items)
+        self._client.call(keys[0], command, pace)
+
+
+def _stream_id(number: int) -> bytes:
+    return b"%d-%d" % divmod(number, _SEQUENCES)
 
 
 def _number(stream_id: bytes) -> int:
@@ -85,12 +101,14 @@ class RedisLeases:
         self._client = client
 
     def take(self, key: bytes, holder: bytes, seconds: float) -> bool:
-        name, milliseconds = self._name(key), max(1, round(seconds * 1000))
-        return bool(self._client.call(name, ("EVAL", _TAKE, 1, name, holder, milliseconds)))
+        return bool(self._client.call(*self._command(key, holder, seconds)))
+
+    def renew(self, keys: Sequence[bytes], holder: bytes, seconds: float) -> None:
+        self._client.spread([self._command(key, holder, seconds) for key in keys], Pace.BACKGROUND)
 
     def release(self, key: bytes, holder: bytes) -> None:
-        name = self._name(key)
-        self._client.call(name, ("EVAL", _RELEASE, 1, name, holder), Pace.BACKGROUND)
+        self.renew([key], holder, 0)
 
-    def _name(self, key: bytes) -> bytes:
-        return self._client.prefix + b"l:" + key.hex().encode()
+    def _command(self, key: bytes, holder: bytes, seconds: float) -> tuple[bytes, Command]:
+        name = self._client.prefix + b"l:" + key.hex().encode()
+        return name, ("EVAL", _LEASE, 1, name, holder, round(seconds * 1000))

@@ -5,11 +5,21 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from askonce.errors import StoreError
-from askonce.stores.base import EVERYTHING, Changes, Entry, Head, Marked, Position, Written
+from askonce.stores import excerpts
+from askonce.stores.base import (
+    EVERYTHING,
+    Changes,
+    Entry,
+    Erasable,
+    Head,
+    Marked,
+    Position,
+    Written,
+)
 from askonce.stores.breaker import Pace
 from askonce.stores.reclaim import marked_keys
 from askonce.stores.redis.client import Client
-from askonce.stores.redis.entries import Entries
+from askonce.stores.redis.entries import RedisEntries
 from askonce.stores.redis.log import Log
 from askonce.stores.redis.records import RedisJournal, RedisLeases, RedisTally
 
@@ -28,7 +38,7 @@ class RedisStore:
         self.journal = RedisJournal(client)
         self.tally = RedisTally(client)
         self.leases = RedisLeases(client)
-        self._entries = Entries(client, clock)
+        self._entries = RedisEntries(client, clock)
         self._log = Log(client, self.staleness)
 
     @property
@@ -53,14 +63,16 @@ class RedisStore:
             if entry and not known.alive(entry):
                 found[place] = None
                 if entry.epoch == known.epoch:  # another epoch may be newer than we know
-                    self._entries.condemn(entry)
+                    self._entries.delete_later(entry)
         return found
 
     def put(self, entries: Sequence[Entry]) -> None:
         known = self._log.present(Pace.BACKGROUND)
         living = list(filter(known.alive, entries))
         self._entries.write(living)
-        self._log.append([entry.written() for entry in living], Pace.BACKGROUND)
+        known = self._log.append([entry.written() for entry in living], Pace.BACKGROUND)
+        # Another process may have invalidated and purged while these were on their way.
+        self._sift([entry for entry in living if not known.alive(entry)])
 
     def invalidate(self, marks: Sequence[str]) -> None:
         self._client.topology.confirm()
@@ -68,12 +80,19 @@ class RedisStore:
         # The marks are recorded. What follows only frees memory, as expiry would in the end.
         with suppress(StoreError):
             if EVERYTHING in marks:
-                for page in self._entries.pages():
-                    self._sift(page)
+                self.purge()
             elif keys := marked_keys(marks):
                 found = self._entries.read(keys, Pace.REQUEST)
                 found += self._entries.find(keys, Pace.REQUEST)
                 self._sift([entry for entry in found if entry])
+
+    def alive(self, items: Sequence[Erasable]) -> list[bool]:
+        return list(map(self._log.present(Pace.BACKGROUND).alive, items)) if items else []
+
+    def purge(self) -> None:
+        excerpts.delete_invalidated(self)
+        for page in self._entries.pages():
+            self._sift(page)
 
     def scan(self) -> Iterator[Entry]:
         for page in self._entries.pages():
@@ -84,14 +103,8 @@ class RedisStore:
         if not entries:
             return []
         known = self._log.present(Pace.BACKGROUND)
-        living = []
-        for entry in entries:
-            if known.alive(entry):
-                living.append(entry)
-            else:
-                self._entries.condemn(entry)
-        self._entries.bury()
-        return living
+        self._entries.delete([entry for entry in entries if not known.alive(entry)])
+        return list(filter(known.alive, entries))
 
     def close(self) -> None:
         self._client.close()
@@ -101,7 +114,7 @@ class RedisStore:
 
     def wait(self, after: Position, seconds: float) -> None:
         with suppress(StoreError):
-            self._entries.bury()
+            self._entries.delete_queued()
         self._log.wait(after, seconds)
 
     def written(self) -> Iterator[Written]:

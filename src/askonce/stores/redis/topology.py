@@ -11,7 +11,8 @@ from contextlib import suppress
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from askonce.errors import SettingError, StoreError
-from askonce.stores.breaker import Breaker, Pace, in_background, renew_after_fork, result_within
+from askonce.runtime.forks import renew_in_child
+from askonce.stores.breaker import Breaker, Pace, in_background, result_within
 from askonce.stores.redis.node import Access, Command, Node, Refusal
 from askonce.stores.urls import Address, ServerUrl
 
@@ -48,7 +49,7 @@ class Topology:
         self._owners: list[Node | None] = []  # by slot, or one for all
         self._breaker = Breaker()
         self.renew()
-        renew_after_fork(self)
+        renew_in_child(self, Topology.renew)
 
     def renew(self) -> None:
         self._lock = threading.Lock()

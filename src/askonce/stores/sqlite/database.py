@@ -1,48 +1,85 @@
-"""Connections to the file, for any number of threads and across forks."""
+"""Connections to the file, for any number of threads, across forks and after the file's loss."""
 
-import os
+import math
 import sqlite3
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 from askonce.errors import SettingError, StoreError
+from askonce.runtime.forks import on_fork
 from askonce.stores.sqlite import schema
+from askonce.stores.sqlite.watch import FileWatch
 
 T = TypeVar("T")
 
 _PATIENCE = 30.0
 _READ_PATIENCE = 0.2
 _IDLE_CONNECTIONS = 8
+_SECONDS_BETWEEN_CHECKS = 0.05
+# Whoever deleted the file may be about to put a backup in its place.
+_SECONDS_BEFORE_REOPENING = 1.0
+_LARGEST_REWRITE_IN_MEMORY = 64 * 2**20
 _ROWS_IN_A_STATEMENT = 256
 
 
 class Database:
+    """A pool of connections. After the file's loss they all fail, until `check` has reopened it."""
+
     def __init__(self, path: Path, max_bytes: int) -> None:
         self._path = path
         self._wal_pages = max(16, min(2_000, max_bytes // 4096 // 8))
         self._idle: list[sqlite3.Connection] = []
+        self._usable: set[sqlite3.Connection] = set()  # idle or borrowed, and on the present file
         self._borrowed = 0
-        self._closed = False
+        self._refusal = ""  # why no connection is lent
+        self._next_check = 0.0
+        self._blocked_since = math.inf  # since when our writers have waited in vain
         self._lock = threading.Condition(threading.Lock())
         try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Closing any descriptor of a file drops the process's locks on it, so an existing
-            # one is not opened here. SQLite gives its side files the same mode.
-            if not path.exists():
-                path.touch(0o600)
-            self._prepare()
-            for file in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
-                if file.exists() and file.stat().st_mode & 0o077:
-                    file.chmod(0o600)
+            self._open()
         except (OSError, sqlite3.Error) as error:
             raise SettingError(f"the store {path} can't be opened: {error}") from None
         _databases.add(self)
+
+    def _open(self) -> None:
+        path = self._path
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Closing any descriptor of a file drops the process's locks on it, so an existing
+        # one is not opened here. SQLite gives its side files the same mode.
+        if not path.exists():
+            path.touch(0o600)
+        self._prepare()
+        for file in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
+            with suppress(FileNotFoundError):
+                if file.stat().st_mode & 0o077:
+                    file.chmod(0o600)
+        self._watch = FileWatch(path)
+
+    def check(self, on_loss: Callable[[], None], on_reopening: Callable[[], None]) -> None:
+        """Look whether the file is still there, or reopen it once it has been lost for a while."""
+        if time.monotonic() < self._next_check:
+            return
+        with self._lock:
+            if time.monotonic() < self._next_check:
+                return
+            self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
+            try:
+                if self._refusal:
+                    self._open()
+                    on_reopening()
+                    self._refusal = ""
+                elif self._watch.is_lost():
+                    self._refuse(f"the store {self._path} was deleted or replaced; starting afresh")
+                    self._next_check += _SECONDS_BEFORE_REOPENING
+                    on_loss()
+            except (OSError, sqlite3.Error, SettingError) as error:
+                raise StoreError(f"the store {self._path} can't be opened: {error}") from None
 
     def _prepare(self) -> None:
         with closing(self._connect()) as db:
@@ -57,7 +94,12 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(
-            self._path, 0, isolation_level=None, check_same_thread=False, cached_statements=48
+            f"{self._path.as_uri()}?mode=rw",  # so that a deleted file is not made again, empty
+            timeout=0,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=48,
+            uri=True,
         )
         # NORMAL survives a killed process; a power cut may lose the last commits.
         settings = (
@@ -74,15 +116,17 @@ class Database:
 
     def _borrow(self) -> sqlite3.Connection:
         with self._lock:
-            if self._closed:
-                raise StoreError("the store is closed")
+            if self._refusal:
+                raise StoreError(self._refusal)
             db = self._idle.pop() if self._idle else self._connect()
+            self._usable.add(db)
             self._borrowed += 1
             return db
 
     def _give_back(self, db: sqlite3.Connection) -> None:
         with self._lock:
-            if self._closed or db.in_transaction or len(self._idle) >= _IDLE_CONNECTIONS:
+            if db not in self._usable or db.in_transaction or len(self._idle) >= _IDLE_CONNECTIONS:
+                self._usable.discard(db)
                 db.close()
             else:
                 self._idle.append(db)
@@ -101,25 +145,60 @@ class Database:
             raise StoreError(f"SQLite failed: {error}") from None
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction."""
+    def _connection(self) -> Iterator[sqlite3.Connection]:
         try:
             db = self._borrow()
             try:
-                _patiently(_PATIENCE, db.execute, "BEGIN IMMEDIATE")
                 yield db
-                db.execute("COMMIT")
             finally:
                 self._give_back(db)
         except sqlite3.Error as error:
             raise StoreError(f"SQLite failed: {error}") from None
 
+    @contextmanager
+    def writing(self, patience: float = _PATIENCE) -> Iterator[sqlite3.Connection]:
+        """One transaction. `patience` counts from when this process first met the lock's holder."""
+        with self._connection() as db:
+            now = time.monotonic()
+            self._blocked_since = since = min(self._blocked_since, now)
+            _patiently(max(since + patience - now, _READ_PATIENCE), db.execute, "BEGIN IMMEDIATE")
+            self._blocked_since = math.inf
+            yield db
+            db.execute("COMMIT")
+
+    def rewrite(self) -> None:
+        """Copy what is live to fresh pages and empty the write-ahead log, so no old text stays.
+
+        `secure_delete` is not enough: a row that moves between pages leaves a copy behind.
+        """
+        with self._connection() as db:
+            [(size,)] = db.execute(
+                "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            )
+            if size > _LARGEST_REWRITE_IN_MEMORY:
+                db.execute("PRAGMA temp_store = FILE")
+            try:
+                _patiently(_PATIENCE, db.execute, "VACUUM")
+            finally:
+                db.execute("PRAGMA temp_store = MEMORY")
+            deadline = time.monotonic() + _PATIENCE
+            while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+                if time.monotonic() > deadline:
+                    raise StoreError("SQLite's log can't be emptied while another program reads it")
+                time.sleep(0.002)
+
     def close(self) -> None:
         with self._lock:
-            self._closed = True
-            self._close_idle()
+            self._refuse("the store is closed")
+            self._next_check = math.inf
 
-    def _close_idle(self) -> None:
+    def _refuse(self, why: str) -> None:
+        self._refusal = why
+        self._close_all()
+
+    def _close_all(self) -> None:
+        """Those that are borrowed close when they come back."""
+        self._usable.clear()
         while self._idle:
             self._idle.pop().close()
 
@@ -127,7 +206,7 @@ class Database:
         """A child that inherits an open connection believes that it holds the parent's locks."""
         self._lock.acquire()
         self._lock.wait_for(lambda: not self._borrowed)
-        self._close_idle()
+        self._close_all()
 
 
 def for_rows(db: sqlite3.Connection, sql: str, rows: Sequence[Sequence[object]]) -> int:
@@ -180,7 +259,4 @@ def _after_fork() -> None:
     _forking.release()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
-    )
+on_fork(before=_before_fork, parent=_after_fork, child=_after_fork)

@@ -7,6 +7,8 @@ from askonce.stores.records import lessons_kept
 from askonce.stores.sqlite.database import Database, for_rows
 
 _TOTALS = -1
+# Counts can wait in memory, and whoever asks for them wants to hear of a stuck lock soon.
+_TALLY_PATIENCE = 1.2
 
 
 class SQLiteJournal:
@@ -16,11 +18,12 @@ class SQLiteJournal:
 
     def append(self, topic: Topic, records: Sequence[bytes]) -> None:
         with self._database.writing() as db:
-            [(last,)] = db.execute(
+            db.execute(
                 "INSERT INTO topics VALUES (?1, ?2) "
-                "ON CONFLICT DO UPDATE SET last = last + ?2 RETURNING last",
+                "ON CONFLICT (topic) DO UPDATE SET last = last + ?2",
                 (topic.value, len(records)),
             )
+            [(last,)] = db.execute("SELECT last FROM topics WHERE topic = ?", (topic.value,))
             numbered = enumerate(records, last - len(records) + 1)
             for_rows(db, "INSERT INTO journal {}", [(topic.value, *row) for row in numbered])
             db.execute(
@@ -39,22 +42,30 @@ class SQLiteJournal:
         with self._database.writing() as db:
             db.execute("DELETE FROM journal WHERE topic = ?", (topic.value,))
 
+    def delete(self, topic: Topic, numbers: Sequence[int]) -> None:
+        with self._database.writing() as db:
+            rows = [(topic.value, number) for number in numbers]
+            for_rows(db, "DELETE FROM journal WHERE (topic, number) IN ({})", rows)
+
 
 class SQLiteTally:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def add(self, minute: int, counts: Mapping[str, int]) -> None:
-        with self._database.writing() as db:
+        with self._database.writing(_TALLY_PATIENCE) as db:
             for_rows(
                 db,
-                "INSERT INTO tally {} ON CONFLICT DO UPDATE SET count = count + excluded.count",
+                "INSERT INTO tally {} "
+                "ON CONFLICT (minute, name) DO UPDATE SET count = count + excluded.count",
                 [(when, *count) for when in (_TOTALS, minute) for count in counts.items()],
             )
             db.execute("DELETE FROM tally WHERE minute BETWEEN 0 AND ?", (minute - MINUTES_KEPT,))
 
     def totals(self) -> dict[str, int]:
-        return self.by_minute(_TOTALS, _TOTALS).get(_TOTALS, {})
+        """Read as a writer, so that a store that takes no writes does not pass for healthy."""
+        with self._database.writing(_TALLY_PATIENCE) as db:
+            return dict(db.execute("SELECT name, count FROM tally WHERE minute = ?", (_TOTALS,)))
 
     def by_minute(self, first: int, last: int) -> dict[int, dict[str, int]]:
         minutes: dict[int, dict[str, int]] = {}

@@ -1,60 +1,115 @@
-"""A small file beside the database that every process maps: what can't wait for a transaction."""
+"""A small file beside the database, for what can't wait for a transaction: counters and leases.
 
-import mmap
+It is read and written with system calls, never mapped: touching a mapped file kills the process
+(SIGBUS) if the disk is full or the file was truncated. Here a missing part reads as zeros and a
+failed write is ignored, which only leaves other processes to learn of a change from the log.
+"""
+
+import ctypes
 import os
 import struct
+import sys
+import threading
 import time
+import weakref
+from collections.abc import Sequence
 from pathlib import Path
+from time import perf_counter
 
-from askonce.errors import SettingError
-
-_NUMBERS = 16  # bytes
+_NUMBER = struct.Struct("q")
+_INVALIDATION_OFFSET, _CHANGE_OFFSET, _LEASES_OFFSET = 0, 8, 16
 _LEASE = struct.Struct("16s16sd")  # key, holder, end
-_PLACES = 1_024
+_LEASE_SLOTS = 1_024
+_REUSE_SECONDS = 50e-6
+
+if sys.platform == "win32":
+    _seeking = threading.Lock()
+
+    def _read(descriptor: int, offset: int, size: int) -> bytes:
+        with _seeking:
+            os.lseek(descriptor, offset, os.SEEK_SET)
+            return os.read(descriptor, size).ljust(size, b"\0")
+
+    def _write(descriptor: int, offset: int, data: bytes) -> None:
+        with _seeking:
+            os.lseek(descriptor, offset, os.SEEK_SET)
+            os.write(descriptor, data)
+
+else:
+    # `os.pread` gives up the interpreter's lock, and a hit could wait 5 ms to get it back.
+    _libc = ctypes.PyDLL(None)
+    _ARGUMENTS = (ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_long)
+    _libc.pread.argtypes = _libc.pwrite.argtypes = _ARGUMENTS
+
+    def _read(descriptor: int, offset: int, size: int) -> bytes:
+        buffer = (ctypes.c_char * size)()
+        _libc.pread(descriptor, buffer, size, offset)
+        return buffer.raw
+
+    def _write(descriptor: int, offset: int, data: bytes) -> None:
+        _libc.pwrite(descriptor, data, len(data), offset)
 
 
 class Signals:
-    def __init__(self, path: Path) -> None:
-        size = _NUMBERS + _PLACES * _LEASE.size
-        try:
-            descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-            with os.fdopen(descriptor, "r+b") as file:
-                if os.fstat(descriptor).st_size < size:
-                    file.truncate(size)
-                mapped = memoryview(mmap.mmap(descriptor, size))
-        except OSError as error:
-            raise SettingError(f"the store's file {path} can't be opened: {error}") from None
-        self.numbers = mapped[:_NUMBERS].cast("q")
-        self.leases = MappedLeases(mapped[_NUMBERS:])
+    """The numbers of the last change and the last invalidation, and a table of leases.
 
+    `signals[0]` is the invalidation counter, which every hit reads. A reading is reused for 50 µs,
+    and `announce` waits as long, so the next hit in any process sees an invalidation.
 
-class MappedLeases:
-    """Each key has one place in a table, with no lock.
-
-    Two processes that take a lease within a microsecond, or two keys that want one place, both go
-    ahead. That costs an origin call, where a write transaction would delay every miss.
+    Each key has one slot for its lease, with no lock. Two processes that take it at the same
+    moment, or two keys that want one slot, both go ahead. That costs an origin call, where a
+    write transaction would delay every miss.
     """
 
-    def __init__(self, table: memoryview) -> None:
-        self._table = table
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._counter, self._reuse_until = 0, 0.0
+        self._descriptor = self._open()
+        weakref.finalize(self, os.close, self._descriptor).atexit = False
+
+    def _open(self) -> int:
+        return os.open(self._path, os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600)
+
+    def reopen(self) -> None:
+        """Switch to the file that now has the path, under the descriptor that threads are using."""
+        new = self._open()
+        os.dup2(new, self._descriptor, inheritable=False)
+        os.close(new)
+
+    def __getitem__(self, _: int) -> int:
+        if perf_counter() > self._reuse_until:
+            until = perf_counter() + _REUSE_SECONDS
+            self._counter, self._reuse_until = self._number(_INVALIDATION_OFFSET), until
+        return self._counter
+
+    def last_change(self) -> int:
+        return self._number(_CHANGE_OFFSET)
+
+    def _number(self, offset: int) -> int:
+        return int(_NUMBER.unpack(_read(self._descriptor, offset, _NUMBER.size))[0])
+
+    def announce(self, number: int, *, invalidates: bool) -> None:
+        """Tell other processes of a committed change."""
+        _write(self._descriptor, _CHANGE_OFFSET, _NUMBER.pack(number))
+        if invalidates:
+            _write(self._descriptor, _INVALIDATION_OFFSET, _NUMBER.pack(number))
+            until = perf_counter() + _REUSE_SECONDS
+            while perf_counter() <= until:  # the shortest sleep is longer
+                pass
 
     def take(self, key: bytes, holder: bytes, seconds: float) -> bool:
-        place, now = self._place(key), time.time()
-        wanted = _LEASE.pack(key, holder, now + seconds)
-        held = bytes(place)
+        offset = _LEASES_OFFSET + int.from_bytes(key) % _LEASE_SLOTS * _LEASE.size
+        now = time.time()
+        wanted = _LEASE.pack(key, holder, now + seconds if seconds else 0)
+        held = _read(self._descriptor, offset, _LEASE.size)
         if _LEASE.unpack(held)[2] > now and held[:32] != wanted[:32]:
             return held[:16] != wanted[:16]
-        # No call lies between the test and the write, so no other thread of ours can.
-        if place == held:
-            place[:] = wanted
-            return True
-        return self.take(key, holder, seconds)
+        _write(self._descriptor, offset, wanted)
+        return True
+
+    def renew(self, keys: Sequence[bytes], holder: bytes, seconds: float) -> None:
+        for key in keys:
+            self.take(key, holder, seconds)
 
     def release(self, key: bytes, holder: bytes) -> None:
-        place, ended = self._place(key), _LEASE.pack(key, holder, 0.0)
-        if place[:32] == ended[:32]:
-            place[:] = ended
-
-    def _place(self, key: bytes) -> memoryview:
-        start = int.from_bytes(key) % _PLACES * _LEASE.size
-        return self._table[start : start + _LEASE.size]
+        self.renew([key], holder, 0)

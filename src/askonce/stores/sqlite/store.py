@@ -3,27 +3,47 @@
 import hashlib
 import sqlite3
 import struct
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import msgspec
 
-from askonce.stores.base import EVERYTHING, Entry, Head, Marked, Position, Removed, key_mark
+from askonce.errors import SettingError, StoreError
+from askonce.stores import excerpts
+from askonce.stores.base import (
+    EVERYTHING,
+    Entry,
+    Erasable,
+    Head,
+    Marked,
+    Position,
+    Removed,
+    key_mark,
+)
 from askonce.stores.sqlite.database import Database, for_rows
-from askonce.stores.sqlite.log import SQLiteLog, decode_entry, last_change
+from askonce.stores.sqlite.log import LAST_CHANGE, SQLiteLog, delete_all_entries
 from askonce.stores.sqlite.records import SQLiteJournal, SQLiteTally
 from askonce.stores.sqlite.signals import Signals
 
 _CHANGES_KEPT = 200_000
 _PARAMETERS = 500
 _USES_NOTED = 10_000
+_SECONDS_BETWEEN_TIDYINGS = 1.0
+# A process also tidies whenever it has written this share of the size limit.
+_SHARE_BETWEEN_TIDYINGS = 1 / 512
+
+_Query = Callable[[str, Sequence[object]], Iterable[Any]]
+_decoder = msgspec.msgpack.Decoder(Entry)
 
 
-class _Row(NamedTuple):
-    entry: Entry
-    marks: str
-    data: bytes
+def _decode(data: bytes) -> Entry:
+    try:
+        return _decoder.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise StoreError("the store holds a damaged entry") from None
 
 
 def _hash(mark: str) -> int:
@@ -44,18 +64,23 @@ class SQLiteStore:
         self._clock = clock
         self._kept = min(_CHANGES_KEPT, max_bytes // 5_000)
         self._used: set[int] = set()
-        signals = Signals(Path(f"{path}-signals"))
-        self.log = SQLiteLog(database, signals, self._kept)
+        self._untidy_entries = self._untidy_bytes = 0
+        self._next_tidying = 0.0
+        try:
+            self.leases = Signals(Path(f"{path}-signals"))
+        except OSError as error:
+            raise SettingError(f"the store {path} can't be opened: {error}") from None
+        self.log = SQLiteLog(database, self.leases, self._kept, self.scan)
         self.journal = SQLiteJournal(database, max_bytes)
         self.tally = SQLiteTally(database)
-        self.leases = signals.leases
         self.snapshots = Path(f"{path}-index")
         if path.stat().st_size > max_bytes:
             self.put([])
 
     def head(self) -> Head:
+        self.log.check_file()
         [(epoch, number, salt)] = self._database.query(
-            "SELECT epoch, (SELECT coalesce(max(number), 0) FROM changes), salt FROM state"
+            f"SELECT epoch, {LAST_CHANGE}, salt FROM state"
         )
         return Head(Position(epoch, number), salt)
 
@@ -79,29 +104,37 @@ class SQLiteStore:
             for number, data in self._database.query(sql.format(",".join("?" * len(some))), some):
                 if len(self._used) < _USES_NOTED:
                     self._used.add(number)
-                yield decode_entry(data)
+                yield _decode(data)
 
     def put(self, entries: Sequence[Entry]) -> None:
-        rows = [_Row(e, _hashes(e.marks()[1:]), msgspec.msgpack.encode(e)) for e in entries]
+        # Before the transaction, which holds up every other writer.
+        columns = {
+            id(entry): (_hashes(entry.marks()[1:]), msgspec.msgpack.encode(entry))
+            for entry in entries
+        }
         with self._database.writing() as db:
-            rows = _alive(db, rows)
-            keys = [(row.entry.key,) for row in rows]
+            epoch = self.log.position(db).epoch
+            newest = {entry.key: entry for entry in compress(entries, _alive(db.execute, entries))}
+            living = [entry for entry in entries if newest.get(entry.key) is entry]
+            keys = [(key,) for key in newest]
             replaced = for_rows(db, "DELETE FROM entries WHERE key IN ({})", keys)
-            numbers = self.log.record(db, [row.entry.written() for row in rows])
-            for_rows(
-                db,
-                "INSERT INTO entries {}",
-                [
-                    (number, entry.key, entry.scope, entry.expires, marks, data)
-                    for number, (entry, marks, data) in zip(numbers, rows, strict=True)
-                ],
-            )
-            self._tidy(db, len(rows), numbers.stop)
-            last = last_change(db)
-        self.log.announce(last, urgent=replaced > 0)
+            numbers = self.log.record(db, [entry.written() for entry in living])
+            rows = [
+                (number, entry.key, entry.scope, entry.expires, *columns[id(entry)])
+                for number, entry in zip(numbers, living, strict=True)
+            ]
+            for_rows(db, "INSERT OR IGNORE INTO entries {}", rows)
+            self._untidy_entries += len(living)
+            self._untidy_bytes += sum(entry.size() for entry in living)
+            much = self._untidy_bytes > self._max_bytes * _SHARE_BETWEEN_TIDYINGS
+            if much or time.monotonic() > self._next_tidying:
+                self._tidy(db, numbers.stop)
+        self.log.committed(epoch, numbers.stop - 1, invalidates=replaced > 0)
 
-    def _tidy(self, db: sqlite3.Connection, written: int, turn: int) -> None:
-        """A bounded share of the upkeep."""
+    def _tidy(self, db: sqlite3.Connection, turn: int) -> None:
+        """Note recent uses, delete some expired entries, and evict down to the size limit."""
+        written, self._untidy_entries, self._untidy_bytes = self._untidy_entries, 0, 0
+        self._next_tidying = time.monotonic() + _SECONDS_BETWEEN_TIDYINGS
         used, self._used = self._used, set()
         noted = [(number,) for number in list(used)]
         for_rows(db, f"UPDATE uses SET turn = {turn} WHERE id IN ({{}})", noted)
@@ -138,10 +171,11 @@ class SQLiteStore:
     def invalidate(self, marks: Sequence[str]) -> None:
         if not marks:
             return
+        self.log.check_file()
         with self._database.writing() as db:
+            epoch = self.log.position(db).epoch
             if EVERYTHING in marks:
-                db.execute("DELETE FROM bearers")
-                db.execute("DELETE FROM entries")
+                delete_all_entries(db)
             bearers = "SELECT bearers.id FROM json_each(?) CROSS JOIN bearers ON mark = value"
             self._remove(db, bearers, _hashes(marks))
             numbers = self.log.record(db, [Marked(mark) for mark in marks])
@@ -151,37 +185,43 @@ class SQLiteStore:
                 db.execute("UPDATE state SET floor = ?", (numbers[-1],))
             self._forget_marks(db, numbers[-1] - 10 * self._kept)
             self.log.trim(db)
-        self.log.announce(numbers[-1], urgent=True)
+        self.log.committed(epoch, numbers[-1], invalidates=True)
 
     def _forget_marks(self, db: sqlite3.Connection, up_to: int) -> None:
         if db.execute("DELETE FROM marks WHERE number <= ?", (up_to,)).rowcount:
             db.execute("UPDATE state SET floor = max(floor, ?)", (up_to,))
 
+    def alive(self, items: Sequence[Erasable]) -> list[bool]:
+        return _alive(self._database.query, items)
+
+    def purge(self) -> None:
+        excerpts.delete_invalidated(self)
+        self._database.rewrite()
+
     def scan(self) -> Iterator[Entry]:
-        return self.log.entries()
+        last = 0
+        while rows := self._database.query(
+            "SELECT id, entry FROM entries WHERE id > ? ORDER BY id LIMIT 200", (last,)
+        ):
+            last = rows[-1][0]
+            yield from (_decode(data) for _, data in rows)
 
     def close(self) -> None:
         self._database.close()
 
 
-def _alive(db: sqlite3.Connection, rows: list[_Row]) -> list[_Row]:
-    """The last row of each key that no mark has killed, in the order given."""
-    [(epoch, floor, last_mark)] = db.execute(
-        "SELECT epoch, floor, (SELECT coalesce(max(number), 0) FROM marks) FROM state"
+def _alive(query: _Query, items: Sequence[Erasable]) -> list[bool]:
+    [(epoch, floor, last_tombstone)] = query(
+        "SELECT epoch, floor, (SELECT coalesce(max(number), 0) FROM marks) FROM state", ()
     )
-    alive: dict[bytes, _Row] = {}
-    for row in reversed(rows):
-        entry = row.entry
-        if entry.epoch != epoch or entry.stamp < floor:
-            continue
-        if entry.stamp >= last_mark or not _is_marked(db, row.marks, entry.stamp):
-            alive.setdefault(entry.key, row)
-    return list(reversed(alive.values()))
 
+    def is_killed(item: Erasable) -> bool:
+        newer = "SELECT 1 FROM json_each(?) CROSS JOIN marks ON mark = value WHERE number > ?"
+        return bool(list(query(newer, (_hashes(item.marks()), item.stamp))))
 
-def _is_marked(db: sqlite3.Connection, marks: str, stamp: int) -> bool:
-    found = db.execute(
-        "SELECT 1 FROM json_each(?) CROSS JOIN marks ON mark = value WHERE number > ?",
-        (marks, stamp),
-    )
-    return bool(found.fetchall())
+    return [
+        item.epoch == epoch
+        and item.stamp >= floor
+        and (item.stamp >= last_tombstone or not is_killed(item))
+        for item in items
+    ]

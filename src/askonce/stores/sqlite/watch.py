@@ -1,0 +1,62 @@
+"""Notices when a database's file is deleted, replaced or overwritten while it is open.
+
+SQLite notices none of these, and would go on with a file that no other process sees.
+"""
+
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+# A row of `topics` that writers keep near the number of the last change.
+PROGRESS = "changes"
+
+
+class FileWatch:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._side_files = [Path(f"{path}-wal"), Path(f"{path}-shm")]
+        self._side_inodes = list(map(_inode, self._side_files))
+        self._inode = _inode(path)
+        self._modified = 0
+        self._progress: tuple[bytes, int] | None = None
+
+    def is_lost(self) -> bool:
+        """Whether the path no longer leads to our database. If so, what is left of it goes."""
+        if _inode(self._path) != self._inode:
+            # Our write-ahead log would damage the file that has taken the path.
+            inodes = zip(self._side_files, self._side_inodes, strict=True)
+            remains = [file for file, inode in inodes if _inode(file) == inode]
+        elif self._was_overwritten():
+            # The log's pages and the file's no longer belong together.
+            remains = [self._path, *self._side_files]
+        else:
+            self._side_inodes = list(map(_inode, self._side_files))
+            return False
+        for file in remains:
+            with suppress(OSError):
+                file.unlink()
+        return True
+
+    def _was_overwritten(self) -> bool:
+        """Only checkpoints write to the file itself, so its progress never goes back."""
+        try:
+            modified = self._path.stat().st_mtime_ns
+            if modified == self._modified:
+                return False
+            # `immutable` reads the file without its log.
+            with closing(sqlite3.connect(f"{self._path.as_uri()}?immutable=1", uri=True)) as db:
+                [(salt, number)] = db.execute(
+                    "SELECT salt, (SELECT last FROM topics WHERE topic = ?) FROM state", (PROGRESS,)
+                )
+        except (OSError, ValueError, sqlite3.Error):  # a checkpoint or a copy is under way
+            return False
+        before, number = self._progress, number or 0
+        self._modified, self._progress = modified, (salt, number)
+        return before is not None and (salt != before[0] or number < before[1])
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except (FileNotFoundError, NotADirectoryError):
+        return None
