@@ -1,6 +1,6 @@
 # The gateway with its model inside, so that a container starts with no download.
 # See docs/running.md.
-FROM python:3.13-slim AS build
+FROM python:3.11-slim AS build
 ARG EXTRAS=redis
 ARG HF_ENDPOINT=https://huggingface.co
 WORKDIR /source
@@ -11,7 +11,7 @@ RUN python -m venv /opt/askonce \
  && /opt/askonce/bin/python -m askonce.encoders.install /opt/askonce/model \
  && chmod -R a+rX /opt/askonce/model
 
-FROM python:3.13-slim
+FROM python:3.11-slim
 RUN useradd --uid 10001 --no-create-home askonce \
  && install -d -o askonce -m 700 /data
 COPY --from=build /opt/askonce /opt/askonce
