@@ -33,6 +33,7 @@ LITELLM = {
     "error_str": None,
     "model_parameters": {"temperature": 0},
 }
+CUT_SHORT = LITELLM | {"response": {"choices": [{"message": SAID, "finish_reason": "length"}]}}
 SPEND_LOG = {
     "request_id": "c1",
     "call_type": "acompletion",
@@ -162,8 +163,9 @@ def test_warm_leaves_out_answers_that_hold_only_in_another_context(saved):
     follow_up = [*TURNS, SAID, {"role": "user", "content": "And abroad?"}, SAID]
     french = {"system": "Translate.", "question": "Good morning", "answer": "Bonjour"}
     with Cache(semantic=False) as cache:
-        report = cache.warm(saved(LITELLM, {"messages": follow_up}, french))
-        assert (report.stored, [where for where, _ in report.skipped]) == (1, ["line 2", "line 3"])
+        report = cache.warm(saved(LITELLM, {"messages": follow_up}, french, CUT_SHORT))
+        assert report.stored == 1
+        assert sorted(dict(report.skipped)) == ["line 2", "line 3", "line 4"]
 
 
 @pytest.mark.parametrize(

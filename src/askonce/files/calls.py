@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from askonce.files.columns import ANSWER, field
+from askonce.replies import ModelReply, read_reply
 
 CHAT, RESPONSES, MESSAGES = "/v1/chat/completions", "/v1/responses", "/v1/messages"
 # The fields in which logs keep a whole request, and those in which they keep only its messages.
@@ -106,7 +107,7 @@ def _message(turn: dict[str, Any]) -> dict[str, Any]:
             inner = turn
         case _:
             return turn
-    calls = [[call.get("name"), call.get("args")] for call in inner.get("tool_calls") or ()]
+    calls = [{k: call.get(k) for k in ("name", "args")} for call in inner.get("tool_calls") or ()]
     message = {"role": inner.get("role") or role, "content": inner["content"]}
     return _message(message | ({"tool_calls": calls} if calls else {}))
 
@@ -223,27 +224,31 @@ def is_api_reply(value: object) -> bool:
     )
 
 
-def text_of(value: Any, depth: int = _DEEPEST) -> str | None:
-    """The text of a message, a list of content parts or a reply. None if its shape is unknown."""
-    match value:
+def text_of(content: object) -> str | None:
+    """The text of a message or of its content. None if that is neither text nor a list of parts."""
+    match content:
         case str():
-            return value
-        case _ if not depth:
-            return None
-        case {"lc": _, "kwargs": inner} | {"generations": [[inner, *_]] | [inner, *_]}:
-            pass
-        case (
-            {"choices": [inner, *_]} | {"messages": [*_, inner]} | {"status_code": _, "body": inner}
-        ):
-            pass
-        case {"text": str(inner)} | {"message": dict(inner)} | {"content": inner}:
-            inner = inner or ""
-        case {"output": inner}:
-            pass
-        case [*parts] if all(isinstance(part, dict) for part in parts):
-            said = [p for p in parts if p.get("type", "text") in (*_TEXT_PARTS, "message")]
-            texts = [text_of(part, depth - 1) for part in said]
-            return None if None in texts else "\n".join(filter(None, texts))
-        case _:
-            return None
-    return text_of(inner, depth - 1)
+            return content
+        case {"content": str() | list() as inner} | {"text": str(inner)}:
+            return text_of(inner)
+        case list() if all(isinstance(part, dict) for part in content):
+            texts = [p.get("text") for p in content if p.get("type", "text") in _TEXT_PARTS]
+            return None if None in texts else "\n".join(texts)
+    return None
+
+
+def model_reply(logged: object) -> ModelReply | None:
+    """Reads a logged reply, after taking off the wrappers that only logs put around one."""
+    for _ in range(_DEEPEST):
+        match logged:
+            case {"lc": _, "kwargs": dict(fields)}:
+                logged = fields | {"role": "assistant"}
+            case {"generations": [[inner, *_]] | [inner, *_]} | {"messages": [*_, inner]}:
+                logged = inner
+            case {"status_code": _, "body": inner} | {"message": dict(inner), "generation_info": _}:
+                logged = inner
+            case {"text": str(text), "generation_info": _}:
+                return ModelReply(text)
+            case dict():
+                return read_reply(_message(logged))
+    return None

@@ -18,11 +18,13 @@ from askonce.files.calls import (
     conversation,
     find_call,
     is_api_reply,
+    model_reply,
     parsed,
     text_of,
 )
 from askonce.files.columns import ANSWER, QUESTION, Columns, Note, Record, field, header_key, places
 from askonce.files.text import read_bytes, read_text
+from askonce.replies import ModelReply
 
 # The columns that every log and FAQ may have.
 COLUMNS: dict[str, Sequence[str]] = {
@@ -44,6 +46,7 @@ class Row(NamedTuple):
     answer: str | None
     cells: dict[str, str]  # the other columns, trimmed, without the empty ones
     call: ApiCall | None = None  # if the row logs a request to an API
+    reply: ModelReply | None = None  # if it logs a model's whole reply, and not just its text
 
 
 class _Unusable(Exception):
@@ -170,7 +173,9 @@ def _row(record: Record, cells: CellFinder) -> Row:
         raise _Unusable("Its messages were redacted.")
     others = cells.texts(fields, "question", "answer", "input")
     call = call or _implied_call(questions[0], others)
-    return Row(record.line, record.where, questions, _as_text(answer) or None, others, call)
+    reply = answer if isinstance(answer, ModelReply) else None
+    said = _as_text(reply.content if reply else answer) or None
+    return Row(record.line, record.where, questions, said, others, call, reply)
 
 
 def _check_success(fields: Mapping[str, Any]) -> None:
@@ -221,18 +226,17 @@ def _questions(fields: Mapping[str, Any], names: dict[str, str]) -> list[Any]:
     return [given]
 
 
-def _answer(given: object, structured: bool) -> object:
+def _answer(given: object, structured: bool) -> ModelReply | str:
     """Text that merely looks like JSON stays as it is, unless the row is `structured`."""
     value = parsed(given)
-    if not isinstance(value, dict | list):
-        return given
-    if value is not given and not (structured or is_api_reply(value)):
-        return given
-    if (text := text_of(value)) is not None or not value:
-        return text
+    is_only_text = value is not given and not (structured or is_api_reply(value))
+    if is_only_text or not isinstance(value, dict | list):
+        return _as_text(given)
+    if reply := model_reply(value):
+        return reply
     if isinstance(value, dict) and (inner := field(value, *ANSWER, "result")):
-        return _answer(inner, False)
-    return _only_text(value, "answer")
+        return _answer(inner, structured=False)
+    return _as_text(text_of(value) or (_only_text(value, "answer") if value else None))
 
 
 def _implied_call(question: str, cells: dict[str, str]) -> ApiCall | None:

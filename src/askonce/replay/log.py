@@ -13,6 +13,7 @@ from askonce.files.rows import Row, UserFile
 from askonce.files.tables import NoHeaderError
 from askonce.files.times import has_date, read_times
 from askonce.lang.characters import has_han
+from askonce.replies import ModelReply
 
 COLUMNS = rows.COLUMNS | {
     "label": ("label", "intent", "cluster", "answer id", "category", "标签", "意图", "类别"),
@@ -40,6 +41,7 @@ class Query:
     time: float | None = None
     cost: float | None = None
     call: ApiCall | None = None
+    reply: ModelReply | None = None
 
 
 class Log(NamedTuple):
@@ -68,6 +70,7 @@ def read_log(file: UserFile, order: Sequence[str] = (), *, timed: bool = False) 
             time,
             _cost(row.cells.get("cost", "")),
             row.call,
+            row.reply,
         )
         for row, time in zip(found, times, strict=True)
         for question in row.questions

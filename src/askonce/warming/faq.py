@@ -53,7 +53,9 @@ def items_of(faq: Faq) -> list[Item | Note]:
     ]
 
 
-def _from_row(row: Row) -> Item:
+def _from_row(row: Row) -> Item | Note:
+    if row.reply and (row.reply.failed or row.reply.calls):
+        return Note(row.where, "Its reply was cut short, refused or a call to a tool.")
     cells = row.cells
     tags = _listed(cells.get("tags", ""), r"[,;|，；｜、\n]")
     more = _listed(cells.get("wordings", ""), r"[|｜\n]")
