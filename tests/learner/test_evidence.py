@@ -134,7 +134,7 @@ def test_the_journal_holds_no_question_and_may_lack_its_start_or_hold_junk(taugh
     assert max(map(len, records)) < 2000
     store.journal.erase(Topic.LESSONS)
     newer = lessons.pack(["a lesson", "of another version"])
-    store.journal.append(Topic.LESSONS, [b"\xff", newer, *records[30:]])
+    store.journal.append(Topic.LESSONS, [b"\xff", newer, *records[5:]])
     store.close()
     with open_cache(taught) as cache:
         cache.flush()

@@ -3,6 +3,8 @@
 import re
 
 HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f〇"
+# Accents and vowel signs, which `\w` does not match.
+MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0971-\u0dff\u0e31-\u0e4e"
 EMOJI = "\u2600-\u27bf\u2b50\u2b55\U0001f000-\U0001faff"
 # Faces, hearts and folded hands set a tone. Other pictures can stand for a noun or a verdict.
 MOOD_EMOJI = (

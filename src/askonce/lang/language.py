@@ -1,53 +1,85 @@
-"""Tells which language a question is in, so that it is not answered in another."""
+"""The interface of a language, the default that implements it, and the choice among them."""
 
 import re
-import unicodedata
-from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib import import_module
+from pathlib import Path
 
-from askonce.lang.characters import HAN, VERBATIM
-from askonce.lang.terms import keys
-
-# Words that are frequent in questions and are not also English.
-_TELLTALES = {
-    "es": "qué cómo cuál cuánto dónde cuándo puedo el los las una por para mi es del quiero tengo",
-    "fr": "je est les une pour quel quelle quels mon ma mes vous du des où pourquoi puis dans qu",
-    "de": "ich wie ist der das ein eine mein meine meinen kann nicht und wo warum wann für mit",
-    "pt": "como posso qual meu minha não uma onde você os quanto é em eu",
-    "it": "che il gli della mio mia perché dove quanto sono posso è di cosa",
-    "nl": "ik hoe het een mijn wat niet waar kan waarom voor",
-    "id": "saya bagaimana apa cara yang untuk tidak bisa dengan berapa",
-}
-_LANGUAGE_OF = {word: name for name, words in _TELLTALES.items() for word in words.split()}
-_ENGLISH = keys(
-    "the is are was what how why when where which who does can i my you to of and for with it "
-    "this that not mean"
-)
-_WORD = re.compile(f"[^\\W\\d_{HAN}]+")
-_HAN = re.compile(f"[{HAN}]")
+from askonce.lang.characters import VERBATIM
+from askonce.lang.terms import WORD, Term
 
 
-def language_of(normal: str) -> str:
-    """A language code, or else the name of the script. Quoted text does not count."""
-    if normal.isascii():
-        return _latin(normal.split())
-    prose = VERBATIM.sub(" ", normal)
-    words = _WORD.findall(prose)
-    scripts = Counter(_script(word) for word in words if not word.isascii())
-    if scripts["hiragana"] + scripts["katakana"] > 1 or re.search("[ぁ-ゖ]{2}", prose):
-        return "ja"
-    han = len(_HAN.findall(prose))
-    if han and han > 3 * sum(word in _ENGLISH for word in words) - 3 * (han > len(words)):
-        return "zh"
-    script, count = scripts.most_common(1)[0] if scripts else ("latin", 0)
-    return script if script != "latin" and 2 * count >= len(words) else _latin(words)
+class Language:
+    """What the rules need to know of a language. As it stands, it serves all unknown ones.
+
+    The default fails closed: each word is content and equals only itself, and since `understood`
+    is false, no rule takes the absence of a known conflict for agreement.
+    """
+
+    code = "other"
+    understood = False
+    script = re.compile(r"\w")  # only a text that has such a character is offered to `claim`
+
+    def claim(self, prose: str) -> float:
+        """How surely the text is in this language. The highest claim above zero wins."""
+        return 0.0
+
+    def fold(self, text: str) -> str:
+        """The text with this language's script in the variant that the normal form uses."""
+        return text
+
+    def stem(self, word: str) -> str:
+        """The form that a lower-case word shares with its regular inflections."""
+        return word
+
+    def terms(self, letters: str) -> Sequence[Term]:
+        """Reads a run of letters that has no space in it."""
+        # Python lowers the Turkish İ to two characters.
+        key = (letters[0].replace("İ", "i") + letters[1:]).lower()
+        return (Term(key, WORD, letters),)
+
+    def in_context(self, terms: list[Term]) -> list[Term]:
+        """Joins set phrases, and settles the role of words that have several."""
+        return terms
+
+    def figures(self, text: str) -> Iterable[str]:
+        """The numbers that a text spells out in words, in digits."""
+        return ()
+
+    def inflection(self, word: str) -> str:
+        """One of "past", "ongoing" and "plural", or empty for a word's plain form."""
+        return ""
+
+    def capital_matters(self, word: str) -> bool:
+        """Whether this lower-case word may be another word when it has capitals."""
+        return True
+
+    def is_misspelling(self, one: str, other: str) -> bool:
+        """Whether one of the two is surely a slip for the other."""
+        return False
+
+    def mentions(self, word: str) -> Iterable[str]:
+        """Pieces of text that give the word away, whatever stands around them."""
+        # Endings vary, and many scripts put no space between words.
+        return (word[: max(len(word) - 2, 4)],) if len(word) > 3 or not word.isascii() else ()
 
 
-def _script(word: str) -> str:
-    return unicodedata.name(word[-1], "latin").split()[0].lower()
+OTHER = Language()
 
 
-def _latin(words: list[str]) -> str:
-    foreign = [_LANGUAGE_OF[word] for word in words if word in _LANGUAGE_OF]
-    if not foreign or len(foreign) <= sum(word in _ENGLISH for word in words):
-        return "en"
-    return Counter(foreign).most_common(1)[0][0]
+@cache
+def languages() -> tuple[Language, ...]:
+    """The `LANGUAGE` of each folder beside this module."""
+    folders = sorted(path.parent.name for path in Path(__file__).parent.glob("*/__init__.py"))
+    return tuple(import_module(f"{__package__}.{name}").LANGUAGE for name in folders)
+
+
+def language_of(text: str) -> Language:
+    """The language that a text is in. Quotations and links have no say."""
+    prose = VERBATIM.sub(" ", text)
+    best, highest = OTHER, 0.0
+    for language in languages():
+        if language.script.search(prose) and (claim := language.claim(prose)) > highest:
+            best, highest = language, claim
+    return best

@@ -1,12 +1,12 @@
 """Reduces a question to a form that its trivial variants share.
 
-Two texts with one normal form share an answer with no further check, so each step here is one that
-cannot alter meaning. Whatever is only usually harmless is left to `match.differences`.
+Stored entries, corrections and invalidations are filed under this form, so it should not change.
+The few texts that it merges wrongly, such as REST and rest, are told apart by `match.rules`.
 """
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 from askonce.lang.characters import (
@@ -18,7 +18,8 @@ from askonce.lang.characters import (
     VERBATIM,
     has_han,
 )
-from askonce.lang.courtesy import without_courtesy
+from askonce.lang.language import languages
+from askonce.lang.lexicon import pattern
 
 # Raise this with any change to the normal form: stored keys are made from it.
 _VERSION = 1
@@ -36,18 +37,11 @@ _CAPITALIZED = re.compile(
     r"(?=[,.:;!?)]*(?:$|[\s\u3400-\u9fff])|,)"
 )
 _CASED_UNIT = re.compile(r"[KMGTP](?:[Bb](?:ps|it)?|Wh?|V|A|Hz|Pa|J|N)|Cal")
-# With a capital these are other words: the US, an IT desk, carbon monoxide.
-_ACRONYMS = frozenset(("US", "IT", "WHO", "AM", "OR", "AND", "IN", "AS", "ON", "CO", "IF", "CAN"))
-_PROPER = frozenset(("Polish", "May", "Turkey", "Co"))
 
 _SPACE_BY_HAN = re.compile(rf" (?:(?<=[{HAN}] )(?=[^{HAN}])|(?<=[^{HAN}] )(?=[{HAN}]))")
 _COMMA = re.compile(r"(?<=[^\W\d]) ?, ?(?=[^\W\d])")
 _DECORATION = re.compile(
     rf"(?:(?<=[?!.])[ {EMOJI}{EMOJI_JOINERS}]+|(?<![ {MOOD_EMOJI}])[ {MOOD_EMOJI}\ufe0f]+)$"
-)
-_ABOUT_SIGNS = re.compile(
-    r"emoji|emoticon|symbol|unicode|\bmean|\b(?:is|of|for|type|use|send|with|about|or|and) ?\W+$"
-    r"|表情|符号|意思|含义|代表|什么是"
 )
 # 5! and n! are factorials, $? is a variable, and the dot of "git add ." is a folder.
 _CLOSING = re.compile(
@@ -56,17 +50,14 @@ _CLOSING = re.compile(
 _ends_in_emoji = re.compile(f"[{EMOJI}{EMOJI_JOINERS}]").match
 _SMILEYS = (" :)", " :(", " :-)", " :-(", " ;)", " :D")
 _PUNCTUATION = re.compile(r"[?!.~ ]+")
+_LONGEST_CLOSER, _LONGEST_BARE_CLOSER = 50, 4
+_SHORTEST_QUESTION = 4
 
 
 @cache
-def _simplifier() -> Callable[[str], str]:
-    import opencc
-
-    convert: Callable[[str], str] = opencc.OpenCC("t2s").convert
-    return convert
-
-
-_HAN_RUN = re.compile(f"[{HAN}]+")
+def _compiled(template: str) -> re.Pattern[str]:
+    """A regular expression in which `<name>` stands for the languages' pattern of that name."""
+    return re.compile(re.sub(r"<(\w+)>", lambda name: pattern(name[1]), template))
 
 
 def _lower(match: re.Match[str]) -> str:
@@ -75,10 +66,10 @@ def _lower(match: re.Match[str]) -> str:
         return word
     if match.string.count(" ") > 1 and (match.string.isupper() or _is_title(word, match.string)):
         return word.lower()
-    if match.start() == 0:
-        keep = word in _ACRONYMS
-    else:
-        keep = word in _ACRONYMS or word in _PROPER or (len(word) == 1 and word != "I")
+    keep = _compiled("<acronym>").fullmatch(word) or (
+        match.start()
+        and (_compiled("<proper>").fullmatch(word) or (len(word) == 1 and word != "I"))
+    )
     camel_case = not word.isupper() and not word.replace("'", "").istitle() and word[:2] != "I'"
     return word if keep or (camel_case and "-" not in word) else word.lower()
 
@@ -90,7 +81,9 @@ def _is_title(word: str, text: str) -> bool:
 def _fold(prose: str) -> str:
     """Width, script, case and spacing."""
     if not prose.isascii():
-        prose = _HAN_RUN.sub(lambda run: _simplifier()(run[0]), prose.translate(_PLAIN))
+        prose = prose.translate(_PLAIN)
+        for language in languages():
+            prose = language.fold(prose)
     prose = _CAPITALIZED.sub(_lower, prose)
     if "  " in prose or not prose.isprintable():
         prose = re.sub(r"\s+", " ", prose)
@@ -100,12 +93,29 @@ def _fold(prose: str) -> str:
 
 
 def _without_closing(text: str) -> str:
-    if _ends_in_emoji(text[-1:]) and not _ABOUT_SIGNS.search(text):
+    if _ends_in_emoji(text[-1:]) and not _compiled("<about_signs>").search(text):
         text = _DECORATION.sub("", text) or text
-    if text.endswith(_SMILEYS) and not _ABOUT_SIGNS.search(text):
+    if text.endswith(_SMILEYS) and not _compiled("<about_signs>").search(text):
         text = text.rpartition(" ")[0]
     closing = _CLOSING.search(text, len(text.rstrip("?!.~ ")))
     return text[: closing.start()] if closing else text
+
+
+def _without_courtesy(text: str) -> str:
+    """A message that is nothing but courtesy is returned whole: "hi" is not "thanks"."""
+    opener = _compiled(r"<opener>(?:[,:!?.~]+| -|(?<=[\u4e00-\u9fff]) )\s*|<bare_opener>[,:!. ]*")
+    closer = _compiled(r"[,?!.~ ](?<![^\u4e00-\u9fff] ) ?<closer>$")
+    bare_closer = _compiled("<bare_closer>$")
+    rest = text
+    while opening := opener.match(rest):
+        rest = rest[opening.end() :]
+    while closing := closer.search(rest, len(rest) - _LONGEST_CLOSER) or bare_closer.search(
+        rest, len(rest) - _LONGEST_BARE_CLOSER
+    ):
+        rest = rest[: closing.start()].rstrip(",?. ")
+    if rest is text or len(rest) < _SHORTEST_QUESTION or opener.fullmatch(rest + ","):
+        return text
+    return rest
 
 
 def _as_whole_word(phrase: str) -> str:
@@ -141,7 +151,7 @@ class Normalizer:
             parts[::2] = map(self._replace, parts[::2])
         if len(parts) > 1 and _PUNCTUATION.fullmatch(parts[-1]):
             parts[-1] = ""
-        normal = without_courtesy(_without_closing("".join(parts).strip()))
+        normal = _without_courtesy(_without_closing("".join(parts).strip()))
         normal = _without_closing(normal)
         return normal if any(map(str.isalnum, normal)) else folded or text
 

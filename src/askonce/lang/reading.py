@@ -1,54 +1,66 @@
-"""What the matching rules need to know about a question."""
+"""Cuts a question into terms, and keeps what the rules need to know about it."""
 
+import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import lru_cache
+from itertools import chain, repeat
 
-from askonce.lang.language import language_of
-from askonce.lang.lexicon import lexicon
-from askonce.lang.literals import names
-from askonce.lang.scan import scan
-from askonce.lang.spelling import dictionary
-from askonce.lang.terms import ASK, BREAK, FUNCTION_ROLES, LINK, MODAL, NEGATION, PERSON, Role, Term
+from askonce.lang import numbers
+from askonce.lang.characters import EMOJI_JOINERS, HAN, MARKS, MOOD_EMOJI, QUOTED, URL
+from askonce.lang.language import Language, language_of, languages
+from askonce.lang.lexicon import lexicon, pattern
+from askonce.lang.terms import (
+    ASK,
+    BREAK,
+    DETERMINER,
+    FUNCTION_ROLES,
+    IDENTIFIER,
+    LINK,
+    NEGATION,
+    NUMBER,
+    PERSON,
+    QUALIFIER,
+    QUOTATION,
+    SYMBOL,
+    UNIT,
+    WORD,
+    Role,
+    Term,
+    Word,
+)
 
-_PARTICIPANTS = frozenset(("i", "you", "who"))
+_ALPHANUMERIC = f"(?:[^\\W{HAN}]|[{MARKS}])"
+_LETTER = f"(?:[^\\W\\d_]|[{MARKS}])"
+_PIECE = re.compile(
+    r"(?P<words>(?:[a-z]+(?: (?![-–—,] )|\Z))+)"  # plain chunks, many in one match
+    rf"|(?P<chunk>(?!https?://|www\.)(?:(?<![^\s(=,{HAN}])(?:--?|[.#/@\\])|°)?{_ALPHANUMERIC}+"
+    rf"(?:(?:[-./:@\\']|(?<=\d),(?=\d{{3}}(?!\d))){_ALPHANUMERIC}+)*(?:\+\+|#)?)"
+    rf"|(?P<unspaced>[{HAN}]+)|(?P<quotation>{QUOTED})|(?P<link>{URL})"
+    rf"|(?P<stop>(?<=[\w{MARKS}\"'”」》)\]%+#])(?!(?<=\d)!|(?<=\b[a-z])[!?]|(?<=[A-Za-z])~|!=)"
+    rf"(?:[,.;:?!~]+| [-–—,] |- )|[—–؟،؛।]+|(?<=\w\w\w\w) [?!]+$)"
+    rf"|(?P<ignored>[¿¡【】·{EMOJI_JOINERS}]|(?<=s)'|(?<=[,.?!])[{MOOD_EMOJI}]+)"
+    r"|(?P<sign>[-+*/=<>&|^!?.:~]+|\S)"
+)
+_BREAK = Term(",", BREAK, ",")
+_NUMBER = re.compile(r"-?\d+(?:[-.,/:]\d+)*(?:st|nd|rd|th)?")
+_MEASURE = re.compile(r"(-?\d[\d.,:]*)-?([^\W\d_]+(?:[-/][^\W\d_]+)*)")
+_VERSIONED = re.compile(r"([A-Za-z]{4,})-?(\d[\d.]{0,5})")
+_WORDS = re.compile(rf"(?![a-z]{{2,}}[A-Z][a-z]|.[-/].$){_LETTER}+(?:['/-]{_LETTER}+)*")
+_CASE_MATTERS = re.compile(r"^-|[_/\\]|[a-z].*[A-Z]|^[\d.]+[MBT]$")
+_OPERATOR = re.compile(r"[-+*/=<>^×÷&|]")
 _TOO_COMMON = frozenset(("what", "what_object", "how", "yes_or_no"))
 _SMALL = FUNCTION_ROLES - {ASK, NEGATION}
-_WEAK_LINKS = frozenset(("的", "是"))
-
-
-class Word(NamedTuple):
-    """A content term, with what the function words around it say of it."""
-
-    key: str
-    role: Role
-    text: str
-    link: str  # the preposition or conjunction that introduces it, if any
-    negated: bool
-    clause: int
-    opens_clause: bool
-    apart: bool  # whether a function word stands between it and the word before
-    lead: str  # the last link or modal verb among those, as it is written
 
 
 class Reading:
-    """Each part that only some comparisons need is computed on first use."""
+    """A question as terms. `text` is as it was typed."""
 
-    __slots__ = (
-        "_names",
-        "_placed",
-        "content",
-        "keys",
-        "language",
-        "terms",
-        "text",
-        "tokens",
-        "words",
-    )
+    __slots__ = ("_placed", "content", "keys", "language", "terms", "text", "tokens", "words")
 
     def __init__(self, text: str, normal: str) -> None:
         self.text = text
         self.language = language_of(normal)
-        self.terms = terms = scan(normal, self.language)
+        self.terms = terms = _scan(normal, self.language)
         self.tokens = tuple([key for key, role, _ in terms if role is not BREAK])
         self.keys = frozenset(self.tokens)
         self.content = frozenset([key for key, role, _ in terms if role not in FUNCTION_ROLES])
@@ -57,44 +69,17 @@ class Reading:
             [key for key, role, _ in terms if role not in _SMALL and key not in _TOO_COMMON]
         )
         self._placed: tuple[Word, ...] | None = None
-        self._names: frozenset[str] | None = None
 
     @property
     def placed(self) -> tuple[Word, ...]:
-        """The content terms, and among them "I", "you" and "who", which can trade places."""
+        """The terms whose place matters: the content, qualifiers, and people."""
         if self._placed is None:
             self._placed = tuple(_place(self.terms))
         return self._placed
 
-    @property
-    def names(self) -> frozenset[str]:
-        if self._names is None:
-            self._names = names(self.text)
-        return self._names
-
     def having(self, role: Role) -> set[str]:
+        """The keys of the terms that have this role."""
         return {term.key for term in self.terms if term.role is role}
-
-
-def _place(terms: list[Term]) -> Iterator[Word]:
-    clause, link, negated, opens, apart, lead = 0, "", False, True, False, ""
-    for key, role, text in terms:
-        if role not in FUNCTION_ROLES:
-            yield Word(key, role, text, link, negated, clause, opens, apart, lead)
-            link, negated, opens, apart, lead = "", False, False, False, ""
-        elif role is BREAK:
-            clause, link, negated, opens, apart, lead = clause + 1, "", False, True, True, ""
-        elif role is LINK:
-            link, apart, lead = link if link and key in _WEAK_LINKS else key, True, text
-        elif role is MODAL:
-            apart, lead = True, text
-        elif role is NEGATION:
-            negated = not negated
-        elif key in _PARTICIPANTS:
-            yield Word(key, PERSON, text, link, False, clause, opens, apart, lead)
-            link = link if link == "if" else ""
-        elif key != "了":
-            apart = True
 
 
 def read(text: str, normal: str) -> Reading:
@@ -103,6 +88,101 @@ def read(text: str, normal: str) -> Reading:
 
 def warm_up() -> None:
     """Loads the dictionaries now, so that no request has to."""
-    lexicon()
-    dictionary()
-    scan("预热", "zh")
+    for language in languages():
+        for sample in lexicon().sets["sample"]:
+            language.claim(sample)
+            language.terms(language.fold(sample))
+
+
+def _place(terms: list[Term]) -> Iterator[Word]:
+    weak = lexicon().sets["weak_link"]
+    clause, link, determiner, negated, opens, apart = 0, "", "", False, True, False
+    for place, (key, role, text) in enumerate(terms, 1):
+        if role is DETERMINER:
+            after = terms[place].role if place < len(terms) else BREAK
+            if after not in FUNCTION_ROLES or after is QUALIFIER or key in ("a", "the"):
+                determiner, apart = key, True
+                continue
+            role = PERSON  # as in "what is this"
+        if role not in FUNCTION_ROLES:
+            yield Word(key, role, text, link, determiner, negated, clause, opens, apart)
+            link, determiner, negated, opens, apart = "", "", False, False, False
+        elif role is PERSON or role is QUALIFIER or key == "who":
+            # These leave a negation to the word after them, and a qualifier leaves it all.
+            own_link = "" if role is QUALIFIER else link
+            yield Word(key, role, text, own_link, "", False, clause, opens, apart)
+            link, apart = link if role is QUALIFIER or link == "if" else "", True
+        elif role is BREAK:
+            clause, link, negated, opens, apart = clause + 1, "", False, True, True
+        elif role is NEGATION:
+            negated = not negated
+        else:
+            apart = True
+            if role is LINK and not (link and key in weak):
+                link = key if link in weak or not link else f"{link} {key}"
+
+
+def _scan(normal: str, language: Language) -> list[Term]:
+    if not language.understood:
+        opener, closer = pattern("other_opener"), pattern("other_closer")
+        normal = re.sub(rf"(?i)^¡?{opener}[,!.،] ?(?=\S)|(?<=\S)[,?.!؟،]? {closer}$", "", normal)
+    found: list[Term] = []
+    for piece in _PIECE.finditer(normal):
+        kind, text = piece.lastgroup, piece[0]
+        if kind == "words":
+            found += chain.from_iterable(map(_chunk, text.split(), repeat(language)))
+        elif kind == "chunk":
+            found += _chunk(text, language)
+        elif kind == "unspaced":
+            found += language.terms(text)
+        elif kind == "stop":
+            formula = "-" in text and found[-1:] and found[-1].role is NUMBER
+            found.append(Term("-", SYMBOL, "-") if formula else Term(",", BREAK, text))
+        elif kind == "quotation":
+            quoted = text.strip(text[0] + text[-1])
+            found.append(Term(f'"{quoted}"', QUOTATION, quoted))
+        elif kind == "link":
+            found.append(Term(text, IDENTIFIER, text))
+        elif kind == "sign":
+            is_aside = text in "()" and not _OPERATOR.search(normal)
+            found.append(_BREAK if is_aside else _unit(text) or Term(text, SYMBOL, text))
+    while found and found[-1].role is BREAK:
+        found.pop()
+    found = language.in_context(found)
+    return numbers.joined(found) if NUMBER in [term.role for term in found] else found
+
+
+@lru_cache(1 << 14)
+def _chunk(text: str, language: Language) -> tuple[Term, ...]:
+    """Letters and digits with no space between: a word, a figure, both, or a code."""
+    if _NUMBER.fullmatch(text):
+        return (Term(numbers.from_digits(text), NUMBER, text),)
+    if not text.isalpha() and _listed(text.lower()):  # 2fa, km/h, °c
+        return (_unit(text.lower()) or Term(text.lower(), WORD, text),)
+    if measure := _MEASURE.fullmatch(text):
+        figure, rest = _chunk(measure[1], language), _chunk(measure[2], language)
+        hyphenated = "-" in text[1:] and len(measure[2]) > 2
+        if hyphenated or rest[0].text in ("am", "pm") or _unit(rest[0].key):
+            return figure + rest
+    if thousands := re.fullmatch(r"(\d{2,3})k", text):  # 4k and 5k are a screen and a race
+        return _chunk(thousands[1] + "000", language)
+    if versioned := _VERSIONED.fullmatch(text):
+        return _chunk(versioned[1], language) + _chunk(versioned[2], language)
+    if _WORDS.fullmatch(text):
+        parts = filter(None, re.split("-|(/)", text))
+        terms = ([Term("/", SYMBOL, "/")] if p == "/" else language.terms(p) for p in parts)
+        return tuple(chain.from_iterable(terms))
+    if re.fullmatch(r"#\w*\d\w*", text):
+        return _chunk(text[1:], language)
+    return (Term(text if _CASE_MATTERS.search(text) else text.lower(), IDENTIFIER, text),)
+
+
+def _listed(phrase: str) -> Term | None:
+    """A term that any language lists. Units and abbreviations cross borders."""
+    found = (words.phrases.get(phrase) for words in lexicon().vocabularies.values())
+    return next((terms[0] for terms in found if terms), None)
+
+
+def _unit(text: str) -> Term | None:
+    term = _listed(text)
+    return term if term and term.role is UNIT else None

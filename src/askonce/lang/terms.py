@@ -1,4 +1,4 @@
-"""The units that a question is read into."""
+"""The units that a text is read into."""
 
 from enum import Enum
 from typing import NamedTuple
@@ -12,12 +12,14 @@ class Role(Enum):
     IDENTIFIER = "identifier"
     QUOTATION = "quotation"
     SYMBOL = "symbol"
-    ASK = "ask"  # how, why, 吗
-    MODAL = "modal"  # can, need, 应该
+    ASK = "ask"  # how, why
+    MODAL = "modal"  # can, need, was, will
     NEGATION = "negation"
-    PERSON = "person"  # I, your, 我们
-    LINK = "link"  # from, and, 的
-    GLUE = "glue"  # the, really, 了
+    PERSON = "person"  # I, someone
+    DETERMINER = "determiner"  # the, my, this
+    QUALIFIER = "qualifier"  # very, maybe, already
+    LINK = "link"  # from, and
+    GLUE = "glue"  # please, actually: these never change the meaning
     BREAK = "break"  # between clauses
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and roles are hashed often
@@ -25,20 +27,30 @@ class Role(Enum):
 
 # Looking a member up on the class is slow enough to show in the time of a request.
 WORD, NUMBER, UNIT, TIME, IDENTIFIER, QUOTATION, SYMBOL = list(Role)[:7]
-ASK, MODAL, NEGATION, PERSON, LINK, GLUE, BREAK = list(Role)[7:]
+ASK, MODAL, NEGATION, PERSON, DETERMINER, QUALIFIER, LINK, GLUE, BREAK = list(Role)[7:]
 
-FUNCTION_ROLES = frozenset((ASK, MODAL, NEGATION, PERSON, LINK, GLUE, BREAK))
+FUNCTION_ROLES = frozenset(list(Role)[7:])
 
 
 class Term(NamedTuple):
     key: str  # shared by inflections, spellings and exact synonyms
     role: Role
-    text: str  # a wording of it, for messages
+    text: str  # as it is written
+
+
+class Word(NamedTuple):
+    """A term with what the function words before it say of it."""
+
+    key: str
+    role: Role
+    text: str
+    link: str  # the preposition or conjunction that introduces it, if any
+    determiner: str
+    negated: bool
+    clause: int
+    opens_clause: bool
+    apart: bool  # whether a function word stands between it and the word before
 
 
 EDGE = Term("", BREAK, "")  # what lies before the first term and after the last
-
-
-def keys(listing: str) -> frozenset[str]:
-    """The keys in a listing with spaces between them."""
-    return frozenset(listing.split())
+YES_OR_NO = Term("yes_or_no", ASK, "whether")

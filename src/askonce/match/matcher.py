@@ -24,7 +24,8 @@ from askonce.match.learner.pools import Pool, Pools
 from askonce.match.learner.study import Study, Withheld
 from askonce.match.question import Question, Reader
 from askonce.match.rules.differences import unexplained
-from askonce.match.rules.vetoes import echo_veto, veto
+from askonce.match.rules.echo import echoed
+from askonce.match.rules.vetoes import unreadable, veto, written_apart
 
 _NEIGHBOURS = 4
 _LEAST_COSINE = 0.4  # only saves reading strangers; no hit rests on it
@@ -60,7 +61,8 @@ class Matcher:
     def check_normalized(self, ask: Ask, candidate: Candidate) -> Decision:
         if self._corrections.has_pair(ask, candidate.question):
             return Decision(candidate, Cause.MARKED_WRONG, _MARKED_WRONG)
-        if why := _echo(ask, candidate):
+        cached, asked = candidate.question.reading, ask.question.reading
+        if why := written_apart(cached, asked) or _echo(ask, candidate):
             return Decision(candidate, Cause.VETOED, why)
         hit = Decision(candidate, None, "They differ only in how they are written.", 1.0)
         return self._release(ask, self._pools.get(ask.pool), Route.NORMALIZED, hit)
@@ -130,6 +132,9 @@ class Matcher:
         for candidate in candidates.nearest(_NEIGHBOURS, threshold):
             if refusal := self._refusal(ask, candidate):
                 refusals.append(refusal)
+                continue
+            if why := unreadable(candidate.question.reading, ask.question.reading):
+                refusals.append(Decision(candidate, Cause.VETOED, why))
                 continue
             why = f"Their cosine is {candidate.similarity:.3f}; the threshold is {threshold}."
             hit = Decision(candidate, None, why, min(candidate.similarity, 1.0))
@@ -202,5 +207,7 @@ def _seat(ask: Ask, candidate: Candidate) -> Seat:
 
 def _echo(ask: Ask, candidate: Candidate) -> str | None:
     if ask.kind is Kind.ANSWER and isinstance(answer := candidate.gist(), str):
-        return echo_veto(candidate.question.reading, ask.question.reading, answer)
+        asked = ask.question
+        if word := echoed(answer, [candidate.question.text], [asked.text, asked.normal]):
+            return f"The answer repeats “{word}”, which the new question lacks."
     return None

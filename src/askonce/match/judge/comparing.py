@@ -222,4 +222,4 @@ def _stances() -> dict[int, list[Stance]]:
 
 @cache
 def _alike() -> dict[int, set[int]]:
-    return {word_hash(key): groups for key, groups in lexicon().alike.items()}
+    return {word_hash(key): set(groups) for key, groups in lexicon().alike.items()}

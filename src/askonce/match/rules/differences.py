@@ -1,140 +1,154 @@
-"""The rule for when there is no evidence: every difference must be explained as harmless.
+"""The rule for when there is no evidence: every difference must be harmless in every domain.
 
-The content words are paired off, and a word left over must be implied by the rest. The pairs must
-then be negated and arranged alike, and the questions framed alike. No similarity score has a say,
-since the most dangerous differences score highest.
+The words are paired off, and one that is left over must be implied by the rest. The pairs must have
+the same form, determiner and negation, and be arranged alike. No similarity score has a say, since
+the most dangerous differences score highest.
 """
 
-from itertools import product
+from collections import Counter
+from functools import partial
+from itertools import pairwise
 
 from askonce.lang.characters import is_emoji
+from askonce.lang.language import Language
 from askonce.lang.lexicon import lexicon
-from askonce.lang.reading import Reading, Word
-from askonce.lang.terms import ASK, BREAK, SYMBOL, keys
+from askonce.lang.reading import Reading
+from askonce.lang.terms import ASK, BREAK, MODAL, PERSON, SYMBOL, WORD, Word
 from askonce.match.question import Question
-from askonce.match.rules.alignment import Alignment, Pair
-from askonce.match.rules.forms import are_two_words, other_article
-from askonce.match.rules.frames import COMPARING, defines, focus, reframed
-from askonce.match.rules.word_order import rearranged
+from askonce.match.rules.alignment import WordPair, align, rearranged
 
-_LANGUAGES = ("en", "zh")
-_MOST_DIFFERING_WORDS = 6
-_ABOUT_WORDS = keys(
-    "say mean spell pronounc pronunciation synonym antonym rhym plural singular tens participl "
-    "opposit etymology syllabl abbreviation acronym noun verb adjectiv adverb palindrom vowel "
-    "意思 字 词 组词 成语 近义词 反义词 拼音 造句 读音 笔画 笔顺 部首 押韵 谐音 缩写 简称 用法"
-)
-_AROUND_A_MENTION = keys("a an the is do will it of by 的 是 啊 呀 呢 了 到底 究竟 这 这个")
-_ASKER = keys("i you me can could")
-_SETS = keys("双 套")
+_MOST_DIFFERING_WORDS = 4
 
 
 def unexplained(cached: Question, asked: Question) -> str | None:
     """A sentence on the first difference that may matter, or None if there is none."""
     one, other = cached.reading, asked.reading
-    if one.language != other.language:
+    if one.language is not other.language:
         return "The questions are in different languages."
-    if one.language not in _LANGUAGES or not (one.content and other.content):
-        same = [term.text for term in one.terms] == [term.text for term in other.terms]
+    if not (one.language.understood and one.content and other.content):
+        same = [term.key for term in one.terms] == [term.key for term in other.terms]
         return None if same and one.terms else "The wording differs."
     differing = one.content ^ other.content
     if len(differing) > _MOST_DIFFERING_WORDS:
         example = next(term.text for term in other.terms + one.terms if term.key in differing)
         return f"The questions differ in “{example}” and many other words."
-    if (_is_about_words(one) or _is_about_words(other)) and _mention(one) != _mention(other):
+    is_about_words = not lexicon().sets["about_words"].isdisjoint(one.keys | other.keys)
+    if is_about_words and _wording(one) != _wording(other):
         return "The questions are about different wordings."
     return _word_for_word(one, other)
 
 
+def _wording(reading: Reading) -> list[str]:
+    """Where words themselves are the subject, neither a synonym nor a small word is harmless."""
+    sets = lexicon().sets
+    around = sets["about_words"] | sets["around_a_mention"]
+    return sorted(t.text for t in reading.terms if t.role is not ASK and t.key not in around)
+
+
 def _word_for_word(cached: Reading, asked: Reading) -> str | None:
-    alignment = Alignment(
-        cached, asked, synonyms=not (defines(cached) or _are_keywords(cached, asked))
-    )
-    pairs, (ours, theirs) = alignment.pairs(), alignment.spare()
+    pairs, *spare = align(cached.placed, asked.placed, partial(_are_alike, cached, asked))
+    ours, theirs = _unimplied(spare[0], cached, asked), _unimplied(spare[1], asked, cached)
     if ours and theirs:
-        return f"The cached question has “{ours[0].text}”, and the new one “{theirs[0].text}”."
-    own, other, side = (cached, asked, "cached") if ours else (asked, cached, "new")
-    for word in ours or theirs:
-        if not pairs or not _is_implied(word, own, other):
-            return f"Only the {side} question has “{word.text}”."
-    return (
-        _mispaired(pairs, cached, asked)
-        or _exchanged(cached, asked)
-        or rearranged(pairs, cached.language, {focus(cached), focus(asked)})
-        or reframed(cached, asked, _implied_by(ours or theirs))
-    )
+        return f"The cached question has “{ours[0]}”, and the new one “{theirs[0]}”."
+    if ours or theirs:
+        return f"Only the {'cached' if ours else 'new'} question has “{(ours or theirs)[0]}”."
+    if not pairs or cached.tokens.count("not") != asked.tokens.count("not"):
+        return "The questions differ in what they affirm."
+    for pair in pairs:
+        if why := _mispaired(pair, cached, asked):
+            return why
+    if not _same_focus(cached, asked):
+        return "The questions ask about different words."
+    return rearranged(pairs) or _moved_modal(pairs, cached, asked)
 
 
-def _are_keywords(*readings: Reading) -> bool:
-    """In "python list remove", any word may be a name."""
-    return all(r.language == "en" and r.content == r.keys and len(r.keys) > 2 for r in readings)
+def _are_alike(cached: Reading, asked: Reading, one: Word, other: Word) -> bool:
+    """Whether one is a misspelling of the other, or a synonym here."""
+    if one.role is not WORD or other.role is not WORD:
+        return False
+    if cached.language.is_misspelling(one.text, other.text):
+        # With a capital, an unknown word is a name.
+        return one.text in cached.text and other.text in asked.text
+    shared = cached.keys & asked.keys
+    sets_apart = not lexicon().sets["comparing"].isdisjoint(shared)
+    return not sets_apart and lexicon().are_alike(one.key, other.key, shared)
 
 
-def _mispaired(pairs: list[Pair], cached: Reading, asked: Reading) -> str | None:
-    if cached.tokens.count("not") != asked.tokens.count("not"):
-        return "The questions differ in what is negated."
-    for one, other, _ in pairs:
-        if one.negated != other.negated:
-            return f"Only one of the questions negates “{other.text}”."
-        if one.text != other.text and are_two_words(one, other, cached, asked):
-            return f"“{one.text}” and “{other.text}” are different words."
-    if cached.language == "en" and (word := other_article(cached, asked)):
-        return f"“{word}” stands for different things."
-    if cached.language == "zh" and not _count_alike(cached, asked):
-        return "The questions count in different measures."
-    return None
-
-
-def _exchanged(cached: Reading, asked: Reading) -> str | None:
-    """Small words that say little until one takes another's place: 已经 and 正在."""
-    unlike = lexicon().unlike
-    ours, theirs = (
-        {unlike[term.text]: term.text for term in reading.terms if term.text in unlike}
-        for reading in (cached, asked)
-    )
-    for one, other in product(sorted(ours.keys() - theirs), sorted(theirs.keys() - ours)):
-        if one[0] == other[0]:
-            return f"The cached question has “{ours[one]}”, and the new one “{theirs[other]}”."
-    return None
-
-
-def _implied_by(words: list[Word]) -> set[str]:
-    implied = lexicon().implied.items()
-    return {key for word in words for key, setting in implied if setting.fits({word.key})}
+def _unimplied(spare: list[Word], own: Reading, other: Reading) -> list[str]:
+    """The spare words, question words and modal verbs of `own` that `other` does not imply."""
+    found = [word.text for word in spare if not _is_implied(word, own, other)]
+    theirs = Counter(other.tokens)
+    for key, role, text in own.terms:
+        theirs[key] -= 1
+        if role in (ASK, MODAL) and theirs[key] < 0 and not lexicon().is_implied(text, other.keys):
+            found.append(text)
+    return found
 
 
 def _is_implied(word: Word, own: Reading, other: Reading) -> bool:
-    if word.negated:
-        return False
     if word.role is SYMBOL:  # a picture at the end is decoration, unless both have one
         return bool(is_emoji(word.text)) and word is own.placed[-1] and not other.having(SYMBOL)
-    if word.key in ("mean", "意思"):  # "what does X mean" is "what is X" only for a single term
-        return defines(other)
-    if word.key == "1":  # the other has 一个, which was read as "a"
-        return "1" in other.keys and "1" not in other.content
-    setting = lexicon().implied.get(word.key)
-    return setting is not None and setting.fits(other.keys)
+    if word.role is PERSON and (word.link or not word.opens_clause or other.having(PERSON)):
+        return False
+    return not word.negated and lexicon().is_implied(word.text, other.keys)
 
 
-def _is_about_words(reading: Reading) -> bool:
-    return not _ABOUT_WORDS.isdisjoint(reading.keys) or reading.content <= COMPARING
+def _mispaired(pair: WordPair, cached: Reading, asked: Reading) -> str | None:
+    one, other, _ = pair
+    if one.negated != other.negated:
+        return f"Only one of the questions negates “{other.text}”."
+    if not _same_determiner(one, other, cached, asked):
+        return f"“{other.text}” stands for different things."
+    if one.text != other.text and not _same_form(one, other, cached.language):
+        return f"“{one.text}” and “{other.text}” are different forms."
+    return None
 
 
-def _mention(reading: Reading) -> list[str]:
-    """Where words themselves are the subject, neither a synonym nor a small word is harmless."""
-    return sorted(
-        term.text.lower()
-        for term in reading.terms
-        if (term.role not in (ASK, BREAK) or term.text == "吗")
-        and term.text not in _ASKER
-        and term.key not in _ABOUT_WORDS
-        and term.key not in _AROUND_A_MENTION
+def _same_determiner(one: Word, other: Word, cached: Reading, asked: Reading) -> bool:
+    determiners = {one.determiner, other.determiner}
+    if len(determiners) == 1:
+        return True
+    if "a" in determiners:  # "cold" is not "a cold", nor "Visa" "a visa"
+        is_name = any(one.text.capitalize() in reading.text[1:] for reading in (cached, asked))
+        has_two_senses = is_name or one.key in lexicon().sets["counted_otherwise"]
+        return "" in determiners and not has_two_senses
+    shared = cached.keys & asked.keys
+    return all(lexicon().is_implied(word, shared) for word in determiners - {""})
+
+
+def _same_form(one: Word, other: Word, language: Language) -> bool:
+    if one.role is not WORD or language.is_misspelling(one.text, other.text):
+        return True
+    short, long = sorted((one.text, other.text), key=len)
+    # Silicon is not silicone, though their stems are the same.
+    return language.inflection(short) == language.inflection(long) and short + "e" != long
+
+
+def _same_focus(cached: Reading, asked: Reading) -> bool:
+    """Whether "which" picks among the same things: 什么狗吃肉 is not 狗吃什么肉."""
+    one, other = (
+        {after.key for term, after in pairwise(reading.terms) if term.key == "what"}
+        & reading.content
+        for reading in (cached, asked)
     )
+    return one == other or (not (one and other) and len(cached.content) > 1)
 
 
-def _count_alike(cached: Reading, asked: Reading) -> bool:
-    """A pair (双) is not a piece (件), though either may be left unsaid, and 个 is any piece."""
-    counters = lexicon().sometimes_glue["counter"]
-    ours = (counters & cached.keys) - cached.content - asked.keys
-    theirs = (counters & asked.keys) - asked.content - cached.keys
-    return not (ours and theirs) or ({"个"} in (ours, theirs) and _SETS.isdisjoint(ours | theirs))
+def _moved_modal(pairs: list[WordPair], cached: Reading, asked: Reading) -> str | None:
+    """As in "I was ill, I am tired" and "I am ill, I was tired"."""
+    ours, theirs = (_modals(reading, cached.keys & asked.keys) for reading in (cached, asked))
+    for one, other, _ in pairs if len(ours) == len(theirs) else ():
+        if ours[one.clause] != theirs[other.clause]:
+            return f"The questions say different things of “{other.text}”."
+    return None
+
+
+def _modals(reading: Reading, keys: frozenset[str]) -> list[list[str]]:
+    """The modal verbs of each clause that are among `keys`."""
+    clauses: list[list[str]] = [[]]
+    for key, role, _ in reading.terms:
+        if role is BREAK:
+            clauses.append([])
+        elif role is MODAL and key in keys:
+            clauses[-1].append(key)
+    return clauses

@@ -6,72 +6,114 @@ two are otherwise the same; in a looser pair it is for the evidence to weigh.
 """
 
 import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import product, takewhile
 
-from askonce.lang.formats import requested_formats
-from askonce.lang.lexicon import Stance, lexicon
-from askonce.lang.literals import SURNAMES, literals
+from askonce.lang.lexicon import Stance, lexicon, pattern
 from askonce.lang.reading import Reading
-from askonce.lang.terms import GLUE, IDENTIFIER, NUMBER, QUOTATION, SYMBOL, TIME, WORD, Term
-from askonce.match.rules.direction import reversal
+from askonce.lang.terms import (
+    FUNCTION_ROLES,
+    IDENTIFIER,
+    LINK,
+    NUMBER,
+    PERSON,
+    QUALIFIER,
+    QUOTATION,
+    SYMBOL,
+    TIME,
+    WORD,
+    Term,
+    Word,
+)
+from askonce.lang.words import split
 
-_DURATIONS = frozenset(("ms", "sec", "minute", "hour", "day", "week", "month", "year", "月", "岁"))
-_REVERSING_PREFIXES = ("un", "dis", "de", "in", "im", "anti")
-_NOT_REVERSED = re.compile(r"un(?:til|it|less)|dis(?:c|pl)|de(?:p|f|s|t|li)|in[cfpqs]|im(?:pr|por)")
 _LITERALS = {NUMBER: "a number", IDENTIFIER: "an identifier", QUOTATION: "quoted text"}
-_NO_NAMES = frozenset(("please", "thanks", "thank", "team", "hi", "hello"))
 _CONFLICTS = {"time": "times", "unit": "units", "opposite": "senses"}
+_INDENTED = re.compile(r"\n([ \t]+\S.*)")
+_STRUCTURE = re.compile(r"[:={(]|- ")
+# A word, unless it has only the capital that begins a sentence.
+_CASED = re.compile(r"(?:(?<=[\w,] )|\b(?![A-ZÀ-Þ][a-zß-ÿ]))[A-Za-zÀ-ÿ]{2,}\b")
+_REACH = 3  # words in the name of a place or party
 
 
 def veto(cached: Reading, asked: Reading, *, same_language: bool) -> str | None:
     """A sentence naming a difference that makes one answer wrong for the other question."""
-    if same_language and cached.language != asked.language:
-        return f"The questions are in different languages ({cached.language}, {asked.language})."
+    if same_language and cached.language is not asked.language:
+        codes = f"{cached.language.code}, {asked.language.code}"
+        return f"The questions are in different languages ({codes})."
     pair = _Pair(cached, asked)
     return (
-        _different_literals(pair)
+        (written_apart if cached.content == asked.content else _different_layout)(cached, asked)
+        or _different_literals(pair)
         or _different_stances(pair)
+        or _reversed_by_prefix(pair)
         or _different_durations(pair)
         or _one_particular_more(pair)
         or _different_polarity(pair)
         or _different_formats(cached, asked)
-        or reversal(cached, asked)
+        or _reversal(cached, asked)
     )
 
 
-def echo_veto(cached: Reading, asked: Reading, answer: str) -> str | None:
-    """A sentence naming what the answer repeats from its own question, and the new one lacks."""
-    new_text = asked.text.lower()
-    particulars = [
-        name for name in cached.names - _NO_NAMES if lexicon().key(name) not in asked.keys
-    ]
-    particulars += [
-        term.text.lower()
-        for term in cached.terms
-        if term.role in (IDENTIFIER, QUOTATION) and term.key not in asked.keys
-    ]
-    for particular in sorted(particulars):
-        # A long name may be run together with its neighbour; a short one hides in other words.
-        kept = particular in new_text if len(particular) > 3 else _mentions(new_text, particular)
-        if not kept and any(_mentions(answer, form) for form in _forms_of_address(particular)):
-            return f"The answer repeats “{particular}”, which the new question lacks."
-    # Single digits turn up in any answer.
-    figures = {key for key in cached.having(NUMBER) - asked.keys if len(key) > 1}
-    if figures and (repeated := figures & literals(answer).numbers):
-        return f"The answer repeats {min(repeated)}, which the new question lacks."
+def unreadable(cached: Reading, asked: Reading) -> str | None:
+    """Refuses other words in a language where the vetoes would not see a conflict."""
+    if (cached.language.understood and asked.language.understood) or cached.tokens == asked.tokens:
+        return None
+    return "The wording differs, in a language that the rules can't read."
+
+
+def written_apart(cached: Reading, asked: Reading) -> str | None:
+    """A sentence on a difference that the normal form folds away, and that matters here."""
+    if why := _different_layout(cached, asked) or _different_capitals(cached, asked):
+        return why
+    addresses = lexicon().addresses
+    about_words = asked.content - lexicon().sets["about_words"] <= lexicon().formats.keys()
+    if asked.content and about_words and split(cached.text) != split(asked.text):
+        return "What looks like a greeting may be the subject."  # "Hello, in Japanese?"
+    ours, theirs = (
+        {stance: phrase for phrase, stance in addresses.items() if phrase in text}
+        for text in (cached.text.lower(), asked.text.lower())
+    )
+    for one, other in product(ours.keys() - theirs, theirs.keys() - ours):
+        if one.contrast == other.contrast:
+            return f"The questions differ in their greeting: “{ours[one]}” and “{theirs[other]}”."
+    fold = cached.language.fold
+    if (fold(cached.text) == cached.text) != (fold(asked.text) == asked.text) and (
+        matter := re.search(pattern("regional"), fold(asked.text))
+    ):
+        return f"The questions are in different scripts, and “{matter[0]}” differs by region."
     return None
 
 
-def _forms_of_address(name: str) -> list[str]:
-    """王小明 is also 王先生 and 小明."""
-    if len(name) not in (2, 3) or name[0] not in SURNAMES:
-        return [name]
-    return [name[-2:], *(name[0] + title for title in ("先生", "女士", "小姐"))]
+def _different_layout(cached: Reading, asked: Reading) -> str | None:
+    """Indentation is part of the meaning of code and of YAML."""
+    ours, theirs = (
+        [line.rstrip() for line in _INDENTED.findall(text)] if _STRUCTURE.search(text) else []
+        for text in (cached.text, asked.text)
+    )
+    return None if ours == theirs else "The questions differ in their indented lines."
 
 
-def _mentions(text: str, phrase: str) -> bool:
-    whole_phrase = rf"(?<![a-z0-9]){re.escape(phrase)}(?![a-z0-9])"
-    text = text.lower()
-    return phrase in text and re.search(whole_phrase, text) is not None
+def _different_capitals(cached: Reading, asked: Reading) -> str | None:
+    """As REST and rest. Someone who types no capitals at all may mean a name: "a zoom call"."""
+    texts = cached.text, asked.text
+    if any(text.isupper() or (text.count(" ") > 1 and _is_headline(text)) for text in texts):
+        return None
+    ours, theirs = (set(_CASED.findall(text)) for text in texts)
+    is_casual = any(map(str.islower, texts)) and len(asked.content) > 1
+    lowered = {word.lower(): word for word in theirs - ours}
+    for word in sorted(ours - theirs):
+        other = lowered.get(word.lower())
+        if other is None or (is_casual and not (word.isupper() or other.isupper())):
+            continue
+        if cached.language.capital_matters(word.lower()):
+            return f"“{word}” and “{other}” may be different words."
+    return None
+
+
+def _is_headline(text: str) -> bool:
+    return all(word[0].isupper() or not word[0].isalpha() for word in text.split())
 
 
 class _Pair:
@@ -128,7 +170,7 @@ def _different_stances(pair: _Pair) -> str | None:
                     continue
                 if stance.kind != "opposite" or _are_opposed(pair, one, other):
                     return _conflict(_CONFLICTS[stance.kind], one, other)
-    return _reversed_by_prefix(pair)
+    return None
 
 
 def _takes(reading: Reading, stance: Stance) -> bool:
@@ -140,35 +182,34 @@ def _are_opposed(pair: _Pair, one: Term, other: Term) -> bool:
     """Mind that "not accepted" agrees with "declined", and "it is locked" with "unlock it"."""
     if ("not" in pair.cached.keys) != ("not" in pair.asked.keys):
         return False
-    if one.role is GLUE or other.role is GLUE:
-        return len(pair.cached.content ^ pair.asked.content) <= 1
-    return _is_state(one) == _is_state(other)
-
-
-def _is_state(term: Term) -> bool:
-    return term.text.endswith(("ed", "zen", "den"))
+    inflection = pair.cached.language.inflection
+    return (inflection(one.text) == "past") == (inflection(other.text) == "past")
 
 
 def _reversed_by_prefix(pair: _Pair) -> str | None:
-    for ours, theirs in (pair.only_cached, pair.only_asked), (pair.only_asked, pair.only_cached):
-        for one in ours:
-            if one.role is not WORD or not one.text.startswith(_REVERSING_PREFIXES):
-                continue
-            for other in theirs:
-                prefix = one.text[: -len(other.text)] if one.text.endswith(other.text) else ""
-                reverses = prefix in _REVERSING_PREFIXES and not _NOT_REVERSED.match(one.text)
-                if reverses and other.role is WORD and _are_opposed(pair, one, other):
-                    return _conflict("senses", one, other)
+    ours, theirs = (
+        [term for term in terms if term.role is WORD]
+        for terms in (pair.only_cached, pair.only_asked)
+    )
+    for one, other in product(ours, theirs):
+        short, long = (one, other) if len(one.text) < len(other.text) else (other, one)
+        prefixes = long.key.removesuffix(short.key), long.text.removesuffix(short.text)
+        if (
+            any(re.fullmatch(pattern("reversing"), prefix) for prefix in prefixes)
+            and not re.match(pattern("not_reversed"), long.text)
+            and _are_opposed(pair, one, other)
+        ):
+            return _conflict("senses", one, other)
     return None
 
 
 def _different_durations(pair: _Pair) -> str | None:
     """The same figure with another unit: 3 days and 3 weeks."""
-    cached, asked = pair.cached, pair.asked
-    if _DURATIONS.isdisjoint(cached.keys):
+    cached, asked, durations = pair.cached, pair.asked, lexicon().sets["duration"]
+    if durations.isdisjoint(cached.keys):
         return None
-    ours = [term for term in pair.only_cached if term.key in _DURATIONS]
-    theirs = [term for term in pair.only_asked if term.key in _DURATIONS]
+    ours = [term for term in pair.only_cached if term.key in durations]
+    theirs = [term for term in pair.only_asked if term.key in durations]
     if (
         ours
         and theirs
@@ -212,11 +253,87 @@ def _different_polarity(pair: _Pair) -> str | None:
 
 
 def _different_formats(cached: Reading, asked: Reading) -> str | None:
-    formats = lexicon().formats
+    """As "as JSON" and "in one sentence", where the other question names no such format."""
+    formats, sets = lexicon().formats, lexicon().sets
     for own, other in (cached, asked), (asked, cached):
         if formats.keys().isdisjoint(own.keys):
             continue
         mentioned = {formats[key] for key in other.keys if key in formats}
-        if missing := requested_formats(own) - mentioned:
-            return f"Only one of the questions asks for the form “{min(missing)}”."
+        small = FUNCTION_ROLES - {LINK} | {NUMBER}
+        keys = ["", *(term.key for term in own.terms if term.role not in small), ""]
+        for before, key, after in zip(keys, keys[1:], keys[2:], strict=False):
+            is_asked_for = before in sets["before_format"] or after in sets["after_format"]
+            is_format = key in formats and (key != "word" or own.having(NUMBER))
+            if is_asked_for and is_format and formats[key] not in mentioned:
+                return f"Only one of the questions asks for the form “{formats[key]}”."
     return None
+
+
+def _reversal(cached: Reading, asked: Reading) -> str | None:
+    """Finds two things that have traded roles: from A to B, and from B to A."""
+    same_words, starts = cached.content == asked.content, lexicon().sets["from"]
+    (sources, goals), (new_sources, new_goals) = _ends(cached), _ends(asked)
+    forth, back = sources & new_goals, goals & new_sources
+    one_end = same_words and starts.isdisjoint(cached.keys) != starts.isdisjoint(asked.keys)
+    if (forth and back) or ((forth or back) and one_end):
+        return "The questions run in opposite directions."
+    if same_words and _roles_traded(cached.placed, asked.placed):
+        return "The questions have the same words in opposite roles."
+    return None
+
+
+@lru_cache(1024)
+def _ends(reading: Reading) -> tuple[set[str], set[str]]:
+    """The words of the place that something comes from, and of the place that it goes to."""
+    starts, towards = lexicon().sets["from"], lexicon().sets["towards"]
+    sources, goals = set[str](), set[str]()
+    if starts.isdisjoint(reading.keys) and towards.isdisjoint(reading.keys):
+        return sources, goals
+    words = [word for word in reading.placed if word.role not in (PERSON, QUALIFIER)]
+    for place, word in enumerate(words):
+        if word.link in starts:
+            sources.update(_phrase(words[place:]))
+        elif word.link in towards or word.key in towards:
+            goals.update(_phrase(words[place + (word.key in towards) :]))
+            if starts.isdisjoint(reading.keys):
+                sources.update(_phrase_before(words[max(place - _REACH, 0) : place]))
+    return sources - goals - towards, goals - sources - towards
+
+
+def _phrase(words: list[Word]) -> Iterable[str]:
+    towards = lexicon().sets["towards"]
+    rest = takewhile(lambda word: not (word.apart or word.key in towards), words[1:_REACH])
+    return [word.key for word in (*words[:1], *rest)]
+
+
+def _phrase_before(words: list[Word]) -> Iterable[str]:
+    for word in reversed(words):
+        yield word.key
+        if word.apart:
+            return
+
+
+def _roles_traded(ours: Sequence[Word], theirs: Sequence[Word]) -> bool:
+    """Whether one arrangement is the other with two stretches exchanged around a fixed middle."""
+    sets = lexicon().sets
+    one, other = (
+        [
+            key
+            for word in words
+            for key in (word.link, word.key)
+            if key and key not in sets["weak_link"]
+        ]
+        for words in (ours, theirs)
+    )
+    if len(one) != len(other) or one == other:
+        return False
+    differing = [place for place, (a, b) in enumerate(zip(one, other, strict=True)) if a != b]
+    one, other = (keys[differing[0] : differing[-1] + 1] for keys in (one, other))
+    for head in range(1, min(_REACH, len(one) - 2) + 1):
+        for tail in range(1, min(_REACH, len(one) - head - 1) + 1):
+            middle = one[head:-tail]
+            if other == one[-tail:] + middle + one[:head] and sets["coordinator"].isdisjoint(
+                middle
+            ):
+                return True
+    return False

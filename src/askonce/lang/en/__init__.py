@@ -1,0 +1,191 @@
+"""English: words first, then set phrases, then what a word's place makes of it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from askonce.lang.en import spelling
+from askonce.lang.language import Language
+from askonce.lang.lexicon import Vocabulary, lexicon
+from askonce.lang.terms import (
+    ASK,
+    BREAK,
+    EDGE,
+    FUNCTION_ROLES,
+    GLUE,
+    IDENTIFIER,
+    LINK,
+    MODAL,
+    NEGATION,
+    NUMBER,
+    PERSON,
+    QUALIFIER,
+    TIME,
+    WORD,
+    YES_OR_NO,
+    Term,
+)
+
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_IF = Term("if", LINK, "when")
+_PARTICLE_REACH = 5
+
+
+class English(Language):
+    code = "en"
+    understood = True
+    script = re.compile("[A-Za-z0-9]")
+
+    @cached_property
+    def _words(self) -> Vocabulary:
+        return lexicon().vocabularies[self.code]
+
+    def claim(self, prose: str) -> float:
+        """The dictionary has many foreign words too, so a bare majority of them is not enough."""
+        words, sets = _WORD.findall(prose.lower()), lexicon().sets
+        english = sum(map(sets["english"].__contains__, words))
+        foreign = sum(map(sets["not_english"].__contains__, words))
+        if english != foreign:
+            return float(english > foreign)
+        phrases, names = self._words.phrases, sets["caseless"]
+        known = sum(word in phrases or word in names or spelling.is_known(word) for word in words)
+        return float(not foreign and 3 * known >= 2 * len(words))
+
+    def stem(self, word: str) -> str:
+        return spelling.stem(word)
+
+    def terms(self, letters: str) -> Sequence[Term]:
+        words, lower = self._words, letters.lower()
+        if len(letters) == 1 and letters not in "aiIu" and letters.isascii():
+            return (
+                Term(letters if lower == "a" else lower, IDENTIFIER, letters),
+            )  # Model Y, vitamin D
+        if lower != letters != "I" and (
+            letters in words.phrases or (letters.isupper() and self.is_function_word(lower))
+        ):
+            return (Term(letters, WORD, letters),)  # Mb, US, IT
+        if lower.endswith("'s") and lower not in words.rewrites:
+            return (*self.terms(letters[:-2]), Term("'s", WORD, "'s"))
+        return [Term(words.base(part), WORD, part) for part in words.rewrites.get(lower, [lower])]
+
+    def is_function_word(self, key: str) -> bool:
+        terms = self._words.phrases.get(key)
+        return terms is not None and terms[0].role in FUNCTION_ROLES
+
+    def in_context(self, terms: list[Term]) -> list[Term]:
+        self._rejoin_particles(terms)
+        found, auxiliaries = self._phrases(terms), lexicon().sets["auxiliary"]
+        result: list[Term] = []
+        opening, has_verb = True, False
+        for term, after in zip(found, [*found[1:], EDGE], strict=False):
+            term = _by_neighbours(result[-1] if result else EDGE, term, after, has_verb)
+            if term.key == "and" and "difference between" in [last.text for last in result[-6:]]:
+                term = Term("vs", LINK, term.text)
+            if term.key in auxiliaries:
+                if opening and after.role is not NEGATION:
+                    result.append(YES_OR_NO)
+                opening, has_verb = False, True
+            elif term.role is BREAK:
+                opening, has_verb = True, False
+            elif term.role is not GLUE and term.key != "and":
+                opening = False
+            result.append(term)
+        return result
+
+    def _rejoin_particles(self, words: list[Term]) -> None:
+        """Makes "turn notifications off" read as "turn off notifications"."""
+        particles = lexicon().sets["particle"]
+        for place, term in enumerate(words):
+            if term.key not in particles:
+                continue
+            after = words[place + 1].key if place + 1 < len(words) else ","
+            if term.key in ("on", "in") and after not in (",", "on", "in", "for"):
+                continue  # a preposition
+            for verb in range(place - 1, max(place - _PARTICLE_REACH, 0) - 1, -1):
+                if f"{words[verb].key} {term.key}" in self._words.phrases:
+                    words.insert(verb + 1, words.pop(place))
+                    break
+
+    def _phrases(self, words: list[Term]) -> list[Term]:
+        """The longest phrase of the vocabulary wins at each place."""
+        phrases, beginnings = self._words.phrases, self._words.beginnings
+        found: list[Term] = []
+        start, count = 0, len(words)
+        while start < count:
+            term = words[start]
+            phrase, end = term.key, start + 1
+            best, after = phrases.get(phrase), end
+            while end < count and phrase in beginnings:
+                phrase = f"{phrase} {words[end].key}"
+                end += 1
+                if phrase in phrases:
+                    best, after = phrases[phrase], end
+            if best is None:
+                found.append(term)
+            elif len(best) > 1:
+                found += best
+            else:
+                text = " ".join([word.text for word in words[start:after]])
+                found.append(Term(best[0].key, best[0].role, text))
+            start = after
+        return found
+
+    def figures(self, text: str) -> Iterable[str]:
+        # "One" is mostly a pronoun.
+        for word in lexicon().sets["cardinal"].intersection(_WORD.findall(text.lower())) - {"one"}:
+            yield self._words.key(word)
+
+    def inflection(self, word: str) -> str:
+        for part in word.split():
+            if part in self._words.past:
+                return "past"
+            if self._words.base(part) != part:
+                for ending, name in ("ed", "past"), ("ing", "ongoing"), ("s", "plural"):
+                    if part.endswith(ending) and not part.endswith(("ss", "eed")):
+                        return name
+                if spelling.stem(part) != self._words.base(part):
+                    return "plural"  # children, feet
+        return ""
+
+    def capital_matters(self, word: str) -> bool:
+        """For an ordinary word, such as "rest" or "zoom"."""
+        if word in lexicon().sets["caseless"] or word in lexicon().formats:
+            return False
+        terms = self._words.phrases.get(word)
+        return (not terms or terms[0].role is WORD) and word in spelling.dictionary()
+
+    def is_misspelling(self, one: str, other: str) -> bool:
+        return spelling.is_misspelling(one, other)
+
+    def mentions(self, word: str) -> Iterable[str]:
+        return () if word.isascii() else (word,)
+
+
+def _by_neighbours(before: Term, term: Term, after: Term, has_verb: bool) -> Term:
+    """Settles the words that have two roles."""
+    text, auxiliaries = term.text, lexicon().sets["auxiliary"]
+    if text == "may" and before.role not in (LINK, NUMBER) and after.role is not NUMBER:
+        return Term("may", MODAL, text)
+    if text == "one" and (before.key in ("the", "that", "this", "do", "can") or after.key == "of"):
+        return Term(text, PERSON, text)
+    if text == "got" and after.text.endswith("ed"):
+        return Term("was", MODAL, text)
+    if term.role not in FUNCTION_ROLES or term.role is BREAK:
+        return term
+    if text == "am" and before.role is NUMBER:
+        return Term("a.m", TIME, text)
+    if term.key == "do" and has_verb and after.role is not NEGATION and before.role is not ASK:
+        return Term("do something", WORD, text)
+    if text in ("which", "who") and before.role is WORD:
+        return Term("that", QUALIFIER, text)
+    if text == "when" and after.key not in auxiliaries and after.role is not BREAK:
+        is_condition = before.role is WORD or after.role is PERSON or after.text.endswith("ing")
+        return _IF if is_condition else term
+    # "What is it for", "vitamin a", "a for loop", "my will".
+    stranded = after.role is BREAK and (term.role is LINK or text == "a" or before.key == "use")
+    if stranded or (before.key in ("a", "the", "my") and term.role in (LINK, MODAL, GLUE)):
+        return Term(text.upper(), WORD, text)
+    return term
+
+
+LANGUAGE = English()

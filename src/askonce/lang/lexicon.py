@@ -1,0 +1,205 @@
+"""The word lists, read from the text files in each language's folder.
+
+A file is a list of sections. Commas separate phrases, and `(a/b/)` in a phrase stands for each of
+its alternatives, the empty one too. Phrases match in any inflection.
+
+| Section | A line | Meaning |
+|---|---|---|
+| a role, such as `[ask]` | `key = a, b` | The key and the phrases are one term of that role |
+| | `a, b` | Each is a term of its own |
+| `[rewrite]` | `do not = don't` | A word is spelled out before phrases are looked for |
+| `[expand]` | `can not = unable to` | A phrase is read as several terms |
+| `[past]`, `[form]`, `[invariant]` | `buy = bought` | Exceptions to the suffix rules |
+| `[alike]` | `a, b < c, d` | `a` may stand for `b` in questions that have `c` or `d` |
+| `[implied]` | `a, b < c < d ! e` | `a` and `b` add nothing where `c` and `d` are, and no `e` |
+| `[contrast KIND]` | `a, b \\| c \\| d` | The sides exclude each other |
+| `[address]` | `a, b \\| c` | The same, for greetings |
+| `[format]` | `a, b` | One language or layout that an answer can be asked for in |
+| `[set NAME]` | `a, b` | Words that a rule treats alike |
+| `[pattern NAME]` | a regular expression | One alternative of `pattern(NAME)` |
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Set
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from askonce.lang.language import OTHER, Language, languages
+from askonce.lang.terms import FUNCTION_ROLES, NUMBER, WORD, Role, Term
+
+_ROLES = {role.value: role for role in Role}
+_HEADING = re.compile(r"\[([a-z_ ]+)\]")
+
+
+class Stance(NamedTuple):
+    """One side of a set of words that exclude each other."""
+
+    kind: str
+    contrast: int
+    side: int
+
+
+class Condition(NamedTuple):
+    """The questions in which a line of the lexicon holds."""
+
+    needs: tuple[frozenset[str], ...]  # a key of each
+    bars: frozenset[str]
+
+    def holds(self, keys: Set[str]) -> bool:
+        return self.bars.isdisjoint(keys) and not any(need.isdisjoint(keys) for need in self.needs)
+
+
+class Vocabulary:
+    """The words and phrases of one language, filed under their base forms."""
+
+    def __init__(self, language: Language) -> None:
+        self.phrases: dict[str, tuple[Term, ...]] = {}
+        self.beginnings: set[str] = set()  # of the phrases that have several words
+        self.rewrites: dict[str, list[str]] = {}
+        self.past: set[str] = set()  # the irregular forms
+        self._stem = language.stem
+        self._bases: dict[str, str] = {}
+        self._function_words: set[str] = set()
+        # Forms come first, as phrases are filed under them, and expansions refer to terms.
+        entries = [(section, *_entry(line)) for section, line in _lines(language, "pattern ")]
+        for section, key, phrases in entries:
+            self._learn_forms(section, key, phrases)
+        for section, key, phrases in entries:
+            if role := _ROLES.get(section):
+                for phrase in [key, *phrases] if key else phrases:
+                    name = self._filed(key or phrase) if role is WORD else key or phrase
+                    self._file(phrase, (Term(name, role, phrase),))
+        for section, key, phrases in entries:
+            for phrase in phrases if section == "expand" else ():
+                self._file(phrase, tuple(map(self.term, key.split())))
+
+    def base(self, word: str) -> str:
+        """The form that a word shares with its inflections."""
+        if known := self._bases.get(word):
+            return known
+        base = self._stem(word)
+        return word if base in self._function_words else base  # "cans" is no form of "can"
+
+    def key(self, phrase: str) -> str:
+        """The key that a phrase is read as."""
+        filed = self._filed(phrase)
+        return self.phrases[filed][-1].key if filed in self.phrases else filed
+
+    def term(self, phrase: str) -> Term:
+        """The term that a phrase is read as. One that is new becomes a word."""
+        filed = self._filed(phrase)
+        self._file(phrase, (Term(filed, NUMBER if phrase.isdigit() else WORD, phrase),))
+        return self.phrases[filed][-1]
+
+    def _filed(self, phrase: str) -> str:
+        return " ".join(map(self.base, phrase.split()))
+
+    def _file(self, phrase: str, terms: tuple[Term, ...]) -> None:
+        filed = self._filed(phrase)
+        self.phrases.setdefault(filed, terms)
+        while " " in filed:
+            filed = filed.rpartition(" ")[0]
+            self.beginnings.add(filed)
+
+    def _learn_forms(self, section: str, key: str, phrases: list[str]) -> None:
+        if section in ("form", "past"):
+            self._bases |= dict.fromkeys([key, *phrases], self._stem(key))
+            self.past.update(phrases if section == "past" else ())
+        elif section == "invariant":
+            self._bases |= {word: word for word in phrases}
+        elif section == "rewrite":
+            self.rewrites |= {word: key.split() for word in phrases}
+        elif _ROLES.get(section) in FUNCTION_ROLES:
+            words = [word for word in (key, *phrases) if word and " " not in word]
+            self._function_words.update(words)
+            self._bases |= {word: word for word in words}
+
+
+class Lexicon:
+    """Each language's vocabulary, and what is known of the keys of all of them."""
+
+    def __init__(self) -> None:
+        self.vocabularies = {language.code: Vocabulary(language) for language in languages()}
+        self.alike: dict[str, list[int]] = {}  # the lines that a key is in
+        self.implied: dict[str, list[int]] = {}  # the same, by wording
+        self.stances: dict[str, list[Stance]] = {}
+        self.addresses: dict[str, Stance] = {}
+        self.formats: dict[str, str] = {}
+        self.sets: defaultdict[str, set[str]] = defaultdict(set)  # wordings and their keys
+        self._conditions: dict[int, Condition] = {}
+        lines = [(each, *line) for each in languages() for line in _lines(each, "pattern ")]
+        for number, (language, section, line) in enumerate(lines):
+            self._learn(self.vocabularies[language.code], section, line, number)
+
+    def are_alike(self, one: str, other: str, context: Set[str]) -> bool:
+        """Whether one key may stand for the other among the keys of `context`."""
+        shared = set(self.alike.get(one, ())).intersection(self.alike.get(other, ()))
+        return any(self._conditions[line].holds(context) for line in shared)
+
+    def is_implied(self, wording: str, context: Set[str]) -> bool:
+        """Whether a word adds nothing to a question that has the keys of `context`."""
+        return any(self._conditions[line].holds(context) for line in self.implied.get(wording, ()))
+
+    def _learn(self, words: Vocabulary, section: str, line: str, number: int) -> None:
+        kind, _, name = section.partition(" ")
+        if kind in ("alike", "implied"):
+            line, _, bars = line.partition(" ! ")
+            line, *needs = line.split(" < ")
+            keys = [frozenset(map(words.key, _phrases(listing))) for listing in (bars, *needs)]
+            self._conditions[number] = Condition(tuple(keys[1:]), keys[0])
+        for side, listing in enumerate(line.split(" | ")):
+            for phrase in _phrases(listing):
+                if kind == "alike":
+                    self.alike.setdefault(words.term(phrase).key, []).append(number)
+                elif kind == "implied":
+                    self.implied.setdefault(phrase, []).append(number)
+                elif kind == "contrast":
+                    stances = self.stances.setdefault(words.term(phrase).key, [])
+                    stances += {Stance(name, number, side)}.difference(stances)
+                elif kind == "address":
+                    self.addresses[phrase] = Stance(kind, number, side)
+                elif kind == "format":
+                    self.formats[words.term(phrase).key] = line.split(",")[0]
+                elif kind == "set":
+                    self.sets[name] |= {phrase, words.key(phrase)}
+
+
+def _phrases(listing: str) -> Iterator[str]:
+    for phrase in listing.split(", "):
+        if "(" not in phrase:
+            yield phrase
+            continue
+        parts = re.split(r"\((.*?)\)", phrase)  # the choices are at the odd places
+        choices = [part.split("/") if place % 2 else [part] for place, part in enumerate(parts)]
+        yield from (" ".join("".join(choice).split()) for choice in product(*choices))
+
+
+def _entry(line: str) -> tuple[str, list[str]]:
+    key, _, listing = line.rpartition(" = ")
+    return key, list(_phrases(listing))
+
+
+def _lines(language: Language, skipped: str | tuple[()] = ()) -> Iterator[tuple[str, str]]:
+    """Each line of a language's files with its section, less the sections that begin `skipped`."""
+    for file in sorted((Path(__file__).parent / language.code).glob("*.txt")):
+        section = ""
+        for line in file.read_text("utf-8").splitlines():
+            if heading := _HEADING.fullmatch(line):
+                section = heading[1]
+            elif line and not line.startswith("#") and not section.startswith(skipped):
+                yield section, line
+
+
+@cache
+def pattern(name: str) -> str:
+    """A regular expression for any line under `[pattern NAME]`, in any language."""
+    lines = (line for language in (*languages(), OTHER) for line in _lines(language))
+    return f"(?:{'|'.join(line for section, line in lines if section == f'pattern {name}')})"
+
+
+@cache
+def lexicon() -> Lexicon:
+    return Lexicon()
