@@ -1,0 +1,134 @@
+"""Compares a missed request with earlier requests for the same question."""
+
+import re
+from collections import OrderedDict
+from collections.abc import Mapping
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from askonce.diagnosis.spans import differing_spans
+
+_MAX_QUESTIONS = 4_000
+_VARIANTS_PER_QUESTION = 4
+_MAX_PARTS = 64
+_MAX_PROMPT_CHARACTERS = 4_000_000
+_PLAIN_NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
+_NOT_WORDS = re.compile(r"[\s?!.,？！。，]+")
+
+
+class Part(StrEnum):
+    """What kept a request from the answer that was given before."""
+
+    HEADER = "header"
+    FIELD = "field"
+    TIME = "time"  # a time in the prompt
+    TEXT = "text"  # another short span of the prompt
+    INSTRUCTIONS = "instructions"  # more of the prompt than a few spans
+    PASSAGES = "passages"
+    HISTORY = "history"
+    USER = "user"
+    NAMESPACE = "namespace"
+    VERSION = "version"
+    URL = "url"
+    EXPIRED = "expired"
+    REMOVED = "removed"  # invalidated or evicted
+    NOT_STORED = "not_stored"
+
+
+class Difference(NamedTuple):
+    part: Part
+    name: str = ""  # a header's or a field's name, or a span's pattern
+
+
+class Missed(NamedTuple):
+    """A request that missed."""
+
+    question: str
+    prompt: str  # the instructions, and the template around the question
+    parts: Mapping[Difference, bytes | str]  # everything else in its scope
+    at: float
+    expires: float | None  # of the entry that its answer became, if that was stored
+
+
+class _Variant(NamedTuple):
+    """What is remembered of a request: hashes, which mean nothing outside this process."""
+
+    question: int
+    prompt: int
+    names: tuple[Difference, ...]
+    values: tuple[int, ...]
+    expires: float | None
+
+
+class Diagnoser:
+    """Remembers the last few variants of recently missed questions. Not thread-safe.
+
+    A question is known if it was asked before in the same words, whatever its case and
+    punctuation. Rewordings would have hit too, so the lost hits found here are a lower bound.
+    """
+
+    def __init__(self) -> None:
+        self._variants: OrderedDict[int, list[_Variant]] = OrderedDict()
+        self._prompts: OrderedDict[int, str] = OrderedDict()
+        self._prompt_characters = 0
+
+    def diagnose(self, missed: Missed) -> tuple[Difference, ...]:
+        """How the request differs from the closest earlier one. Empty for a new question."""
+        if len(missed.parts) > _MAX_PARTS:
+            return ()
+        hashes = {_shown(name): hash(value) for name, value in missed.parts.items()}
+        new = _Variant(
+            hash(missed.question),
+            hash(missed.prompt),
+            tuple(hashes),
+            tuple(hashes.values()),
+            missed.expires,
+        )
+        key = hash(_NOT_WORDS.sub(" ", missed.question.casefold()).strip())
+        earlier = self._variants.pop(key, [])
+        others = [old for old in earlier if old[:4] != new[:4]]
+        self._variants[key] = [new, *others][:_VARIANTS_PER_QUESTION]
+        if len(self._variants) > _MAX_QUESTIONS:
+            self._variants.popitem(last=False)
+        self._keep_prompt(missed.prompt)
+        if not earlier:
+            return ()
+        closest = min(earlier, key=lambda old: len(_changed(old, new)) + (old.prompt != new.prompt))
+        return self._explain(closest, new, missed)
+
+    def _explain(self, old: _Variant, new: _Variant, missed: Missed) -> tuple[Difference, ...]:
+        found = sorted(_changed(old, new))
+        if old.prompt != new.prompt:
+            if (prompt := self._prompts.get(old.prompt)) is None:
+                return ()
+            spans = differing_spans(prompt, missed.prompt)
+            found += [Difference(Part.TIME if s.is_time else Part.TEXT, s.pattern) for s in spans]
+            found += [] if spans else [Difference(Part.INSTRUCTIONS)]
+        if found or old.question != new.question:
+            return tuple(found)
+        if old.expires is None:
+            return (Difference(Part.NOT_STORED),)
+        return (Difference(Part.EXPIRED if old.expires <= missed.at else Part.REMOVED),)
+
+    def _keep_prompt(self, prompt: str) -> None:
+        if self._prompts.pop(hash(prompt), None) is None:
+            self._prompt_characters += len(prompt) + 100
+        self._prompts[hash(prompt)] = prompt
+        while self._prompt_characters > _MAX_PROMPT_CHARACTERS:
+            self._prompt_characters -= len(self._prompts.popitem(last=False)[1]) + 100
+
+
+def _changed(old: _Variant, new: _Variant) -> set[Difference]:
+    ours, theirs = (set(zip(side.names, side.values, strict=True)) for side in (old, new))
+    return {name for name, _ in ours ^ theirs}
+
+
+@lru_cache(1_024)  # so that the variants share their names
+def _interned(name: Difference) -> Difference:
+    return name
+
+
+def _shown(name: Difference) -> Difference:
+    """Clients choose the names, so one that is long or odd is left out."""
+    return _interned(name if _PLAIN_NAME.fullmatch(name.name) else Difference(name.part))
