@@ -82,7 +82,9 @@ def test_prompt_caching_hints_are_ignored_but_forwarded(gateway, upstream, key):
     assert client.ask([user([block])]).outcome == "exact"
 
 
-def test_the_order_of_a_schema_matters(chat):
+def test_the_order_of_a_schema_matters(chat, upstream):
+    upstream.script.extend(["{}", "{}"])
+
     def ask(order):
         schema = {"name": "s", "schema": {"properties": {name: {} for name in order}}}
         return chat.ask(QUESTION, response_format={"type": "json_schema", "json_schema": schema})
