@@ -21,20 +21,26 @@ EVERY_SCOPE = b""
 # Part of the storage format, and told apart by their sizes.
 _RECORD = struct.Struct("<4Q")
 _RETIREMENT = struct.Struct("<3Q")
-_MOST_MARKS = 4 * RECORDS_KEPT[Topic.CORRECTIONS]
+_RETRACTED = b"-"  # before a wrong hit's record, to take it back
+_MOST_MARKS = 5 * RECORDS_KEPT[Topic.CORRECTIONS]
 _MOST_RETIRED = 100_000
 
 
 class Corrections:
     def __init__(self) -> None:
         self.count = 0
-        self._marks: OrderedDict[int, None] = OrderedDict()
+        self._marks: OrderedDict[int, int] = OrderedDict()  # how many records hold each
         self._retired: OrderedDict[int, Position] = OrderedDict()
         self._lock = threading.Lock()
 
     @staticmethod
     def record(ask: Ask, served: Question) -> bytes:
         return _RECORD.pack(*_pair_marks(ask, served), *_question_marks(ask))
+
+    @staticmethod
+    def retraction(ask: Ask, served: Question) -> bytes:
+        """The record that undoes `record(ask, served)`."""
+        return _RETRACTED + Corrections.record(ask, served)
 
     @staticmethod
     def retirement(question: Question, scope: bytes, now: Position) -> bytes:
@@ -44,10 +50,7 @@ class Corrections:
     def absorb(self, records: Sequence[bytes]) -> bool:
         """Whether any of them was new."""
         with self._lock:
-            before = self.count
-            for marks in [_RECORD.unpack(r) for r in records if len(r) == _RECORD.size]:
-                self.count += not all(mark in self._marks for mark in marks)
-                self._marks.update(dict.fromkeys(marks))
+            changes = [self._apply(record) for record in records if len(record) >= _RECORD.size]
             while len(self._marks) > _MOST_MARKS:
                 self._marks.popitem(last=False)
             retirements = [_RETIREMENT.unpack(r) for r in records if len(r) == _RETIREMENT.size]
@@ -56,7 +59,22 @@ class Corrections:
                 self._retired.move_to_end(mark)
             while len(self._retired) > _MOST_RETIRED:
                 self._retired.popitem(last=False)
-            return self.count > before or bool(retirements)
+            return any(changes) or bool(retirements)
+
+    def _apply(self, record: bytes) -> bool:
+        """Add a wrong hit, or take one back. False if that was done already."""
+        step = 1 if len(record) == _RECORD.size else -1
+        marks = _RECORD.unpack(record[-_RECORD.size :])
+        identity = hash(marks)
+        if (identity in self._marks) == (step > 0):
+            return False
+        self.count += step
+        for mark in (identity, *marks):
+            if (holders := self._marks.get(mark, 0) + step) > 0:
+                self._marks[mark] = holders
+            else:
+                self._marks.pop(mark, None)
+        return True
 
     def least_stamp(self, ask: Ask, epoch: int) -> int:
         """Entries begun before this point must not serve the question."""
