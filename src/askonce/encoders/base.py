@@ -16,7 +16,7 @@ class Encoder(Protocol):
 
     @property
     def identity(self) -> str:
-        """Differs whenever the vectors would, so that two spaces are never mixed."""
+        """A name that differs whenever the vectors would, so that two spaces are never mixed."""
 
     @property
     def has_fingerprint(self) -> bool:

@@ -10,27 +10,27 @@ from askonce.encoders.native import native_call
 from askonce.encoders.turns import Turns
 from askonce.runtime.forks import renew_in_child
 
-_FIRST_PAUSE = 2.0
-_LONGEST_PAUSE = 300.0
+_FIRST_BACKOFF = 2.0
+_MAX_BACKOFF = 300.0
 
 _log = logging.getLogger("askonce.encoder")
 
 
 class Loader:
-    """Holds one encoder once it is loaded, and the turns of those who share it."""
+    """Loads one encoder, and holds it with the semaphore of the callers that share it."""
 
-    def __init__(self, load: Callable[[], Encoder], places: int) -> None:
+    def __init__(self, load: Callable[[], Encoder], slots: int) -> None:
         self.encoder: Encoder | None = None
         self.failed = False
         self._load = load
-        self._places = places
-        self._pause = _FIRST_PAUSE
+        self._slots = slots
+        self._backoff = _FIRST_BACKOFF
         self._retry_at = 0.0
         self._forget_threads()
         renew_in_child(self, Loader._forget_threads)
 
     def _forget_threads(self) -> None:
-        self.turns = Turns(self._places)
+        self.turns = Turns(self._slots)
         self._lock = threading.Lock()
         self._idle = threading.Event()
         self._idle.set()
@@ -63,8 +63,8 @@ class Loader:
                 type(error).__name__,
                 error,
             )
-            self._retry_at = time.monotonic() + self._pause
-            self._pause = min(self._pause * 2, _LONGEST_PAUSE)
+            self._retry_at = time.monotonic() + self._backoff
+            self._backoff = min(self._backoff * 2, _MAX_BACKOFF)
             self.failed = True
         finally:
             idle.set()

@@ -1,4 +1,4 @@
-"""An encoder as the cache uses it: loaded in the background, and never able to hold a request."""
+"""Wraps an encoder with background loading, a limit on concurrent calls, and a timeout."""
 
 import inspect
 import os
@@ -20,18 +20,21 @@ from askonce.stores.breaker import in_background
 
 T = TypeVar("T")
 
-_PATIENCE = 30.0  # seconds that background work gives the model, a turn or a call
-_REST = 5.0  # seconds without calls after one was too slow
-_CALLS_AT_ONCE = 16
-_TEXTS_IN_A_CALL = 32
+_BACKGROUND_TIMEOUT = 30.0  # seconds to wait for the model, a slot or a call
+_COOLDOWN = 5.0  # seconds without calls after one was too slow
+_MAX_CONCURRENT_CALLS = 16
+_BATCH_SIZE = 32
 
 _built_in: dict[Path | None, Loader] = {}
 
 
 class ManagedEncoder:
-    """Every failure is an `EncoderError`. All but `start` and `wait` need the model `ready`."""
+    """The encoder that a cache calls.
 
-    _texts_in_a_turn = 1
+    Every failure is an `EncoderError`. All calls but `start` and `wait` need the model `ready`.
+    """
+
+    _batch_size = 1
 
     def __init__(self, loader: Loader, timeout: float, *, installed: bool = True) -> None:
         self.installed = installed  # False if the model had yet to be downloaded or converted
@@ -70,22 +73,25 @@ class ManagedEncoder:
         return _guarded(self._loaded().fingerprint, text)
 
     def encode(self, texts: Sequence[str], *, patient: bool = False) -> Vector:
-        """A request has one timeout for all its texts. Patient work waits and gives way."""
+        """One vector for each text, within one timeout for them all.
+
+        Background work waits for the model to load, has a longer timeout, and yields to requests.
+        """
         if patient:
-            self.wait(_PATIENCE)
+            self.wait(_BACKGROUND_TIMEOUT)
         encoder = self._loaded()
         deadline = time.monotonic() + self._timeout
         parts = []
-        for start in range(0, len(texts), self._texts_in_a_turn):
+        for start in range(0, len(texts), self._batch_size):
             if patient:
-                deadline = time.monotonic() + max(_PATIENCE, self._timeout)
+                deadline = time.monotonic() + max(_BACKGROUND_TIMEOUT, self._timeout)
             elif start and time.monotonic() > deadline:
                 raise EncoderError("the encoder was too slow")
-            some = texts[start : start + self._texts_in_a_turn]
-            parts.append(self._take_turn(encoder, some, deadline, patient))
+            some = texts[start : start + self._batch_size]
+            parts.append(self._encode_batch(encoder, some, deadline, patient))
         return np.concatenate(parts) if parts else np.empty((0, 0), np.float32)
 
-    def _take_turn(
+    def _encode_batch(
         self, encoder: Encoder, texts: Sequence[str], deadline: float, patient: bool
     ) -> Vector:
         turns = self._loader.turns
@@ -105,17 +111,18 @@ class ManagedEncoder:
 
 
 class _UsersEncoder(ManagedEncoder):
-    """May hang or return anything, so each call gets a thread and its result is checked.
+    """Wraps a user's encoder, which may hang or return anything.
 
-    A call that was given up on keeps its place until it ends, which bounds the stuck threads.
+    Each call runs in a thread, and its result is checked.
+    A call that timed out keeps its slot until it ends, which bounds the stuck threads.
     """
 
-    _texts_in_a_turn = _TEXTS_IN_A_CALL
+    _batch_size = _BATCH_SIZE
 
     def __init__(self, encoder: Encoder, timeout: float) -> None:
-        super().__init__(Loader(partial(_identified, encoder), _CALLS_AT_ONCE), timeout)
+        super().__init__(Loader(partial(_identified, encoder), _MAX_CONCURRENT_CALLS), timeout)
         self._width: int | None = None
-        self._rests_until = {False: 0.0, True: 0.0}  # for requests, and for patient work
+        self._cooldown_ends = {False: 0.0, True: 0.0}  # for requests, and for patient work
 
     def fingerprint(self, text: str) -> Vector:
         if self.has_fingerprint:
@@ -124,10 +131,10 @@ class _UsersEncoder(ManagedEncoder):
             rows = self.encode([text])
         return cast(Vector, rows[0])
 
-    def _take_turn(
+    def _encode_batch(
         self, encoder: Encoder, texts: Sequence[str], deadline: float, patient: bool
     ) -> Vector:
-        if time.monotonic() < self._rests_until[patient]:
+        if time.monotonic() < self._cooldown_ends[patient]:
             raise EncoderError("the encoder was too slow a moment ago")
         turns = self._loader.turns
         turns.take(deadline - time.monotonic(), patient=patient)
@@ -136,7 +143,9 @@ class _UsersEncoder(ManagedEncoder):
         try:
             vectors = _guarded(unit_rows, call.result(deadline - time.monotonic()), len(texts))
         except TimeoutError:
-            self._rests_until[patient] = time.monotonic() + (_PATIENCE if patient else _REST)
+            self._cooldown_ends[patient] = time.monotonic() + (
+                _BACKGROUND_TIMEOUT if patient else _COOLDOWN
+            )
             raise EncoderError("the encoder was too slow") from None
         self._width = self._width or vectors.shape[1]
         if vectors.shape[1] != self._width:
@@ -155,9 +164,9 @@ def _guarded(function: Callable[..., T], *arguments: object) -> T:
 
 
 def _identified(encoder: Encoder) -> Encoder:
-    """Learning an adapter's identity calls the user's model."""
+    """Load a user's encoder by asking for its identity, which may call their model."""
     try:
-        in_background(lambda: encoder.identity).result(_PATIENCE)
+        in_background(lambda: encoder.identity).result(_BACKGROUND_TIMEOUT)
     except TimeoutError:
         raise EncoderError("the encoder did not answer in time") from None
     return encoder
@@ -200,12 +209,12 @@ def _adapt(spec: Any) -> Encoder:
 
 
 def load_encoder(spec: object = None, *, timeout: float = 1.0) -> ManagedEncoder:
-    """Check what the user named. Nothing is loaded yet, and a built-in model only once."""
+    """Make the encoder that `spec` names, without loading it. Caches share a built-in model."""
     if spec is not None and not isinstance(spec, str | os.PathLike):
         return _UsersEncoder(_adapt(spec), timeout)
     source = None if spec is None else _model_folder(spec)
     # One core is left to the requests that need no encoding.
-    places = max(1, min(8, (os.cpu_count() or 1) - 1))
-    loader = _built_in.setdefault(source, Loader(partial(_load_built_in, source), places))
+    slots = max(1, min(8, (os.cpu_count() or 1) - 1))
+    loader = _built_in.setdefault(source, Loader(partial(_load_built_in, source), slots))
     installed = files.is_converted(files.converted_folder(source))
     return ManagedEncoder(loader, timeout, installed=installed)

@@ -25,7 +25,7 @@ _LONGEST_WORD = 24
 
 
 class MiniLM:
-    """Each text is a pass of its own on the caller's thread.
+    """Encodes each text in a pass of its own, on the caller's thread.
 
     Activations are quantized over a whole pass, so in a batch a text's vector would depend on its
     companions. With no thread pool nothing spins, and the model survives a fork.
@@ -72,7 +72,7 @@ class MiniLM:
         return vectors
 
     def _tokens(self, text: str) -> list[int]:
-        """No token spans a space, so the tokens of common words can be remembered."""
+        """Tokenize word by word, with a cache of common words: no token spans a space."""
         text = text[:_MOST_CHARACTERS]
         words = text.split(" ")
         if not text.isascii() or max(map(len, words)) > _LONGEST_WORD:

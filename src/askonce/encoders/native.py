@@ -13,7 +13,10 @@ from askonce.runtime.forks import on_fork
 
 
 class _Calls:
-    """An exit waits for the calls under way. After that, only the main thread may make more."""
+    """A context manager that counts native calls, so that an exit can wait for them.
+
+    Once the exit has begun, only the main thread may make more.
+    """
 
     def __init__(self) -> None:
         self.exiting = False

@@ -1,4 +1,4 @@
-"""The client that reaches the provider. It keeps nothing of one caller for the next."""
+"""The HTTP client for the provider. It keeps no cookie or credential between requests."""
 
 import asyncio
 import logging
@@ -33,7 +33,7 @@ _BODY_FRAMING = (b"content-length", b"content-encoding")
 _LONGEST_HEADER = 64 * 2**10
 
 
-class Broken(Refused):
+class UpstreamFailed(Refused):
     """The upstream could not be reached, or stopped halfway."""
 
 
@@ -71,11 +71,11 @@ class Upstream:
             cause = type(error).__name__
             logger.warning("The call to %s failed: %s", target.host, cause)
             status = 504 if isinstance(error, TimeoutError) else 502
-            raise Broken(status, f"The call to the upstream failed: {cause}.") from None
+            raise UpstreamFailed(status, f"The call to the upstream failed: {cause}.") from None
 
     @asynccontextmanager
     async def post(self, incoming: Incoming) -> AsyncIterator[tuple[int, Headers, "Body"]]:
-        """For a reply that the gateway reads, so that it comes uncompressed."""
+        """Send a request whose reply the gateway will read. The body comes decompressed."""
         headers = for_upstream(incoming.headers, (*_BODY_FRAMING, b"accept-encoding"))
         async with self._open("POST", incoming.url, headers, incoming.body, read=True) as response:
             yield response.status, for_client(response.raw_headers, _BODY_FRAMING), response.content
@@ -96,7 +96,7 @@ class Upstream:
             await write(send, b"", more=False)
 
     async def relay_unread(self, url: str, scope: Scope, receive: Receive, send: Send) -> None:
-        """The body, which may be a large upload, is never held."""
+        """Relay a request while its body is still arriving, so that no upload is held whole."""
         names = dict(scope["headers"])
         has_body = b"transfer-encoding" in names or int(names.get(b"content-length", 0))
         uploaded = asyncio.Event()
@@ -123,7 +123,7 @@ Body = aiohttp.StreamReader
 
 
 async def read_up_to(body: Body, limit: int) -> tuple[bytes, bool]:
-    """What has been read, and whether that is all."""
+    """Read until the end or just past `limit`. Returns the bytes, and whether it ended."""
     parts, size = [], 0
     while size <= limit and (chunk := await body.readany()):
         parts.append(chunk)
@@ -133,7 +133,7 @@ async def read_up_to(body: Body, limit: int) -> tuple[bytes, bool]:
 
 @lru_cache(8)
 def _proxy(scheme: str, host: str) -> str | None:
-    """aiohttp's own reading of the environment would also send the passwords in ~/.netrc."""
+    """The proxy for this host. aiohttp's own lookup would also send the passwords in ~/.netrc."""
     if host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(host):
         return None
     return urllib.request.getproxies().get(scheme)
