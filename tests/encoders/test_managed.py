@@ -50,7 +50,7 @@ def test_requests_fail_while_it_loads_and_patient_work_waits(release):
 
 
 def test_a_failed_load_is_logged_once_and_tried_again(monkeypatch, caplog):
-    monkeypatch.setattr(loading, "_FIRST_PAUSE", 0.0)
+    monkeypatch.setattr(loading, "_FIRST_BACKOFF", 0.0)
     outcomes = iter([None, None, lengths])
     encoder = load_encoder(lambda texts: next(outcomes)(texts))
     with caplog.at_level(logging.WARNING):
@@ -60,7 +60,7 @@ def test_a_failed_load_is_logged_once_and_tried_again(monkeypatch, caplog):
 
 
 def test_a_failed_load_is_not_tried_again_at_once(monkeypatch):
-    monkeypatch.setattr(loading, "_FIRST_PAUSE", 600.0)
+    monkeypatch.setattr(loading, "_FIRST_BACKOFF", 600.0)
     calls = []
     encoder = load_encoder(calls.append)
     assert not any(encoder.wait() for _ in range(3))
@@ -76,9 +76,9 @@ def test_a_hung_encoder_holds_one_request_briefly_and_the_next_not_at_all(releas
     assert len(eventually(lambda: calls)) == 1
 
 
-def test_patience_ends_too(release, monkeypatch):
+def test_background_work_times_out_too(release, monkeypatch):
     encoder = ready(lambda _: release.wait(), timeout=0.01)
-    monkeypatch.setattr(managed, "_PATIENCE", 0.05)
+    monkeypatch.setattr(managed, "_BACKGROUND_TIMEOUT", 0.05)
     with pytest.raises(EncoderError, match="too slow"):
         encoder.encode(["a"], patient=True)
     assert not load_encoder(lambda _: release.wait()).wait()
