@@ -117,6 +117,37 @@ def test_hot_questions_are_asked_of_the_upstream(served, tmp_path):
     assert len(upstream.calls) == before + 3
 
 
+def test_expand_adds_only_wordings_that_look_safe(tmp_path):
+    (tmp_path / "more.csv").write_text(
+        "question,answer\nCan I return shoes after 30 days?,No.\nWhere is my parcel?,Track it.\n"
+        "Who is bob@corp.com?,A colleague.\n"
+    )
+    safe = "Do you take shoes back after 30 days?"
+    unsafe = ["Can I return shoes after 60 days?", "where is my parcel", "30天后能退鞋吗"]
+
+    def write(call):
+        wordings = [safe, *unsafe] if "shoes" in call.question else ["Where's my package?"]
+        return f"Here you are:\n```json\n{json.dumps(wordings)}\n```"
+
+    with MockUpstream(write) as model:
+        expand = ["--expand=4", "--expand-model=writer", f"--expand-url={model.url}"]
+        output = askonce("warm", "more.csv", *expand)
+        assert f"Added to line 2: {safe}" in output
+        assert found(safe).value == "No."
+        assert not found(unsafe[0]).hit and not found(unsafe[2]).hit
+        assert found(unsafe[1]).value == "Track it."
+        assert [call.json["model"] for call in model.calls] == ["writer"] * 2
+        assert not any(b"bob" in call.body or b"Track" in call.body for call in model.calls)
+        askonce("invalidate", "--tag", "expanded")
+        assert not found(safe).hit and found("Where is my parcel?").hit
+
+        model.script.append("Sorry, no.")
+        assert "line 2. It got no more wordings" in askonce("warm", "faq.csv", *expand, status=1)
+        assert found().value == ANSWER
+    with pytest.raises(SettingError, match="--expand-model"):
+        askonce("warm", "faq.csv", "--expand=4")
+
+
 APP = """
 from askonce import Cache
 cache = Cache("sqlite:///app.db", semantic=False)

@@ -2,8 +2,9 @@
 
 import importlib
 import sys
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,15 +14,17 @@ from askonce.gateway.config import load_config
 
 if TYPE_CHECKING:
     from askonce.base import BaseCache
+    from askonce.warming.expansion import Expander
     from askonce.warming.targets import FunctionTarget, Target
     from askonce.warming.warmer import Warmed
 
 
-def _for_gateway(about: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(
-        help=about, rich_help_panel="For the gateway: what its clients send"
-    )
-    return option
+def _option(panel: str, about: str, *names: str) -> Any:
+    return typer.Option(*names, help=about, rich_help_panel=panel)
+
+
+_for_gateway = partial(_option, "For the gateway: what its clients send")
+_for_expanding = partial(_option, "More wordings, written by a model")
 
 
 def warm(
@@ -46,6 +49,14 @@ def warm(
     api_key: Annotated[str | None, _for_gateway("The key; the SDK's variable by default.")] = None,
     header: Annotated[list[str] | None, _for_gateway("Another header, as 'Name: value'.")] = None,
     upstream: Annotated[str | None, _for_gateway("The gateway's own --upstream.")] = None,
+    expand: Annotated[int | None, _for_expanding("How many to ask for, for each row.")] = None,
+    expand_model: Annotated[str | None, _for_expanding("The model; --model by default.")] = None,
+    expand_url: Annotated[
+        str | None, _for_expanding("Its OpenAI-compatible base URL; the upstream by default.")
+    ] = None,
+    expand_key: Annotated[
+        str | None, _for_expanding("Its key; for the upstream, --api-key by default.")
+    ] = None,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -70,9 +81,15 @@ def warm(
     if all(item.answer is None for item in items if isinstance(item, Item)):
         typer.echo(f"{file} has nothing in a column named 'answer', only questions.", err=True)
 
+    settings = load_config(config, store=store, upstream=upstream, version=version)
+    if not expand_url:  # the clients' key goes to no other server than their own
+        expand_url, expand_key = settings.upstream, expand_key or api_key
+    expander = _expander(expand, expand_model or model, expand_url, expand_key)
+
     async def fill(cache: "BaseCache", target: "Target") -> "Warmed":
         try:
-            return await arun(Warmer(cache, target, ttl, tag or (), concurrency, ask).warm(items))
+            warmer = Warmer(cache, target, ttl, tag or (), concurrency, ask, expander)
+            return await arun(warmer.warm(items))
         finally:
             if isinstance(target, GatewayTarget):
                 await target.close()
@@ -81,7 +98,6 @@ def warm(
         decorated = _decorated(function)
         _show(asyncio.run(fill(decorated.layer.cache, decorated)))
         return
-    settings = load_config(config, store=store, upstream=upstream, version=version)
     template = (
         Template(model, system, request, path, api_key, header or []) if for_gateway else None
     )
@@ -91,6 +107,20 @@ def warm(
     with opened(settings, create=True, semantic=True) as cache:
         target = template and GatewayTarget(cache, settings, template)
         _show(asyncio.run(fill(cache, target or ScopeTarget(cache, own_scope, None, None))))
+
+
+def _expander(
+    count: int | None, model: str | None, url: str | None, key: str | None
+) -> "Expander | None":
+    from askonce.warming.expansion import Expander
+
+    if count is None:
+        return None
+    if not (model and url):
+        raise SettingError(
+            "--expand needs a model and its API: give --expand-model and --expand-url"
+        )
+    return Expander(count, model, url, key)
 
 
 def _decorated(name: str) -> "FunctionTarget":
@@ -115,6 +145,8 @@ def _decorated(name: str) -> "FunctionTarget":
 def _show(report: "Warmed") -> None:
     from askonce.files.rows import listed
 
+    for where, wording in report.expanded:
+        typer.echo(f"Added to {where}: {wording}")
     skipped = len(report.skipped)
     typer.echo(f"Stored {report.stored:,}, already cached {report.cached:,}, skipped {skipped:,}.")
     for line in [*listed(report.skipped), *listed(report.brief, "Stored for only a minute")]:

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextvars
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from hashlib import blake2b
+from typing import TYPE_CHECKING, NamedTuple
 
 from askonce.admission.policy import Refusal
 from askonce.base import BaseCache, Tags
@@ -20,6 +21,10 @@ from askonce.settings import checked_tags, checked_ttl
 from askonce.warming.faq import Faq, Item, items_of
 from askonce.warming.targets import Target
 
+if TYPE_CHECKING:
+    from askonce.warming.expansion import Expander
+
+EXPANDED_TAG = "expanded"
 MOST_CONCURRENCY = 256
 _FAILURES_TO_GIVE_UP = 20
 
@@ -33,6 +38,7 @@ class Warmed:
     failed: int = 0  # of those skipped, how many by an error of the origin
     skipped: list[Note] = field(default_factory=list)
     brief: list[Note] = field(default_factory=list)  # stored, but for a minute at most
+    expanded: list[Note] = field(default_factory=list)  # a row, and a wording that a model added
 
 
 class _Job(NamedTuple):
@@ -46,7 +52,14 @@ class _Job(NamedTuple):
     brief: bool
 
 
+def _shuffled_place(job: _Job) -> bytes:
+    """Sorts wordings into an order that looks random, and is the same for any order of the file."""
+    return blake2b(job.question.encode(errors="replace"), digest_size=8).digest()
+
+
 class Warmer:
+    """Loads one FAQ into a target."""
+
     def __init__(
         self,
         cache: BaseCache,
@@ -55,6 +68,7 @@ class Warmer:
         tags: Tags,
         concurrency: int,
         ask: bool = True,
+        expander: "Expander | None" = None,
     ) -> None:
         if type(concurrency) is not int or not 1 <= concurrency <= MOST_CONCURRENCY:
             raise SettingError(f"concurrency must be 1 to {MOST_CONCURRENCY}, not {concurrency!r}")
@@ -64,14 +78,18 @@ class Warmer:
         self._tags = checked_tags(tags)
         self._concurrency = concurrency
         self._may_ask = ask
+        self._expander = expander
         self._report = Warmed()
         self._failures_in_a_row = 0
 
     def warm(self, faq: Faq) -> Steps[Warmed]:
         jobs = yield from blocking(self._jobs, faq)
-        for job in jobs:
-            if job.item.answer is not None:
-                yield from self._put(job)
+        answered = [job for job in jobs if job.item.answer is not None]
+        if self._expander:
+            answered += yield from blocking(self._expanded, self._expander, answered)
+        # An FAQ runs topic by topic, and traffic does not. The learner must see a fair sample.
+        for job in sorted(answered, key=_shuffled_place):
+            yield from self._put(job)
         questions = iter([job for job in jobs if job.item.answer is None])
         askers = [self._ask_each(questions) for _ in range(self._concurrency)]
         yield _Together(askers, self._target.is_async)
@@ -91,6 +109,25 @@ class Warmer:
                     why = f"The same question has another answer in {first.where}."
                     self._skip(item.where, why)
         return list(jobs.values())
+
+    def _expanded(self, expander: "Expander", jobs: list[_Job]) -> list[_Job]:
+        """Jobs for the model's wordings. Only questions that may be cached are sent to it."""
+        rows: dict[str, list[_Job]] = defaultdict(list)
+        for job in jobs:
+            rows[job.where].append(job)
+        wordings = [[job.question for job in row] for row in rows.values()]
+        expansions, added = expander.expand(wordings, self._concurrency), []
+        for (first, *_), (kept, dropped, error) in zip(rows.values(), expansions, strict=True):
+            if error:
+                self._fail(first, f"It got no more wordings, as the model failed: {error}.")
+            for _ in range(dropped):
+                self._skip(first.where, "A wording by the model might need another answer.")
+            item = first.item._replace(tags=(*first.item.tags, EXPANDED_TAG))
+            for wording in kept:
+                if new := self._job(item, first.target, wording):
+                    added.append(new)
+                    self._report.expanded.append(Note(first.where, wording))
+        return added
 
     def _placed(self, rows: list[Item | Note]) -> Iterator[tuple[Item, Target]]:
         """Each item with its target. A logged answer holds only for the context that it had."""
