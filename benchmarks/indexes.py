@@ -24,8 +24,7 @@ import numpy as np
 
 from askonce.encoders.managed import load_encoder
 from askonce.indexes.base import Point, pack
-from askonce.indexes.flat import closest
-from askonce.indexes.local import LocalIndex
+from askonce.indexes.local import LocalIndex, closest
 
 SCOPE = bytes(16)
 QUERIES = 1000
@@ -119,11 +118,12 @@ def resident_bytes() -> int:
 
 
 def local_row(rows: np.ndarray, queries: np.ndarray, best: np.ndarray) -> str:
-    index, before, start = LocalIndex(), resident_bytes(), time.thread_time()
+    index, before, start = LocalIndex(), resident_bytes(), time.process_time()
     for at in range(0, len(rows), 1024):
         batch = enumerate(rows[at : at + 1024], at)
         index.add([Point(SCOPE, n.to_bytes(16), row.tobytes(), math.inf) for n, row in batch])
-    adding = (time.thread_time() - start) / len(rows) * 1e6
+    index.wait_for_graphs()
+    adding = (time.process_time() - start) / len(rows) * 1e6
     memory = (resident_bytes() - before) / len(rows)
     searching = measure(
         lambda query: int.from_bytes(index.search(SCOPE, query, NEIGHBOURS)[0][0]),

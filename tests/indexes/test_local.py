@@ -11,6 +11,7 @@ import pytest
 from askonce.encoders.base import unit_rows
 from askonce.indexes import local
 from askonce.indexes.base import Point, pack
+from askonce.indexes.graph import Graph
 from askonce.indexes.local import LocalIndex
 from askonce.testing.index_contract import IndexContract
 
@@ -42,14 +43,18 @@ class TestLargeScopes(IndexContract):
     @pytest.fixture
     def index(self, monkeypatch):
         monkeypatch.setattr(local, "LARGEST_FLAT", 0)
-        return LocalIndex()
+        index = LocalIndex()
+        self.settle = index.wait_for_graphs
+        return index
 
 
 def test_a_scope_grows_into_a_graph_and_shrinks_back():
     index = LocalIndex()
     index.add(points(range(3000)))
-    assert len(index) == 3000
-    assert all(nearest(index, n) == [n] for n in range(0, 3000, 50))
+    for _ in ("while the graph is built", "afterwards"):
+        assert len(index) == 3000
+        assert all(nearest(index, n) == [n] for n in range(0, 3000, 50))
+        index.wait_for_graphs()
     index.expire(2989.5)
     assert sorted(nearest(index, 0, count=50)) == list(range(2990, 3000))
     assert index.search(SCOPE, VECTORS[2995], 1)[0][1] == pytest.approx(1, abs=0.002)
@@ -58,15 +63,16 @@ def test_a_scope_grows_into_a_graph_and_shrinks_back():
 
 
 def test_searches_and_removals_go_on_while_a_graph_is_built(early_graphs, monkeypatch):
-    index, build, seen = LocalIndex(), local._graph, []
+    index, add, seen = LocalIndex(), Graph.add, []
 
-    def interrupted(width, rows):
+    def interrupted(graph, rows):
         seen.extend(nearest(index, 3))
         index.remove(SCOPE, [(3).to_bytes(16)])
-        return build(width, rows)
+        add(graph, rows)
 
-    monkeypatch.setattr(local, "_graph", interrupted)
+    monkeypatch.setattr(Graph, "add", interrupted)
     index.add(points(range(30)))
+    index.wait_for_graphs()
     assert seen == [3]
     assert sorted(nearest(index, 3, count=50)) == [n for n in range(30) if n != 3]
 
@@ -85,6 +91,8 @@ def test_any_sequence_of_changes_leaves_what_a_set_would_hold(early_graphs, tmp_
             now = dice.randrange(150, 200)
             index.expire(now)
             held = {n for n in held if n > now}
+        if step % 7 == 0:
+            index.wait_for_graphs()
         if step % 70 == 69:
             index.save(tmp_path, b"")
             index, _ = LocalIndex.load(tmp_path)
@@ -98,6 +106,7 @@ def test_size_levels_off_under_churn(early_graphs, tmp_path):
     index, sizes = LocalIndex(), []
     for start in range(0, 6000, 100):
         index.add(points(range(start, start + 100)))
+        index.wait_for_graphs()
         index.expire(start - 400.5)
         if start in (1000, 5900):
             index.save(tmp_path, b"")
@@ -112,10 +121,10 @@ def test_one_entry_scopes_are_cheap_and_leave_nothing():
     tracemalloc.start()
     index.add(lonely)
     used, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert used / 5000 < 600
     index.expire(math.inf)
-    assert not index._scopes
+    left, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert used / 5000 < 600 and left / 5000 < 100
 
 
 def test_another_width_never_meets_the_old_vectors():
@@ -127,6 +136,7 @@ def test_another_width_never_meets_the_old_vectors():
 def saved(folder, note=b"note"):
     index = LocalIndex()
     index.add(points(range(100)) + points([7], OTHER))
+    index.wait_for_graphs()
     index.save(folder, note)
 
 
@@ -140,6 +150,24 @@ def test_a_snapshot_restores_points_expiries_and_note(early_graphs, tmp_path):
     index.add(points([200]))
     index.expire(49.5)
     assert (len(index), nearest(index, 200)) == (51, [200])
+
+
+def test_an_old_snapshot_is_brought_up_to_date_without_a_rebuild(early_graphs, tmp_path):
+    saved(tmp_path)
+    index, _ = LocalIndex.load(tmp_path)
+    index.add(points(range(50, 110)))
+    index.retain({point.key for point in points(range(50, 110))})
+    assert sorted(nearest(index, 0, count=200)) == list(range(50, 110))
+    assert (index.unsaved, index.holds(OTHER)) == (10, False)
+
+
+def test_a_large_scope_is_saved_only_when_searches_may_pause(tmp_path, monkeypatch):
+    monkeypatch.setattr(local, "LARGEST_QUICK_SAVE", 100 * 24)
+    index = LocalIndex()
+    for count, may_pause, kept in [(100, False, 100), (101, False, 100), (101, True, 101)]:
+        index.add(points(range(count)))
+        index.save(tmp_path, b"", may_pause=may_pause)
+        assert len(LocalIndex.load(tmp_path)[0]) == kept
 
 
 def test_a_damaged_snapshot_is_none(early_graphs, tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 from askonce.encoders.base import Vector
 
 Found: TypeAlias = list[tuple[bytes, float]]
+Row: TypeAlias = tuple[bytes, bytes, float]  # key, packed vector, expiry
 
 
 class Point(NamedTuple):

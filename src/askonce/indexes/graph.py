@@ -16,8 +16,7 @@ import askonce.encoders.runtime  # noqa: F401
 import usearch.index
 
 from askonce.encoders.native import native_call
-from askonce.indexes.base import Found
-from askonce.indexes.flat import Row
+from askonce.indexes.base import Found, Row
 
 T = TypeVar("T")
 
@@ -44,7 +43,7 @@ class _FairLock:
 
 
 class Graph:
-    """Each key has a numbered slot, which usearch knows it by. Freed slots are used again.
+    """A usearch graph. Each key has a numbered slot in it, and freed slots are used again.
 
     A search is narrow at first. A walk that strays into the wrong cluster ends on a poor match,
     so only a poor match is searched for again, the wider the larger the graph. That request is
@@ -79,6 +78,15 @@ class Graph:
         with self._lock:
             return list(self._slots)
 
+    def has(self, row: Row) -> bool:
+        """Whether the graph holds this very row."""
+        key, vector, expires = row
+        slot = self._slots.get(key)
+        if slot is None or self._expiries[slot] != expires:
+            return False
+        with self._lock, native_call:
+            return np.asarray(self._hnsw[slot]).tobytes() == vector
+
     def add(self, rows: Sequence[Row]) -> None:
         """The rows' keys must differ."""
         for some in _in_turns(rows):
@@ -89,7 +97,7 @@ class Graph:
                 self._hnsw.add(slots, vectors.reshape(-1, self.width), threads=1)
 
     def remove(self, keys: Sequence[bytes]) -> None:
-        for some in _in_turns(keys):
+        for some in _in_turns([key for key in keys if key in self._slots]):
             with self._lock, native_call:
                 self._release(some)
 

@@ -1,47 +1,43 @@
-"""One file of sections, replaced atomically and verified when read.
+"""The local index's file, replaced atomically and verified when read.
 
-Layout: the sections end to end, a table of contents, its length, and a checksum of all that. The
-checksum comes first in reading, because usearch trusts what it loads.
+Layout: a note, then the parts, each of them MessagePack after its length, and a CRC-32 of it all.
+usearch's own bytes follow each graph's part. The checksum is read first, because usearch trusts
+what it loads.
 """
 
 import mmap
 import os
-import shutil
 import struct
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
+import msgspec
 from filelock import FileLock, Timeout
 
-_NAME = "index-1.bin"
+_NAME = "index-2.bin"
 _LENGTH = struct.Struct("<Q")
 _CHECKSUM = struct.Struct("<I")
 _BLOCK = 1 << 20
 
 
-class Writer:
-    def __init__(self, file: BinaryIO, scratch: Path) -> None:
-        self.scratch = scratch  # for libraries that write only to a path
-        self.checksum = 0
-        self._file = file
+class SavedPart(msgspec.Struct, array_like=True, gc=False):
+    """A scope's flat list, or its graph."""
 
-    def write(self, data: bytes) -> None:
-        self.checksum = zlib.crc32(data, self.checksum)
-        self._file.write(data)
-
-    def take_scratch(self) -> tuple[int, int]:
-        """Make a section of the scratch file; returns where it starts and ends."""
-        start = self._file.tell()
-        with self.scratch.open("rb") as scratch:
-            shutil.copyfileobj(scratch, self, _BLOCK)
-        return start, self._file.tell()
+    scope: bytes
+    width: int
+    keys: list[bytes]
+    expiries: bytes
+    vectors: bytes = b""
+    graph_size: int = 0
 
 
-def write(folder: Path, fill: Callable[[Writer], bytes]) -> None:
-    """`fill` writes the sections and returns the table. Gives way to a save already under way."""
+def write(folder: Path, note: bytes, parts: Callable[[Path], Iterable[SavedPart]]) -> None:
+    """Write the snapshot, unless another process is doing so.
+
+    `parts` gets a scratch file, in which it leaves each graph as it yields that graph's part.
+    """
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft, scratch = folder / "index.draft", folder / "index.scratch"
     with suppress(Timeout), FileLock(folder / "index.lock", timeout=0, mode=0o600):
@@ -49,27 +45,51 @@ def write(folder: Path, fill: Callable[[Writer], bytes]) -> None:
             draft.touch(0o600)
             scratch.touch(0o600)
             with draft.open("wb") as file:
-                writer = Writer(file, scratch)
-                table = fill(writer)
-                writer.write(table)
-                writer.write(_LENGTH.pack(len(table)))
-                file.write(_CHECKSUM.pack(writer.checksum))
+                checksum = 0
+                for block in _blocks(note, parts(scratch), scratch):
+                    checksum = zlib.crc32(block, checksum)
+                    file.write(block)
+                file.write(_CHECKSUM.pack(checksum))
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(folder / _NAME)
+            for other_format in set(folder.glob("index-*.bin")) - {folder / _NAME}:
+                other_format.unlink()
         finally:
             draft.unlink(missing_ok=True)
             scratch.unlink(missing_ok=True)
 
 
-def read(folder: Path) -> tuple[memoryview, bytes]:
-    """The sections and the table. Raises `OSError` or `ValueError` if absent or damaged."""
+def _blocks(note: bytes, parts: Iterable[SavedPart], scratch: Path) -> Iterator[bytes]:
+    yield _LENGTH.pack(len(note)) + note
+    for part in parts:
+        record = msgspec.msgpack.encode(part)
+        yield from (_LENGTH.pack(len(record)), record)
+        if part.graph_size:
+            with scratch.open("rb") as file:
+                while block := file.read(_BLOCK):
+                    yield block
+
+
+def read(folder: Path) -> tuple[bytes, Iterator[tuple[SavedPart, memoryview]]]:
+    """The note, and each part with its graph's bytes. Raises `OSError` or `ValueError`."""
     with (folder / _NAME).open("rb") as file:
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    whole = memoryview(mapped)
+        whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     body = whole[: -_CHECKSUM.size]
     if len(body) < _LENGTH.size or _CHECKSUM.pack(zlib.crc32(body)) != whole[len(body) :]:
         raise ValueError("the checksum is wrong")
-    end = len(body) - _LENGTH.size
-    start = end - _LENGTH.unpack_from(body, end)[0]
-    return body[:start], bytes(body[start:end])
+    note, rest = _split(body)
+    return bytes(note), _parts(rest)
+
+
+def _parts(rest: memoryview) -> Iterator[tuple[SavedPart, memoryview]]:
+    while rest:
+        record, rest = _split(rest)
+        part = msgspec.msgpack.decode(record, type=SavedPart)
+        yield part, rest[: part.graph_size]
+        rest = rest[part.graph_size :]
+
+
+def _split(data: memoryview) -> tuple[memoryview, memoryview]:
+    end = _LENGTH.size + _LENGTH.unpack_from(data)[0]
+    return data[_LENGTH.size : end], data[end:]
