@@ -11,6 +11,7 @@ PACKAGES = {
     "redis-server": "redis-server >=8",
     "valkey-server": "valkey-server >=8",
     "memcached": "memcached",
+    "sqlite3": "sqlite ==3.34.0",  # the oldest that the store supports
 }
 
 

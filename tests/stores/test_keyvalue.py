@@ -1,9 +1,14 @@
 """What only memcached and DynamoDB have to get right."""
 
+import json
 import os
+import threading
 import time
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
+import httpx2
 import pytest
 from pymemcache.client.base import Client
 
@@ -99,6 +104,17 @@ def test_the_journal_is_bounded_and_reads_past_evicted_records(server, store):
     assert [number for number, _ in store.journal.read(Topic.HITS, 0, 2)] == numbers[5:7]
 
 
+def test_an_evicted_correction_retires_the_entries_once(server, store):
+    barred = written_to(store)
+    store.journal.append(Topic.CORRECTIONS, [b"bars the entry"])
+    [(number, _)] = store.journal.read(Topic.CORRECTIONS, 0, 10)
+    evict(server, [f"j:corrections:{number}"])
+    store.journal.read(Topic.CORRECTIONS, 0, 10)
+    later = written_to(store)
+    store.journal.read(Topic.CORRECTIONS, 0, 10)
+    assert store.get([barred.key, later.key]) == [None, later]
+
+
 def test_entries_expire_in_memcached(store):
     entry = written_to(store, expires=time.time() + 0.1)
     eventually(lambda: store.get([entry.key]) == [None])
@@ -115,6 +131,63 @@ def test_a_pause_and_a_restart(server):
     server.kill()
     server.start()
     assert eventually(store.head, ignoring=StoreError).position.epoch != entry.epoch
+
+
+class Throttle(BaseHTTPRequestHandler):
+    """Stands before DynamoDB, notes the requests, and refuses every other one if told to."""
+
+    def do_POST(self):
+        server, body = self.server, self.rfile.read(int(self.headers["content-length"]))
+        server.requests.append(body.decode())
+        if server.throttles and len(server.requests) % 2:
+            kind = "com.amazonaws.dynamodb.v20120810#ProvisionedThroughputExceededException"
+            status, reply = 400, json.dumps({"__type": kind, "message": "Slow down"}).encode()
+        else:
+            passed = server.client.post("/", content=body, headers=dict(self.headers))
+            status, reply = passed.status_code, passed.content
+        self.send_response(status)
+        self.send_header("content-length", str(len(reply)))
+        self.end_headers()
+        self.wfile.write(reply)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def front(dynamodb_server):
+    with (
+        ThreadingHTTPServer((HOST, 0), Throttle) as server,
+        httpx2.Client(base_url=f"http://{dynamodb_server.address}", trust_env=False) as client,
+    ):
+        server.client, server.requests, server.throttles = client, [], False
+        address = f"{HOST}:{server.server_port}"
+        server.url = unique(dynamodb_server.url.replace(dynamodb_server.address, address))
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def test_throttled_calls_are_sent_again(front):
+    with closing(open_store(front.url)) as store:
+        entry = written_to(store, tags=("doc",))
+        front.throttles = True
+        store.invalidate([tag_mark("doc")])
+        assert store.get([entry.key]) == [None]
+
+
+def test_hits_do_not_each_read_the_shared_items(front, monkeypatch, clock):
+    monkeypatch.setattr(ledger, "time", SimpleNamespace(monotonic=clock, sleep=clock.advance))
+    with closing(open_store(front.url)) as store, closing(open_store(front.url)) as peer:
+        entry = written_to(store, tags=("doc",))
+        peer.invalidate([tag_mark("other")])
+        front.requests.clear()
+        for _ in range(10):
+            store.head()
+            assert store.get([entry.key]) == [entry]
+        assert [sum(name in body for body in front.requests) for name in (":root", ":m:")] == [1, 1]
+        peer.invalidate([tag_mark("doc")])
+        assert store.get([entry.key]) == [None]
 
 
 def test_a_missing_table_is_named(dynamodb_server):

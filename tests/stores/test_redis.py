@@ -1,14 +1,17 @@
 """Redis in good health: keys, expiry, round trips, access."""
 
 import os
+import re
 import time
 from contextlib import closing
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 import trustme
 from redis.crc import key_slot
 
+from askonce import Cache
 from askonce.errors import StoreError
 from askonce.stores.base import EVERYTHING, Topic, key_mark, tag_mark
 from askonce.stores.redis import RedisStore, log
@@ -17,8 +20,9 @@ from tests.servers.fixtures import unique
 from tests.servers.process import HOST, eventually, free_port
 from tests.servers.redis import Redis
 
-# As in docs/deployment.md.
-RIGHTS = "~askonce:* +@read +@write +eval +select +asking -@dangerous +info +cluster|slots"
+MANUAL = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text("utf-8")
+RIGHTS = re.search(r"ACL SETUSER app on >PASSWORD (.*)", MANUAL)[1]
+INDEX_RIGHTS = re.search(r"`ACL SETUSER app (.*?)`", MANUAL)[1]
 
 
 @pytest.fixture
@@ -43,11 +47,13 @@ def use_everything(store):
     assert store.find([entry.alias]) == list(store.scan()) == [entry]
     store.journal.append(Topic.HITS, [b"record"])
     assert store.journal.read(Topic.HITS, 0, 1)
-    store.journal.erase(Topic.HITS)
+    store.purge()
+    store.journal.append(Topic.LESSONS, [b"record"])
+    store.journal.erase(Topic.LESSONS)
     store.tally.add(1, {"hits": 1})
     assert store.tally.by_minute(1, 1) == {1: store.tally.totals()}
     assert store.leases.take(entry.key, b"me", 1)
-    store.leases.release(entry.key, b"me")
+    store.leases.renew([entry.key], b"me", 0)
     store.invalidate([key_mark(entry.key), EVERYTHING])
     store.wait(start, 1)
     assert len(store.read(start).changes) == 3
@@ -60,6 +66,15 @@ def test_a_hit_is_one_round_trip(server, store):
     assert store.get([entry.key]) == [entry]
     # The other read is of this very question.
     assert server.client.info("stats")["total_reads_processed"] == 2
+
+
+def test_many_leases_are_renewed_in_one_round_trip(server, store):
+    keys = [os.urandom(16) for _ in range(40)]
+    assert all(store.leases.take(key, b"me", 600) for key in keys)
+    server.client.config_resetstat()
+    store.leases.renew(keys, b"me", 0)
+    assert server.client.info("stats")["total_reads_processed"] == 2
+    assert all(store.leases.take(key, b"them", 600) for key in keys)
 
 
 def test_entries_and_aliases_expire_in_redis(server, store):
@@ -159,6 +174,20 @@ def test_the_documented_rights_are_enough(server):
     use_everything(
         RedisStore(f"redis://app:{quote('p@ss/word', '')}@{server.address}/2?timeout=10")
     )
+    assert server.client.acl_log() == []
+
+
+def test_the_documented_rights_are_enough_for_an_index(server):
+    server.ask("ACL", "SETUSER", "app", "on", ">secret", *RIGHTS.split(), *INDEX_RIGHTS.split())
+    url = f"redis://app:secret@{server.address}?timeout=10"
+    with Cache(url, index=url) as cache:
+        cache.flush()
+        cache.put("How do I cancel my order?", "Open Orders.", tags="doc")
+        cache.flush()
+        assert cache.get("How can I cancel my order?").tier == "semantic"
+        cache.invalidate(tag="doc")
+        assert not cache.get("How can I cancel my order, please?")
+        cache.clear()
     assert server.client.acl_log() == []
 
 

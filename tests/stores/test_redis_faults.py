@@ -5,6 +5,7 @@ import os
 import pytest
 import redis
 
+from askonce import Cache
 from askonce.errors import StoreError
 from askonce.stores.base import Topic, tag_mark
 from askonce.stores.redis import RedisStore
@@ -13,6 +14,7 @@ from tests.servers.process import HOST, eventually
 from tests.servers.redis import Cluster, Redis, Sentinel
 
 SHARED = "askonce:1:{askonce:1:}:"
+QUESTION, REWORDED = "How do I cancel my order?", "How can I cancel my order?"
 
 
 def connect(server, timeout=10):
@@ -124,6 +126,50 @@ def test_a_full_server_refuses_entries_but_takes_invalidations(server):
     assert store.get([entry.key]) == [entry]
     store.invalidate([tag_mark("doc")])
     assert connect(server).get([entry.key]) == [None]
+
+
+def test_a_full_server_takes_corrections(tmp_path):
+    with Redis(tmp_path) as server, Cache(server.url + "?timeout=10") as cache:
+        cache.flush()
+        for scope in ("wrong", "outdated"):
+            cache.put(QUESTION, "Open Orders.", scope=scope)
+        cache.flush()
+        hit = cache.get(REWORDED, "wrong")
+        server.client.config_set("maxmemory", 1)
+        cache.mark_wrong(hit)
+        cache.invalidate(question=REWORDED, scope="outdated")
+        with Cache(server.url + "?timeout=10") as other:
+            other.flush()
+            assert other.get(REWORDED, "wrong").cause == "marked_wrong"
+            assert not other.get(REWORDED, "outdated")
+
+
+@pytest.mark.parametrize("corrected_again", [False, True])
+def test_evicted_corrections_retire_the_entries_that_they_barred(server, corrected_again):
+    store = connect(server)
+    entry = written_to(store)
+    store.journal.append(Topic.CORRECTIONS, [b"erased on purpose"])
+    store.journal.erase(Topic.CORRECTIONS)
+    store.journal.append(Topic.CORRECTIONS, [b"bars the entry"])
+    assert connect(server).get([entry.key]) == [entry]
+    server.client.delete(SHARED + "corrections")
+    if corrected_again:
+        store.journal.append(Topic.CORRECTIONS, [b"another"])
+    assert_gone_and_working([entry], connect(server), store)
+
+
+def test_an_invalidated_question_stays_so_under_allkeys_lru(tmp_path):
+    with Redis(tmp_path, "maxmemory-policy allkeys-lru") as server:
+        with Cache(server.url + "?timeout=10") as cache:
+            cache.flush()
+            cache.put(QUESTION, "Outdated.", scope="acme")
+            cache.flush()
+            cache.invalidate(question=REWORDED)
+            assert cache.get(QUESTION, "acme") and not cache.get(REWORDED, "acme")
+        assert server.client.delete(SHARED + "corrections")
+        with Cache(server.url + "?timeout=10") as cache:
+            cache.flush()
+            assert not cache.get(REWORDED, "acme")
 
 
 def test_a_pause_fails_calls_and_loses_nothing(tmp_path):
