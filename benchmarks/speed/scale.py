@@ -36,8 +36,8 @@ def _fill(run: Run, entries: int) -> None:
         engine, questions = cache.engine, distinct_questions(run)
         cache.put(next(questions), "An answer.", ttl=10**6, teach=False)
         cache.flush()
-        keys, model = engine._admin.keys(), next(engine.entries())
-        place = keys.place(None, "", None)
+        keys, model = engine._follower.current_view().keys, next(engine.entries())
+        place = keys.of_scope(None, "", None)
         held = sum(1 for _ in engine._store.scan())
         # Well past the questions that an earlier run took, some of which were never stored.
         questions = itertools.islice(questions, held * 11 // 10, None)

@@ -29,6 +29,14 @@ def document_tag(document: str | int) -> str:
     return str(document)
 
 
+def checked_terms(pool: object, ttl: float | None, tags: Tags) -> tuple[str, ...]:
+    """Refuse a call's terms if they are wrong. Returns the tags."""
+    token(pool)
+    if ttl is not None:
+        checked_ttl(ttl)
+    return checked_tags(tags) if tags else ()
+
+
 def _takes(
     settings: Callable[P, Settings],
 ) -> Callable[[Any], Callable[Concatenate[Any, P], None]]:
@@ -89,7 +97,8 @@ class BaseCache:
         )
 
     def _get_or_compute(self, request: Request, compute: Callable[[str], object]) -> Steps[Result]:
-        return self.engine.fetch(request, computing(partial(compute, request.question)))
+        fulfil = computing(partial(compute, request.question))
+        return self.engine.fetch(request, fulfil, refresh=fulfil)
 
     def _invalidate(
         self,

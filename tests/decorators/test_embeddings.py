@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from askonce import Cache, UnsupportedValueError
+from askonce.stores import open_store
 
 
 def vector(item, size=8):
@@ -163,21 +164,22 @@ def test_an_async_function_may_call_itself_on_a_part_of_its_batch(cache):
     assert asyncio.run(embed(list("abc"))) == [vector(item).tolist() for item in "abc"]
 
 
-def test_a_text_embedded_just_after_a_batch_looked_is_not_embedded_again(cache, monkeypatch):
-    batches, lookup = [], cache.engine._flow._lookup
-    search = lookup.search_many
+def test_a_text_embedded_just_after_a_batch_looked_is_not_embedded_again():
+    batches, store = [], open_store("memory://")
+    read = store.get
 
-    @cache.embeddings()
-    def embed(inputs):
-        batches.append(inputs)
-        return [vector(item).tolist() for item in inputs]
-
-    def overtaken_search(*arguments):
-        found = search(*arguments)
-        monkeypatch.setattr(lookup, "search_many", search)
+    def overtaken_read(keys):
+        found, store.get = read(keys), read
         embed(["a"])
         return found
 
-    monkeypatch.setattr(lookup, "search_many", overtaken_search)
-    assert embed(["a", "b"]) == [vector(item).tolist() for item in "ab"]
+    with Cache(store, semantic=False) as cache:
+
+        @cache.embeddings()
+        def embed(inputs):
+            batches.append(inputs)
+            return [vector(item).tolist() for item in inputs]
+
+        store.get = overtaken_read
+        assert embed(["a", "b"]) == [vector(item).tolist() for item in "ab"]
     assert batches == [["a"], ["b"]]

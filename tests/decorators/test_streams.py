@@ -2,10 +2,12 @@ import asyncio
 import inspect
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from askonce import Cache, SettingError
+from askonce.stores import open_store
 
 QUESTION = "How do refunds work?"
 CHUNKS = ["Refunds ", "take ", "五天。"]
@@ -171,11 +173,13 @@ def test_a_paused_stream_holds_up_no_other_process(tmp_path):
     def stream(question):
         yield from CHUNKS
 
-    url = f"sqlite:///{tmp_path}/cache.db"
-    with Cache(url, semantic=False) as ours, Cache(url, semantic=False) as theirs:
+    url, leased = f"sqlite:///{tmp_path}/cache.db", []
+    store = open_store(url)
+    store.leases = SimpleNamespace(take=lambda key, *_: leased.append(key))
+    with Cache(store, semantic=False) as ours, Cache(url, semantic=False) as theirs:
         paused = ours.answers()(stream)(QUESTION)
         next(paused)
-        assert not ours.engine._flow._desk.leases._held
+        assert not leased
         assert "".join(theirs.answers()(stream)(QUESTION)) == TEXT
         paused.close()
 

@@ -13,8 +13,7 @@ QUESTION = "How do I delete a file in Python?"
 
 
 def followers(cache):
-    flights = cache.engine._flow._desk.flights._flights
-    return sum(flight.followers for same in list(flights.values()) for flight in same)
+    return cache.engine.waiting()
 
 
 def until(condition):

@@ -5,7 +5,6 @@ import pytest
 from askonce import Cache
 from askonce.errors import StoreError
 from askonce.stores import open_store
-from askonce.stores.base import Head
 from tests.servers.process import eventually
 
 QUESTION = "How do I delete a file in Python?"
@@ -23,9 +22,10 @@ class WatchedLeases:
             self.when_taken()
         return taken
 
-    def release(self, key, holder):
-        self._leases.release(key, holder)
-        self.held.discard(key)
+    def renew(self, keys, holder, seconds):
+        self._leases.renew(keys, holder, seconds)
+        if not seconds:
+            self.held -= set(keys)
 
 
 @pytest.fixture
@@ -42,16 +42,15 @@ def go_away(cache, store):
     store.get = refuse
 
 
-def come_back_empty(cache, store):
-    """With another salt, so that the question has another key."""
-    cache.engine._replica._adopt(Head(store.head().position, b"another salt"))
+def be_cleared(cache, store):
+    cache.clear()
 
 
 def stay(cache, store):
     pass
 
 
-@pytest.mark.parametrize("fault", [go_away, come_back_empty, stay])
+@pytest.mark.parametrize("fault", [go_away, be_cleared, stay])
 @pytest.mark.parametrize(
     "answer", ["An answer.", object(), ValueError()], ids=["kept", "not_data", "error"]
 )

@@ -2,10 +2,10 @@ import logging
 import re
 import threading
 
+import numpy as np
 import pytest
 
 from askonce import Cache, StoreError, UnsupportedValueError
-from askonce.engine import writer
 from askonce.stores import open_store
 
 
@@ -135,15 +135,15 @@ def test_an_invalidation_that_was_not_recorded_raises():
         cache.invalidate(tag="doc-1")
 
 
-def test_when_the_queue_is_full_a_miss_skips_caching_and_a_put_waits(monkeypatch, origin):
-    monkeypatch.setattr(writer, "_QUEUE_BYTES", 4 * writer._LEAST_WEIGHT)
+def test_when_the_queue_is_full_a_miss_skips_caching_and_a_put_waits(origin, caplog):
     stuck, release = threading.Event(), threading.Event()
     with Cache(Faulty(lambda: stuck.set() or not release.wait(60), "put"), semantic=False) as cache:
         cache.get_or_compute("The first one", origin)
         assert stuck.wait(60)
-        for number in range(20):
-            assert cache.get_or_compute(f"Item {number}", origin).value
-        assert cache.stats().skipped["queue_full"] >= 10
+        embed = cache.embeddings()(lambda text: np.ones(2**21))  # 16 MiB, and the queue takes 128
+        for number in range(10):
+            assert embed(f"Item {number}").size
+        assert cache.stats().skipped == {"queue_full": 2} and "not stored" in caplog.text
         waiting = threading.Thread(target=cache.put, args=("Patient one", "kept"))
         waiting.start()
         waiting.join(0.1)

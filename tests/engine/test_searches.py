@@ -1,54 +1,40 @@
-import threading
+"""Semantic searches take turns, so that they leave the interpreter to exact hits."""
+
 from types import SimpleNamespace
 
-import pytest
+from askonce import Cache
+from askonce.gateway import ready
+from askonce.runtime.steps import run
 
-from askonce.engine import searches
-from askonce.engine.searches import Searches
-from askonce.errors import EncoderError
-
-
-@pytest.fixture
-def rests(monkeypatch):
-    taken = []
-    monkeypatch.setattr(searches, "time", SimpleNamespace(monotonic=lambda: 1, sleep=taken.append))
-    return taken
+QUESTION, REWORDED = "How do I delete a file in Python?", "How can I remove a file in Python?"
 
 
-def search_twice(places, hits_meanwhile):
-    tier = SimpleNamespace(replies_sent=0)
-    lane = Searches(tier, places, patience=1)
-
-    def search():
-        tier.replies_sent += hits_meanwhile
-        return "found"
-
-    assert [lane.run(search), lane.run(search)] == ["found", "found"]
-
-
-def test_a_search_rests_for_the_hits_that_the_last_one_hindered_within_a_bound(rests):
-    for hits in (2, 20, 10**3, 10**6):
-        search_twice(1, hits)
+def test_a_search_rests_for_the_hits_that_the_last_one_hindered_within_a_bound(monkeypatch):
+    rests = []
+    monkeypatch.setattr(ready, "time", SimpleNamespace(monotonic=lambda: 1, sleep=rests.append))
+    for hits in (0, 2, 20, 10**3, 10**6):
+        pacer = ready.Pacer()
+        for _ in range(2):
+            with pacer:
+                pacer.hits += hits
     few, more, many, countless = rests
     assert 0 < few < more < many == countless
 
 
-@pytest.mark.parametrize(("places", "hits"), [(1, 0), (None, 100)])
-def test_nobody_rests_without_hits_or_on_a_remote_store(rests, places, hits):
-    search_twice(places, hits)
-    assert rests == []
+def test_a_search_that_gets_no_turn_is_shed_and_the_turn_comes_back(monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    meanwhile = []
 
+    class Intruder:
+        def __enter__(self):
+            meanwhile.append(cache.get(REWORDED))
 
-def test_a_search_that_gets_no_turn_is_shed_and_the_turn_comes_back():
-    lane = Searches(SimpleNamespace(replies_sent=0), 1, patience=0.01)
-    begun, may_end = threading.Event(), threading.Event()
-    holder = threading.Thread(target=lane.run, args=[lambda: (begun.set(), may_end.wait())])
-    holder.start()
-    begun.wait()
-    with pytest.raises(EncoderError, match="overloaded"):
-        lane.run(str)
-    may_end.set()
-    holder.join()
-    with pytest.raises(ZeroDivisionError):
-        lane.run(lambda: 1 / 0)
-    assert lane.run(lambda: "found") == "found"
+        def __exit__(self, *_):
+            raise ZeroDivisionError
+
+    with Cache() as cache:
+        cache.put(QUESTION, "Use os.remove.")
+        cache.flush()
+        assert run(cache.engine.get(cache.request(REWORDED, pacer=Intruder()))).cause == "error"
+        assert [result.cause for result in meanwhile] == ["encoder_unavailable"]
+        assert cache.get(REWORDED).tier == "semantic"

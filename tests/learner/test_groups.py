@@ -72,5 +72,5 @@ def test_an_answer_that_agrees_with_two_groups_does_not_chain_them():
         for number, word in enumerate(["Red", "Blue"] * 4 + ["Both"] * 4 + ["Red", "Blue"] * 4):
             cache.put(f"Which colour has lamp {number}?", f"{word} is the colour of lamp {number}.")
             cache.flush()
-        (pool,) = cache.engine._flow._matcher._pools._pools.values()
+        (pool,) = cache.engine._matcher._pools._pools.values()
     assert sorted(map(len, set(pool.groups.seated.values()))) == [8, 12]

@@ -2,7 +2,7 @@ import pytest
 from prometheus_client import CollectorRegistry, generate_latest
 
 from askonce import AsyncCache, Cache, SettingError
-from askonce.engine.request import Usage
+from askonce.engine import Usage
 from askonce.runtime.steps import run
 from askonce.telemetry.metrics import CacheCollector
 from tests.admin.support import samples

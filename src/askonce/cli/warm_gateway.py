@@ -17,15 +17,14 @@ from askonce.errors import AskonceError, SettingError
 from askonce.files.calls import ApiCall
 from askonce.files.text import read_text
 from askonce.gateway import routes
+from askonce.gateway.answering import ask_upstream
 from askonce.gateway.answers import stored_answer
-from askonce.gateway.broadcast import Broadcast
-from askonce.gateway.call import Call
 from askonce.gateway.config import Config
 from askonce.gateway.planning import Incoming, Plan, request_for
 from askonce.gateway.protocols.base import Wishes, without
 from askonce.gateway.upstream import Upstream
 from askonce.result import Result
-from askonce.runtime.steps import Origin, Steps
+from askonce.runtime.steps import Steps
 
 logger = logging.getLogger("askonce")
 
@@ -159,14 +158,13 @@ class GatewayTarget:
         return partial(self._fulfil, question)
 
     def _fulfil(self, question: str, miss: Miss) -> Steps[Result]:
-        template, broadcast = self._template, Broadcast()
+        template = self._template
         headers = [(name.encode(), value.encode()) for name, value in template.headers.items()]
         url = routes.upstream_url(self._config.upstream, template.path, headers)
         incoming = Incoming(url, headers, self._body(question))
         protocol, wishes = routes.PROTOCOLS[template.endpoint], Wishes(False, True, {})
         plan = Plan(incoming, protocol, miss.request, wishes, str(template.model))
-        yield Origin(Call(self._upstream(), plan, miss, broadcast).run)
-        head = broadcast.head
+        head = yield from ask_upstream(self._upstream(), plan, miss)
         if head is None or head.status != 200:
             raise AskonceError(f"status {head.status if head else 502}")
         return Result(False, entry_id=head.entry_id)

@@ -61,7 +61,7 @@ class EmbeddingLayer(Layer):
 
 
 class _Batch:
-    """Its entries are apart from those of single inputs, as they also record the container."""
+    """One call with many inputs. Its entries also record the container, so have their own scope."""
 
     def __init__(self, layer: EmbeddingLayer, call: Call, fresh: bool) -> None:
         self._layer = layer
@@ -84,60 +84,37 @@ class _Batch:
         for key in () if self._fresh else self._inputs:
             if hit := quick((*key, version)):
                 self._results[key] = hit
-        lacking = [key for key in self._inputs if key not in self._results]
-        while lacking:
-            lacking = yield from self._round(lacking)
+        if lacking := [key for key in self._inputs if key not in self._results]:
+            requests = [self.request(key) for key in lacking]
+            fetched = yield from self._layer.cache.engine.fetch_many(requests, self._embed)
+            self._results |= zip(lacking, fetched, strict=True)
         data = [self._results[key].value for key in self.keys]
         if len(data) <= _SMALL_BATCH:
             return self._summary(vectors.unpack_batch(data))
         return self._summary((yield from blocking(vectors.unpack_batch, data)))
 
-    def _round(self, keys: list[Key]) -> Steps[list[Key]]:
-        """Returns the inputs that other callers are embedding, once one of them is worth a look.
-
-        We wait only after settling our own misses, so two batches never wait for each other.
-        """
-        flow = self._layer.cache.engine
-        found = yield from flow.begin_many([self.request(key) for key in keys])
-        outcomes = dict(zip(keys, found, strict=True))
-        self._results |= {key: x for key, x in outcomes.items() if isinstance(x, Result)}
-        yield from self._embed({key: x for key, x in outcomes.items() if isinstance(x, Miss)})
-        elsewhere = [key for key, outcome in outcomes.items() if outcome is None]
-        for place, key in enumerate(elsewhere):
-            awaited = yield from flow.begin(self.request(key))
-            if isinstance(awaited, Miss):  # the other caller failed: take over as one batch
-                awaited.abandon()
-                return elsewhere[place:]
-            assert isinstance(awaited, Result)
-            self._results[key] = awaited
-        return []
-
-    def _embed(self, misses: dict[Key, Miss]) -> Steps[None]:
-        if not misses:
-            return
+    def _embed(self, misses: list[Miss]) -> Steps[list[Result]]:
+        """Call the function with only the inputs that missed."""
         layer, call = self._layer, self._call
-        used = Lineage({miss.lineage for miss in misses.values()})
-        batch = _like(call.subject, [self._inputs[key] for key in misses])
+        used = Lineage({miss.lineage for miss in misses})
+        inputs = [self._inputs[miss.request.question, miss.request.scope] for miss in misses]
+        batch = _like(call.subject, inputs)
         args, kwargs = layer.parameters.replaced(call.args, call.kwargs, layer.subject or "", batch)
-        try:
-            with used.collecting():
-                given = yield Origin(layer.origin(changed(call, args=args, kwargs=kwargs)))
-            yield from blocking(self._settle, misses, given, used)
-        finally:
-            # One bad input fails a whole batch, so those who wait for the others try again.
-            for miss in misses.values():
-                miss.abandon()
+        with used.collecting():
+            given = yield Origin(layer.origin(changed(call, args=args, kwargs=kwargs)))
+        return (yield from blocking(self._settle, misses, given, used))
 
-    def _settle(self, misses: dict[Key, Miss], given: Any, used: Lineage) -> None:
-        container = vectors.container_of(given)
+    def _settle(self, misses: list[Miss], given: Any, used: Lineage) -> list[Result]:
+        container, results = vectors.container_of(given), []
         if len(given) != len(misses):
             raise UnsupportedValueError(
                 f"{self._layer.label} gave {len(given)} vectors for {len(misses)} inputs"
             )
-        for (key, miss), vector in zip(misses.items(), given, strict=True):
+        for miss, vector in zip(misses, given, strict=True):
             packed = vectors.pack(vector, container)
             miss.lineage.inherit(used.tags, used.expires, used.storable)
-            self._results[key] = run(miss.settle(packed.data, keep=packed.sound))
+            results.append(run(miss.settle(packed.data, keep=packed.sound)))
+        return results
 
     def _summary(self, value: object) -> Result:
         results = self._results.values()

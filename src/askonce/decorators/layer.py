@@ -15,7 +15,7 @@ from askonce import values
 from askonce.base import BaseCache, Tags
 from askonce.decorators.arguments import Parameters, is_small_constant, texts_in
 from askonce.decorators.identity import Identity, Subject, class_name, is_callable_object
-from askonce.engine import Miss, Request, Ride, Token, token
+from askonce.engine import Fulfil, Miss, Request, Token, token
 from askonce.errors import AskonceError, SettingError, UnsupportedValueError
 from askonce.kinds import Kind
 from askonce.replies import is_failure
@@ -202,20 +202,15 @@ class Layer(Subject):
         return values.as_text(value)
 
     def serve(self, call: Call, fresh: bool = False) -> Steps[Result]:
-        found = yield from self.begin(call, fresh)
-        if isinstance(found, Miss):
-            return (yield from self.cache.engine.lead(found, partial(self.fulfil, call)))
-        assert isinstance(found, Result)  # only callers with a `live` get rides
-        return found
-
-    def begin(self, call: Call, fresh: bool, live: Any = None) -> Steps[Result | Miss | Ride]:
-        return self.cache.engine.begin(
+        return self.cache.engine.fetch(
             self.request(call, fresh),
-            live=live,
-            share=self.waits_for_others or live is not None,
-            lease=self.waits_for_others,
-            refresh=partial(self._refresh, call) if self.may_refresh(call) else None,
+            partial(self.fulfil, call),
+            refresh=self.refresher(call),
+            share=self.waits_for_others,
         )
+
+    def refresher(self, call: Call) -> Fulfil | None:
+        return partial(self._refresh, call) if self.may_refresh(call) else None
 
     def may_refresh(self, call: Call) -> bool:
         """An ignored argument may be a session or a callback, which is no use after its call."""

@@ -1,5 +1,6 @@
 """Caches a generator of text. The whole text is stored, and a hit yields it in one piece."""
 
+import asyncio
 import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import aclosing, closing
@@ -7,10 +8,10 @@ from functools import partial
 from typing import Any
 
 from askonce.decorators.answers import AnswerLayer
-from askonce.decorators.broadcast import AsyncBroadcast, Broadcast
 from askonce.decorators.layer import Call
-from askonce.engine import Miss, Ride
+from askonce.engine import Miss
 from askonce.result import Result
+from askonce.runtime.broadcast import Broadcast, Subscription
 from askonce.runtime.steps import Steps, arun, run
 
 
@@ -19,41 +20,42 @@ class StreamLayer(AnswerLayer):
     waits_for_others = False
 
     def stream(self, call: Call, fresh: bool) -> Generator[Any, None, None]:
-        if not fresh and (hit := self.quick(call.subject, call.scope)):
-            yield hit.value
-            return
-        ours = Broadcast()
-        found = run(self._open(call, fresh, ours))
-        if isinstance(found, Result):
-            yield found.value
-        else:
-            yield from (
-                ours.read(self._record(call, found)) if isinstance(found, Miss) else found.read()
-            )
+        hit = None if fresh else self.quick(call.subject, call.scope)
+        if hit is None:
+            own = Subscription(Broadcast())
+            found = run(self._begin(call, fresh, own.broadcast))
+            if isinstance(found, Miss):
+                own.broadcast.pull_from(self._record(call, found), own)
+                found = own
+            if isinstance(found, Subscription):
+                with found:
+                    yield from found
+                return
+            hit = found
+        yield hit.value
 
     async def astream(self, call: Call, fresh: bool) -> AsyncGenerator[Any, None]:
-        if not fresh and (hit := self.quick(call.subject, call.scope)):
-            yield hit.value
-            return
-        ours = AsyncBroadcast()
-        found = await arun(self._open(call, fresh, ours))
-        if isinstance(found, Result):
-            yield found.value
-            return
-        chunks = ours.read(self._arecord(call, found)) if isinstance(found, Miss) else found.read()
-        async with aclosing(chunks):
-            async for chunk in chunks:
-                yield chunk
+        hit = None if fresh else self.quick(call.subject, call.scope)
+        if hit is None:
+            own = Subscription(Broadcast(asyncio.get_running_loop()))
+            found = await arun(self._begin(call, fresh, own.broadcast))
+            if isinstance(found, Miss):
+                miss, found = found, own
+                task = own.broadcast.start(self._arecord(call, miss, own.broadcast))
+                task.add_done_callback(lambda _: miss.abandon())  # it may never have run
+            if isinstance(found, Subscription):
+                async with found:
+                    async for chunk in found:
+                        yield chunk
+                return
+            hit = found
+        yield hit.value
 
-    def _open(self, call: Call, fresh: bool, ours: Any) -> Steps[Any]:
-        """A hit, a miss, or another caller's broadcast that we have joined."""
-        found = yield from self.begin(call, fresh, live=ours)
-        if not isinstance(found, Ride):
-            return found
-        theirs: Any = found.live
-        if isinstance(theirs, type(ours)) and theirs.join():
-            return theirs
-        return (yield from self.begin(call, fresh))
+    def _begin(
+        self, call: Call, fresh: bool, own: Broadcast
+    ) -> Steps[Result | Miss | Subscription]:
+        request, refresh = self.request(call, fresh), self.refresher(call)
+        return self.cache.engine.begin(request, refresh=refresh, stream=own, lease=False)
 
     def _record(self, call: Call, miss: Miss) -> Generator[Any, None, None]:
         chunks = []
@@ -64,14 +66,15 @@ class StreamLayer(AnswerLayer):
                     yield chunk
             run(self.settle(miss, _joined(chunks)))
 
-    async def _arecord(self, call: Call, miss: Miss) -> AsyncGenerator[Any, None]:
+    async def _arecord(self, call: Call, miss: Miss, broadcast: Broadcast) -> None:
         chunks = []
         with miss:
             with miss.lineage.collecting():
                 async with aclosing(super().origin(call)()) as source:
                     async for chunk in source:
                         chunks.append(chunk)
-                        yield chunk
+                        broadcast.publish(chunk)
+                        await broadcast.wanted()
             await arun(self.settle(miss, _joined(chunks)))
 
     def origin(self, call: Call) -> Callable[[], Any]:

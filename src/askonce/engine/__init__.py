@@ -1,11 +1,12 @@
-"""The cache itself, behind `Engine`. Other packages import only the names below."""
+"""The cache itself, behind `Engine`. Other packages import only the names below.
+
+docs/architecture.md follows a request and an invalidation through these files.
+"""
 
 from askonce.engine.engine import Engine
-from askonce.engine.flow import Fulfil, computing
+from askonce.engine.flights import Fulfil, Miss, computing
 from askonce.engine.keys import has_own_key
-from askonce.engine.lineage import Lineage
-from askonce.engine.miss import Miss, Ride
-from askonce.engine.request import Address, Request, Token, Usage, token
+from askonce.engine.request import Address, Lineage, Request, Token, Usage, token
 
 __all__ = [
     "Address",
@@ -14,7 +15,6 @@ __all__ = [
     "Lineage",
     "Miss",
     "Request",
-    "Ride",
     "Token",
     "Usage",
     "computing",

@@ -5,7 +5,7 @@ import threading
 import time
 import traceback
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import msgspec
 
@@ -24,6 +24,8 @@ _LONGEST_MODEL = 200
 
 
 class Counters:
+    """Counts without I/O. `send` hands the counts, and the recent hits, to the store."""
+
     def __init__(self, store: Store, clock: Callable[[], float]) -> None:
         self._store = store
         self._clock = clock
@@ -33,7 +35,7 @@ class Counters:
         self._known: Counter[str] = Counter()  # the store's totals, as far as we know
         self._pairs: deque[Pair] = deque(maxlen=RECORDS_KEPT[Topic.HITS])
         self._models: set[str] = set()
-        self._warned: dict[tuple[str, type], float] = {}
+        self._warned: dict[object, float] = {}
 
     def add(self, name: str, count: int = 1) -> None:
         with self._lock:
@@ -42,12 +44,21 @@ class Counters:
     def miss(self, cause: Cause) -> None:
         self.add("misses." + cause)
 
-    def hit(self, tier: Tier, entry: Entry | None, count: int = 1) -> None:
-        self.add("hits." + tier, count)
-        if entry is not None and (entry.seconds or entry.model):
-            self.saved(entry, count)
+    def add_hits(self, hits: Iterable[tuple[Tier, Entry | None, int]]) -> None:
+        """Count the hits that each entry served on a tier, and what they saved."""
+        for tier, entry, count in hits:
+            self.add("hits." + tier, count)
+            if entry is not None:
+                self.saved(entry, count)
+
+    def collapsed(self, entry: Entry | None) -> None:
+        """Count a caller who shared another's call to the origin."""
+        self.add_hits([(Tier.EXACT, entry, 1)])
+        self.add("collapsed")
 
     def saved(self, entry: Entry, count: int) -> None:
+        if not (entry.seconds or entry.model):
+            return
         with self._lock:
             self._unsent["saved.microseconds"] += round(entry.seconds * 1e6) * count
             if entry.input_tokens or entry.output_tokens:
@@ -58,7 +69,20 @@ class Counters:
                 self._unsent["saved.output." + model] += entry.output_tokens * count
 
     def show(self, pair: Pair) -> None:
+        """Add a semantic hit to the list that operators see."""
         self._pairs.append(pair)
+
+    def recent_hits(self) -> list[Pair]:
+        self.send()
+        kept = RECORDS_KEPT[Topic.HITS]
+        records = self._store.journal.read(Topic.HITS, 0, 20 * kept)[-kept:]
+        return [msgspec.msgpack.decode(record, type=Pair) for _, record in reversed(records)]
+
+    def warn(self, topic: object, message: str) -> None:
+        """Log a warning, unless one on this topic was logged a moment ago."""
+        if (now := time.monotonic()) >= self._warned.get(topic, 0):
+            self._warned[topic] = now + _SECONDS_BETWEEN_WARNINGS
+            logger.warning("%s", message)
 
     def failed(self, error: Exception) -> Cause:
         """Count and log a failure of the cache, and say what kind of miss it makes."""
@@ -69,11 +93,8 @@ class Counters:
         else:
             part, cause = "other", Cause.ERROR
         self.add("errors." + part)
-        now, topic = time.monotonic(), (part, type(error))
-        expected = part == "encoder" and native_call.exiting
-        if now >= self._warned.get(topic, 0) and not expected:
-            self._warned[topic] = now + _SECONDS_BETWEEN_WARNINGS
-            logger.warning("Going on without the cache: %s", _without_user_text(error))
+        if not (part == "encoder" and native_call.exiting):
+            self.warn(type(error), f"Going on without the cache: {_without_user_text(error)}")
         return cause
 
     def send(self) -> None:

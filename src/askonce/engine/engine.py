@@ -1,140 +1,265 @@
-"""Wires the parts together, and owns their threads through flush, close and fork."""
+"""One cache: the calls that it takes, and the parts and threads behind them."""
 
 import math
 import os
 import threading
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from typing import Any
 
+from msgspec.structs import replace
+
+from askonce import values
 from askonce.admission.policy import Admission, Refusal
 from askonce.encoders.managed import load_encoder
-from askonce.engine.admin import CORRECTIONS_MARK, Admin
+from askonce.engine.background import Background
+from askonce.engine.coherence import LiveEntries, LogFollower
 from askonce.engine.counters import Counters
-from askonce.engine.entries import Entries
-from askonce.engine.flights import Flights
-from askonce.engine.flow import Flow, Fulfil
-from askonce.engine.indexer import Indexer
-from askonce.engine.keeper import Keeper
-from askonce.engine.keys import Keys
-from askonce.engine.leases import HeldLeases
-from askonce.engine.lookup import Lookup
-from askonce.engine.miss import Desk
-from askonce.engine.neighbours import Neighbourhood
-from askonce.engine.replica import Replica
-from askonce.engine.request import Request, Token
-from askonce.engine.searches import Searches
-from askonce.engine.teacher import Teacher
-from askonce.engine.tier import MemoryTier
-from askonce.engine.writer import Writer
-from askonce.errors import SettingError, StoreError
-from askonce.indexes import open_index
-from askonce.indexes.base import Index
-from askonce.indexes.local import LocalIndex
+from askonce.engine.flights import Fulfil, Miss, SingleFlight
+from askonce.engine.indexer import Indexer, choose_index
+from askonce.engine.invalidation import Invalidator
+from askonce.engine.keys import Keys, renamed
+from askonce.engine.learning import LearnerWorker
+from askonce.engine.memory import MemoryTier
+from askonce.engine.reading import Lookup
+from askonce.engine.request import Lineage, Request, Token, pass_on
+from askonce.engine.spans import Found, spanned
+from askonce.engine.writing import Answer, Writer
+from askonce.errors import SettingError, StoreError, UnsupportedValueError
+from askonce.kinds import Cause, Kind
 from askonce.lang.normalize import Normalizer
-from askonce.lang.reading import warm_up
 from askonce.match.judge import Judge
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.result import Pair, Result
-from askonce.runtime.forks import renew_in_child
-from askonce.runtime.steps import Steps
+from askonce.runtime.broadcast import Broadcast, Subscription
+from askonce.runtime.forks import before_child_exits, renew_in_child
+from askonce.runtime.steps import Shielded, Spawn, Steps, blocking
 from askonce.runtime.worker import Worker
 from askonce.settings import Settings
 from askonce.stats import Stats
 from askonce.stores import open_store
-from askonce.stores.base import EVERYTHING, Changes, Entry, Marked, Store
+from askonce.stores.base import EVERYTHING, Entry, Store, Topic
 from askonce.telemetry.tracing import active_tracer
-
-_CHORE_SECONDS = 0.1
-_CHORES_BETWEEN_REPORTS = 5
-_SECONDS_TO_STOP = 10.0
 
 
 class Engine:
-    """One cache."""
+    """The cache behind the library, the gateway and the commands.
+
+    The calls that return `Steps` are run with `run` or `arun`, and turn any failure of the cache
+    into a miss. `peek` never waits. The others may block, and raise `StoreError`.
+    """
 
     def __init__(self, settings: Settings) -> None:
-        store: Any = settings.store
-        if isinstance(store, str):
-            store = open_store(store, max_bytes=int(settings.max_bytes), clock=settings.clock)
-        elif not hasattr(store, "head"):
-            raise SettingError(f"store must be a URL such as 'sqlite:///cache.db', not {store!r}")
-        self._store: Store = store
         self.settings = settings
         self.closed = False
+        self._store = store = _open(settings)
         # Whether any other process, now or later, can see what this one stores.
         self.shared = store.log is None or math.isfinite(store.log.staleness)
-        self._normalizer = Normalizer(settings.synonyms or {}, settings.stop_words)
         self.encoder = load_encoder(settings.encoder, timeout=settings.encoder_timeout)
+        self._normalizer = Normalizer(settings.synonyms or {}, settings.stop_words)
         self._assemble()
-        renew_in_child(self, Engine._restart)
-
-    def _restart(self) -> None:
-        if not self.closed:
-            self._assemble()
+        renew_in_child(self, Engine._assemble)
+        before_child_exits(self, lambda engine: engine._background.save())
 
     def _assemble(self) -> None:
+        """Build the parts, lowest first. A forked child builds them again, from the store."""
+        if self.closed:
+            return
         settings, store, clock = self.settings, self._store, self.settings.clock
-        self._counters = counters = Counters(store, clock)
-        self._reader = reader = Reader(self._normalizer, self.encoder)
         judge: Any = settings.judge
-        matcher = Matcher(
+        self._reader = reader = Reader(self._normalizer, self.encoder)
+        self._matcher = matcher = Matcher(
             reader,
             Judge(self.encoder, judge),
             max_error=settings.max_error,
             threshold=settings.threshold,
         )
+        self._counters = counters = Counters(store, clock)
+        self._follower = follower = LogFollower(
+            store, lambda salt: Keys(salt, settings.secret, reader.normalizer.identity), clock
+        )
+        entries = LiveEntries(store, follower)
         limit = min(settings.memory_bytes, settings.max_bytes)
-        self._tier = tier = MemoryTier(limit, store.log.alarm if store.log else (0,), clock)
-        self._replica = replica = Replica(store, tier, self._keys_for, self, clock)
-        entries = Entries(store, tier, clock)
-        index = self._open_index()
-        self._indexer = indexer = (
-            None if index is None else Indexer(store, index, reader, matcher, counters, clock)
+        self._memory = memory = MemoryTier(limit, follower, entries, clock)
+        self._indexer = indexer = None
+        if (index := choose_index(settings, store)) is not None:
+            self._indexer = indexer = Indexer(
+                store, index, entries, reader, matcher, counters, clock
+            )
+        self._learner = learner = LearnerWorker(
+            store.journal, follower, matcher, self.encoder if indexer else None, counters
         )
-        self._teacher = Teacher(store.journal, matcher, self.encoder if indexer else None, counters)
-        self._leases = leases = HeldLeases(store.leases) if store.leases else None
-        self._writer = Writer(
-            store, replica, entries, indexer, self.encoder, self._teacher, leases, counters
+        local = (
+            (store.snapshots is not None or not self.shared)
+            and isinstance(settings.encoder, str | os.PathLike | None)
+            and settings.index is None
         )
-        around = Neighbourhood(entries, indexer, reader, matcher)
-        searches = Searches(tier, self._searches_at_once(), settings.encoder_timeout)
-        lookup = Lookup(settings, replica, tier, around, counters, searches)
-        keeper = Keeper(settings, tier, lookup, around, self._writer, counters)
-        desk = Desk(keeper, Flights(self._tier), leases, counters, store.log is None)
-        queues: list[Worker[Any]] = [self._writer.worker, self._teacher.worker]
-        self._flow = Flow(tier, lookup, matcher, desk, queues, settings.refresh_ahead)
-        self._admin = Admin(
-            store, settings, replica, tier, lookup, around, self._writer, counters, self._settle
+        self._lookup = lookup = Lookup(
+            settings, follower, entries, memory, indexer, reader, matcher, counters, local=local
         )
-        self._follower: Worker[None] = Worker("follow", self._follow, counters.failed, every=0)
-        self._chores: Worker[None] = Worker(
-            "chores", self._do_chores, counters.failed, every=_CHORE_SECONDS
+        self._writer = writer = Writer(
+            settings, store, follower, entries, memory, indexer, learner, counters
         )
-        self._chores_done = 0
-        self._lost_before = 0
-        self._closing = threading.Lock()
-        self.peek = tier.quick
-        self.peek_again = tier.quick_again
-        self.begin = self._flow.begin
-        self.begin_many = self._flow.begin_many
-        self.lead = self._flow.lead
+        self._flights = flights = SingleFlight(store.leases, follower, lookup, writer, counters)
+        self._invalidator = Invalidator(store.journal, follower, lookup, reader, matcher)
+        self._background = Background(
+            store, follower, memory, writer, indexer, learner, flights.leases, counters,
+            shared=self.shared,
+        )  # fmt: skip
+        follower.when_connected = self._background.start
+        follower.listeners += [part for part in (memory, indexer, learner) if part]
+        self._lost_at_flush = 0
+        self._index_loaded = False
+        # The fast path for exact hits. It is replaced in a forked child, so don't keep it.
+        self.peek = memory.peek
+
+    # Requests
 
     def get(self, request: Request) -> Steps[Result]:
-        return self._flow.get(request)
+        """Look a request up, for a caller who will not ask the origin."""
+        return self._traced(request, self._get(request))
 
-    def fetch(self, request: Request, fulfil: Fulfil) -> Steps[Result]:
-        return self._flow.get_or_compute(request, fulfil)
+    def begin(
+        self,
+        request: Request,
+        *,
+        refresh: Fulfil | None = None,
+        stream: Broadcast | None = None,
+        share: bool = True,
+        lease: bool = True,
+    ) -> Steps[Result | Miss | Subscription]:
+        """Look a request up, and return a hit, or a `Miss` that the caller must end.
+
+        While an identical request is at the origin, this waits for its answer. If both callers gave
+        a `stream` to publish their own call on, it subscribes to the other's instead. With
+        `share=False`, nobody waits for anybody, and with `lease=False`, nobody in another process
+        does. `refresh` is run in the background when a hot entry nears its end.
+        """
+        return self._traced(request, self._begin(request, refresh, stream, share, lease))
+
+    def fetch(
+        self, request: Request, fulfil: Fulfil, *, refresh: Fulfil | None = None, share: bool = True
+    ) -> Steps[Result]:
+        """Serve a request, from the origin on a miss."""
+        found = yield from self.begin(request, refresh=refresh, share=share)
+        if isinstance(found, Result):
+            return found
+        assert isinstance(found, Miss)  # we gave no stream
+        steps = _fulfilled(found, fulfil)
+        if not share or found.bypassed:
+            return (yield from steps)
+        # Others may be waiting for the answer even if this caller is cancelled.
+        result: Result = yield Shielded(steps, found.when_deserted, found.abandon)
+        return result
+
+    def fetch_many(
+        self, requests: Sequence[Request], fulfil: Callable[[list[Miss]], Steps[list[Result]]]
+    ) -> Steps[list[Result]]:
+        """Serve distinct requests, sending their misses to the origin as one batch.
+
+        Requests that another caller is computing are waited for only while we hold no miss, so two
+        batches never wait for each other. If that caller fails, they make another batch.
+        """
+        results: dict[int, Result] = {}
+        waiting, batch = list(range(len(requests))), True
+        while waiting:
+            first = None if batch else (yield from self.begin(requests[waiting[0]]))
+            if isinstance(first, Result):
+                results[waiting.pop(0)] = first
+                continue
+            # Ends the misses without an error: one bad input fails all, so followers try again.
+            with ExitStack() as held:
+                found: list[Result | Miss | None] = []
+                if isinstance(first, Miss):
+                    found.append(first)
+                    held.callback(first.abandon)
+                if rest := [requests[place] for place in waiting[len(found) :]]:
+                    found += yield from self._traced(rest[0], self._begin_many(rest, held))
+                outcomes = list(zip(waiting, found, strict=True))
+                results |= {place: x for place, x in outcomes if isinstance(x, Result)}
+                if misses := {place: x for place, x in outcomes if isinstance(x, Miss)}:
+                    results |= zip(misses, (yield from fulfil([*misses.values()])), strict=True)
+            waiting, batch = [place for place in waiting if place not in results], False
+        return [results[place] for place in range(len(requests))]
 
     def put(self, request: Request, value: object) -> Steps[Result]:
-        return self._flow.put(request, value)
+        """Store a given value. The result is a miss, whose `entry_id` is set if it was stored."""
+        data = values.encode(value)
+        if len(data) > self._writer.largest_value:
+            raise UnsupportedValueError(f"the value is over {self._writer.largest_value} bytes")
+        queues: list[Worker[Any]] = [self._writer.worker, self._learner.worker]
+        for queue in queues if request.teach else queues[:1]:
+            if queue.crowded:
+                yield from blocking(queue.wait_for_room)
+        return (yield from self._flights.put(request, Answer(value, data, Lineage(), curated=True)))
 
     def admit(self, request: Request) -> Admission | Refusal:
-        return self._flow._lookup.admit(request)
+        """Say whether, and on what terms, a request would be cached."""
+        return self._lookup.admit(request)
 
     def count_bypass(self) -> None:
-        self._flow.count_bypass()
+        """Count a request that its caller kept away from the cache."""
+        self._counters.miss(Cause.BYPASSED)
+
+    def _get(self, request: Request) -> Steps[Result]:
+        if hit := self._lookup.from_memory(request):
+            return hit
+        (found,) = yield from blocking(self._lookup.search, [request], False)
+        if isinstance(found, Result):
+            return found
+        self._counters.miss(found.cause)
+        pass_on(storable=found.admission is not None)
+        return found.result()
+
+    def _begin(
+        self,
+        request: Request,
+        refresh: Fulfil | None,
+        stream: Broadcast | None,
+        share: bool,
+        lease: bool,
+    ) -> Steps[Result | Miss | Subscription]:
+        if hit := self._lookup.from_memory(request):
+            wanted = self.settings.refresh_ahead and request.store and request.kind is not Kind.TOOL
+            if refresh and wanted and (old := self._memory.claim_refresh(request.address)):
+                yield Spawn(self._flights.refresh(request, old, refresh))
+            return hit
+        while True:
+            (found,) = yield from blocking(self._lookup.search, [request], True)
+            if isinstance(found, Result):
+                return found
+            if not share:
+                return self._flights.alone(found)
+            outcome = yield from self._flights.join(found, stream, lease=lease)
+            if outcome is not None:
+                return outcome
+
+    def _begin_many(
+        self, requests: Sequence[Request], held: ExitStack
+    ) -> Steps[list[Result | Miss | None]]:
+        """`begin` for a batch, with None for each request that another caller is computing."""
+        outcomes: list[Any] = [self._lookup.from_memory(request) for request in requests]
+        if lacking := [place for place, hit in enumerate(outcomes) if hit is None]:
+            searched = yield from blocking(
+                self._lookup.search, [requests[i] for i in lacking], True
+            )
+            for place, found in zip(lacking, searched, strict=True):
+                outcomes[place] = found
+                if not isinstance(found, Result):
+                    joining = self._flights.join(found, None, lease=False, wait=False)
+                    outcomes[place] = yield from joining
+                if isinstance(outcomes[place], Miss):
+                    held.callback(outcomes[place].abandon)
+        return outcomes
+
+    def _traced(self, request: Request, lookup: Steps[Found]) -> Steps[Found]:
+        if (tracer := active_tracer()) is None:
+            return lookup
+        self._memory.disable_peek()
+        return spanned(tracer, request.kind, lookup)
+
+    # Invalidation
 
     def invalidate(
         self,
@@ -145,172 +270,113 @@ class Engine:
         questions: Iterable[str] = (),
         requests: Iterable[Request] = (),
     ) -> None:
-        if tags:
-            self._admin.invalidate_tags(tags)
-        for entry in entries:
-            self._admin.invalidate_entry(entry)
-        for scope in scopes:
-            self._admin.invalidate_scope(scope)
-        for question in questions:
-            self._admin.invalidate_wording(question)
-        for request in requests:
-            self._admin.invalidate_answers_to(request)
+        """Retire entries in every process, those still being computed too.
 
-    def clear(self) -> None:
-        self._admin.clear()
+        `entries` are ids. A question is retired in every scope, and a request only in its own.
+        """
+        self._invalidator.by_name(tags, entries, scopes)
+        for question in questions:
+            self._invalidator.question(question, self.recent_hits())
+        for request in requests:
+            self._invalidator.answers_to(request, self._load_index)
 
     def mark_wrong(self, pair: Pair, *, listed: bool = False) -> None:
-        (self._admin.strike if listed else self._admin.mark_wrong)(pair)
+        """Keep a hit's two questions apart. If it is `listed` in the recent hits, they say so."""
+        self._invalidator.mark_wrong(pair)
+        if listed:
+            self._counters.show(replace(pair, wrong=True))
+            self._counters.send()
+
+    def clear(self) -> None:
+        """Drop all entries, and everything learned from them. The counts stay."""
+        self._writer.worker.drain()
+        self._counters.send()
+        for topic in Topic:
+            self._store.journal.erase(topic)
+        self._follower.invalidate([EVERYTHING])
+        if self._indexer and self._indexer.index.shared:
+            self._indexer.index.clear()
+
+    def _load_index(self) -> None:
+        if not self._index_loaded:
+            self._background.wait(for_model=True)
+            self._index_loaded = True
+
+    # Reports
 
     def stats(self) -> Stats:
-        return self._admin.stats()
+        self._counters.add_hits(self._memory.take_hits())
+        counts, store_ok = self._counters.totals()
+        wrong = self._matcher.estimate()
+        return Stats.from_counts(counts, wrong, self.settings.max_error, store_ok)
+
+    def waiting(self) -> int:
+        """How many callers in this process are waiting for another's call to the origin."""
+        return self._flights.followers()
 
     def counts_by_minute(self, first: int, last: int) -> dict[int, dict[str, int]]:
         return self._store.tally.by_minute(first, last)
 
     def recent_hits(self) -> list[Pair]:
-        return self._admin.recent_hits()
+        """The semantic hits of all processes, newest first."""
+        return self._counters.recent_hits()
 
     def entries(self) -> Iterator[Entry]:
-        return self._admin.entries()
+        """Every live entry, in no set order."""
+        self._writer.worker.drain()
+        now = self.settings.clock()
+        return (entry for entry in self._store.scan() if entry.expires > now)
 
     def ping(self) -> None:
-        self._admin.keys()
+        """Raise `StoreError`, with the reason, if the store has not been reached."""
+        self._follower.current_view()
 
     def dump(self) -> Iterator[Entry]:
-        return self._admin.dump()
+        """Every live entry, under names that hold in any store (see `keys.py`)."""
+        unseal = self._follower.current_view().keys.unseal
+        return (renamed(entry, unseal) for entry in self.entries())
 
     def load(self, entries: Iterable[Entry]) -> tuple[int, int]:
+        """Store entries from `dump`. Returns how many were stored, and how many were outdated."""
         self.flush(for_model=False)
-        counts = self._admin.load(entries)
+        counts = self._writer.load(entries, lambda text: self._reader.question(text).wording)
         if not self.flush(for_model=False):
             raise StoreError("the store lost some of the imported entries")
         return counts
 
-    def _searches_at_once(self) -> int | None:
-        built_in = isinstance(self.settings.encoder, str | os.PathLike | None)
-        is_local = self._store.snapshots is not None or not self.shared
-        if is_local and built_in and self.settings.index is None:
-            return max(1, min(4, (os.cpu_count() or 1) - 1))
-        return None
-
-    def _keys_for(self, salt: bytes) -> Keys:
-        return Keys(salt, self.settings.secret, self._normalizer.identity)
-
-    def _open_index(self) -> Index | None:
-        given: Any = self.settings.index
-        if not self.settings.semantic:
-            return None
-        if given is None:
-            return None if self._store.log is None else LocalIndex()
-        index: Index = open_index(given) if isinstance(given, str) else given
-        if not hasattr(index, "shared"):
-            raise SettingError(f"index must be a URL or an Index, not {type(given).__name__}")
-        if self._store.log is None and not index.shared:
-            raise SettingError("this store has no change log, so it needs a server-side index")
-        return index
-
-    def restarted(self, new_epoch: bool) -> None:
-        if self._store.log is not None and self.shared:
-            self._follower.start()
-        self._chores.start()
-        if self._indexer:
-            self._indexer.wake()
-        if new_epoch:
-            self._teacher.start_over()
-        self._teacher.wake()
-        self._teacher.read_corrections(again=new_epoch)
-
-    def changed(self, changes: Changes) -> None:
-        marks = {change.mark for _, change in changes.changes if isinstance(change, Marked)}
-        if EVERYTHING in marks:
-            self._teacher.start_over()
-        if CORRECTIONS_MARK in marks:
-            self._teacher.read_corrections()
-        if changes.changes and self._indexer:
-            self._indexer.wake()
-
-    def _follow(self, _: list[None]) -> None:
-        try:
-            self._replica.follow()
-        except Exception:
-            time.sleep(_CHORE_SECONDS)
-            raise
-
-    def _do_chores(self, _: list[None]) -> None:
-        self._chores_done += 1
-        if self._leases:
-            self._leases.release()
-        if self._chores_done % _CHORES_BETWEEN_REPORTS == 0:
-            self._tier.report(self._counters)
-            if active_tracer():
-                self._tier.forgo_quick()
-            if self._leases:
-                self._leases.renew()
-            if self._store.log is None:
-                self._teacher.read_corrections()
-            self._counters.send()
+    # Threads
 
     def flush(self, *, for_model: bool = True) -> bool:
-        """Whether every write since the last flush reached the store."""
-        self._settle(for_model)
-        lost, self._lost_before = self._lost_before, self._writer.lost
-        return lost == self._lost_before
+        """Wait for the background work. False if a write since the last flush was lost."""
+        self._background.wait(for_model=for_model)
+        lost, self._lost_at_flush = self._lost_at_flush, self._writer.lost
+        return lost == self._lost_at_flush
 
-    def _settle(self, for_model: bool = True) -> None:
-        self._writer.worker.drain()
-        if self._indexer and for_model:
-            self.encoder.start()
-            warm_up()
-            self.encoder.wait()
-        try:
-            self._replica.catch_up()
-        except StoreError as error:
-            self._counters.failed(error)
-        if self._indexer:
-            if self._indexer.starved and self.encoder.ready:
-                self._indexer.wake()
-            if for_model or self._indexer.index.shared:
-                self._indexer.worker.drain()
-        self._teacher.wake()
-        self._teacher.worker.drain()
-
-    def close(self, *, learn: bool = True) -> None:
-        """Without `learn`, as when the process exits, only the writes are waited for."""
-        with self._closing:
-            if self.closed:
-                return
-            if learn and self.shared and self._replica.started:
-                self.flush(for_model=False)
-            self._writer.worker.drain(None if learn else _SECONDS_TO_STOP)
-            self.closed = True
-            workers: list[Worker[Any]] = [self._writer.worker, self._teacher.worker]
-            workers += [self._follower, self._chores]
-            workers += [self._indexer.worker] if self._indexer else []
-            for worker in workers:
-                worker.stop()
-            for worker in workers:
-                worker.join(_SECONDS_TO_STOP)
-            self._replica.close()
-            self._leave_store()
+    def close(self, *, learn_for: float | None = None) -> None:
+        """Write what is pending, and stop. Learning gets `learn_for` seconds, or all it needs."""
+        self.closed = True
+        self._background.close(learn_for)
 
     def abandon(self) -> None:
-        """Close a cache that nobody holds any more."""
-        if self.closed:
-            return
+        """Close a cache that nobody holds any more, or that is open when the process exits."""
         if not threading.main_thread().is_alive():
-            self.close(learn=False)
-            return
-        # The garbage collector may call this from a worker, or with one of our locks held.
-        threading.Thread(target=self.close, kwargs={"learn": False}, daemon=False).start()
+            self.close(learn_for=0)
+        elif not self.closed:
+            # The garbage collector may call this from a worker, or with one of our locks held.
+            threading.Thread(target=self.close, kwargs={"learn_for": 0}, daemon=False).start()
 
-    def _leave_store(self) -> None:
-        self._tier.report(self._counters)
-        last_steps = [self._counters.send]
-        last_steps += [self._leases.release] if self._leases else []
-        last_steps += [self._indexer.close] if self._indexer else []
-        for step in [*last_steps, self._store.close]:
-            try:
-                step()
-            except (StoreError, OSError) as error:
-                self._counters.failed(error)
+
+def _open(settings: Settings) -> Store:
+    given: Any = settings.store
+    if isinstance(given, str):
+        return open_store(given, max_bytes=int(settings.max_bytes), clock=settings.clock)
+    if not hasattr(given, "head"):
+        raise SettingError(f"store must be a URL such as 'sqlite:///cache.db', not {given!r}")
+    store: Store = given
+    return store
+
+
+def _fulfilled(miss: Miss, fulfil: Fulfil) -> Steps[Result]:
+    with miss:
+        result: Result = yield from fulfil(miss)
+        return result

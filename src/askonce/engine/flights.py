@@ -1,125 +1,378 @@
-"""Origin calls in progress, so that identical misses can share one."""
+"""Single flight: identical misses share one call to the origin.
 
+In a process, the first caller leads, and holds the `Miss`. The others follow it, and get its answer
+or read its stream. Between processes, the leader takes a lease in the store, and the others poll.
+"""
+
+import logging
+import os
 import threading
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self, TypeAlias
 
-from askonce.engine import lineage
-from askonce.engine.keeper import Answer
-from askonce.engine.lookup import Gap
-from askonce.engine.request import Address
-from askonce.engine.tier import MemoryTier
-from askonce.runtime.steps import signal
-from askonce.stores.base import Entry
+from askonce import values
+from askonce.engine.coherence import LogFollower
+from askonce.engine.counters import Counters
+from askonce.engine.reading import Lookup, LookupMiss, describing
+from askonce.engine.request import Address, Lineage, Request, Usage, current_lineage, pass_on
+from askonce.engine.writing import Answer, Writer
+from askonce.errors import StoreError, UnsupportedValueError
+from askonce.kinds import Tier
+from askonce.result import Result
+from askonce.runtime.broadcast import Broadcast, Subscription
+from askonce.runtime.steps import BlocksThread, Condition, Origin, Sleep, Steps, Wait, blocking
+from askonce.stores.base import Entry, Leases
+
+logger = logging.getLogger("askonce")
+
+# Asks the origin and settles the miss.
+Fulfil: TypeAlias = Callable[["Miss"], Steps[Any]]
+
+_LEASE_SECONDS = 2.0
+_LEASE_POLL_SECONDS = 0.02
+# Others stop waiting for a lease's holder that is alive but stuck.
+_LONGEST_WAIT = 120.0
 
 
-class Landing(NamedTuple):
-    """How a flight ended. With neither answer nor error, its followers start again."""
+def computing(function: Callable[[], object]) -> Fulfil:
+    """Make a function of the user's the origin of a miss."""
 
-    answer: Answer | None = None
-    entry: Entry | None = None
-    error: Exception | None = None
-    private: bool = False  # its answer may not be shared, and neither will the next one
+    def fulfil(miss: "Miss") -> Steps[Result]:
+        with miss.lineage.collecting():
+            value = yield Origin(function)
+        return (yield from miss.settle(value))
 
-
-class Live(Protocol):
-    """A stream that later callers can read while it runs."""
-
-    given_up: bool  # by one of its readers
+    return fulfil
 
 
-class Flight:
-    def __init__(self, gap: Gap, live: Live | None, generation: int) -> None:
-        self.address = gap.request.address
-        self.generation = generation
-        self.position = gap.site.view.position if gap.site else None
-        self.live = live
-        self.lineage = lineage.Lineage()
-        self.thread = threading.get_ident()
-        self.opened = signal()  # True once the origin is really being called
-        self.landed = signal()
-        self.followers = 0
-        self.riders = 0
-        self.superseded = False
-        self.given_up = False
+class Miss:
+    """One call to the origin. Its leader must end it with `settle`, `fail` or `abandon`.
+
+    As a context manager, it makes sure of that.
+    """
+
+    def __init__(self, flights: "SingleFlight", lookup: LookupMiss) -> None:
+        self.request = lookup.request
+        self.cause = lookup.cause
+        self.bypassed = lookup.admission is None
+        self.lineage = Lineage()
+        self._flights = flights
+        self._lookup = lookup
+        self._began: float | None = None  # when the origin was called
+        self._lease: bytes | None = None
+        # What decides who may follow.
+        self._position = lookup.location.view.position if lookup.location else None
+        self._generation = flights.follower.generation
+        self._thread = threading.get_ident()
+        self._superseded = self._given_up = False
+        # What the followers wait for.
+        self._changed = Condition()
+        self._stream: Broadcast | None = None
+        self._ended = False
+        self._answer: Answer | None = None
+        self._entry: Entry | None = None
+        self._error: Exception | None = None
+        self._followers = self._subscribers = 0
         self._cancel: Callable[[], object] | None = None
+
+    def settle(
+        self,
+        value: object,
+        *,
+        keep: bool = True,
+        tags: Iterable[str] = (),
+        usage: Usage | None = None,
+        exact_only: bool = False,
+    ) -> Steps[Result]:
+        """Take the origin's complete answer. `keep=False` hands it to followers without storing."""
+        data = None
+        with suppress(UnsupportedValueError):
+            data = None if self.bypassed else values.encode(value)
+        seconds = time.perf_counter() - (self._began or time.perf_counter())
+        self.lineage.tags.update(tags)
+        answer = Answer(value, data, self.lineage, seconds, usage or Usage(), exact_only, keep)
+        return self._flights.settle(self, answer)
+
+    def fail(self, error: Exception) -> None:
+        """End the call, and give each follower this error."""
+        self._flights.end(self, error)
+
+    def abandon(self) -> None:
+        """End the call, and let a follower take over. Does nothing to a miss that has ended."""
+        self._flights.end(self)
 
     def when_deserted(self, cancel: Callable[[], object]) -> None:
         """The leader has gone: cancel the call as soon as nobody follows it."""
-        self._cancel, self.given_up = cancel, True
-        if not self.followers:
+        self._cancel, self._given_up = cancel, True
+        if not self._followers:
             cancel()
 
-    def leave(self) -> None:
-        self.followers -= 1
-        if self._cancel and not self.followers and not self.landed.done():
-            self._cancel()
+    def __enter__(self) -> Self:
+        return self
 
-    def admits(self, gap: Gap, blocks_thread: bool, generation: int) -> bool:
-        """Not after an invalidation, which might concern us, and never into a deadlock.
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self._flights.end(self, error if isinstance(error, Exception) else None)
 
-        A call that a caller gave up on may hang, so a retry makes a new one.
-        """
-        if self.superseded or self.given_up or (self.live and self.live.given_up):
+    def _admits(self, other: "Miss", blocks_thread: bool) -> bool:
+        """Whether another miss of the same request may follow this one."""
+        if self._superseded or other.request.fresh:
             return False
-        if lineage.is_within(self.lineage):
+        # A call that a caller gave up on may hang, so a retry makes a new one.
+        if self._given_up or (self._stream and self._stream.given_up):
             return False
-        if blocks_thread and self.thread == threading.get_ident():
+        if self._stream and other._stream and self._stream.loop is not other._stream.loop:
             return False
-        if gap.site is None or self.position is None:
-            return gap.site is None and self.position is None and generation == self.generation
-        view = gap.site.view
-        return view.position.epoch == self.position.epoch and view.last_mark <= self.position.number
+        if self.lineage.is_running_here() or (blocks_thread and self._thread == other._thread):
+            return False  # it would wait for itself
+        # An invalidation since this call began might concern it.
+        if (location := other._lookup.location) is None or self._position is None:
+            return other._position == self._position and other._generation == self._generation
+        epoch, number = self._position
+        return location.view.position.epoch == epoch and location.view.last_mark <= number
 
 
-class Flights:
-    def __init__(self, tier: MemoryTier) -> None:
-        self._tier = tier
+class SingleFlight:
+    """The origin calls in progress in this process, and their leases."""
+
+    def __init__(
+        self,
+        leases: Leases | None,
+        follower: LogFollower,
+        lookup: Lookup,
+        writer: Writer,
+        counters: Counters,
+    ) -> None:
+        self.follower = follower
+        self.leases = HeldLeases(leases) if leases else None
+        self._lookup = lookup
+        self._writer = writer
+        self._counters = counters
         self._lock = threading.Lock()
-        self._flights: dict[Address, list[Flight]] = {}
+        self._calls: dict[Address, list[Miss]] = {}  # oldest first
 
-    def join(self, gap: Gap, live: Live | None, blocks_thread: bool) -> tuple[Flight, bool]:
-        """The flight for this request, and whether the caller leads it."""
-        generation = self._tier.generation
+    def followers(self) -> int:
         with self._lock:
-            flights = self._flights.setdefault(gap.request.address, [])
-            if (
-                flights
-                and not gap.request.fresh
-                and flights[-1].admits(gap, blocks_thread, generation)
-            ):
-                flights[-1].followers += 1
-                flights[-1].lineage.tags.update(gap.request.tags)
-                return flights[-1], False
-            flights.append(Flight(gap, live, generation))
-            return flights[-1], True
+            return sum(call._followers for calls in self._calls.values() for call in calls)
 
-    def supersede(self, address: Address) -> None:
-        """A newer value is coming, which older calls must not overwrite when they land."""
+    def alone(self, lookup: LookupMiss) -> Miss:
+        """Start a call that nobody waits for."""
+        return self._open(Miss(self, lookup))
+
+    def join(
+        self, lookup: LookupMiss, stream: Broadcast | None, *, lease: bool, wait: bool = True
+    ) -> Steps[Result | Miss | Subscription | None]:
+        """Lead the call for this miss, or follow the one in progress.
+
+        Returns the `Miss` to its leader. A follower gets the answer, or a subscription if both it
+        and the leader gave a stream. None means that the caller must look up again: the leader
+        left no answer, or there is a leader and `wait` is False.
+        """
+        if not (lookup.admission and lookup.request.store):
+            return self.alone(lookup)
+        miss = Miss(self, lookup)
+        miss._stream, blocks_thread = stream, (yield BlocksThread())
         with self._lock:
-            self._supersede(self._flights.get(address, []))
+            calls = self._calls.setdefault(miss.request.address, [])
+            leader = calls[-1] if calls and calls[-1]._admits(miss, blocks_thread) else None
+            if leader is None:
+                calls.append(miss)
+            elif wait:
+                leader._followers += 1
+                leader.lineage.tags.update(miss.request.tags)
+        if leader is None:
+            return (yield from self._lead(miss, lease))
+        return (yield from self._follow(leader, miss)) if wait else None
 
-    def claim(self, flight: Flight) -> bool:
-        """Whether its answer may be stored. If so, those of earlier calls may not any more."""
+    def put(self, request: Request, answer: Answer) -> Steps[Result]:
+        """Store a given answer, which the calls in progress must not overwrite when they end."""
         with self._lock:
-            flights = self._flights.get(flight.address, [])
-            if flight in flights and not flight.superseded:
-                self._supersede(flights[: flights.index(flight)])
-            return not flight.superseded
+            for call in self._calls.get(request.address, ()):
+                call._superseded = True
+        miss = Miss(self, (yield from blocking(self._lookup.prepare, request)))
+        return (yield from self.settle(miss, answer))
 
-    @staticmethod
-    def _supersede(flights: list[Flight]) -> None:
-        for flight in flights:
-            flight.superseded = True
-
-    def land(self, flight: Flight, landing: Landing) -> None:
-        with self._lock:
-            flights = self._flights.get(flight.address, [])
-            if flight not in flights:
+    def refresh(self, request: Request, old: Entry, fulfil: Fulfil) -> Steps[None]:
+        """Compute a hot entry again, unless another process is doing that or has done it."""
+        current_lineage.set(None)
+        request = replace(request, tags=(*request.tags, *old.tags), max_age=None)
+        try:
+            lookup = yield from blocking(self._lookup.prepare, request)
+            if not (lookup.admission and lookup.location):
                 return
-            flights.remove(flight)
-            if not flights:
-                del self._flights[flight.address]
-        if not flight.opened.done():
-            flight.opened.set_result(False)
-        flight.landed.set_result(landing)
+            with Miss(self, lookup) as miss:
+                with self._lock:
+                    self._calls.setdefault(request.address, []).append(miss)
+                if (yield from blocking(self._may_refresh, miss, old)):
+                    yield from fulfil(self._open(miss, counted=False))
+                    self._counters.add("refreshed")
+        except Exception as error:
+            self._counters.add("errors.refresh")
+            logger.warning("A hot entry could not be refreshed: %s", type(error).__name__)
+
+    def settle(self, miss: Miss, answer: Answer) -> Steps[Result]:
+        """Store a call's answer, and hand it to the followers and the enclosing computation."""
+        answer.claim = partial(self._claim, miss)
+        if self.leases and miss._lease:  # others must find the entry once the lease is free
+            answer.when_written = partial(self.leases.let_go, miss._lease)
+        entry = yield from self._writer.store(miss._lookup, answer)
+        if not miss._ended:
+            miss._answer, miss._entry = answer, entry
+            self.end(miss)
+        if entry and miss._subscribers:
+            self._counters.saved(entry, miss._subscribers)
+        if parent := answer.lineage.parent:
+            parent.inherit(answer.lineage.tags, answer.lineage.expires, answer.lineage.storable)
+        return miss._lookup.result(answer.value, entry)
+
+    def end(self, miss: Miss, error: Exception | None = None) -> None:
+        with self._lock:
+            if miss._ended:
+                return
+            miss._error, miss._ended = error, True
+            if miss in (calls := self._calls.get(miss.request.address, [])):
+                calls.remove(miss)
+                if not calls:
+                    del self._calls[miss.request.address]
+        miss._changed.notify()
+        if self.leases and miss._lease and miss._entry is None:
+            self.leases.let_go(miss._lease)
+
+    def _claim(self, miss: Miss) -> bool:
+        """Whether a call's answer may be stored. If so, those of earlier calls may not any more."""
+        with self._lock:
+            calls = self._calls.get(miss.request.address, [])
+            if miss in calls and not miss._superseded:
+                for earlier in calls[: calls.index(miss)]:
+                    earlier._superseded = True
+            return not miss._superseded
+
+    def _open(self, miss: Miss, counted: bool = True) -> Miss:
+        """Note that the origin is being called now."""
+        if counted:
+            self._counters.miss(miss.cause)
+        miss._began = time.perf_counter()
+        miss._changed.notify()
+        return miss
+
+    def _lead(self, miss: Miss, lease: bool) -> Steps[Result | Miss]:
+        try:
+            # The previous call may have ended between our search and our joining.
+            hit = self._lookup.from_memory(miss.request)
+            if not hit and lease and self.leases and not miss.request.fresh:
+                hit = yield from self._await_lease(miss)
+        except BaseException:
+            miss.abandon()
+            raise
+        if hit:
+            miss.abandon()
+        return hit or self._open(miss)
+
+    def _await_lease(self, miss: Miss) -> Steps[Result | None]:
+        """Wait until we hold the lease, or its holder's answer is in the store."""
+
+        def attempt() -> Result | None:
+            self._take_lease(miss)
+            # Read after taking, since a holder frees its lease only after writing.
+            return self._lookup.exact([miss._lookup])[0]
+
+        deadline = time.monotonic() + _LONGEST_WAIT
+        while miss._lookup.location and time.monotonic() < deadline:
+            if (hit := (yield from blocking(attempt))) or miss._lease:
+                return hit
+            yield Sleep(_LEASE_POLL_SECONDS if miss._lookup.location else 0)
+        return None
+
+    def _take_lease(self, miss: Miss) -> None:
+        if not (self.leases and (location := miss._lookup.location)):
+            return
+        try:
+            miss._lease = location.key if self.leases.take(location.key) else None
+        except StoreError as error:
+            self._counters.failed(error)
+            miss._lookup.location = None
+        if miss._ended and miss._lease:  # the caller was cancelled meanwhile
+            self.leases.let_go(miss._lease)
+
+    def _may_refresh(self, miss: Miss, old: Entry) -> bool:
+        self._take_lease(miss)
+        return bool(miss._lease or not self.leases) and self._lookup.is_newest(old)
+
+    def _follow(self, leader: Miss, miss: Miss) -> Steps[Result | Miss | Subscription | None]:
+        stream = leader._stream if miss._stream else None
+        try:
+            yield Wait(leader._changed, lambda: leader._ended or (stream and leader._began))
+            if stream and not leader._ended:
+                return self._subscribe(leader, stream)
+        except BaseException:
+            leader._given_up = True
+            raise
+        finally:
+            with self._lock:
+                leader._followers -= 1
+            if leader._cancel and not (leader._followers or leader._ended):
+                leader._cancel()
+        if leader._error:
+            self._counters.miss(miss.cause)
+            raise leader._error
+        if leader._answer is None:
+            return None
+        if not leader._answer.shareable:  # nor will the next be, so the followers ask together
+            return self._open(miss)
+        return self._share(leader._answer, leader._entry, miss)
+
+    def _subscribe(self, leader: Miss, stream: Broadcast) -> Subscription | None:
+        if subscription := stream.subscribe():
+            leader._subscribers += 1
+            self._counters.collapsed(None)
+            pass_on(storable=False)  # its terms are known only at its end
+        return subscription
+
+    def _share(self, answer: Answer, entry: Entry | None, miss: Miss) -> Result:
+        self._counters.collapsed(entry)
+        # With the store away, the answer may predate an invalidation that we could not see.
+        storable = answer.lineage.storable and miss._position is not None
+        pass_on(answer.lineage.tags, answer.lineage.expires, storable)
+        value = answer.value if answer.data is None else values.decode(answer.data)
+        why = "The same question was being answered for another caller."
+        result = Result(True, value, Tier.EXACT, why, None, miss.request.question, 1.0)
+        return describing(result, entry)
+
+
+class HeldLeases:
+    """The leases that this process holds. `maintain` renews and frees them in batches."""
+
+    def __init__(self, leases: Leases) -> None:
+        self._leases = leases
+        self._holder = os.urandom(16)
+        self._held: dict[bytes, float] = {}  # when each was taken
+        self._finished: set[bytes] = set()
+        self._renewed = 0.0
+
+    def take(self, key: bytes) -> bool:
+        self._finished.discard(key)
+        taken = self._leases.take(key, self._holder, _LEASE_SECONDS)
+        if taken:
+            self._held[key] = time.monotonic()
+        return taken
+
+    def let_go(self, key: bytes) -> None:
+        """Mark a lease to be freed. It does no I/O."""
+        if self._held.pop(key, None) is not None:
+            self._finished.add(key)
+
+    def maintain(self) -> None:
+        now, held = time.monotonic(), self._held.copy()
+        for key, taken in held.items():
+            if now - taken > _LONGEST_WAIT:
+                self.let_go(key)
+        if finished := self._finished.copy():
+            self._finished -= finished
+            self._leases.renew([key for key in finished if key not in self._held], self._holder, 0)
+        if now - self._renewed > _LEASE_SECONDS / 4:
+            self._renewed = now
+            if due := [key for key in held if now - self._held.get(key, now) > _LEASE_SECONDS / 8]:
+                self._leases.renew(due, self._holder, _LEASE_SECONDS)

@@ -12,21 +12,29 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from askonce.encoders.base import Vector
+from askonce.engine.coherence import LiveEntries
 from askonce.engine.counters import Counters
-from askonce.errors import EncoderError
+from askonce.errors import EncoderError, SettingError
+from askonce.indexes import open_index
 from askonce.indexes.base import Index, Point, pack
 from askonce.indexes.local import LocalIndex
+from askonce.kinds import Cause
+from askonce.lang.reading import warm_up
+from askonce.match.decision import Ask
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.runtime.worker import Stopped, Worker
+from askonce.settings import Settings
 from askonce.stores.base import (
     EVERYTHING,
     Change,
     ChangeLog,
+    Changes,
     Entry,
     Position,
     Removed,
@@ -47,11 +55,29 @@ def _partition(space: str, scope: bytes) -> bytes:
     return hashlib.sha256(scope + space.encode()).digest()[:16]
 
 
+def choose_index(settings: Settings, store: Store) -> Index | None:
+    """Open the index that the settings name. None means that there is no semantic tier."""
+    given: Any = settings.index
+    if not settings.semantic:
+        return None
+    if given is None:
+        return None if store.log is None else LocalIndex()
+    index: Index = open_index(given) if isinstance(given, str) else given
+    if not hasattr(index, "shared"):
+        raise SettingError(f"index must be a URL or an Index, not {type(given).__name__}")
+    if store.log is None and not index.shared:
+        raise SettingError("this store has no change log, so it needs a server-side index")
+    return index
+
+
 class Indexer:
+    """Finds the entries nearest to a question, and feeds the index in the background."""
+
     def __init__(
         self,
         store: Store,
         index: Index,
+        entries: LiveEntries,
         reader: Reader,
         matcher: Matcher,
         counters: Counters,
@@ -60,6 +86,8 @@ class Indexer:
         self.index = index
         self.starved = False  # entries are waiting for the encoder
         self._store = store
+        self._entries = entries
+        self._counters = counters
         self._log = None if index.shared else store.log
         self._reader = reader
         self._matcher = matcher
@@ -74,24 +102,75 @@ class Indexer:
 
     @property
     def space(self) -> str:
+        """Names the kind of vector in use, so that those of another kind are never compared."""
         named = f"{self._matcher.space}\n{self._reader.normalizer.identity}"
         return _partition(named, b"").hex()[:16]
 
-    def holds(self, scope: bytes) -> bool:
-        return self.index.holds(_partition(self.space, scope))
+    def obstacle(self, ask: Ask) -> tuple[Cause, str] | None:
+        """Why a semantic search could find nothing, if that is known without encoding."""
+        encoder, pending = self._reader.encoder, self._entries.newest_pending(ask.scope)
+        if not encoder.ready:
+            encoder.start()
+            if pending or self.starved or self.index.shared:
+                state = "could not be loaded" if encoder.failed else "is still loading"
+                return Cause.ENCODER_UNAVAILABLE, f"The encoder {state}."
+        elif pending or self.index.holds(_partition(self.space, ask.scope)):
+            if encoder.fits(ask.question.text):
+                return None
+            return Cause.EXACT_ONLY, "The text is longer than the encoder reads."
+        return Cause.NEW, "Nothing like it is cached in this scope."
 
-    def search(self, scope: bytes, vector: Vector, count: int) -> list[tuple[bytes, float]]:
-        return self.index.search(_partition(self.space, scope), vector, count)
+    def nearest(self, ask: Ask, count: int, floor: float, but: bytes) -> list[tuple[Entry, float]]:
+        """The scope's closest live entries, pending ones too, each with its cosine."""
+        vector, partition = self._matcher.locate(ask.question), _partition(self.space, ask.scope)
+        pending = self._entries.newest_pending(ask.scope)
+        scores = dict(self.index.search(partition, vector, count + 1))
+        for entry in pending:
+            if entry.key not in scores and self._reader.encoder.fits(entry.question):
+                located = self._matcher.locate(self._reader.question(entry.question))
+                scores[entry.key] = float(located @ vector)
+        keys = [key for key, score in scores.items() if score >= floor and key != but]
+        keys = sorted(keys, key=scores.__getitem__, reverse=True)[:count]
+        found = self._entries.get(keys)
+        if gone := [key for key, entry in zip(keys, found, strict=True) if entry is None]:
+            self.index.remove(partition, gone)
+        return [(entry, scores[entry.key]) for entry in found if entry]
 
-    def remove(self, scope: bytes, keys: Sequence[bytes]) -> None:
-        self.index.remove(_partition(self.space, scope), keys)
+    def with_vectors(self, entries: list[Entry]) -> list[Entry]:
+        """Add vectors to new entries. If the encoder is not there, they are encoded later."""
+        texts = [entry.question for entry in entries if entry.alias is not None]
+        if not (texts and self._reader.encoder.ready):
+            return entries
+        try:
+            vectors, space = dict(zip(texts, self._vectors_for(texts), strict=True)), self.space
+        except EncoderError as error:
+            self._counters.failed(error)
+            return entries
+        return [
+            replace(entry, space=space, vector=vectors[entry.question]) if entry.alias else entry
+            for entry in entries
+        ]
+
+    def load_model(self) -> None:
+        """Wait for the encoder and the dictionaries."""
+        self._reader.encoder.start()
+        warm_up()
+        if self._reader.encoder.wait() and self.starved:
+            self.wake()
+
+    def restarted(self, new_epoch: bool) -> None:
+        self.wake()
+
+    def changed(self, changes: Changes) -> None:
+        if changes.changes:
+            self.wake()
 
     def wake(self) -> None:
         if self._log is not None:
             self.worker.offer([])
 
     def wrote(self, entries: Sequence[Entry]) -> None:
-        """Also waits a little, which keeps a bulk load from outrunning the index."""
+        """Index new entries. It waits a little, so that a bulk load can't outrun the index."""
         if self.index.shared:
             self.worker.offer([entry.written() for entry in entries], len(entries))
         if self._reader.encoder.ready and not (self._log and self._loading):
@@ -138,7 +217,7 @@ class Indexer:
         if self._reader.encoder.ready:
             for change in latest.values():
                 if isinstance(change, Removed):
-                    self.remove(change.scope, [change.key])
+                    self.index.remove(_partition(self.space, change.scope), [change.key])
         self._add(change for change in latest.values() if isinstance(change, Written))
 
     def _add(self, written: Iterable[Written]) -> None:
@@ -169,11 +248,11 @@ class Indexer:
 
     def _encode(self, keys: list[bytes]) -> dict[bytes, bytes]:
         entries = [entry for entry in self._store.get(keys) if entry] if keys else []
-        vectors = self.vectors_for([entry.question for entry in entries])
+        vectors = self._vectors_for([entry.question for entry in entries])
         return {entry.key: vector for entry, vector in zip(entries, vectors, strict=True)}
 
-    def vectors_for(self, texts: Sequence[str]) -> list[bytes]:
-        """Empty for a text that the encoder would not read to its end."""
+    def _vectors_for(self, texts: Sequence[str]) -> list[bytes]:
+        """Packed vectors. Empty for a text that the encoder would not read to its end."""
         encoder = self._reader.encoder
         questions = {text: self._reader.question(text) for text in texts if encoder.fits(text)}
         if not encoder.has_fingerprint or self._matcher.threshold is not None:

@@ -9,9 +9,12 @@ These derivations are part of the storage format.
 """
 
 import struct
+from collections.abc import Callable
 from functools import lru_cache
 from hashlib import blake2b, sha256
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from askonce import values
 from askonce.engine.request import Token
@@ -21,7 +24,9 @@ _ROUNDS = (0, 1, 2, 3)
 _halves = struct.Struct(">QQ")
 
 
-class Place(NamedTuple):
+class ScopeKeys(NamedTuple):
+    """The hashes of one scope."""
+
     scope: bytes
     realm: bytes  # the scope without its version
     pool: bytes
@@ -29,14 +34,16 @@ class Place(NamedTuple):
 
 
 class Keys:
+    """Derives the names of one store."""
+
     def __init__(self, salt: bytes, secret: str, normalizer: str) -> None:
         self.salt = salt
         self._secret = sha256(secret.encode()).digest()
         self._normalizer = sha256(normalizer.encode()).digest()
         self._mixer = blake2b(key=sha256(salt).digest(), digest_size=8)
-        self.place = lru_cache(4096)(self._place)
+        self.of_scope = lru_cache(4096)(self._of_scope)
 
-    def _place(self, scope: Token, version: str, pool: Token) -> Place:
+    def _of_scope(self, scope: Token, version: str, pool: Token) -> ScopeKeys:
         def digest(*parts: object) -> bytes:
             return _digest(self._secret, values.encode(list(parts)))
 
@@ -44,16 +51,18 @@ class Keys:
         sealed = self.seal(versioned)
         realm = self.seal(digest("scope", scope, "")) if version else sealed
         shared = realm if pool is None else self.seal(digest("pool", pool))
-        return Place(sealed, realm, shared, versioned)
+        return ScopeKeys(sealed, realm, shared, versioned)
 
     def key(self, digest: bytes, text: str) -> bytes:
+        """Names an entry: the text as typed, in the scope that has this `digest`."""
         return self.seal(_digest(digest, text.encode()))
 
     def alias(self, scope: bytes, wording: bytes) -> bytes:
-        """`wording` is the `wording_id` of a normal form."""
+        """Names a normal form, given by its `wording_id`, in a scope."""
         return _digest(scope + self._normalizer, wording)
 
     def wording(self, text: str) -> bytes:
+        """Names a question in every scope."""
         return self.key(self._secret, text)
 
     def seal(self, digest: bytes) -> bytes:
@@ -69,6 +78,12 @@ class Keys:
             mixer.update(_halves.pack(label, right))
             left, right = right, left ^ int.from_bytes(mixer.digest())
         return _halves.pack(right, left)
+
+
+def renamed(entry: Entry, rename: Callable[[bytes], bytes]) -> Entry:
+    """The entry with each of its sealed names put through `seal` or `unseal`."""
+    names = {field: getattr(entry, field) for field in ("key", "scope", "realm", "pool", "wording")}
+    return replace(entry, **{field: rename(name) for field, name in names.items() if name})
 
 
 def has_own_key(entry: Entry) -> bool:

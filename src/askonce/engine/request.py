@@ -1,7 +1,10 @@
-"""One request to the cache, whichever way it came in."""
+"""A request to the cache, whichever way it came in, and what its answer inherits."""
 
 import hashlib
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -18,9 +21,11 @@ Token: TypeAlias = str | bytes | None
 Address: TypeAlias = tuple[str, Token, str]
 
 _LONGEST_TOKEN = 200
+_UNPACED = nullcontext()
 
 
 def token(scope: object) -> Token:
+    """Turn a scope of any shape into its short, hashable form."""
     if scope is None or (type(scope) is str and len(scope) <= _LONGEST_TOKEN):
         return scope
     try:
@@ -33,7 +38,7 @@ def token(scope: object) -> Token:
 
 @dataclass(slots=True)
 class Request:
-    """`ttl` and `tags` have been through `checked_ttl` and `checked_tags`."""
+    """A question, its scope and its options. `BaseCache.request` makes and checks one."""
 
     question: str
     scope: Token = None
@@ -52,6 +57,8 @@ class Request:
     history: tuple[str, ...] = ()  # the user's earlier turns
     material: tuple[str, ...] = ()  # documents or tool results sent along with the question
     gist: Callable[[Any], "Gist"] = values.as_text  # what of a value the judge compares
+    # Entered around a semantic search that keeps the interpreter busy, so the caller can delay it.
+    pacer: AbstractContextManager[object] = _UNPACED
 
     @property
     def address(self) -> Address:
@@ -64,3 +71,50 @@ class Usage(NamedTuple):
     model: str = ""
     input_tokens: int = 0
     output_tokens: int = 0
+
+
+class Lineage:
+    """What a computation inherits from the cached results that it uses.
+
+    An answer built on a cached retrieval takes on its tags and its expiry, and may not be stored
+    if the retrieval could not.
+    """
+
+    def __init__(self, members: Collection["Lineage"] = ()) -> None:
+        self.parent = current_lineage.get()
+        self.members = members  # of a batch that is computed in one call
+        self.tags: set[str] = set()
+        self.expires = math.inf
+        self.storable = True
+
+    def inherit(self, tags: Iterable[str], expires: float, storable: bool = True) -> None:
+        self.tags.update(tags)
+        if expires < self.expires:
+            self.expires = expires
+        if not storable:
+            self.storable = False
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Inherit from every cached result used inside this block, in this thread or task."""
+        previous = current_lineage.set(self)
+        try:
+            yield
+        finally:
+            current_lineage.reset(previous)
+
+    def is_running_here(self) -> bool:
+        """Whether the calling code is a part of this computation."""
+        ancestor = current_lineage.get()
+        while ancestor is not None and ancestor is not self and self not in ancestor.members:
+            ancestor = ancestor.parent
+        return ancestor is not None
+
+
+current_lineage: ContextVar[Lineage | None] = ContextVar("askonce_lineage", default=None)
+
+
+def pass_on(tags: Iterable[str] = (), expires: float = math.inf, storable: bool = True) -> None:
+    """Tell the computation in progress, if there is one, about a result that it used."""
+    if (lineage := current_lineage.get()) is not None:
+        lineage.inherit(tags, expires, storable)

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from askonce.engine.miss import Miss, Ride
+from askonce.engine.flights import Miss
 from askonce.kinds import Kind, Tier
 from askonce.result import Result
+from askonce.runtime.broadcast import Subscription
 from askonce.runtime.steps import Steps
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Tracer
 
-Found = TypeVar("Found", bound=Result | Miss | Ride | Sequence[Result | Miss | None])
+Found = TypeVar("Found", bound=Result | Miss | Subscription | Sequence[Result | Miss | None])
 
 
 def spanned(tracer: "Tracer", kind: Kind, lookup: Steps[Found]) -> Steps[Found]:
@@ -28,9 +29,9 @@ def spanned(tracer: "Tracer", kind: Kind, lookup: Steps[Found]) -> Steps[Found]:
 
 
 def _facts(
-    found: Result | Miss | Ride | Sequence[Result | Miss | None],
+    found: Result | Miss | Subscription | Sequence[Result | Miss | None],
 ) -> dict[str, str | float | None]:
-    if isinstance(found, Ride):
+    if isinstance(found, Subscription):
         return {"hit": True, "tier": Tier.EXACT.value}
     if isinstance(found, Sequence):
         return {"batch.size": len(found), "batch.hits": sum(type(x) is Result for x in found)}

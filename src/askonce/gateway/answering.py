@@ -1,50 +1,102 @@
-"""The way of a question through the gateway, the same for each protocol."""
+"""The way of a question through the gateway, the same for each protocol.
+
+A hit is rendered from its entry. A miss becomes an `UpstreamCall`, which publishes the upstream's
+reply to every client that waits for it, and settles the miss.
+"""
 
 import asyncio
 import logging
+from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from askonce.base import BaseCache
-from askonce.engine import Miss, Ride
-from askonce.gateway.asgi import EVENT_STREAM, JSON, Refused, Send, respond, sized, start, write
-from askonce.gateway.broadcast import Broadcast, Head
-from askonce.gateway.call import Call, Failed
+from askonce.engine import Miss
+from askonce.gateway import sse
+from askonce.gateway.asgi import (
+    EVENT_STREAM,
+    JSON,
+    LARGEST_BODY,
+    Headers,
+    Refused,
+    Reply,
+    Send,
+    respond,
+    sized,
+    start,
+    write,
+)
+from askonce.gateway.documents import Json, decode_object
+from askonce.gateway.errors import error_reply
 from askonce.gateway.headers import ENTRY, for_follower, forwarded, served
-from askonce.gateway.planning import Plan
-from askonce.gateway.protocols.base import MISSHAPEN, Uncacheable, may_echo
+from askonce.gateway.planning import Incoming, Plan
+from askonce.gateway.protocols.base import MISSHAPEN, Assembler, Uncacheable, may_echo
+from askonce.gateway.protocols.messages import Messages
 from askonce.gateway.ready import ReadyReplies
-from askonce.gateway.upstream import Upstream
+from askonce.gateway.upstream import Body, Upstream, read_up_to
 from askonce.kinds import Cause, Tier
+from askonce.replies import read_reply
 from askonce.result import Result
-from askonce.runtime.steps import Origin, Steps, arun
+from askonce.runtime.broadcast import Broadcast, Subscription
+from askonce.runtime.steps import Origin, Steps, arun, start_task
 
 logger = logging.getLogger("askonce.gateway")
 
+# Clients hang up at the terminator. Reading on to the end lets the connection be used again.
+_SECONDS_TO_FINISH = 1.0
+
+
+class Head(NamedTuple):
+    """The first chunk of a call's broadcast. Each later one is a list of the body's parts."""
+
+    status: int
+    headers: Headers
+    is_stream: bool = False  # the parts are frames
+    entry_id: str | None = None
+
+
+class UpstreamError(Exception):
+    """The upstream's error reply, on its way to those who waited for the call."""
+
+    def __init__(self, reply: Reply) -> None:
+        self.reply = reply
+
 
 class Answering:
+    """Answers a planned request from the cache or the upstream."""
+
     def __init__(self, cache: BaseCache, upstream: Upstream, ready: ReadyReplies) -> None:
         self._engine = cache.engine
         self._upstream = upstream
         self._ready = ready
-        self._calls: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
 
     async def answer(self, plan: Plan, key: bytes | None, send: Send) -> None:
-        """`key` names the request among the ready replies."""
-        broadcast = Broadcast()
+        """Send the reply. `key` names the request among the ready replies."""
+        own = Broadcast(asyncio.get_running_loop())
+        plan.request.pacer = self._ready.pacer
         steps = self._engine.begin(
             plan.request,
-            live=broadcast if plan.wishes.stream else None,
-            refresh=partial(self._refresh, plan),
+            stream=own if plan.wishes.stream else None,
+            refresh=partial(ask_upstream, self._upstream, plan),
         )
         try:
             found = await arun(steps)
-        except Failed as failure:
+        except UpstreamError as failure:
             status, headers, body = failure.reply
             note = forwarded(Cause.NEW, status, "collapsed")
             return await respond(send, status, [*for_follower(headers), note], body)
         if isinstance(found, Result):
-            return await self._serve(plan, key, found, send)
-        return await self._forward(plan, found, broadcast, send)
+            await self._serve(plan, key, found, send)
+        elif isinstance(found, Subscription):
+            await _relay(found, plan, None, send)
+        elif found.bypassed or not plan.request.store:
+            with found:
+                incoming = plan.incoming
+                await self._upstream.relay("POST", incoming, incoming.body, send, found.cause)
+        else:
+            UpstreamCall(self._upstream, plan, found, own).start()
+            await _relay(Subscription(own), plan, found.cause, send)
+        return None
 
     async def _serve(self, plan: Plan, key: bytes | None, result: Result, send: Send) -> None:
         value, wishes = result.value, plan.wishes
@@ -59,42 +111,163 @@ class Answering:
             self._ready.keep(key, plan.request.address, result, kind, body)
         await respond(send, 200, [kind, *served(result)], body)
 
-    async def _forward(self, plan: Plan, found: Miss | Ride, own: Broadcast, send: Send) -> None:
-        if isinstance(found, Ride):
-            assert isinstance(found.live, Broadcast)
-            await _play(found.live, plan, None, send)
-        elif found.bypassed or not plan.request.store:
-            with found:
-                incoming = plan.incoming
-                await self._upstream.relay("POST", incoming, incoming.body, send, found.cause)
-        else:
-            task = Call(self._upstream, plan, found, own).start()
-            self._calls.add(task)
-            task.add_done_callback(self._calls.discard)
-            await _play(own, plan, found.cause, send)
 
-    def _refresh(self, plan: Plan, miss: Miss) -> Steps[None]:
-        yield Origin(Call(self._upstream, plan, miss, Broadcast()).run)
-
-
-async def _play(broadcast: Broadcast, plan: Plan, cause: Cause | None, send: Send) -> None:
-    """A caller with no cause of its own follows another's miss."""
-    with broadcast.listening() as listener:
-        head = await broadcast.opening(listener)
-        if head is None:
-            raise Refused(502, "The call to the upstream was given up.")
+async def _relay(chunks: Subscription, plan: Plan, cause: Cause | None, send: Send) -> None:
+    """Send a call's reply to one client. A client with no cause follows another's miss."""
+    with chunks:
+        head: Head = await anext(chunks)
         await start(send, head.status, _headers(head, cause))
         tailor = partial(plan.protocol.tailor, wishes=plan.wishes, following=cause is None)
-        async for parts in broadcast.parts(listener):
-            await write(send, b"".join(map(tailor, parts) if head.is_stream else parts))
-    # An unfinished reply makes the server drop the connection, as the upstream did.
-    if broadcast.complete:
-        await write(send, b"", more=False)
+        # An unfinished reply makes the server drop the connection, as the upstream did.
+        with suppress(Refused):
+            async for parts in chunks:
+                await write(send, b"".join(map(tailor, parts) if head.is_stream else parts))
+            await write(send, b"", more=False)
 
 
-def _headers(head: Head, cause: Cause | None) -> list[tuple[bytes, bytes]]:
+def _headers(head: Head, cause: Cause | None) -> Headers:
     if cause is None:
         return [*for_follower(head.headers), forwarded(Cause.NEW, head.status, "collapsed")]
     if head.entry_id is None:
         return [*head.headers, forwarded(cause, head.status)]
     return [*head.headers, forwarded(cause, head.status, "stored"), (ENTRY, head.entry_id.encode())]
+
+
+def ask_upstream(upstream: Upstream, plan: Plan, miss: Miss) -> Steps[Head | None]:
+    """Settle a miss that no client waits for, as when refreshing or warming."""
+    call = UpstreamCall(upstream, plan, miss, Broadcast())
+    yield Origin(call.run)
+    return call.head
+
+
+class UpstreamCall:
+    """One call to the upstream for a miss: published as it arrives, and stored if it ends well."""
+
+    def __init__(self, upstream: Upstream, plan: Plan, miss: Miss, broadcast: Broadcast) -> None:
+        self.head: Head | None = None
+        self._upstream = upstream
+        self._plan = plan
+        self._miss = miss
+        self._broadcast = broadcast
+        self._assembler: Assembler | None = plan.protocol.assembler()
+        self._answered = False
+        self._size = 0
+
+    def start(self) -> None:
+        """Run for as long as any client reads the reply or waits for the answer."""
+        task = start_task(self.run())
+        task.add_done_callback(lambda _: self._end())  # a task may be cancelled before it runs
+
+        def cancel() -> None:
+            task.get_loop().call_later(_SECONDS_TO_FINISH if self._answered else 0, task.cancel)
+
+        self._broadcast.when_deserted = partial(self._miss.when_deserted, cancel)
+
+    async def run(self) -> None:
+        incoming, protocol = self._plan.incoming, self._plan.protocol
+        try:
+            if not self._plan.wishes.usage:
+                # The entry should serve callers who want the usage, too.
+                body = await sized(len(incoming.body), protocol.asking_for_usage, incoming.body)
+                if await self._ask(incoming._replace(body=body), altered=True):
+                    return
+            await self._ask(incoming, altered=False)
+        except Refused as refusal:
+            if self.head is None:
+                self._fail(error_reply(refusal, isinstance(protocol, Messages)))
+        except Exception as error:  # its message may quote the reply
+            logger.error("The call to the upstream went wrong: %s", type(error).__name__)
+        finally:
+            self._end()
+
+    def _end(self) -> None:
+        self._miss.abandon()
+        given_up = Refused(502, "The call to the upstream was given up.")
+        self._broadcast.end(None if self._answered else given_up)
+
+    async def _ask(self, incoming: Incoming, *, altered: bool) -> bool:
+        """Make the call. False if the upstream refuses our alteration of the request."""
+        async with self._upstream.post(incoming) as (status, headers, body):
+            if status == 200 and b"event-stream" in dict(headers).get(b"content-type", b""):
+                await self._publish_stream(headers, body)
+                return True
+            data, whole = await read_up_to(body, LARGEST_BODY)
+            if not whole:
+                self._open(Head(status, headers))
+                await self._publish_rest(data, body)
+            elif altered and status in (400, 422) and _names_our_option(data):
+                return False
+            elif status != 200:
+                self._fail(Reply(status, headers, data))
+            else:
+                self._publish(Reply(status, headers, data), await self._keep_plain(data))
+        return True
+
+    def _open(self, head: Head) -> None:
+        self.head = head
+        self._broadcast.publish(head)
+
+    def _fail(self, reply: Reply) -> None:
+        self._miss.fail(UpstreamError(reply))
+        self._publish(reply, None)
+
+    def _publish(self, reply: Reply, entry_id: str | None) -> None:
+        length = (b"content-length", b"%d" % len(reply.body))
+        self._open(Head(reply.status, [*reply.headers, length], entry_id=entry_id))
+        self._broadcast.publish([reply.body])
+        self._broadcast.end()
+
+    async def _publish_stream(self, headers: Headers, body: Body) -> None:
+        self._open(Head(200, headers, is_stream=True))
+        framer = sse.Framer()
+        while self._size <= LARGEST_BODY and (chunk := await body.readany()):
+            self._size += len(chunk)
+            if frames := framer.feed(chunk):
+                # Stored before the terminator is sent, so that the caller's next request hits.
+                await self._assemble(frames)
+                self._broadcast.publish(frames)
+        if self._size <= LARGEST_BODY:
+            await self._assemble([bytes(framer.rest)])
+        await self._publish_rest(bytes(framer.rest), body)
+
+    async def _publish_rest(self, data: bytes, body: Body) -> None:
+        """Pass on what can't be stored, without holding it."""
+        self._miss.abandon()
+        self._broadcast.publish([data])
+        while chunk := await body.readany():
+            await self._broadcast.drain()
+            self._broadcast.publish([chunk])
+        self._broadcast.end()
+
+    async def _assemble(self, frames: list[bytes]) -> None:
+        try:
+            for data in filter(None, map(sse.data_of, frames)):
+                if self._assembler and (reply := self._assembler.add(data)):
+                    self._assembler = None
+                    await self._keep(reply)
+                    self._answered = True
+        except MISSHAPEN as error:
+            self._assembler = None
+            logger.debug("A stream is not stored: %s", type(error).__name__)
+
+    async def _keep_plain(self, data: bytes) -> str | None:
+        with suppress(*MISSHAPEN):
+            return await self._keep(await sized(len(data), decode_object, data))
+        return None
+
+    async def _keep(self, reply: Json) -> str | None:
+        """Settle the miss with a whole reply. Returns the entry's id, if it was stored."""
+        protocol, form, said = self._plan.protocol, self._plan.form, read_reply(reply)
+        if said is None:
+            raise ValueError("not a reply")
+        steps = self._miss.settle(
+            protocol.stored(reply),
+            keep=said.ended and said.is_worth_keeping(form),
+            usage=protocol.usage(reply, self._plan.model),
+            exact_only=said.is_exact_only(form, self._plan.request.question),
+        )
+        return (await arun(steps)).entry_id
+
+
+def _names_our_option(error: bytes) -> bool:
+    return b"stream_options" in error or b"include_usage" in error

@@ -1,6 +1,7 @@
 """The way of an embedding request: only what is missing goes upstream, once."""
 
-from contextlib import ExitStack
+from contextlib import suppress
+from functools import partial
 
 from askonce.base import BaseCache
 from askonce.engine import Miss, Usage
@@ -13,44 +14,42 @@ from askonce.gateway.protocols.base import MISSHAPEN, Uncacheable
 from askonce.gateway.upstream import Upstream, read_up_to
 from askonce.kinds import Cause
 from askonce.result import Result
-from askonce.runtime.steps import arun, blocking, run
+from askonce.runtime.steps import Origin, Steps, arun, blocking, run
 
 # The most inputs, with 4,096 numbers each, spelt out.
 _LARGEST_REPLY = 256 * 2**20
 
 
+class _Unread(Exception):
+    """The upstream's reply holds no vectors that we can read, and goes to the client as it is."""
+
+
 class Batch:
+    """One embedding request."""
+
     def __init__(self, cache: BaseCache, upstream: Upstream, plan: BatchPlan) -> None:
-        self._flow = cache.engine
+        self._engine = cache.engine
         self._upstream = upstream
         self._plan = plan
         self._results: dict[str, Result] = {}
         self._usage: Json = {}
         self._last: Reply | None = None  # the upstream's
+        self._passes_through = False  # whether that is the reply to send
 
     async def reply(self) -> Reply:
-        """Inputs that others are embedding are waited for last, with no miss of ours held.
+        """Raises `Uncacheable` if the upstream's reply to some of the inputs can't be read."""
+        requests = self._plan.requests
+        with suppress(_Unread):
+            results = await arun(self._engine.fetch_many([*requests.values()], self._fulfil))
+            self._results = dict(zip(requests, results, strict=True))
+        return self._last if self._last and self._passes_through else await self._assembled()
 
-        Otherwise two batches could wait for each other. Raises `Uncacheable` if the upstream's
-        reply to a part of the inputs can't be taken apart.
-        """
-        pending, waits = list(self._plan.requests.values()), False
-        while pending:
-            with ExitStack() as held:
-                first = [await arun(self._flow.begin(pending[0]))] if waits else []
-                misses = [held.enter_context(found) for found in first if isinstance(found, Miss)]
-                rest = await arun(self._flow.begin_many(pending[len(first) :]))
-                misses += [held.enter_context(found) for found in rest if isinstance(found, Miss)]
-                for request, found in zip(pending, [*first, *rest], strict=True):
-                    if isinstance(found, Result):
-                        self._results[request.question] = found
-                if misses and (untouched := await self._fetch(misses)):
-                    return untouched
-            pending, waits = [r for r in pending if r.question not in self._results], True
-        return await self._assembled()
+    def _fulfil(self, misses: list[Miss]) -> Steps[list[Result]]:
+        results: list[Result] = yield Origin(partial(self._fetch, misses))
+        return results
 
-    async def _fetch(self, misses: list[Miss]) -> Reply | None:
-        """Settles the misses. Returns the upstream's reply if that is the one to send."""
+    async def _fetch(self, misses: list[Miss]) -> list[Result]:
+        """Ask the upstream for the inputs that missed, and settle them."""
         incoming, inputs = self._plan.incoming, self._plan.inputs
         texts = [miss.request.question for miss in misses]
         if not (whole := texts == inputs.texts):
@@ -62,30 +61,33 @@ class Batch:
             data, complete = await read_up_to(stream, _LARGEST_REPLY)
         if not complete:
             raise Refused(502, f"The upstream's reply is over {_LARGEST_REPLY // 2**20} MB.")
-        self._last = Reply(status, headers, b"")
-        settled = status == 200 and await arun(blocking(self._settle, misses, data))
-        if status == 200 and not (settled or whole):
+        results = await arun(blocking(self._settle, misses, data)) if status == 200 else []
+        if status == 200 and not (results or whole):
             raise Uncacheable
-        if settled and not whole:
-            return None
-        return Reply(status, [*headers, *self._notes(misses[0].cause, status)], data)
+        self._last, self._passes_through = Reply(status, headers, b""), whole or not results
+        if self._passes_through:
+            notes = self._notes(results, misses[0].cause, status)
+            self._last = Reply(status, [*headers, *notes], data)
+        if not results:
+            raise _Unread
+        return results
 
-    def _settle(self, misses: list[Miss], data: bytes) -> bool:
+    def _settle(self, misses: list[Miss], data: bytes) -> list[Result]:
         try:
             vectors = embeddings.vectors_in(data, len(misses))
             tokens = int(vectors.usage.get("prompt_tokens") or 0)
         except MISSHAPEN:
-            return False
+            return []
         for name, count in vectors.usage.items():
             if isinstance(count, int):
                 self._usage[name] = self._usage.get(name, 0) + count
         # Usage is known only for the whole call, so inputs share it by length.
-        length = sum(len(miss.request.question) for miss in misses)
+        each = tokens / sum(len(miss.request.question) for miss in misses)
+        results = []
         for miss, value in zip(misses, vectors.values, strict=True):
-            text = miss.request.question
-            usage = Usage(self._plan.model, round(tokens * len(text) / length))
-            self._results[text] = run(miss.settle(value, usage=usage))
-        return True
+            usage = Usage(self._plan.model, round(each * len(miss.request.question)))
+            results.append(run(miss.settle(value, usage=usage)))
+        return results
 
     async def _assembled(self) -> Reply:
         inputs = self._plan.inputs
@@ -95,13 +97,13 @@ class Batch:
         results = list(self._results.values())
         if self._last is not None:
             cause = "partial" if any(results) else results[0].cause or Cause.NEW
-            return Reply(200, [*self._last.headers, *self._notes(cause, 200)], body)
+            return Reply(200, [*self._last.headers, *self._notes(results, cause, 200)], body)
         if any(result.age is None for result in results):
             return Reply(200, [JSON, cache_status("fwd=miss; collapsed")], body)
         notes = served(min(results, key=lambda result: result.created_at or 0))
         return Reply(200, [JSON, *(n for n in notes if n[0] != ENTRY or len(results) == 1)], body)
 
-    def _notes(self, cause: str, status: int) -> list[tuple[bytes, bytes]]:
-        stored = [r.entry_id for r in self._results.values() if r.entry_id and not r.hit]
+    def _notes(self, results: list[Result], cause: str, status: int) -> list[tuple[bytes, bytes]]:
+        stored = [r.entry_id for r in results if r.entry_id and not r.hit]
         entry = [(ENTRY, stored[0].encode())] if stored and len(self._plan.requests) == 1 else []
         return [forwarded(cause, status, *["stored"][: len(stored)]), *entry]

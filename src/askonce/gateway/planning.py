@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from askonce.base import BaseCache
 from askonce.decorators.layer import scope_tag
-from askonce.engine.request import Request
+from askonce.engine import Request
 from askonce.errors import SettingError
 from askonce.gateway import routes
 from askonce.gateway.asgi import Headers, Refused

@@ -29,6 +29,7 @@ from askonce.telemetry.logs import log_as_json
 logger = logging.getLogger("askonce.gateway")
 
 _SECONDS_FOR_OPEN_REQUESTS = 20
+_SECONDS_FOR_LEARNING = 3
 _SECONDS_FOR_INDEX = 2
 _SECONDS_FOR_MODEL = 30
 _BACKLOG = 2_048
@@ -48,6 +49,7 @@ def run_worker(config: Config, listener: socket.socket, when_ready: Callable[[],
         _warm_up(cache)
         gc.freeze()  # the collector need never walk the dictionaries again
         runner.run(_serve(config, cache, options, listener, when_ready))
+        cache.engine.close(learn_for=_SECONDS_FOR_LEARNING)
 
 
 def _uvicorn_options(config: Config) -> uvicorn.Config:

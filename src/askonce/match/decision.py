@@ -60,7 +60,7 @@ class Outcome:
     """A miss that the origin answered, or a `put`, for which `decision` is None."""
 
     ask: Ask
-    key: bytes  # of the new entry, which `candidates` leaves out
+    key: bytes  # of the new entry
     gist: Gist
     decision: Decision | None
-    candidates: Candidates
+    previous: Gist | None = None  # the origin's earlier answer to the same normal form

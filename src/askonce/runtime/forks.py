@@ -4,6 +4,7 @@ A child has only the thread that forked, so other threads' locks may stay held f
 shares its parent's sockets and files.
 """
 
+import multiprocessing.util
 import os
 import weakref
 from collections.abc import Callable
@@ -32,6 +33,25 @@ def renew_in_child(owner: T, renew: Callable[[T], object]) -> None:
     Owners are renewed after the modules' hooks, and in the order in which they were registered.
     """
     _renewals[owner] = renew
+
+
+def before_child_exits(owner: T, finish: Callable[[T], object]) -> None:
+    """Call `finish(owner)` as a `multiprocessing` child ends, if the owner is still alive.
+
+    Such a child leaves through `os._exit`, which skips `atexit`.
+    """
+    alive = weakref.ref(owner)
+
+    def finish_if_alive() -> None:
+        if (owner := alive()) is not None:
+            finish(owner)
+
+    def register(_: object) -> None:
+        multiprocessing.util.Finalize(None, finish_if_alive, exitpriority=0)
+
+    multiprocessing.util.register_after_fork(owner, register)
+    if multiprocessing.parent_process():
+        register(owner)
 
 
 def _after_fork_in_child() -> None:

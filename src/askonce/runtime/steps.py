@@ -11,8 +11,9 @@ import inspect
 import os
 import threading
 import time
-from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Coroutine, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeAlias, TypeVar
 
@@ -63,12 +64,12 @@ async def arun(steps: Steps[T]) -> T:
 
 @cache
 def _threads(_process: int) -> ThreadPoolExecutor:
-    """Our own, so that a slow store can't use up the application's default executor."""
+    """A thread pool of our own, so that a slow store can't use up the application's."""
     return ThreadPoolExecutor(64, "askonce")
 
 
 class Blocking(NamedTuple):
-    """A function of ours that may wait for the store or the encoder."""
+    """Call a function of ours that may wait for the store or the encoder."""
 
     function: Callable[[], Any]
 
@@ -86,7 +87,7 @@ def blocking(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Ste
 
 
 class Origin(NamedTuple):
-    """The user's function. Async callers may give a coroutine function or a plain one."""
+    """Call the user's function. Async callers may give a coroutine function or a plain one."""
 
     function: Callable[[], Any]
 
@@ -125,23 +126,52 @@ class Sleep(NamedTuple):
         await asyncio.sleep(self.seconds)
 
 
+class Condition:
+    """Wakes the threads and tasks that `Wait` on it. Notify after changing what they test."""
+
+    __slots__ = ("waiters",)
+
+    def __init__(self) -> None:
+        self.waiters: list[Callable[[], object]] = []
+
+    def notify(self) -> None:
+        for _ in range(len(self.waiters)):
+            # Another thread may have woken the waiter, or its event loop may have closed.
+            with suppress(IndexError, RuntimeError):
+                self.waiters.pop(0)()
+
+
 class Wait(NamedTuple):
-    """For a future from `signal`."""
+    """Wait until `test` passes. It is tried again each time that the condition is notified."""
 
-    future: Future[Any]
+    condition: Condition
+    test: Callable[[], object]
 
-    def now(self) -> Any:
-        return self.future.result()
+    def now(self, timeout: float = -1) -> bool:
+        """False if no notification came for `timeout` seconds."""
+        while not self.test():
+            asleep = threading.Lock()
+            asleep.acquire()
+            self.condition.waiters.append(asleep.release)
+            if not self.test() and not asleep.acquire(timeout=timeout):
+                with suppress(ValueError):
+                    self.condition.waiters.remove(asleep.release)
+                return False
+        return True
 
-    async def awaited(self) -> Any:
-        return await asyncio.wrap_future(self.future)
+    async def awaited(self) -> None:
+        while not self.test():
+            woken = asyncio.get_running_loop().create_future()
+            self.condition.waiters.append(partial(_wake, woken, threading.get_ident()))
+            if not self.test():
+                await woken
 
 
-def signal() -> Future[Any]:
-    """A future that many may wait for, and that none of them can cancel."""
-    future: Future[Any] = Future()
-    future.set_running_or_notify_cancel()
-    return future
+def _wake(future: asyncio.Future[None], thread: int) -> None:
+    if thread != threading.get_ident():
+        future.get_loop().call_soon_threadsafe(_wake, future, thread)
+    elif not future.done():
+        future.set_result(None)
 
 
 # The event loop keeps only weak references to tasks.
@@ -154,15 +184,16 @@ def _forget(task: asyncio.Task[Any]) -> None:
         task.exception()  # it has reached its waiters by other means
 
 
-def _start_task(steps: Steps[T]) -> asyncio.Task[T]:
-    task = asyncio.create_task(arun(steps))
+def start_task(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """Start a task that runs to its end even if nobody keeps it or reads its error."""
+    task = asyncio.create_task(work)
     _tasks.add(task)
     task.add_done_callback(_forget)
     return task
 
 
 class Shielded(NamedTuple):
-    """Steps that outlive their cancelled caller if others still need them."""
+    """Run steps that outlive their cancelled caller if others still need them."""
 
     steps: Steps[Any]
     when_deserted: Callable[[Callable[[], object]], None]  # given a way to cancel the steps
@@ -172,7 +203,7 @@ class Shielded(NamedTuple):
         return run(self.steps)
 
     async def awaited(self) -> Any:
-        task = _start_task(self.steps)
+        task = start_task(arun(self.steps))
         task.add_done_callback(lambda _: self.when_over())
         try:
             return await asyncio.shield(task)
@@ -182,7 +213,7 @@ class Shielded(NamedTuple):
 
 
 class Spawn(NamedTuple):
-    """Steps that nobody waits for. They must handle their own errors."""
+    """Start steps that nobody waits for. They must handle their own errors."""
 
     steps: Steps[None]
 
@@ -191,4 +222,4 @@ class Spawn(NamedTuple):
         threading.Thread(target=in_context, name="askonce-refresh", daemon=True).start()
 
     async def awaited(self) -> None:
-        _start_task(self.steps)
+        start_task(arun(self.steps))

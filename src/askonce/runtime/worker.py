@@ -67,6 +67,11 @@ class Worker(Generic[T]):
         """Those who can wait do so from half full, which leaves room for those who can't."""
         return self._load * 2 > self._capacity and not self.stopping
 
+    @property
+    def backlog(self) -> int:
+        """How many items are queued or in hand."""
+        return self._offered - self._handled
+
     def wait_for_room(self) -> None:
         with self._progress:
             self._progress.wait_for(lambda: not self.crowded)

@@ -1,0 +1,113 @@
+"""Invalidations and corrections. Each becomes marks in the store's log, which all processes follow.
+
+Every method may block, and raises `StoreError` if the store did not record it.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from askonce.admission.policy import LONGEST_INEXACT_QUESTION
+from askonce.engine.coherence import CORRECTIONS_MARK, LogFollower
+from askonce.engine.reading import Lookup
+from askonce.engine.request import Request, Token
+from askonce.errors import SettingError
+from askonce.match.decision import Ask, Candidate
+from askonce.match.learner.corrections import EVERY_SCOPE, Corrections
+from askonce.match.matcher import Matcher
+from askonce.match.question import Reader, wording_id
+from askonce.result import Pair
+from askonce.stores.base import Journal, Topic, key_mark, scope_mark, tag_mark
+
+_MOST_EQUIVALENTS = 1_000
+
+
+class Invalidator:
+    """Works out which marks retire the entries that a caller names."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        follower: LogFollower,
+        lookup: Lookup,
+        reader: Reader,
+        matcher: Matcher,
+    ) -> None:
+        self._journal = journal
+        self._follower = follower
+        self._lookup = lookup
+        self._reader = reader
+        self._matcher = matcher
+
+    def by_name(self, tags: Iterable[str], entries: Iterable[str], scopes: Iterable[Token]) -> None:
+        """Retire what bears these tags, has these ids, or is in any version of these scopes."""
+        marks = [*map(tag_mark, tags), *(key_mark(_key_of(entry)) for entry in entries)]
+        for scope in scopes:
+            keys = self._follower.current_view().keys
+            marks.append(scope_mark(keys.of_scope(scope, "", None).realm))
+        if marks:
+            self._follower.invalidate(marks)
+
+    def question(self, question: str, recent_hits: Sequence[Pair]) -> None:
+        """Retire a question's answers in every scope and version.
+
+        Finding all the other wordings that would serve it means searching every scope. So those
+        that lately did are retired, and the rest are barred from serving it.
+        """
+        keys, read = self._follower.current_view().keys, self._reader.question
+        self._follower.invalidate([key_mark(keys.wording(text)) for text in self._forms(question)])
+        if len(question) <= LONGEST_INEXACT_QUESTION:
+            served = (hit for hit in recent_hits if read(hit.asked).normal == read(question).normal)
+            self._bar(question, EVERY_SCOPE, *{key_mark(hit.key) for hit in served})
+
+    def answers_to(self, request: Request, wait_for_index: Callable[[], object]) -> None:
+        """Retire every entry of the request's scope that would serve it.
+
+        A search can't find those that are still being computed or indexed, so they are barred.
+        """
+        keys, question = self._follower.current_view().keys, request.question
+        scope = keys.of_scope(request.scope, request.version, None)
+        aliases = [keys.alias(scope.scope, wording_id(text)) for text in self._forms(question)]
+        marks = [key_mark(key) for key in (keys.key(scope.digest, question), *aliases)]
+        if request.exact_only or len(question) > LONGEST_INEXACT_QUESTION:
+            self._follower.invalidate(marks)
+            return
+        # The extra mark tells this from the alias's mark that a fresh answer makes, and outlives.
+        self._follower.invalidate([*marks, CORRECTIONS_MARK])
+        self._bar(question, scope.scope)
+        wait_for_index()
+        for _ in range(_MOST_EQUIVALENTS):
+            if (key := self._lookup.inexact_source(request)) is None:
+                return
+            self._follower.invalidate([key_mark(key)])
+
+    def mark_wrong(self, pair: Pair) -> None:
+        """Keep a hit's two questions from ever matching again."""
+        read = self._reader.question
+        ask = Ask(read(pair.asked), pair.kind, pair.scope, pair.pool)
+        self._correct(self._matcher.correct(ask, Candidate(pair.key, read(pair.matched), str)))
+
+    def _bar(self, question: str, scope: bytes, *marks: str) -> None:
+        """Keep every entry that was begun before the latest mark from serving this question."""
+        position = self._follower.current_view().position
+        record = Corrections.retirement(self._reader.question(question), scope, position)
+        self._correct(record, *marks)
+
+    def _correct(self, record: bytes, *marks: str) -> None:
+        self._journal.append(Topic.CORRECTIONS, [record])
+        self._matcher.absorb_corrections([record])
+        self._follower.invalidate([CORRECTIONS_MARK, *marks])
+
+    def _forms(self, question: str) -> set[str]:
+        """The question as typed, and its normal form."""
+        if len(question) > LONGEST_INEXACT_QUESTION:
+            return {question}
+        return {question, self._reader.question(question).normal}
+
+
+def _key_of(entry_id: str) -> bytes:
+    try:
+        key = bytes.fromhex(entry_id)
+    except (TypeError, ValueError):
+        key = b""
+    if len(key) != 16:
+        raise SettingError(f"an entry id is 32 hexadecimal digits, not {entry_id!r}")
+    return key

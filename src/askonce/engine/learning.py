@@ -1,0 +1,154 @@
+"""Runs the learner off the request path, and shares what it learns through the store's journal."""
+
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from askonce.encoders.managed import ManagedEncoder
+from askonce.engine.coherence import CORRECTIONS_MARK, LogFollower
+from askonce.engine.counters import Counters
+from askonce.engine.reading import gist_of
+from askonce.kinds import Cause
+from askonce.match.decision import Ask, Decision, Gist, Outcome
+from askonce.match.matcher import Matcher
+from askonce.runtime.worker import Worker
+from askonce.stores.base import EVERYTHING, Changes, Entry, Journal, Marked, Topic, key_mark
+
+_PAGE = 500
+_QUEUE_BYTES = 64 * 2**20
+_LEAST_WEIGHT = _QUEUE_BYTES // 4_000
+
+
+@dataclass(slots=True)
+class TrainingEvent:
+    """A new entry, queued for the learner. It must not refer to its request."""
+
+    ask: Ask
+    entry: Entry
+    gist: Callable[[Any], Gist]
+    decision: Decision | None
+    closest: Entry | None  # the decision's candidate
+    curated: bool
+    previous: Entry | None = None  # the entry of the same normal form that it replaces
+
+    def size(self) -> int:
+        return sum(entry.size() for entry in (self.entry, self.closest, self.previous) if entry)
+
+    def outcome(self) -> Outcome:
+        try:
+            previous = gist_of(self.gist, self.previous) if self.previous else None
+        except Exception:  # such as a value whose class has changed
+            previous = None
+        gist = gist_of(self.gist, self.entry)
+        return Outcome(self.ask, self.entry.key, gist, self.decision, previous)
+
+
+class LearnerWorker:
+    """Turns training events into lessons, and feeds every process's lessons to the matcher."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        follower: LogFollower,
+        matcher: Matcher,
+        encoder: ManagedEncoder | None,
+        counters: Counters,
+    ) -> None:
+        """With no encoder, only corrections are learned."""
+        self._journal = journal
+        self._follower = follower
+        self._matcher = matcher
+        self._encoder = encoder
+        self._counters = counters
+        self._read = dict.fromkeys(Topic, 0)
+        self._correcting = threading.Lock()
+        self._must_forget = False
+        self._owes_corrections = False
+        self.worker: Worker[TrainingEvent | None] = Worker(
+            "learn", self._work, counters.failed, capacity=_QUEUE_BYTES, batch=8, every=0.2
+        )
+
+    def teach(self, event: TrainingEvent) -> None:
+        if self._encoder and not self.worker.offer(event, max(event.size(), _LEAST_WEIGHT)):
+            self._counters.add("skipped.learning")
+
+    def wake(self) -> None:
+        self.worker.offer(None)
+
+    def restarted(self, new_epoch: bool) -> None:
+        self._must_forget |= new_epoch
+        self.wake()
+        self.read_corrections(again=new_epoch)
+
+    def changed(self, changes: Changes) -> None:
+        marks = {change.mark for _, change in changes.changes if isinstance(change, Marked)}
+        if EVERYTHING in marks:
+            self._must_forget = True
+            self.wake()
+        if CORRECTIONS_MARK in marks:
+            self.read_corrections()
+
+    def read_corrections(self, again: bool = False) -> None:
+        """Read the new corrections in this thread, so that the very next hit heeds them."""
+        with self._correcting:
+            if again:
+                self._read[Topic.CORRECTIONS] = 0
+            self._owes_corrections = True
+            for records in self._unread(Topic.CORRECTIONS):
+                self._matcher.absorb_corrections(records)
+            self._owes_corrections = False
+
+    def _work(self, items: list[TrainingEvent | None]) -> None:
+        if self._must_forget:
+            self._must_forget = False
+            self._matcher.forget()
+            self._read[Topic.LESSONS] = 0
+            self.read_corrections(again=True)
+        elif self._owes_corrections:
+            self.read_corrections()
+        events = [item for item in items if item is not None]
+        if self._encoder_is_ready(wait=bool(events)):
+            self._read_lessons()
+            if events:
+                self._study([event.outcome() for event in events])
+
+    def _encoder_is_ready(self, wait: bool) -> bool:
+        if (encoder := self._encoder) is None:
+            return False
+        while wait and not encoder.wait(0.2):
+            if encoder.failed or self.worker.stopping:
+                return False
+        return encoder.ready
+
+    def _study(self, outcomes: list[Outcome]) -> None:
+        if outdated := [key_mark(key) for key in map(self._outdated_by, outcomes) if key]:
+            self._follower.invalidate(outdated)
+        if lessons := self._matcher.study(outcomes):
+            self._journal.append(Topic.LESSONS, lessons)
+            self._read_lessons()
+
+    def _outdated_by(self, outcome: Outcome) -> bytes | None:
+        """The key of the entry that would have served a fresh request, if the answers differ."""
+        decision = outcome.decision
+        if not (decision and decision.cause is Cause.FRESH and decision.candidate):
+            return None
+        if decision.candidate.question.wording == outcome.ask.question.wording:
+            return None  # the writer has replaced it
+        same = np.array_equal(outcome.gist, decision.candidate.gist())
+        return None if same else decision.candidate.key
+
+    def _read_lessons(self) -> None:
+        for lessons in self._unread(Topic.LESSONS):
+            self._matcher.absorb(lessons)
+
+    def _unread(self, topic: Topic) -> Iterator[list[bytes]]:
+        while not self.worker.stopping and (
+            page := self._journal.read(topic, self._read[topic], _PAGE)
+        ):
+            self._read[topic] = page[-1][0]
+            yield [record for _, record in page]
+            if len(page) < _PAGE:
+                return

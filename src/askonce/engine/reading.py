@@ -1,0 +1,365 @@
+"""The read path: a search through the exact, normalized and semantic tiers."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from askonce import values
+from askonce.admission.policy import MOMENT, Admission, Refusal, admit, excluded
+from askonce.encoders.turns import Turns
+from askonce.engine.coherence import LiveEntries, LogFollower, View
+from askonce.engine.counters import Counters
+from askonce.engine.indexer import Indexer
+from askonce.engine.keys import ScopeKeys
+from askonce.engine.memory import MemoryTier, Slot, exact_hit
+from askonce.engine.request import Request
+from askonce.errors import EncoderError, StoreError, UnsupportedValueError
+from askonce.kinds import Cause, Tier
+from askonce.match.decision import Ask, Candidate, Decision, Gist
+from askonce.match.matcher import Matcher
+from askonce.match.question import Reader
+from askonce.result import Pair, Result
+from askonce.settings import Settings, bypass_tests
+from askonce.stores.base import Entry
+
+_REMOTE_SEARCHES = 64
+
+
+class Location(NamedTuple):
+    """Where a request's entry belongs, and how the store stood when the request began."""
+
+    view: View
+    scope_keys: ScopeKeys
+    key: bytes
+
+
+@dataclass(slots=True)
+class LookupMiss:
+    """Why a lookup found nothing, with what it takes to store the origin's answer."""
+
+    request: Request
+    cause: Cause = Cause.NEW
+    why: str = "Nothing like it is cached in this scope."
+    excluded: bool = False  # it may not even be looked up
+    admission: Admission | None = None  # None for a request that bypasses the cache
+    location: Location | None = None  # None while the store is away
+    ask: Ask | None = None  # None for a request that matches only exactly
+    decision: Decision | None = None
+    closest: Entry | None = None  # that of the decision's candidate
+
+    def because(self, cause: Cause, why: str) -> None:
+        self.cause, self.why = cause, why
+
+    def result(self, value: object = None, entry: Entry | None = None) -> Result:
+        """The miss as the caller sees it. `entry` is the one that was made of the value."""
+        result = Result(False, value, None, self.why, self.cause)
+        if self.decision and self.closest:
+            confidence = self.decision.confidence
+            result = replace(result, matched_question=self.closest.question, confidence=confidence)
+        return describing(result, entry)
+
+
+def describing(result: Result, entry: Entry | None) -> Result:
+    """Add an entry's id, times and tags to a result."""
+    if entry is None:
+        return result
+    times = {"created_at": entry.created, "expires_at": entry.expires}
+    return replace(result, entry_id=entry.key.hex(), tags=entry.tags, **times)
+
+
+def gist_of(gist: Callable[[Any], Gist], entry: Entry) -> Gist:
+    """The part of an entry's value that a judge compares."""
+    return gist(values.decode(entry.value))
+
+
+class Lookup:
+    """Finds the entry that serves a request. A failure of the cache is a miss, not an error."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        follower: LogFollower,
+        entries: LiveEntries,
+        memory: MemoryTier,
+        indexer: Indexer | None,
+        reader: Reader,
+        matcher: Matcher,
+        counters: Counters,
+        *,
+        local: bool,
+    ) -> None:
+        """Without an indexer there is no semantic tier. A `local` search waits for no server."""
+        self._bypass = bypass_tests(settings.bypass)
+        self._clock = settings.clock
+        self._patience = settings.encoder_timeout
+        self._follower = follower
+        self._entries = entries
+        self._memory = memory
+        self._indexer = indexer
+        self._reader = reader
+        self._matcher = matcher
+        self._counters = counters
+        self._encoder = reader.encoder if indexer else None
+        self._local = local
+        # More local searches at once would finish no sooner, and would slow the exact hits.
+        at_once = max(1, min(4, (os.cpu_count() or 1) - 1)) if local else _REMOTE_SEARCHES
+        self._turns = Turns(at_once, queued_for_each=math.inf)
+
+    def from_memory(self, request: Request) -> Result | None:
+        """A hit from the memory tier. This alone never blocks, so an event loop may call it."""
+        try:
+            return self._memory.get(request, self._matcher.generation)
+        except UnsupportedValueError:  # the value's class has changed
+            return None
+
+    def search(self, requests: Sequence[Request], auditable: bool) -> list[Result | LookupMiss]:
+        """Search the store. An `auditable` caller will ask the origin after a miss."""
+        misses = self._locate(requests)
+        return [
+            hit or self._inexact(miss, auditable) or miss
+            for miss, hit in zip(misses, self.exact(misses), strict=True)
+        ]
+
+    def prepare(self, request: Request) -> LookupMiss:
+        """Get ready to store a value for the request, without looking for one."""
+        (miss,) = self._locate([request])
+        try:
+            self._admit(miss, auditable=False)
+        except Exception as error:
+            self._failed(miss, error)
+        return miss
+
+    def admit(self, request: Request) -> Admission | Refusal:
+        return excluded(request, self._bypass) or admit(request, self._encoder)
+
+    def exact(self, misses: Sequence[LookupMiss]) -> list[Result | None]:
+        """Search the exact tier, in one trip to the store for all."""
+        keys = [m.location.key if m.location and not m.request.fresh else None for m in misses]
+        try:
+            found = iter(self._entries.get([key for key in keys if key]))
+        except Exception as error:
+            for miss in misses:
+                self._failed(miss, error)
+            return [None] * len(misses)
+        return [
+            self._serve(miss, entry) if key and (entry := next(found)) else None
+            for miss, key in zip(misses, keys, strict=True)
+        ]
+
+    def is_newest(self, entry: Entry) -> bool:
+        """Whether nobody has replaced the entry. False if the store can't tell."""
+        try:
+            (held,) = self._entries.get([entry.key])
+        except StoreError:
+            return False
+        return held is None or held.revision == entry.revision
+
+    def inexact_source(self, request: Request) -> bytes | None:
+        """The key of another text's entry that would serve the request. Nothing is counted."""
+        miss = LookupMiss(request, location=_location(request, self._follower.current_view()))
+        if miss.location is None:
+            return None
+        ask = self._ask(request, miss.location, auditable=False)
+        self._decide(miss, ask, self._candidates(request, miss.location, ask))
+        hit = miss.decision is not None and miss.decision.cause is None
+        return miss.closest.key if hit and miss.closest else None
+
+    def _locate(self, requests: Sequence[Request]) -> list[LookupMiss]:
+        misses, view = [LookupMiss(request) for request in requests], None
+        allowed = [miss for miss in misses if not self._excludes(miss)]
+        try:
+            for miss in allowed:
+                view = view or self._follower.current_view()
+                miss.location = _location(miss.request, view)
+                if miss.location is None:
+                    miss.excluded = True
+                    miss.because(Cause.BYPASSED, "The request is not valid Unicode.")
+        except Exception as error:
+            for miss in allowed:
+                self._failed(miss, error)
+        return misses
+
+    def _excludes(self, miss: LookupMiss) -> bool:
+        try:
+            refusal = excluded(miss.request, self._bypass)
+        except Exception as error:  # the user's own rule
+            refusal = Refusal(self._counters.failed(error), "A bypass rule failed.")
+        if refusal:
+            miss.excluded = True
+            miss.because(*refusal)
+        return miss.excluded
+
+    def _admit(self, miss: LookupMiss, auditable: bool) -> None:
+        """Set the miss's `admission` if it may be stored, and its `ask` if it may match others."""
+        if miss.excluded:
+            return None
+        admission = admit(miss.request, self._encoder)
+        if isinstance(admission, Refusal):
+            return miss.because(*admission)
+        miss.admission = admission
+        if miss.location and admission.exact_only:
+            miss.because(Cause.EXACT_ONLY, admission.exact_only)
+        elif miss.location:
+            miss.ask = self._ask(miss.request, miss.location, auditable)
+            miss.ask.repeats = self._memory.inexact_hits(miss.request.address)
+        return None
+
+    def _ask(self, request: Request, location: Location, auditable: bool) -> Ask:
+        question, keys = self._reader.question(request.question), location.scope_keys
+        return Ask(question, request.kind, keys.scope, keys.pool, auditable)
+
+    def _inexact(self, miss: LookupMiss, auditable: bool) -> Result | None:
+        request = miss.request
+        try:
+            self._admit(miss, auditable and request.store and not request.fresh)
+            if miss.ask and miss.location and (hit := self._match(miss, miss.location, miss.ask)):
+                return hit
+        except Exception as error:
+            self._failed(miss, error)
+        if request.fresh and miss.admission and miss.location:
+            miss.because(Cause.FRESH, "The caller asked for a fresh answer.")
+        return None
+
+    def _match(self, miss: LookupMiss, location: Location, ask: Ask) -> Result | None:
+        request, learned = miss.request, self._matcher.generation
+        candidates = self._candidates(request, location, ask)
+        candidates.made_since = self._made_since(request)
+        candidates.least_stamp = self._matcher.least_stamp(ask, location.view.position.epoch)
+        if miss.admission and miss.admission.brief:
+            # A question about the moment takes only an answer that was itself stored as brief.
+            candidates.ending_by = self._clock() + MOMENT
+        tier = self._decide(miss, ask, candidates)
+        if (decision := miss.decision) is None:
+            return None
+        if decision.cause is None and miss.closest:
+            if not request.fresh:
+                return self._serve(miss, miss.closest, tier, learned)
+            decision.cause = Cause.FRESH  # the learner will compare the two answers
+        if ask.repeats and not request.fresh:
+            self._memory.discard(request.address)
+        miss.because(decision.cause or Cause.NEW, decision.why)
+        return None
+
+    def _candidates(self, request: Request, location: Location, ask: Ask) -> "_Candidates":
+        return _Candidates(self._entries, self._indexer, self._reader, location, ask, request.gist)
+
+    def _decide(self, miss: LookupMiss, ask: Ask, candidates: "_Candidates") -> Tier:
+        """Set the miss's `decision` and `closest`, if there is anything to compare it with."""
+        tier = Tier.NORMALIZED
+        if same := candidates.worded([ask.question.wording]):
+            miss.decision = self._matcher.check_normalized(ask, same[0])
+        elif self._indexer and (obstacle := self._indexer.obstacle(ask)):
+            miss.because(*obstacle)
+        elif self._indexer:
+            self._turns.take(self._patience, patient=False)
+            try:
+                with miss.request.pacer if self._local else nullcontext():
+                    tier, miss.decision = Tier.SEMANTIC, self._matcher.find(ask, candidates)
+            finally:
+                self._turns.give_back()
+        if miss.decision and miss.decision.candidate:
+            miss.closest = candidates.seen[miss.decision.candidate.key]
+        return tier
+
+    def _serve(
+        self, miss: LookupMiss, entry: Entry, tier: Tier = Tier.EXACT, learned: int = 0
+    ) -> Result | None:
+        """Turn an entry into a hit, count it, and keep it in the memory tier."""
+        request, location, repeats = miss.request, miss.location, 0
+        if location is None or entry.created < self._made_since(request):
+            return None
+        try:
+            result = exact_hit(request.question, entry, self._clock)
+        except Exception as error:  # such as a value whose class has changed
+            self._counters.failed(error)
+            return None
+        if tier is not Tier.EXACT and miss.decision and miss.ask:
+            confidence, repeats = miss.decision.confidence, miss.ask.repeats
+            pair = Pair(
+                request.question, entry.question, confidence, self._clock(), request.kind,
+                entry.key, entry.scope, location.scope_keys.pool,
+            )  # fmt: skip
+            result = replace(
+                result,
+                tier=tier,
+                reason=f'Matches "{entry.question}". {miss.decision.why}',
+                matched_question=entry.question,
+                confidence=confidence,
+                pair=pair,
+            )
+            if tier is Tier.SEMANTIC and not repeats and request.store:
+                self._counters.show(pair)
+        slot = Slot(location.key, entry, result, learned, repeats)
+        self._memory.record_hit(slot)
+        self._memory.put(request.address, slot, location.view.position)
+        return result
+
+    def _made_since(self, request: Request) -> float:
+        return -math.inf if request.max_age is None else self._clock() - request.max_age
+
+    def _failed(self, miss: LookupMiss, error: Exception) -> None:
+        if miss.excluded:
+            return
+        cause = self._counters.failed(error)
+        if cause is Cause.STORE_UNAVAILABLE:
+            miss.location = None
+        part = "encoder" if isinstance(error, EncoderError) else "cache"
+        miss.because(cause, f"The {part} failed: {type(error).__name__}.")
+
+
+def _location(request: Request, view: View) -> Location | None:
+    """None for a request that is not valid Unicode."""
+    try:
+        keys = view.keys.of_scope(request.scope, request.version, request.pool)
+        return Location(view, keys, view.keys.key(keys.digest, request.question))
+    except (UnicodeEncodeError, UnsupportedValueError):
+        return None
+
+
+@dataclass(slots=True)
+class _Candidates:
+    """The entries that the matcher may choose from: other texts' live entries in one scope."""
+
+    entries: LiveEntries
+    indexer: Indexer | None
+    reader: Reader
+    location: Location
+    ask: Ask
+    gist: Callable[[Any], Gist]
+    made_since: float = -math.inf
+    ending_by: float = math.inf
+    least_stamp: int = 0
+    seen: dict[bytes, Entry] = field(default_factory=dict)
+
+    def nearest(self, count: int, floor: float) -> list[Candidate]:
+        if self.indexer is None:
+            return []
+        found = self.indexer.nearest(self.ask, count, floor, but=self.location.key)
+        return [self._candidate(entry, cosine) for entry, cosine in found if self._usable(entry)]
+
+    def worded(self, wordings: Sequence[bytes]) -> list[Candidate]:
+        alias = self.location.view.keys.alias
+        found = self.entries.find([alias(self.ask.scope, wording) for wording in wordings])
+        return [self._candidate(entry) for entry in found if entry and self._usable(entry)]
+
+    def _usable(self, entry: Entry) -> bool:
+        return (
+            entry.scope == self.ask.scope
+            and entry.key != self.location.key
+            and entry.alias is not None
+            and entry.kind == self.ask.kind
+            and entry.created >= self.made_since
+            and entry.stamp >= self.least_stamp
+            and entry.expires <= self.ending_by
+        )
+
+    def _candidate(self, entry: Entry, cosine: float = 0.0) -> Candidate:
+        self.seen[entry.key] = entry
+        question = self.reader.question(entry.question)
+        return Candidate(entry.key, question, partial(gist_of, self.gist, entry), cosine)

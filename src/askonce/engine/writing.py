@@ -1,0 +1,335 @@
+"""The write path: an answer becomes an entry at once, and reaches the store in the background."""
+
+import logging
+import random
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+from msgspec.structs import replace
+
+from askonce.admission.policy import LONGEST_INEXACT_QUESTION, MOMENT, screen_reply
+from askonce.engine.coherence import CORRECTIONS_MARK, LiveEntries, LogFollower
+from askonce.engine.counters import Counters
+from askonce.engine.indexer import Indexer
+from askonce.engine.keys import renamed
+from askonce.engine.learning import LearnerWorker, TrainingEvent
+from askonce.engine.memory import MemoryTier, Slot, exact_hit
+from askonce.engine.reading import Location, LookupMiss
+from askonce.engine.request import Lineage, Usage
+from askonce.errors import StoreError
+from askonce.kinds import Kind
+from askonce.runtime.steps import Condition, Steps, Wait, blocking
+from askonce.runtime.worker import Worker
+from askonce.settings import Settings
+from askonce.stores.base import Entry, Position, Store, key_mark
+
+logger = logging.getLogger("askonce")
+
+_LARGEST_VALUE = 32 * 2**20
+# Above this, checking a value for secrets would hold up an event loop.
+_SMALL_VALUE = 16 * 2**10
+_BATCH = 256
+_QUEUE_BYTES = 128 * 2**20
+_LEAST_WEIGHT = _QUEUE_BYTES // 20_000
+_SECONDS_WITHOUT_PROGRESS = 10.0
+# Entries made together would otherwise expire together.
+_JITTER = 0.1
+# A revision's other bits tell which process made it.
+_SERIAL_BITS = 32
+
+
+@dataclass(slots=True)
+class Answer:
+    """What the origin gave, and on what terms."""
+
+    value: object
+    data: bytes | None  # the value encoded; None if it is not data
+    lineage: Lineage
+    seconds: float = 0.0
+    usage: Usage = field(default_factory=Usage)
+    exact_only: bool = False
+    keep: bool = True  # if not, it may still go to the callers who wait for it
+    curated: bool = False  # given to `put`, not computed
+    shareable: bool = True  # with the callers who wait for it; `Writer.store` decides
+    # Whether no later call of this process has stored its answer first.
+    claim: Callable[[], bool] = lambda: True
+    when_written: Callable[[], object] | None = None
+
+
+@dataclass(slots=True)
+class _Write:
+    """A queued entry. It must not refer to its request, whose prompt may be far larger."""
+
+    entry: Entry
+    yields_since: Position | None = None  # it is dropped if another process writes its key first
+    event: TrainingEvent | None = None
+    when_written: Callable[[], object] | None = None
+    tried: bool = False
+
+
+class Writer:
+    """Stores answers, if the rules allow."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        follower: LogFollower,
+        entries: LiveEntries,
+        memory: MemoryTier,
+        indexer: Indexer | None,
+        learner: LearnerWorker,
+        counters: Counters,
+    ) -> None:
+        self.largest_value = min(_LARGEST_VALUE, settings.max_bytes // 2)
+        self.written = self.lost = 0
+        self.worker: Worker[_Write] = Worker(
+            "write", self._write_batch, counters.failed, capacity=_QUEUE_BYTES, batch=_BATCH
+        )
+        self._ttl = settings.ttl
+        self._clock = settings.clock
+        self._store = store
+        self._follower = follower
+        self._entries = entries
+        self._memory = memory
+        self._indexer = indexer
+        self._learner = learner
+        self._counters = counters
+        self._in_order = threading.Lock()
+        self._progress = Condition()
+        self._random = random.Random()
+        self._signature = self._random.getrandbits(63 - _SERIAL_BITS)
+
+    def store(self, miss: LookupMiss, answer: Answer) -> Steps[Entry | None]:
+        """Store the answer to a miss. This process can read the returned entry at once."""
+        request = miss.request
+        ttl = request.ttl or self._ttl
+        if miss.admission and miss.admission.brief:
+            ttl = min(ttl, MOMENT)
+        expires = self._follower.now() + ttl * (1 - _JITTER * self._random.random())
+        answer.lineage.inherit(request.tags, expires, request.store and miss.admission is not None)
+        answer.shareable = answer.lineage.storable
+        answer.lineage.storable &= answer.keep
+        try:
+            if request.fresh or len(answer.data or b"") > _SMALL_VALUE:
+                write = yield from blocking(self._accept, miss, answer)
+            else:
+                write = self._accept(miss, answer)
+        except Exception as error:
+            self._counters.failed(error)
+            return None
+        if not isinstance(write, _Write):
+            if miss.admission:
+                self._counters.add("skipped." + write)
+            return None
+        if self._store.log is None:  # there are no local copies to read it from
+            yield Wait(self._progress, lambda: write.tried or self.worker.stopping)
+        return write.entry
+
+    def load(self, entries: Iterable[Entry], wording: Callable[[str], bytes]) -> tuple[int, int]:
+        """Queue exported entries as of now. Counts them, and those that the store has newer."""
+        keys, clock = self._follower.current_view().keys, self._clock
+        live = (renamed(entry, keys.seal) for entry in entries if entry.expires > clock())
+        stored = outdated = 0
+        while batch := list(islice(live, _BATCH)):
+            for entry, held in zip(batch, self._store.get([e.key for e in batch]), strict=True):
+                if held and held.created > entry.created and held.expires > clock():
+                    outdated += 1
+                    continue
+                if entry.alias is not None:
+                    entry = replace(entry, alias=keys.alias(entry.scope, wording(entry.question)))
+                epoch, stamp = self._follower.current_view().position
+                self.worker.wait_for_room()
+                with self._in_order:
+                    if not self._queue(_Write(replace(entry, epoch=epoch, stamp=stamp))):
+                        raise StoreError("the store could not keep up with the import")
+                stored += 1
+        return stored, outdated
+
+    def finish(self) -> bool:
+        """Wait for the queued writes. False if the store stops taking them."""
+        before = self.written
+        while not self.worker.drain(_SECONDS_WITHOUT_PROGRESS):
+            if before == (before := self.written):
+                logger.warning("The store is too slow: %d writes are lost.", self.worker.backlog)
+                return False
+        return True
+
+    def stop(self) -> None:
+        self.worker.stop()
+        self._progress.notify()
+
+    def _accept(self, miss: LookupMiss, answer: Answer) -> _Write | str:
+        """Queue the answer's entry and put it in the memory tier, or say why not."""
+        request, location = miss.request, miss.location
+        if why := self._objection(miss, answer):
+            return why
+        if location is None:
+            return "store_unavailable"
+        entry = self._entry(miss, location, answer)
+        if entry.expires <= entry.created:
+            return "expired"
+        try:
+            result = exact_hit(request.question, entry, self._clock)
+        except Exception:  # it would not come back as it went in
+            return "not_data"
+        write = _Write(entry, when_written=answer.when_written)
+        if miss.ask and entry.alias and request.teach:
+            write.event = TrainingEvent(
+                miss.ask, entry, request.gist, miss.decision, miss.closest, answer.curated
+            )
+        if not (request.fresh or answer.curated):
+            write.yields_since = location.view.position
+        elif request.fresh and not answer.curated and miss.ask and answer.claim():
+            self._replace_normal_form(write, location, miss.ask.question.wording)
+        entry = write.entry
+        if self._follower.kills(entry):
+            return "invalidated"
+        with self._in_order:
+            if self._overtaken(write) or not answer.claim():
+                answer.lineage.storable = False
+                return "superseded"
+            if not self._queue(write):
+                return "queue_full"
+            slot = Slot(entry.key, entry, result)
+            self._memory.put(request.address, slot, Position(entry.epoch, entry.stamp))
+        return write
+
+    def _objection(self, miss: LookupMiss, answer: Answer) -> str | None:
+        """What is wrong with the answer itself, if anything."""
+        if not answer.shareable:
+            return "do_not_store"
+        if answer.data is None:
+            return "not_data" if answer.keep else "do_not_store"
+        unfit = screen_reply(miss.request, answer.value, curated=answer.curated)
+        answer.shareable = unfit != "secret"
+        if unfit or not answer.keep:
+            answer.lineage.storable = False
+            return unfit if answer.keep else "do_not_store"
+        return "too_large" if len(answer.data) > self.largest_value else None
+
+    def _entry(self, miss: LookupMiss, location: Location, answer: Answer) -> Entry:
+        request, keys, scope_keys = miss.request, location.view.keys, location.scope_keys
+        ask = None if answer.exact_only else miss.ask
+        # A document's text is no question, and it would double what its vector takes up.
+        is_document = request.kind is Kind.EMBEDDING and ask is None
+        return Entry(
+            key=location.key,
+            scope=scope_keys.scope,
+            value=answer.data or b"",
+            created=self._clock(),
+            expires=answer.lineage.expires,
+            epoch=location.view.position.epoch,
+            stamp=location.view.position.number,
+            revision=self._signature << _SERIAL_BITS | self._random.getrandbits(_SERIAL_BITS),
+            kind=request.kind.value,
+            question="" if is_document else request.question[:LONGEST_INEXACT_QUESTION],
+            alias=keys.alias(scope_keys.scope, ask.question.wording) if ask else None,
+            pool=scope_keys.pool,
+            tags=tuple(sorted(answer.lineage.tags)),
+            seconds=answer.seconds,
+            model=answer.usage.model,
+            input_tokens=answer.usage.input_tokens,
+            output_tokens=answer.usage.output_tokens,
+            realm=scope_keys.realm if request.version else b"",
+            wording=keys.wording(ask.question.normal if ask else request.question),
+        )
+
+    def _replace_normal_form(self, write: _Write, location: Location, wording: bytes) -> None:
+        """Invalidate the older answers to a fresh answer's question, however they spell it.
+
+        The mark would kill the new entry too, so that is dated after the mark, unless this would
+        let it escape somebody else's invalidation.
+        """
+        entry = write.entry
+        alias = location.view.keys.alias(entry.scope, wording)
+        (previous,) = self._entries.find([alias])
+        if previous is None:
+            return
+        if write.event:
+            write.event.previous = previous
+        epoch, number = self._follower.invalidate([key_mark(alias)]).position
+        others = {*entry.marks(), CORRECTIONS_MARK} - {key_mark(alias)}
+        if self._store.log is None:
+            undisturbed = number == entry.stamp + 1
+        else:
+            undisturbed = not self._follower.invalidated(lambda: others, entry.stamp)
+        if undisturbed and epoch == entry.epoch:
+            write.entry = replace(entry, stamp=number)
+
+    def _queue(self, write: _Write) -> bool:
+        """The caller holds `_in_order`, which keeps the pending entries in the queue's order."""
+        self._entries.add_pending(write.entry)
+        weight = write.event.size() if write.event else write.entry.size()
+        if self.worker.offer(write, max(weight, _LEAST_WEIGHT)):
+            self._memory.discard_replaced(write.entry)
+            return True
+        self._entries.remove_pending([write.entry])
+        self._counters.warn("queue_full", "The store can't keep up, so new answers are not stored.")
+        return False
+
+    def _overtaken(self, write: _Write) -> bool:
+        """Whether another process has stored this key since the origin was called."""
+        since = write.yields_since
+        revision = None if since is None else self._follower.revision_since(write.entry.key, since)
+        return revision is not None and revision >> _SERIAL_BITS != self._signature
+
+    def _write_batch(self, writes: list[_Write]) -> None:
+        """On the writer's thread: store the entries, then hand them to the index and learner."""
+        try:
+            current = self._not_overtaken(writes)
+            events = [write.event for write in current if write.event]
+            self._find_previous(events)
+            entries = [write.entry for write in current]
+            if self._indexer:
+                entries = self._indexer.with_vectors(entries)
+            self._put(entries)
+            self._release(writes)
+            self._follower.catch_up()
+            if self._indexer:
+                self._indexer.wrote(entries)
+            for event in events:
+                self._learner.teach(event)
+        finally:
+            self._entries.remove_pending(write.entry for write in writes)
+            self._release(writes)
+
+    def _not_overtaken(self, writes: list[_Write]) -> list[_Write]:
+        if self._store.log and any(write.yields_since for write in writes):
+            with suppress(StoreError):  # the write will find that out too, and count it
+                self._follower.catch_up()
+        current = [write for write in writes if not self._overtaken(write)]
+        if dropped := len(writes) - len(current):
+            self._counters.add("skipped.superseded", dropped)
+        return current
+
+    def _find_previous(self, events: Sequence[TrainingEvent]) -> None:
+        """Note the entries, expired ones too, that the new answers are about to replace."""
+        if asked := [event for event in events if not (event.previous or event.curated)]:
+            with suppress(StoreError):
+                found = self._store.find([event.entry.alias or b"" for event in asked])
+                for event, previous in zip(asked, found, strict=True):
+                    event.previous = previous
+
+    def _put(self, entries: list[Entry]) -> None:
+        try:
+            if entries:
+                self._store.put(entries)
+        except StoreError:
+            self.lost += len(entries)
+            self._counters.add("skipped.store_unavailable", len(entries))
+            self._counters.warn("lost", f"The store failed: {self.lost} writes are lost so far.")
+            raise
+        self.written += len(entries)
+        self._counters.add("stored", len(entries))
+
+    def _release(self, writes: Sequence[_Write]) -> None:
+        """Let those who wait for these writes, here or in other processes, go on."""
+        for write in writes:
+            if not write.tried and write.when_written:
+                write.when_written()
+            write.tried = True
+        self._progress.notify()
