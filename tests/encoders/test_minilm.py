@@ -164,7 +164,7 @@ def test_naming_an_encoder_loads_nothing():
         import sys
         from askonce.encoders.managed import load_encoder
         load_encoder()
-        assert not {"onnxruntime", "sentencepiece", "huggingface_hub", "httpx2"} & set(sys.modules)
+        assert not {"onnxruntime", "sentencepiece", "huggingface_hub", "aiohttp"} & set(sys.modules)
     """)
 
 

@@ -3,7 +3,7 @@
 import msgspec
 
 from askonce.encoders.adapters import CallableEncoder
-from askonce.endpoint import Endpoint
+from askonce.endpoint import Endpoint, StatusError
 from askonce.errors import EncoderError
 
 # DashScope takes no more in one request.
@@ -45,8 +45,9 @@ class OpenAIEncoder(CallableEncoder):
         return [row for at in starts for row in self._embed_batch(texts[at : at + _MOST_INPUTS])]
 
     def _embed_batch(self, texts: list[str]) -> list[list[float]]:
-        reply = self._endpoint.post({**self._fields, "input": texts})
-        if not reply.is_success:
-            raise EncoderError(f"the embedding endpoint answered with status {reply.status_code}")
-        rows = msgspec.json.decode(reply.content, type=_Reply).data
+        try:
+            reply = self._endpoint.post({**self._fields, "input": texts})
+        except StatusError as error:
+            raise EncoderError(f"the embedding endpoint answered with {error}") from None
+        rows = msgspec.json.decode(reply, type=_Reply).data
         return [row.embedding for row in sorted(rows, key=lambda row: row.index)]

@@ -13,9 +13,9 @@ from askonce.engine.learning import LearnerWorker
 from askonce.engine.memory import MemoryTier
 from askonce.engine.writing import Writer
 from askonce.errors import StoreError
+from askonce.runtime.tracing import active_tracer
 from askonce.runtime.worker import Worker
 from askonce.stores.base import Store
-from askonce.telemetry.tracing import active_tracer
 
 _CHORE_SECONDS = 0.1
 _REPORT_SECONDS = 0.5

@@ -35,12 +35,12 @@ from askonce.result import Pair, Result
 from askonce.runtime.broadcast import Broadcast, Subscription
 from askonce.runtime.forks import before_child_exits, renew_in_child
 from askonce.runtime.steps import Shielded, Spawn, Steps, blocking
+from askonce.runtime.tracing import active_tracer
 from askonce.runtime.worker import Worker
 from askonce.settings import Settings
 from askonce.stats import Stats
 from askonce.stores import open_store
 from askonce.stores.base import EVERYTHING, Entry, Store, Topic
-from askonce.telemetry.tracing import active_tracer
 
 
 class Engine:

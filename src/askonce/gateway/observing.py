@@ -10,7 +10,7 @@ from askonce.gateway.asgi import App, Receive, Scope, Send
 from askonce.gateway.config import Config
 from askonce.gateway.headers import ENTRY
 from askonce.kinds import Tier
-from askonce.telemetry.tracing import active_tracer
+from askonce.runtime.tracing import active_tracer
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Tracer

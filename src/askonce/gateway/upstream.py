@@ -2,14 +2,13 @@
 
 import asyncio
 import logging
-import urllib.request
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import lru_cache
 
 import aiohttp
 from yarl import URL
 
+from askonce.endpoint import proxy_for
 from askonce.gateway.asgi import (
     Disconnected,
     Headers,
@@ -63,7 +62,7 @@ class Upstream:
                 data=body,
                 allow_redirects=False,
                 auto_decompress=read,
-                proxy=_proxy(target.scheme, target.host or ""),
+                proxy=proxy_for(target.scheme, target.host or ""),
             ) as response:
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
@@ -129,11 +128,3 @@ async def read_up_to(body: Body, limit: int) -> tuple[bytes, bool]:
         parts.append(chunk)
         size += len(chunk)
     return b"".join(parts), size <= limit
-
-
-@lru_cache(8)
-def _proxy(scheme: str, host: str) -> str | None:
-    """The proxy for this host. aiohttp's own lookup would also send the passwords in ~/.netrc."""
-    if host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(host):
-        return None
-    return urllib.request.getproxies().get(scheme)

@@ -89,9 +89,7 @@ class Expander:
             {"role": "user", "content": msgspec.json.encode(given[:_EXAMPLES]).decode()},
         ]
         response = self._endpoint.post({"model": self._model, "messages": messages})
-        if response.status_code != 200:
-            raise AskonceError(f"status {response.status_code}")
-        reply = read_reply(response.json())
+        reply = read_reply(msgspec.json.decode(response))
         text = reply.text.rpartition("</think>")[2] if reply else ""
         try:  # models like to put a sentence or a code fence around the list
             return msgspec.json.decode(text[text.find("[") : text.rfind("]") + 1], type=list[str])

@@ -54,5 +54,4 @@ class ModelJudge:
     def _ask(self, pair: str) -> str:
         messages = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": pair}]
         reply = self._endpoint.post({"model": self._model, "messages": messages})
-        reply.raise_for_status()
-        return msgspec.json.decode(reply.content, type=_Reply).choices[0].message.content or ""
+        return msgspec.json.decode(reply, type=_Reply).choices[0].message.content or ""
