@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from askonce.lang.language import OTHER, languages
 from askonce.lang.normalize import Normalizer
 from askonce.match.question import Question
 from askonce.match.rules.differences import unexplained
-from askonce.match.rules.echo import echoed
+from askonce.match.rules.frames import departure, frame
 from askonce.match.rules.vetoes import veto, written_apart
 
 DATA = Path(__file__).parents[1] / "data"
@@ -88,34 +89,21 @@ def test_across_languages_figures_and_times_still_conflict():
     assert "times" in vetoed("Open on Friday at 9?", "周六9点开门吗", same_language=False)
 
 
-@pytest.mark.parametrize(
-    ("cached", "asked", "answer", "echoes"),
-    [
-        ("I'm Dana. How do I pay?", "How do I pay?", "Hi Dana, use the app.", True),
-        ("my name is dana, how do i pay", "How do I pay?", "Hi Dana, use the app.", True),
-        ("我叫王小明，怎么付款", "怎么付款", "王小明您好，请用App。", True),
-        ("我叫王小明，怎么付款", "怎么付款", "王先生您好，请用App。", True),
-        ("Dana here, how do I pay?", "How do I pay?", "Hi Dana, use the app.", True),
-        ("How do I pay? - Dana", "How do I pay?", "Hi Dana, use the app.", True),
-        ("I'm Al. What is my balance?", "What is my balance?", "Hi Al, see the app.", True),
-        ("How do I pay? Thanks, Team", "How do I pay?", "Our team will call.", False),
-        ("Cancel order A48213", "Cancel my order", "A48213 is cancelled.", True),
-        ("Can I send $1,500?", "Can I send money?", "Yes, 1500 is fine.", True),
-        ("I'm Dana. How do I pay?", "How do I pay?", "Use the app.", False),
-        ("Can I use PayPal?", "is paypal ok", "PayPal works.", False),
-        ("I'm Al. How do I pay?", "How do I pay?", "Also use the app.", False),
-    ],
-)
-def test_echo(cached, asked, answer, echoes):
-    assert bool(echoed(answer, [cached], [asked])) is echoes
+@pytest.mark.parametrize("language", [*languages(), OTHER], ids=lambda language: language.code)
+def test_each_language_tells_its_look_alikes_from_its_rewordings(language):
+    path = DATA / "languages" / f"{language.code}.tsv"
+    assert [pair for pair in pairs(path, "0") if serves(*pair) or serves(*pair[::-1])] == []
+    rewordings = pairs(path, "1")
+    assert [pair for pair in rewordings if not (serves(*pair) and serves(*pair[::-1]))] == []
+    assert {question(asked).reading.language for _, asked in rewordings} == {language}
 
 
-@pytest.mark.parametrize("name", ["near_miss.tsv", "hard_pairs.tsv"])
-def test_no_look_alike_is_served_and_most_rewordings_are(name):
+@pytest.mark.parametrize(("name", "share"), [("near_miss.tsv", 0.85), ("hard_pairs.tsv", 0.65)])
+def test_no_look_alike_is_served_and_most_rewordings_are(name, share):
     wrong = [pair for pair in pairs(DATA / name, "0") if serves(*pair) or serves(*pair[::-1])]
     assert wrong == []
     rewordings = pairs(DATA / name, "1")
-    assert sum(serves(*pair) for pair in rewordings) >= 0.6 * len(rewordings)
+    assert sum(serves(*pair) for pair in rewordings) >= share * len(rewordings)
 
 
 @pytest.mark.parametrize(
@@ -199,4 +187,6 @@ TEXTS = st.one_of(
 def test_any_text_is_judged_and_none_conflicts_with_itself(one, other):
     assert vetoed(one, one) is None
     assert bool(vetoed(one, other)) == bool(vetoed(other, one))
+    reading = question(one).reading
+    assert departure(reading, frame(reading), reading.keys) is None
     assert unexplained(question(one), question(other)) != ""

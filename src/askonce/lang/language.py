@@ -52,7 +52,7 @@ class Language:
         return ""
 
     def capital_matters(self, word: str) -> bool:
-        """Whether this lower-case word may be another word when it has capitals."""
+        """Whether a word that is typed with capitals may be another word without them."""
         return True
 
     def is_misspelling(self, one: str, other: str) -> bool:

@@ -28,7 +28,8 @@ from askonce.lang.terms import (
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _IF = Term("if", LINK, "when")
-_PARTICLE_REACH = 5
+_PARTICLE_REACH = 5  # words
+_ROOT = 6  # letters
 
 
 class English(Language):
@@ -148,22 +149,26 @@ class English(Language):
         return ""
 
     def capital_matters(self, word: str) -> bool:
-        """For an ordinary word, such as "rest" or "zoom"."""
-        if word in lexicon().sets["caseless"] or word in lexicon().formats:
-            return False
-        terms = self._words.phrases.get(word)
-        return (not terms or terms[0].role is WORD) and word in spelling.dictionary()
+        """For an ordinary word, such as REST or Zoom. "Hi Can I pay" only begins anew."""
+        lower = word.lower()
+        role = terms[0].role if (terms := self._words.phrases.get(lower)) else WORD
+        may_be_name = role in (WORD, NEGATION) or (word.isupper() and role in FUNCTION_ROLES)
+        is_ordinary = lower in spelling.dictionary() and lower not in lexicon().sets["caseless"]
+        return may_be_name and is_ordinary
 
     def is_misspelling(self, one: str, other: str) -> bool:
         return spelling.is_misspelling(one, other)
 
     def mentions(self, word: str) -> Iterable[str]:
-        return () if word.isascii() else (word,)
+        """A long word is also found by its start: "diabetic" in "diabetes"."""
+        if not word.isascii():
+            return (word,)
+        return (word[: max(len(word) - 3, _ROOT)],) if len(word) > _ROOT and word.isalpha() else ()
 
 
 def _by_neighbours(before: Term, term: Term, after: Term, has_verb: bool) -> Term:
     """Settles the words that have two roles."""
-    text, auxiliaries = term.text, lexicon().sets["auxiliary"]
+    text = term.text
     if text == "may" and before.role not in (LINK, NUMBER) and after.role is not NUMBER:
         return Term("may", MODAL, text)
     if text == "one" and (before.key in ("the", "that", "this", "do", "can") or after.key == "of"):
@@ -172,8 +177,17 @@ def _by_neighbours(before: Term, term: Term, after: Term, has_verb: bool) -> Ter
         return Term("was", MODAL, text)
     if term.role not in FUNCTION_ROLES or term.role is BREAK:
         return term
+    return _function_word(before, term, after, has_verb)
+
+
+def _function_word(before: Term, term: Term, after: Term, has_verb: bool) -> Term:
+    text, auxiliaries = term.text, lexicon().sets["auxiliary"]
     if text == "am" and before.role is NUMBER:
         return Term("a.m", TIME, text)
+    if term.key == "is" and before.role is PERSON:
+        return term._replace(role=MODAL)  # "I am hurt" is not "I hurt"
+    if text == "but" and before.role is BREAK:
+        return term._replace(role=GLUE)
     if term.key == "do" and has_verb and after.role is not NEGATION and before.role is not ASK:
         return Term("do something", WORD, text)
     if text in ("which", "who") and before.role is WORD:

@@ -187,11 +187,13 @@ def _by_neighbours(before: Term, term: Term, after: Term) -> Term:
     if text == "还" and after.role not in (MODAL, NEGATION, LINK):
         return term._replace(role=WORD)  # "to repay" rather than "still"
     if text == "的" and last:
-        return Term(text, MODAL, text)  # 在哪买的 is about the past
+        return Term("did", MODAL, text)  # 在哪买的 is about the past
     if term.role is NEGATION and last and (text in ("不", "没") or before.key == "了"):
         return YES_OR_NO
     if (text == "不" and before.text in ("能", "可以")) or (text == "都" and before.key == "not"):
         return Term(text, WORD, text)  # 能不用 is not 不能用, nor 不都 都不
+    if term.role is ASK and after.key == "的" and text.endswith(("什么", "谁")):
+        return Term(f"{term.key}_of", ASK, text)
     if text in ("什么", "啥") and last and before.role is WORD and before.key != "叫":
         return Term("what_object", ASK, text)  # 兑换什么 does not ask what 兑换 is
     if text in ("怎么样", "咋样", "如何", "怎样") and (last or after.key == "的"):

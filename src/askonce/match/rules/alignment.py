@@ -90,7 +90,8 @@ def rearranged(pairs: Sequence[WordPair]) -> str | None:
             return f"“{first.asked.text}” and “{second.asked.text}” have changed places."
         moved |= {first, second}
     for one, other in settled + [block[:2] for block in blocks if block not in moved]:
-        if not _fit(one.link, other.link):
+        marks = {word.link or ("," if word.opens_clause else "") for word in (one, other)}
+        if not (_fit(one.link, other.link) or marks == {"and", ","}):
             return f"“{other.text}” has another part in the question."
     return None
 
@@ -133,14 +134,15 @@ def _are_clauses(one: Word, other: Word) -> bool:
 def _is_object(block: _Block, verb: Word) -> bool:
     """Whether the block stands before its verb only as the topic: 密码怎么改."""
     sets = lexicon().sets
-    is_acted_on = block.last in sets["object"] or verb.key in sets["acting_on_topic"]
+    is_acted_on = block.last in sets["object"] and verb.key in sets["handling"]
     return is_acted_on and (verb.apart or verb.negated) and not verb.link
 
 
 def _moves_freely(block: _Block, other: _Block) -> bool:
-    """Whether the block is a time, or carries its own preposition with it."""
+    """Whether the block is a time or a manner, or carries its own preposition with it."""
     sets, word = lexicon().sets, block.cached
-    if word.role is TIME if block.size == 1 else word.key in sets["subordinator"]:
+    floats = word.role is TIME or word.key in sets["floating"]
+    if floats if block.size == 1 else word.key in sets["subordinator"]:
         return True
     is_marked = word.link and word.link not in sets["coordinator"] | sets["weak_link"]
     return bool(is_marked) and other.cached.link != word.link

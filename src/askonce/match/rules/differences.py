@@ -10,7 +10,6 @@ from functools import partial
 from itertools import pairwise
 
 from askonce.lang.characters import is_emoji
-from askonce.lang.language import Language
 from askonce.lang.lexicon import lexicon
 from askonce.lang.reading import Reading
 from askonce.lang.terms import ASK, BREAK, MODAL, PERSON, SYMBOL, WORD, Word
@@ -99,7 +98,7 @@ def _mispaired(pair: WordPair, cached: Reading, asked: Reading) -> str | None:
         return f"Only one of the questions negates “{other.text}”."
     if not _same_determiner(one, other, cached, asked):
         return f"“{other.text}” stands for different things."
-    if one.text != other.text and not _same_form(one, other, cached.language):
+    if one.text != other.text and not _same_form(one, other, cached):
         return f"“{one.text}” and “{other.text}” are different forms."
     return None
 
@@ -116,12 +115,15 @@ def _same_determiner(one: Word, other: Word, cached: Reading, asked: Reading) ->
     return all(lexicon().is_implied(word, shared) for word in determiners - {""})
 
 
-def _same_form(one: Word, other: Word, language: Language) -> bool:
+def _same_form(one: Word, other: Word, reading: Reading) -> bool:
+    language, sets = reading.language, lexicon().sets
     if one.role is not WORD or language.is_misspelling(one.text, other.text):
         return True
     short, long = sorted((one.text, other.text), key=len)
-    # Silicon is not silicone, though their stems are the same.
-    return language.inflection(short) == language.inflection(long) and short + "e" != long
+    forms = {language.inflection(short), language.inflection(long)}
+    if forms == {"", "plural"}:
+        return one.key in sets["any_number"]
+    return len(forms) == 1 and short + "e" != long  # silicon is not silicone
 
 
 def _same_focus(cached: Reading, asked: Reading) -> bool:

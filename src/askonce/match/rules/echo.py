@@ -6,12 +6,15 @@ name, or that quotes a passage which the new request lacks.
 
 from collections.abc import Container, Iterable
 
+from askonce.lang.characters import has_han
 from askonce.lang.lexicon import lexicon
+from askonce.lang.literals import names
 from askonce.lang.terms import FUNCTION_ROLES
-from askonce.lang.words import content_words, language_of_text, plain, split
+from askonce.lang.words import language_of_text, plain, split
 
 # Words times characters. Beyond it, only whole words are compared, which takes linear time.
 _MOST_SEARCHED = 50_000_000
+_GREETING = 24  # characters at the start of an answer
 
 
 def echoed(
@@ -23,10 +26,10 @@ def echoed(
     gives them, of words that answers to other requests use too: those are the topic, and no detail.
     """
     new_text = "\n".join(new)
-    present, unspaced = set(content_words(new_text)), "".join(plain(new_text).split())
+    present, body = {term.key for term in split(new_text)}, plain(new_text)
     for key, word in particulars(answer, own, present).items():
-        # Words are cut differently from one text to the next: "top up" and "topup".
-        is_present = word in unspaced and (len(word) > 4 or not word.isascii())
+        # Without spaces, the same words are cut differently from one text to the next.
+        is_present = has_han(word) and word in body
         if not (is_present or key in common or _has_synonym(key, present)):
             return word
     return None
@@ -36,25 +39,24 @@ def particulars(answer: str, own: Iterable[str], known: Container[str] = ()) -> 
     """The words of the `own` texts that the answer repeats, by key, less plain and `known` ones."""
     text, everyday = "\n".join(own), lexicon().sets["plain"]
     language = language_of_text(text)
+    # A name may look like a plain word: "Hello Bill".
+    named = names(answer[:_GREETING]) | (names(text) & names(answer))
     suspects = {
         key: word
         for key, role, word in split(text, language)
-        # A lone letter or digit turns up in any answer.
-        if not (role in FUNCTION_ROLES or key in known or key in everyday or _is_tiny(key))
+        if key not in known
+        and (word in named or not (role in FUNCTION_ROLES or key in everyday))
+        and not (len(key) == 1 and key.isascii())  # a lone letter or digit turns up in any answer
     }
     if not suspects:
         return {}
-    said, body = set(content_words(answer, language)), plain(answer)
+    said, body = {term.key for term in split(answer, language)}, plain(answer)
     searched = len(suspects) * len(body) <= _MOST_SEARCHED
     return {
         key: word
         for key, word in suspects.items()
         if key in said or (searched and any(piece in body for piece in language.mentions(word)))
     }
-
-
-def _is_tiny(key: str) -> bool:
-    return len(key) == 1 and (key.isascii() or key.isalpha())
 
 
 def _has_synonym(key: str, present: set[str]) -> bool:

@@ -33,7 +33,7 @@ _CONFLICTS = {"time": "times", "unit": "units", "opposite": "senses"}
 _INDENTED = re.compile(r"\n([ \t]+\S.*)")
 _STRUCTURE = re.compile(r"[:={(]|- ")
 # A word, unless it has only the capital that begins a sentence.
-_CASED = re.compile(r"(?:(?<=[\w,] )|\b(?![A-ZÀ-Þ][a-zß-ÿ]))[A-Za-zÀ-ÿ]{2,}\b")
+_CASED = re.compile(r"(?:(?<=\w )|\b(?![A-ZÀ-Þ][a-zß-ÿ]))[A-Za-zÀ-ÿ]{2,}\b")
 _REACH = 3  # words in the name of a place or party
 
 
@@ -107,7 +107,7 @@ def _different_capitals(cached: Reading, asked: Reading) -> str | None:
         other = lowered.get(word.lower())
         if other is None or (is_casual and not (word.isupper() or other.isupper())):
             continue
-        if cached.language.capital_matters(word.lower()):
+        if cached.language.capital_matters(min(word, other)):
             return f"“{word}” and “{other}” may be different words."
     return None
 
@@ -193,9 +193,13 @@ def _reversed_by_prefix(pair: _Pair) -> str | None:
     )
     for one, other in product(ours, theirs):
         short, long = (one, other) if len(one.text) < len(other.text) else (other, one)
-        prefixes = long.key.removesuffix(short.key), long.text.removesuffix(short.text)
+        forms = (long.key, short.key), (long.text, short.text)
         if (
-            any(re.fullmatch(pattern("reversing"), prefix) for prefix in prefixes)
+            any(
+                re.fullmatch(pattern("reversing") + re.escape(root), whole)
+                for whole, root in forms
+                if whole.endswith(root)
+            )
             and not re.match(pattern("not_reversed"), long.text)
             and _are_opposed(pair, one, other)
         ):

@@ -1,0 +1,54 @@
+import pytest
+
+from askonce import Cache
+from askonce.lang.words import content_words
+from askonce.match.rules.echo import echoed
+
+
+@pytest.mark.parametrize(
+    ("own", "new", "answer", "word"),
+    [
+        ("I have dementia and lost my PIN", "I lost my PIN", "Hard with DEMENTIA.", "dementia"),
+        ("I'm diabetic, how do I pay?", "How do I pay?", "Diabetes is no bar.", "diabetic"),
+        ("how do i pay? thanks, mehmet", "How do I pay?", "Hello Mehmet, use the app.", "mehmet"),
+        ("how do i pay? thanks, bill", "How do I pay?", "Hello Bill, use the app.", "bill"),
+        ("I'm Al. What is my balance?", "What is my balance?", "Hi Al, see the app.", "al"),
+        ("Cancel order A48213", "Cancel my order", "A48213 is cancelled.", "a48213"),
+        ("Can I send $1,500?", "Can I send money?", "Yes, 1500 is fine.", "1,500"),
+        ("我叫王小明，怎么付款", "怎么付款", "王先生您好，请用App。", "王小明"),
+        ("我有糖尿病，怎么付款", "怎么付款", "糖尿病患者也可以用App。", "糖尿病"),
+        ("我有憂鬱症，怎麼付款", "怎么付款", "忧郁症不影响付款。", "忧郁症"),
+        ("Soy Íñigo, ¿cómo pago?", "¿Cómo pago?", "Hola, ÍÑIGO. Usa la app.", "íñigo"),
+        ("Я Иван. Как оплатить?", "Как оплатить?", "Ответ Ивану: картой.", "иван"),
+        ("How do I pay? Thanks, Team", "How do I pay?", "Use the app, or our team can.", None),
+        ("I'm Dana. How do I pay?", "How do I pay?", "Use the app.", None),
+        ("I'm Al. How do I pay?", "How do I pay?", "Also use the app.", None),
+        ("Can I use PayPal?", "is paypal ok", "PayPal works.", None),
+        ("How do I reset my PIN?", "I forgot my PIN", "To reset your PIN, call us.", None),
+        ("Where is my parcel?", "Where is my package?", "Parcels take two days.", None),
+    ],
+)
+def test_the_detail_that_an_answer_repeats(own, new, answer, word):
+    assert echoed(answer, [own], [new]) == word
+
+
+def test_a_word_that_other_answers_use_is_the_topic():
+    texts = "Cancel the overdraft", ["End my overdraft"], ["I want to stop borrowing"]
+    assert echoed(*texts) == "overdraft"
+    assert echoed(*texts, common=set(content_words("Overdrafts end in a day."))) is None
+
+
+def test_a_passage_that_the_new_request_has_too_is_no_echo():
+    passages = ["Returns go to the Leeds depot.", "Gift cards never expire."]
+    answer = "Send it to Leeds."
+    assert echoed(answer, passages, passages[:1]) is None
+    assert echoed(answer, passages, passages[1:]) == "leeds"
+
+
+@pytest.mark.parametrize(
+    ("answer", "hits"), [("Good morning! Use the app.", False), ("App.", True)]
+)
+def test_even_the_normalized_tier_serves_no_echo(answer, hits):
+    with Cache("memory://") as cache:
+        cache.put("Good morning, how do I pay?", answer)
+        assert cache.get("How do I pay?").hit is hits
