@@ -26,5 +26,6 @@ QUOTED = (
 )
 
 VERBATIM = re.compile(f"({QUOTED}|{URL})")
+may_hold_verbatim = re.compile(r"""["`“「『«《＂‘/]|'(?<![a-z]')|www""").search  # a quick test
 has_han = re.compile(f"[{HAN}]").search
 is_emoji = re.compile(f"[{EMOJI}]").fullmatch

@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from askonce.lang.characters import VERBATIM
+from askonce.lang.characters import VERBATIM, may_hold_verbatim
 from askonce.lang.terms import WORD, Term
 
 
@@ -77,7 +77,7 @@ def languages() -> tuple[Language, ...]:
 
 def language_of(text: str) -> Language:
     """The language that a text is in. Quotations and links have no say."""
-    prose = VERBATIM.sub(" ", text)
+    prose = VERBATIM.sub(" ", text) if may_hold_verbatim(text) else text
     best, highest = OTHER, 0.0
     for language in languages():
         if language.script.search(prose) and (claim := language.claim(prose)) > highest:

@@ -64,7 +64,7 @@ class Vocabulary:
         self._bases: dict[str, str] = {}
         self._function_words: set[str] = set()
         # Forms come first, as phrases are filed under them, and expansions refer to terms.
-        entries = [(section, *_entry(line)) for section, line in _lines(language, "pattern ")]
+        entries = [(section, *_entry(line)) for section, line in _listings(language)]
         for section, key, phrases in entries:
             self._learn_forms(section, key, phrases)
         for section, key, phrases in entries:
@@ -130,7 +130,7 @@ class Lexicon:
         self.formats: dict[str, str] = {}
         self.sets: defaultdict[str, set[str]] = defaultdict(set)  # wordings and their keys
         self._conditions: dict[int, Condition] = {}
-        lines = [(each, *line) for each in languages() for line in _lines(each, "pattern ")]
+        lines = [(each, *line) for each in languages() for line in _listings(each)]
         for number, (language, section, line) in enumerate(lines):
             self._learn(self.vocabularies[language.code], section, line, number)
 
@@ -182,14 +182,18 @@ def _entry(line: str) -> tuple[str, list[str]]:
     return key, list(_phrases(listing))
 
 
-def _lines(language: Language, skipped: str | tuple[()] = ()) -> Iterator[tuple[str, str]]:
-    """Each line of a language's files with its section, less the sections that begin `skipped`."""
+def _listings(language: Language) -> list[tuple[str, str]]:
+    return [line for line in _lines(language) if not line[0].startswith("pattern ")]
+
+
+def _lines(language: Language) -> Iterator[tuple[str, str]]:
+    """Each line of a language's files, after the heading of its section."""
     for file in sorted((Path(__file__).parent / language.code).glob("*.txt")):
         section = ""
         for line in file.read_text("utf-8").splitlines():
             if heading := _HEADING.fullmatch(line):
                 section = heading[1]
-            elif line and not line.startswith("#") and not section.startswith(skipped):
+            elif line and not line.startswith("#"):
                 yield section, line
 
 

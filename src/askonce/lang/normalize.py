@@ -17,6 +17,7 @@ from askonce.lang.characters import (
     NARROW,
     VERBATIM,
     has_han,
+    may_hold_verbatim,
 )
 from askonce.lang.language import languages
 from askonce.lang.lexicon import pattern
@@ -29,7 +30,6 @@ _PLAIN = NARROW | str.maketrans(
 )
 # Indentation, braces and statements: in code, case and spacing are part of the meaning.
 _CODE = re.compile(r"\n(?:  |\t)|[{}]|\);|\):\n")
-_MAY_HOLD_VERBATIM = re.compile(r"""["`“「『«《＂‘/]|'(?<![a-z]')|www""")
 
 # A word that stands alone, as opposed to a piece of a path, flag, variable or formula.
 _CAPITALIZED = re.compile(
@@ -144,7 +144,7 @@ class Normalizer:
         if _CODE.search(text):
             return text
         # Prose is at the even places.
-        parts = VERBATIM.split(text) if _MAY_HOLD_VERBATIM.search(text) else [text]
+        parts = VERBATIM.split(text) if may_hold_verbatim(text) else [text]
         parts[::2] = map(_fold, parts[::2])
         folded = "".join(parts)
         if self._replacements:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from askonce.lang.en import spelling
 from askonce.lang.language import Language
@@ -28,6 +28,7 @@ from askonce.lang.terms import (
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _IF = Term("if", LINK, "when")
+_MAY_BE_CONTENT = FUNCTION_ROLES - {BREAK}
 _PARTICLE_REACH = 5  # words
 _ROOT = 6  # letters
 
@@ -79,7 +80,11 @@ class English(Language):
         result: list[Term] = []
         opening, has_verb = True, False
         for term, after in zip(found, [*found[1:], EDGE], strict=False):
-            term = _by_neighbours(result[-1] if result else EDGE, term, after, has_verb)
+            before = result[-1] if result else EDGE
+            if term.text in ("may", "one", "got"):
+                term = _as_function_word(before, term, after)
+            elif term.role in _MAY_BE_CONTENT:
+                term = _function_word(before, term, after, has_verb)
             if term.key == "and" and "difference between" in [last.text for last in result[-6:]]:
                 term = Term("vs", LINK, term.text)
             if term.key in auxiliaries:
@@ -137,16 +142,7 @@ class English(Language):
             yield self._words.key(word)
 
     def inflection(self, word: str) -> str:
-        for part in word.split():
-            if part in self._words.past:
-                return "past"
-            if self._words.base(part) != part:
-                for ending, name in ("ed", "past"), ("ing", "ongoing"), ("s", "plural"):
-                    if part.endswith(ending) and not part.endswith(("ss", "eed")):
-                        return name
-                if spelling.stem(part) != self._words.base(part):
-                    return "plural"  # children, feet
-        return ""
+        return _inflection(word, self._words)
 
     def capital_matters(self, word: str) -> bool:
         """For an ordinary word, such as REST or Zoom. "Hi Can I pay" only begins anew."""
@@ -166,8 +162,22 @@ class English(Language):
         return (word[: max(len(word) - 3, _ROOT)],) if len(word) > _ROOT and word.isalpha() else ()
 
 
-def _by_neighbours(before: Term, term: Term, after: Term, has_verb: bool) -> Term:
-    """Settles the words that have two roles."""
+@lru_cache(1 << 14)
+def _inflection(phrase: str, words: Vocabulary) -> str:
+    for word in phrase.split():
+        if word in words.past:
+            return "past"
+        if (base := words.base(word)) != word:
+            for ending, name in ("ed", "past"), ("ing", "ongoing"), ("s", "plural"):
+                if word.endswith(ending) and not word.endswith(("ss", "eed")):
+                    return name
+            if spelling.stem(word) != base:
+                return "plural"  # children, feet
+    return ""
+
+
+def _as_function_word(before: Term, term: Term, after: Term) -> Term:
+    """Settles the content words that can also be function words."""
     text = term.text
     if text == "may" and before.role not in (LINK, NUMBER) and after.role is not NUMBER:
         return Term("may", MODAL, text)
@@ -175,13 +185,12 @@ def _by_neighbours(before: Term, term: Term, after: Term, has_verb: bool) -> Ter
         return Term(text, PERSON, text)
     if text == "got" and after.text.endswith("ed"):
         return Term("was", MODAL, text)
-    if term.role not in FUNCTION_ROLES or term.role is BREAK:
-        return term
-    return _function_word(before, term, after, has_verb)
+    return term
 
 
 def _function_word(before: Term, term: Term, after: Term, has_verb: bool) -> Term:
-    text, auxiliaries = term.text, lexicon().sets["auxiliary"]
+    """Settles the function words that have two roles."""
+    text = term.text
     if text == "am" and before.role is NUMBER:
         return Term("a.m", TIME, text)
     if term.key == "is" and before.role is PERSON:
@@ -192,7 +201,7 @@ def _function_word(before: Term, term: Term, after: Term, has_verb: bool) -> Ter
         return Term("do something", WORD, text)
     if text in ("which", "who") and before.role is WORD:
         return Term("that", QUALIFIER, text)
-    if text == "when" and after.key not in auxiliaries and after.role is not BREAK:
+    if text == "when" and after.role is not BREAK and after.key not in lexicon().sets["auxiliary"]:
         is_condition = before.role is WORD or after.role is PERSON or after.text.endswith("ing")
         return _IF if is_condition else term
     # "What is it for", "vitamin a", "a for loop", "my will".

@@ -88,6 +88,8 @@ def written_apart(cached: Reading, asked: Reading) -> str | None:
 
 def _different_layout(cached: Reading, asked: Reading) -> str | None:
     """Indentation is part of the meaning of code and of YAML."""
+    if "\n" not in cached.text + asked.text:
+        return None
     ours, theirs = (
         [line.rstrip() for line in _INDENTED.findall(text)] if _STRUCTURE.search(text) else []
         for text in (cached.text, asked.text)
@@ -187,23 +189,17 @@ def _are_opposed(pair: _Pair, one: Term, other: Term) -> bool:
 
 
 def _reversed_by_prefix(pair: _Pair) -> str | None:
-    ours, theirs = (
-        [term for term in terms if term.role is WORD]
-        for terms in (pair.only_cached, pair.only_asked)
-    )
-    for one, other in product(ours, theirs):
+    for one, other in product(pair.only_cached, pair.only_asked):
         short, long = (one, other) if len(one.text) < len(other.text) else (other, one)
-        forms = (long.key, short.key), (long.text, short.text)
-        if (
-            any(
-                re.fullmatch(pattern("reversing") + re.escape(root), whole)
-                for whole, root in forms
-                if whole.endswith(root)
-            )
-            and not re.match(pattern("not_reversed"), long.text)
-            and _are_opposed(pair, one, other)
-        ):
-            return _conflict("senses", one, other)
+        for whole, root in (long.key, short.key), (long.text, short.text):
+            if (
+                whole.endswith(root)
+                and one.role is other.role is WORD
+                and re.fullmatch(pattern("reversing"), whole.removesuffix(root))
+                and not re.match(pattern("not_reversed"), long.text)
+                and _are_opposed(pair, one, other)
+            ):
+                return _conflict("senses", one, other)
     return None
 
 
