@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 from askonce.errors import StoreError
-from askonce.stores import breaker as module
-from askonce.stores.breaker import Breaker, Pace, in_background, result_within
+from askonce.runtime import breaker as module
+from askonce.runtime.breaker import Breaker, Pace, in_background, result_within
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from askonce.encoders.base import Encoder, Vector, unit_rows
 from askonce.encoders.loading import Loader
 from askonce.encoders.native import native_call, no_fork
 from askonce.errors import EncoderError, SettingError
-from askonce.stores.breaker import in_background
+from askonce.runtime.breaker import in_background
 
 T = TypeVar("T")
 

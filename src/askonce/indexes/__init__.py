@@ -12,7 +12,7 @@ _SERVERS = {"redis": _REDIS, "rediss": _REDIS, "milvus": ("milvus", "milvus", "M
 
 
 def open_index(url: str) -> Index:
-    """Does no I/O: a server that is away shows later, as `StoreError`."""
+    """Open the index that a URL names. A server that is away shows later, as `StoreError`."""
     scheme, separator, _ = url.partition("://")
     server = _SERVERS.get(scheme.partition("+")[0])
     if server is None or not separator:

@@ -53,7 +53,7 @@ class Index(Protocol):
 
 
 def by_scope(points: Sequence[Point]) -> dict[bytes, list[Point]]:
-    """Of several points with one key, only the last is kept."""
+    """Group points by scope. Of several with one key, only the last is kept."""
     scopes: dict[bytes, list[Point]] = {}
     for point in {point[:2]: point for point in points}.values():
         scopes.setdefault(point.scope, []).append(point)

@@ -29,7 +29,7 @@ _FREE = b""
 
 
 class _FairLock:
-    """Whoever waits holds the gate, so a writer's loop can't take the lock again ahead of them."""
+    """A lock that goes to whoever is waiting, even if a writer's loop asks for it again at once."""
 
     def __init__(self) -> None:
         self._gate, self._lock = threading.Lock(), threading.Lock()
@@ -88,7 +88,7 @@ class Graph:
             return np.asarray(self._hnsw[slot]).tobytes() == vector
 
     def add(self, rows: Sequence[Row]) -> None:
-        """The rows' keys must differ."""
+        """Add rows, whose keys must differ, in place of any with the same keys."""
         for some in _in_turns(rows):
             vectors = np.frombuffer(b"".join(row[1] for row in some), np.int8)
             with self._lock, native_call:
@@ -164,6 +164,6 @@ class Graph:
 
 
 def _in_turns(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    """A few at a time, so that searches get the lock in between."""
+    """Yield a few items at a time, so that searches get the lock in between."""
     for start in range(0, len(items), _CHANGES_IN_A_TURN):
         yield items[start : start + _CHANGES_IN_A_TURN]

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 from pymilvus import DataType, MilvusClient, MilvusException
 
 from askonce.encoders.base import Vector
-from askonce.errors import SettingError
+from askonce.errors import SettingError, StoreError
 from askonce.indexes.base import Found, Point, by_scope, unpack
+from askonce.runtime.breaker import Breaker, Pace
 from askonce.runtime.forks import renew_in_child
-from askonce.stores.breaker import Breaker, Pace, in_background, result_within
 from askonce.stores.urls import ServerUrl
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ _POINTS_IN_A_CALL = 256
 
 
 class MilvusIndex:
-    """Reads may lag writes by a moment: stricter consistency would make each search wait."""
+    """An `Index` in Milvus. Reads may lag writes: strict consistency would make searches wait."""
 
     shared = True
 
@@ -154,16 +154,14 @@ class MilvusIndex:
                 raise
 
     def _call(self, work: Callable[[Any, float], T], pace: Pace) -> T:
-        """In a thread, because pymilvus retries and reconnects past its own timeouts."""
         seconds = self._timeout if pace is Pace.REQUEST else max(self._timeout, _WRITE_SECONDS)
-        self._breaker.admit(pace, seconds)
         try:
-            result = result_within(in_background(lambda: work(self._connect(), seconds)), seconds)
-        except Exception as error:
+            return self._breaker.call(
+                "Milvus", lambda: work(self._connect(), seconds), pace, seconds
+            )
+        except StoreError:
             self._known = frozenset()
-            raise self._breaker.failed(f"Milvus failed: {type(error).__name__}: {error}") from None
-        self._breaker.succeeded()
-        return result
+            raise
 
     def _connect(self) -> Any:
         if self._client is None:

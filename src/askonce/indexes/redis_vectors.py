@@ -1,9 +1,9 @@
 """An index in Redis 8 vector sets.
 
 Each scope has a vector set, and beside it, in the same cluster slot, a sorted set of expiries.
-Filtering one large set instead would miss most neighbours of a small scope. A few calendars hold
-each scope's earliest expiry, so that a sweep visits only the scopes that are due. Every key also
-expires by itself, in case no node is left to sweep.
+Filtering one large set instead would miss most neighbours of a small scope. A few more sorted sets,
+the schedules, hold each scope's earliest expiry, so that a sweep visits only the scopes that are
+due. Every key also expires by itself, in case no node is left to sweep.
 """
 
 import time
@@ -11,11 +11,11 @@ from collections.abc import Sequence
 
 from askonce.encoders.base import Vector
 from askonce.indexes.base import Found, Point, by_scope, unpack
-from askonce.stores.breaker import Pace
-from askonce.stores.redis.client import Client
+from askonce.runtime.breaker import Pace
+from askonce.stores.redis.client import RedisClient
 from askonce.stores.redis.node import Command
 
-_CALENDARS = 16
+_SCHEDULES = 16
 _POINTS_IN_A_SCRIPT = 16  # Redis serves nobody else while a script runs
 _SCRIPTS_IN_A_TRIP = 16
 _GRACE = 3600  # seconds that a key outlives its last point, for clocks that disagree
@@ -50,10 +50,12 @@ _Routed = tuple[bytes, Command]
 
 
 class RedisIndex:
+    """An `Index` in Redis, shared by all nodes."""
+
     shared = True
 
     def __init__(self, url: str) -> None:
-        self._client = Client(url)
+        self._client = RedisClient(url)
         self._prefix = self._client.prefix + b"v:"
 
     def holds(self, scope: bytes) -> bool:
@@ -71,7 +73,7 @@ class RedisIndex:
         return [(reply[at], 2 * float(reply[at + 1]) - 1) for at in range(0, len(reply), 2)]
 
     def add(self, points: Sequence[Point]) -> None:
-        scripts, bookings = [], []
+        scripts, plans = [], []
         for scope, group in by_scope(points).items():
             expiries = [point.expires for point in group]
             life = int(min(max(max(expiries) - time.time(), 0), _LONGEST_LIFE)) + _GRACE
@@ -80,26 +82,26 @@ class RedisIndex:
                 for point in group[at : at + _POINTS_IN_A_SCRIPT]:
                     values += (point.key, _blob(unpack(point.vector)), point.expires)
                 scripts.append(self._script(_ADD, scope, *values))
-            bookings += self._booking(scope, min(expiries), life)
-        # Bookings come second, so that a sweep running meanwhile can't cancel them.
+            plans += self._plan_sweep(scope, min(expiries), life)
+        # The schedules come second, so that a sweep running meanwhile can't drop the scope.
         self._send(scripts, _SCRIPTS_IN_A_TRIP)
-        self._send(bookings, 1024)
+        self._send(plans, 1024)
 
     def remove(self, scope: bytes, keys: Sequence[bytes]) -> None:
         for at in range(0, len(keys), _POINTS_IN_A_SCRIPT):
             self._client.call(*self._script(_REMOVE, scope, *keys[at : at + _POINTS_IN_A_SCRIPT]))
 
     def expire(self, now: float) -> None:
-        for calendar in map(self._calendar, range(_CALENDARS)):
-            due = ("ZRANGEBYSCORE", calendar, "-inf", now, "LIMIT", 0, _SCRIPTS_IN_A_TRIP)
-            while scopes := self._client.call(calendar, due, Pace.BACKGROUND):
-                self._client.call(calendar, ("ZREM", calendar, *scopes), Pace.BACKGROUND)
+        for schedule in map(self._schedule, range(_SCHEDULES)):
+            due = ("ZRANGEBYSCORE", schedule, "-inf", now, "LIMIT", 0, _SCRIPTS_IN_A_TRIP)
+            while scopes := self._client.call(schedule, due, Pace.BACKGROUND):
+                self._client.call(schedule, ("ZREM", schedule, *scopes), Pace.BACKGROUND)
                 sweeps = [self._script(_SWEEP, scope, now, _POINTS_IN_A_SCRIPT) for scope in scopes]
                 earliest = self._client.spread(sweeps, Pace.BACKGROUND)
                 for scope, expires in zip(scopes, earliest, strict=True):
                     if expires is not None:
-                        booking = self._booking(scope, float(expires), _GRACE)
-                        self._client.spread(booking, Pace.BACKGROUND)
+                        plan = self._plan_sweep(scope, float(expires), _GRACE)
+                        self._client.spread(plan, Pace.BACKGROUND)
 
     def clear(self) -> None:
         for names in self._client.scan(self._prefix + b"*"):
@@ -111,19 +113,19 @@ class RedisIndex:
     def _set(self, scope: bytes) -> bytes:
         return b"%s{%s}" % (self._prefix, scope.hex().encode())
 
-    def _calendar(self, number: int) -> bytes:
+    def _schedule(self, number: int) -> bytes:
         return b"%sdue:%d" % (self._prefix, number)
 
     def _script(self, script: str, scope: bytes, *values: bytes | float) -> _Routed:
         name = self._set(scope)
         return name, ("EVAL", script, 2, name, name + b":expiries", *values)
 
-    def _booking(self, scope: bytes, expires: float, life: int) -> list[_Routed]:
-        calendar = self._calendar(scope[-1] % _CALENDARS)
+    def _plan_sweep(self, scope: bytes, expires: float, life: int) -> list[_Routed]:
+        schedule = self._schedule(scope[-1] % _SCHEDULES)
         return [
-            (calendar, ("ZADD", calendar, "LT", expires, scope)),
-            (calendar, ("EXPIRE", calendar, life, "NX")),
-            (calendar, ("EXPIRE", calendar, life, "GT")),
+            (schedule, ("ZADD", schedule, "LT", expires, scope)),
+            (schedule, ("EXPIRE", schedule, life, "NX")),
+            (schedule, ("EXPIRE", schedule, life, "GT")),
         ]
 
     def _send(self, commands: list[_Routed], at_once: int) -> None:

@@ -20,7 +20,7 @@ _SERVERS = {
 def open_store(
     url: str, *, max_bytes: int = DEFAULT_MAX_BYTES, clock: Callable[[], float] = time.time
 ) -> Store:
-    """`max_bytes` applies to memory and SQLite. Servers have their own limits."""
+    """Open the store that a URL names. `max_bytes` applies to memory and SQLite only."""
     scheme, separator, rest = url.partition("://")
     if url == "memory://":
         from askonce.stores.memory import MemoryStore

@@ -1,9 +1,11 @@
 """What the cache asks of a store. Every method is thread-safe and fails with `StoreError`.
 
 Invalidation works by order, never by clocks. A store numbers its changes. A computation notes the
-latest number when it begins, and its entry carries that as `stamp`. Invalidating records a *mark*
-(for a tag, a scope, an entry or everything) under a new number, which kills every entry that
-bears the mark and has a smaller stamp, whether it is written before or after.
+latest number when it begins, and its entry carries that as its *start sequence*. Invalidating a
+tag, a scope, an entry or everything records a *tombstone* under a new number. It kills every such
+entry with a smaller start sequence, whether the entry is written before or after.
+
+A store that may have lost a tombstone starts a new *epoch*, which kills every entry.
 """
 
 import hashlib
@@ -15,6 +17,8 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 EVERYTHING = "*"
+# Servers want a finite lifetime.
+LONGEST_LIFE = 100 * 365 * 86_400
 
 
 def tag_mark(tag: str) -> str:
@@ -26,8 +30,13 @@ def scope_mark(scope: bytes) -> str:
 
 
 def key_mark(key: bytes) -> str:
-    """The mark for an entry's key, alias or wording."""
+    """The tombstone for an entry's key, alias or wording."""
     return "k:" + key.hex()
+
+
+def marked_keys(marks: Sequence[str]) -> list[bytes]:
+    """The keys and aliases that these tombstones name, whose entries are found without a scan."""
+    return [bytes.fromhex(mark[2:]) for mark in marks if mark.startswith("k:")]
 
 
 def user_tag(secret: str, user: str) -> str:
@@ -44,6 +53,8 @@ class Position(NamedTuple):
 
 
 class Head(NamedTuple):
+    """What a request must know of the store before it begins."""
+
     position: Position
     salt: bytes  # random and kept by the store; it keys every hash
 
@@ -86,6 +97,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     wording: bytes = b""  # of the question alone, to invalidate it in every scope
 
     def marks(self) -> list[str]:
+        """The names of the tombstones that would kill it."""
         keys = [key_mark(key) for key in (self.key, self.alias, self.wording) if key]
         return [EVERYTHING, scope_mark(self.realm or self.scope), *keys, *map(tag_mark, self.tags)]
 
@@ -121,6 +133,8 @@ class Removed(msgspec.Struct, frozen=True, array_like=True, gc=False, tag=1):
 
 
 class Marked(msgspec.Struct, frozen=True, array_like=True, gc=False, tag=2):
+    """An invalidation: of everything, or of what has this tag, scope or key."""
+
     mark: str
 
 
@@ -128,6 +142,8 @@ Change = Written | Removed | Marked
 
 
 class Changes(NamedTuple):
+    """One page of the log."""
+
     changes: list[tuple[int, Change]]  # each with its number, in order
     position: Position  # where to read on from
     more: bool  # whether the log already held more than this
@@ -158,6 +174,8 @@ class ChangeLog(Protocol):
 
 
 class Topic(StrEnum):
+    """The lists that a journal keeps."""
+
     LESSONS = "lessons"  # what the learner has seen
     CORRECTIONS = "corrections"  # pairs that a user marked wrong
     HITS = "hits"  # recent semantic hits, for people to look at
@@ -199,7 +217,7 @@ class Tally(Protocol):
     """Counters summed over all processes, in all and for each of the last `MINUTES_KEPT`."""
 
     def add(self, minute: int, counts: Mapping[str, int]) -> None:
-        """`minute` counts from the Unix epoch."""
+        """Add to the totals and to one minute, counted from the Unix epoch."""
 
     def totals(self) -> dict[str, int]: ...
 
@@ -225,7 +243,7 @@ class Store(Protocol):
 
     @property
     def log(self) -> ChangeLog | None:
-        """Without a log, the cache keeps no local copies and no local index."""
+        """The change log. Without one, the cache keeps no local copies and no local index."""
 
     @property
     def leases(self) -> Leases | None: ...
@@ -241,19 +259,19 @@ class Store(Protocol):
         """A private folder in which to keep index snapshots, if the store has one."""
 
     def head(self) -> Head:
-        """The present position. `get` and `find` heed every mark up to it from now on."""
+        """The present position. `get` and `find` heed every tombstone up to it from now on."""
 
     def get(self, keys: Sequence[bytes]) -> list[Entry | None]:
-        """Never an entry that a mark has killed. The cache checks expiry itself."""
+        """Each key's entry, unless a tombstone has killed it. The cache checks expiry itself."""
 
     def find(self, aliases: Sequence[bytes]) -> list[Entry | None]:
         """Like `get`, for the newest entry written under each alias."""
 
     def put(self, entries: Sequence[Entry]) -> None:
-        """Store entries, except those of another epoch or already killed by a mark."""
+        """Store entries, except those of another epoch or already killed by a tombstone."""
 
     def invalidate(self, marks: Sequence[str]) -> None:
-        """Record the marks durably, without a scan, or raise."""
+        """Record tombstones durably, without a scan, or raise."""
 
     def alive(self, items: Sequence[Erasable]) -> list[bool]:
         """For each item, whether it is of this epoch and no tombstone so far has killed it."""
@@ -262,6 +280,6 @@ class Store(Protocol):
         """Remove the text of all that was invalidated, or raise. It may read the whole store."""
 
     def scan(self) -> Iterator[Entry]:
-        """Every entry that no mark has killed, in no set order."""
+        """Every entry that no tombstone has killed, in no set order."""
 
     def close(self) -> None: ...

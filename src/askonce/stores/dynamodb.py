@@ -14,7 +14,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError
 
 from askonce.errors import SettingError
-from askonce.stores.breaker import Pace
+from askonce.runtime.breaker import Pace
 from askonce.stores.keyvalue import KeyValueStore
 from askonce.stores.keyvalue.table import Item, Table
 from askonce.stores.urls import ServerUrl
@@ -26,6 +26,8 @@ _REUSE_SECONDS = 0.1
 
 
 class DynamoDBStore(KeyValueStore):
+    """The store behind `dynamodb://`."""
+
     def __init__(self, url: str, clock: Callable[[], float] = time.time) -> None:
         parsed = ServerUrl(url, ["region", "endpoint"])
         extras = parsed.username or parsed.password or parsed.path
@@ -62,6 +64,8 @@ class DynamoDBStore(KeyValueStore):
 
 
 class _DynamoDB:
+    """A `Driver` on boto3."""
+
     largest_value = 400 * 1024 - 512  # an item's limit, less the key and the attributes' names
     most_reads = 100
     most_writes = 25
@@ -75,7 +79,7 @@ class _DynamoDB:
 
     @property
     def _client(self) -> Any:
-        """Made at first use, because looking for credentials can take seconds."""
+        """The client, made at first use because looking for credentials can take seconds."""
         with self._lock:
             if self._made is None:
                 self._made = self._connect()
@@ -96,7 +100,7 @@ class _DynamoDB:
         self._batch(self._client.batch_write_item, requests, "UnprocessedItems")
 
     def _batch(self, send: Callable[..., Any], work: object, leftover: str) -> list[Any]:
-        """DynamoDB hands back the part of a batch that it has no capacity for."""
+        """Send a batch, and again whatever part of it DynamoDB had no capacity for."""
         replies, remaining = [], {self._table: work}
         for attempt in range(_ATTEMPTS):
             replies.append(send(RequestItems=remaining))

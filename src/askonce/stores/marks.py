@@ -7,9 +7,9 @@ from askonce.stores.base import EVERYTHING
 
 
 class Marks:
-    """The latest number of each mark. One thread may add while others ask.
+    """The latest number of each tombstone. One thread may add while others ask.
 
-    When it is full, the oldest mark turns into a floor that kills everything older, so
+    When it is full, the oldest one turns into a floor that kills everything older, so
     forgetting errs towards a miss.
     """
 
@@ -20,7 +20,7 @@ class Marks:
         self._numbers: OrderedDict[str, int] = OrderedDict()
 
     def add(self, mark: str, number: int) -> None:
-        """Marks must arrive in the order of their numbers."""
+        """Note a tombstone. They must arrive in the order of their numbers."""
         self.latest = number
         if mark == EVERYTHING:
             self.floor = number
@@ -33,6 +33,6 @@ class Marks:
             self._numbers.popitem(last=False)
 
     def kill(self, marks: Iterable[str], stamp: int) -> bool:
-        """Whether something that bears these marks and dates from `stamp` is dead."""
+        """Whether any of these tombstones was recorded after the start sequence."""
         # The floor is read last, since it rises before a mark is forgotten.
         return any(self._numbers.get(mark, 0) > stamp for mark in marks) or self.floor > stamp

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from pymemcache.client.base import Client
 
 from askonce.errors import SettingError, StoreError
-from askonce.stores.breaker import Pace
+from askonce.runtime.breaker import Pace
 from askonce.stores.keyvalue import KeyValueStore
 from askonce.stores.keyvalue.table import Item, Table
 from askonce.stores.urls import TLS_OPTIONS, Address, ServerUrl
@@ -24,6 +24,8 @@ _LONGEST_LIFE = 30 * 86_400
 
 
 class MemcachedStore(KeyValueStore):
+    """The store behind `memcached://`."""
+
     def __init__(self, url: str, clock: Callable[[], float] = time.time) -> None:
         parsed = ServerUrl(url, ["tls", *TLS_OPTIONS])
         addresses = parsed.addresses(11211)
@@ -38,6 +40,8 @@ class MemcachedStore(KeyValueStore):
 
 
 class _Memcached:
+    """A `Driver` on pymemcache."""
+
     largest_value = 2**20 - 512  # the server's default item size, less the key and its header
     most_reads = 500
     most_writes = 100
@@ -51,7 +55,7 @@ class _Memcached:
 
     @contextmanager
     def _client(self) -> Iterator[Client]:
-        """Unlike pymemcache's pool, this drops all idle connections when one turns out dead."""
+        """Lend a connection. Unlike pymemcache's pool, drop all idle ones if one is dead."""
         try:
             client = self._idle.pop()
         except IndexError:
@@ -97,7 +101,7 @@ class _Memcached:
             yield page
 
     def _dump(self) -> Iterator[str]:
-        """pymemcache's `raw_command` loses all but the end of a long reply."""
+        """List all keys, on a socket of its own: pymemcache loses most of a long reply."""
         sock = socket.create_connection(self._address, self._seconds)
         if self._tls:
             sock = self._tls.wrap_socket(sock, server_hostname=self._address[0])
@@ -124,5 +128,5 @@ class _Memcached:
 
 
 def _life(item: Item) -> int:
-    """memcached's clock ticks once a second, so it can drop an item up to a second early."""
+    """An item's lifetime, plus the second by which memcached's coarse clock may be early."""
     return 0 if item.seconds is None else min(math.ceil(item.seconds) + 1, _LONGEST_LIFE)

@@ -40,7 +40,7 @@ on_fork(
 
 
 class MemoryStore:
-    """The least recently read entries go first. It is its own change log."""
+    """A `Store` in memory, which is its own `ChangeLog`. The least recently read go first."""
 
     leases = None
     snapshots = None
@@ -56,7 +56,7 @@ class MemoryStore:
         self._salt = secrets.token_bytes(16)
         self._entries: OrderedDict[bytes, Entry] = OrderedDict()
         self._aliases: dict[bytes, bytes] = {}
-        # A mark's bearers, by its hash. Most marks have one, which needs no set.
+        # By a tombstone's hash, the keys that it would kill. Most have one, which needs no set.
         self._bearers: dict[int, bytes | set[bytes]] = {}
         self._marks = Marks()
         self._changes = Numbered[Change](min(_CHANGES_KEPT, max_bytes // 500))

@@ -30,6 +30,8 @@ class Numbered(Generic[T]):
 
 
 class MemoryJournal:
+    """A `Journal` in memory. A deleted record leaves None in its place."""
+
     def __init__(self, lock: threading.RLock, max_bytes: int) -> None:
         self._lock = lock
         self._max_bytes = max_bytes
@@ -62,11 +64,13 @@ class MemoryJournal:
 
 
 def lessons_kept(max_bytes: int) -> int:
-    """Lessons take up to about 2 KB each, and get a quarter of a bounded store at most."""
+    """How many lessons a bounded store keeps: at about 2 KB each, a quarter of it at most."""
     return min(RECORDS_KEPT[Topic.LESSONS], max_bytes // 8_000)
 
 
 class MemoryTally:
+    """A `Tally` in memory."""
+
     def __init__(self, lock: threading.RLock) -> None:
         self._lock = lock
         self._totals: Counter[str] = Counter()

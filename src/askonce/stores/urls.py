@@ -17,6 +17,8 @@ _ESCAPING = "special characters in a password must be percent-encoded"
 
 
 class ServerUrl:
+    """A server's URL, split into its parts and checked."""
+
     def __init__(self, url: str, known: Collection[str]) -> None:
         """`known` names the options that are allowed besides `prefix` and `timeout`."""
         self.scheme, _, rest = url.partition("://")

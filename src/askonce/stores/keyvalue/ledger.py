@@ -1,9 +1,9 @@
-"""The epoch and the marks, kept so that losing any item errs towards a miss.
+"""The epoch and the tombstones, kept so that losing any item errs towards a miss.
 
-One item, the root, holds the epoch and the latest number. Marks are spread by hash over a fixed
-set of buckets that all exist from the start of an epoch, so a missing bucket has been evicted. It
-comes back with a floor at the present number, which kills whatever it might have killed. A missing
-root starts a new epoch. A full bucket turns its oldest mark into its floor.
+One item, the root, holds the epoch and the latest number. Tombstones are spread by hash over a
+fixed set of buckets that all exist from the start of an epoch, so a missing bucket has been
+evicted. It comes back with a *floor* at the present number, which kills every older entry. A
+missing root starts a new epoch. A full bucket turns its oldest tombstone into its floor.
 
 Every request needs the root, and most need their scope's bucket. Where that would overload one
 item, a process reuses what it read for `reuse_seconds`, and an invalidation waits as long before
@@ -19,8 +19,8 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
+from askonce.runtime.breaker import Pace
 from askonce.stores.base import EVERYTHING, Erasable
-from askonce.stores.breaker import Pace
 from askonce.stores.keyvalue.table import Item, Table
 
 _BUCKETS = 64
@@ -45,6 +45,8 @@ class _Bucket(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Ledger:
+    """Records tombstones, and tells which entries they have killed."""
+
     def __init__(self, table: Table, reuse_seconds: float) -> None:
         self._table = table
         self._reuse_seconds = reuse_seconds
@@ -84,7 +86,7 @@ class Ledger:
         if not entries:
             return []
         root, buckets = self._read(pace)
-        # Nothing has been marked since the stamp of an entry that is as new as the root.
+        # Nothing has been invalidated since an entry that is as new as the root began.
         doubts = [_hashes(e.marks()) if e.stamp < root.number else [] for e in entries]
         names = list({_name(root.epoch, mark) for marks in doubts for mark in marks} - {*buckets})
         buckets |= {

@@ -1,4 +1,4 @@
-"""The journal, the tally and the leases."""
+"""The journal, the tally and the leases of a key-value store."""
 
 import time
 from collections import Counter
@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from askonce.runtime.breaker import Pace
 from askonce.stores.base import MINUTES_KEPT, RECORDS_KEPT, Topic
-from askonce.stores.breaker import Pace
 from askonce.stores.keyvalue.table import Item, Table
 
 _Counts = dict[str, int]
@@ -22,9 +22,10 @@ class _Span(NamedTuple):
 
 
 class TableJournal:
-    """A record is written under the next free number before the span grows to show it.
+    """A `Journal` with an item for each record, and one for each topic's span.
 
-    So a gap within the span is an evicted record, never one that is still on its way. An evicted
+    A record is written under the next free number before the span grows to show it. So a gap in
+    the span is an evicted or deleted record, never one that is still on its way. An evicted
     correction may have barred an entry, so the first to find that gap retires all entries.
     """
 
@@ -86,7 +87,7 @@ class TableJournal:
 
 
 def _or_new(span: _Span | None) -> _Span:
-    """Counting starts from the clock, so that numbers still rise after an eviction."""
+    """The span, or an empty one that starts from the clock, so numbers rise after an eviction."""
     now = time.time_ns() // 1000
     return span or _Span(now, now)
 
@@ -96,6 +97,8 @@ def _names(topic: Topic, after: int, last: int) -> list[str]:
 
 
 class TableTally:
+    """A `Tally` with an item for the totals, and one for each minute."""
+
     def __init__(self, table: Table) -> None:
         self._table = table
 
@@ -123,7 +126,7 @@ class _Lease(NamedTuple):
 
 
 class TableLeases:
-    """These go by the machines' clocks. Skew costs an origin call or some waiting."""
+    """`Leases` that go by the machines' clocks. Skew costs an origin call or some waiting."""
 
     def __init__(self, table: Table) -> None:
         self._table = table

@@ -8,16 +8,25 @@ from itertools import compress
 import msgspec
 
 from askonce.errors import StoreError
+from askonce.runtime.breaker import Pace
 from askonce.stores import excerpts
-from askonce.stores.base import EVERYTHING, Entry, Erasable, Head, Position
-from askonce.stores.breaker import Pace
+from askonce.stores.base import (
+    EVERYTHING,
+    LONGEST_LIFE,
+    Entry,
+    Erasable,
+    Head,
+    Position,
+    marked_keys,
+)
 from askonce.stores.keyvalue.ledger import Ledger
 from askonce.stores.keyvalue.records import TableJournal, TableLeases, TableTally
 from askonce.stores.keyvalue.table import Item, Table
-from askonce.stores.reclaim import LONGEST_LIFE, marked_keys
 
 
 class KeyValueStore:
+    """A `Store` on a key-value server. See `Ledger` for `reuse_seconds`."""
+
     log = None
     snapshots = None
 
@@ -67,7 +76,7 @@ class KeyValueStore:
 
     def invalidate(self, marks: Sequence[str]) -> None:
         self._ledger.record(marks)
-        # The marks are recorded. What follows only frees space, as expiry would in the end.
+        # The tombstones are recorded. What follows only frees space, as expiry would in the end.
         with suppress(StoreError):
             keys = marked_keys(marks)
             pointers = [_alias_name(key) for key in keys]

@@ -9,8 +9,8 @@ from typing import NamedTuple, Protocol, TypeVar
 import msgspec
 
 from askonce.errors import StoreError
+from askonce.runtime.breaker import Breaker, Pace
 from askonce.runtime.forks import renew_in_child
-from askonce.stores.breaker import Breaker, Pace, in_background, result_within
 from askonce.stores.urls import ServerUrl
 
 T = TypeVar("T")
@@ -27,7 +27,10 @@ class Item(NamedTuple):
 
 
 class Driver(Protocol):
-    """Reads are consistent. Calls may block and raise anything. The constructor does no I/O."""
+    """One kind of server's client.
+
+    Reads are consistent. Calls may block and raise anything. The constructor does no I/O.
+    """
 
     name: str
     largest_value: int
@@ -44,13 +47,13 @@ class Driver(Protocol):
     def delete(self, keys: Sequence[str]) -> None: ...
 
     def keys(self, prefix: str) -> Iterator[list[str]]:
-        """Pages of the keys that begin so."""
+        """Pages of the keys that have this prefix."""
 
     def close(self) -> None: ...
 
 
 class Table:
-    """Adds the prefix, the timeout and the breaker. Everything fails with `StoreError`."""
+    """A driver with a key prefix, a timeout and a breaker. Everything fails with `StoreError`."""
 
     def __init__(self, url: ServerUrl, connect: Callable[[], Driver]) -> None:
         self._prefix = url.prefix
@@ -71,11 +74,11 @@ class Table:
         return [found.get(name) for name in names]
 
     def load(self, keys: Sequence[str], kind: type[Document], pace: Pace) -> list[Document | None]:
-        """Something else under one of our keys counts as nothing."""
+        """Read and decode documents. One that does not decode counts as absent."""
         return [_decode(data, kind) for data in self.read(keys, pace)]
 
     def write(self, items: Sequence[Item], pace: Pace) -> None:
-        """One item that is too large does not keep the others out."""
+        """Write items. If some are too large, write the others and then raise."""
         driver = self._driver
         named = {key: Item(self._prefix + key, value, seconds) for key, value, seconds in items}
         fitting = [item for item in named.values() if len(item.value) <= driver.largest_value]
@@ -123,16 +126,7 @@ class Table:
         self._driver.close()
 
     def _call(self, work: Callable[[], T], pace: Pace) -> T:
-        """In a thread, since a client's own timeouts cover neither names nor credentials."""
-        seconds = pace.seconds(self._timeout)
-        self._breaker.admit(pace, seconds)
-        try:
-            result = result_within(in_background(work), seconds)
-        except Exception as error:
-            why = f"can't use {self._driver.name}: {str(error) or type(error).__name__}"
-            raise self._breaker.failed(why) from None
-        self._breaker.succeeded()
-        return result
+        return self._breaker.call(self._driver.name, work, pace, pace.seconds(self._timeout))
 
 
 def _pages(items: list[T], size: int) -> Iterator[list[T]]:

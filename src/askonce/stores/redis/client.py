@@ -1,10 +1,20 @@
-"""Sends commands to the masters that own their keys. Everything fails with `StoreError`."""
+"""Sends commands to the masters that own their keys. Everything fails with `StoreError`.
+
+Why not redis-py's clients? With redis-py 8.2 (`python -m benchmarks.fleet clients`):
+
+- A hit's round trip takes four to six times the processor time, which makes the whole hit 1.7 to
+  2.1 times as slow. Its pool alone, without its client, still costs 1.5 times.
+- Its Sentinel client stays with a deposed master for as long as that one answers, so it would
+  record invalidations where no other node looks.
+- With a frozen cluster, a call takes several timeouts, and its cluster client can't be created
+  while the cluster is away. Here a store always opens, and a call takes one timeout at most.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from askonce.errors import StoreError
-from askonce.stores.breaker import Pace
+from askonce.runtime.breaker import Pace
 from askonce.stores.redis.node import Command, Node, Refusal
 from askonce.stores.redis.topology import Topology
 from askonce.stores.urls import TLS_OPTIONS, ServerUrl
@@ -13,8 +23,8 @@ _MOST_REDIRECTS = 3
 _SCAN_PAGE = 500
 
 
-class Client:
-    """The constructor does no I/O. A key is bytes, and should begin with `prefix`."""
+class RedisClient:
+    """A client for any Redis set-up. Making one does no I/O. Keys should begin with `prefix`."""
 
     def __init__(self, url: str, options: Collection[str] = ()) -> None:
         """`options` names further options of the URL, which the caller reads from `self.url`."""
@@ -26,7 +36,7 @@ class Client:
     def call(
         self, key: bytes, command: Command, pace: Pace = Pace.REQUEST, blocks: float = 0.0
     ) -> Any:
-        """`blocks` is for how long the command itself may keep the server silent."""
+        """Run one command. `blocks` is for how long it may itself keep the server silent."""
         return self._run(self.topology.owner(key, pace), [command], pace, blocks)[0]
 
     def pipeline(

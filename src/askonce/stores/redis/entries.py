@@ -7,10 +7,9 @@ from contextlib import suppress
 
 import msgspec
 
-from askonce.stores.base import Entry
-from askonce.stores.breaker import Pace
-from askonce.stores.reclaim import LONGEST_LIFE
-from askonce.stores.redis.client import Client
+from askonce.runtime.breaker import Pace
+from askonce.stores.base import LONGEST_LIFE, Entry
+from askonce.stores.redis.client import RedisClient
 from askonce.stores.redis.node import Command
 
 # A value begins with its revision, so that deleting it spares a newer value of the same key.
@@ -26,7 +25,7 @@ _decode = msgspec.msgpack.Decoder(Entry).decode
 class RedisEntries:
     """Reads, writes and deletes entries. It knows no tombstones, so what it reads may be dead."""
 
-    def __init__(self, client: Client, clock: Callable[[], float]) -> None:
+    def __init__(self, client: RedisClient, clock: Callable[[], float]) -> None:
         self._client = client
         self._clock = clock
         self._entry_prefix = client.prefix + b"e:"

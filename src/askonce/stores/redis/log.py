@@ -1,11 +1,11 @@
-"""The epoch, the marks and the change log, which share one slot and one script.
+"""The epoch, the tombstones and the change log, which share one slot and one script.
 
 Whether an entry is alive depends on these keys alone, so the masters that hold only entries may
-lose writes or go back in time. The script starts a new epoch, which kills every entry, whenever
-a mark may have been lost: the server's replication id has changed (it does at each restart and
-promotion), or the marks or their count are gone (eviction, FLUSHALL). Each reply brings the marks
-that this process has not seen, so entries are checked against a local copy and a hit takes one
-round trip.
+lose writes or go back in time. The script starts a new epoch, which kills every entry, whenever an
+invalidation may have been lost: the server's replication id has changed (it does at each restart
+and promotion), or the tombstones, the corrections or their counts are gone (eviction, FLUSHALL).
+Each reply brings the tombstones that this process has not seen, so entries are checked against a
+local copy and a hit takes one round trip.
 """
 
 import secrets
@@ -19,11 +19,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from askonce.errors import StoreError
+from askonce.runtime.breaker import Pace
 from askonce.runtime.forks import renew_in_child
 from askonce.stores.base import Change, Changes, Erasable, Marked, Position
-from askonce.stores.breaker import Pace
 from askonce.stores.marks import Marks
-from askonce.stores.redis.client import Client
+from askonce.stores.redis.client import RedisClient
 
 MARKS_KEPT = 100_000
 CHANGES_KEPT = 20_000
@@ -34,13 +34,13 @@ _SCRIPT = files(__package__).joinpath("log.lua").read_bytes()
 _decode_change = msgspec.msgpack.Decoder(Change).decode
 
 
-def shared_key(client: Client, name: str) -> bytes:
-    """Keys in the slot of the epoch, whose readers start over when that slot loses writes."""
+def shared_key(client: RedisClient, name: str) -> bytes:
+    """A key in the epoch's slot. When that slot loses writes, the new epoch tells its readers."""
     return b"%b{%b}:%b" % (client.prefix, client.prefix, name.encode())
 
 
-class Known(NamedTuple):
-    """What this process knows of the store."""
+class LogState(NamedTuple):
+    """The epoch and the tombstones, as far as this process has read them."""
 
     epoch: int
     number: int  # every mark up to it is in `marks`
@@ -54,29 +54,31 @@ class Known(NamedTuple):
         return entry.stamp >= marks.latest or not marks.kill(entry.marks(), entry.stamp)
 
 
-class Log:
-    def __init__(self, client: Client, staleness: float) -> None:
+class RedisLog:
+    """Runs log.lua, and keeps the local copy of the tombstones."""
+
+    def __init__(self, client: RedisClient, staleness: float) -> None:
         self.salt = secrets.token_bytes(16)  # offered to a store that has none
         self._client = client
         self._staleness = staleness
         self._keys = [shared_key(client, name) for name in ("head", "marks", "log", "corrections")]
         self._retired: deque[int] = deque(maxlen=100)
         self.renew()
-        renew_in_child(self, Log.renew)
+        renew_in_child(self, RedisLog.renew)
 
     def renew(self) -> None:
         self._lock = threading.Lock()
-        self._known = Known(0, 0, Marks(), -float("inf"))
+        self._known = LogState(0, 0, Marks(), -float("inf"))
 
-    def recent(self, pace: Pace) -> Known:
-        """No older than the staleness. While a follower runs, this costs no I/O."""
+    def recent(self, pace: Pace) -> LogState:
+        """The state, no older than the staleness. While a log follower runs, it costs no I/O."""
         known = self._known
         return known if time.monotonic() - known.as_of < self._staleness else self.present(pace)
 
-    def present(self, pace: Pace) -> Known:
+    def present(self, pace: Pace) -> LogState:
         return self._exchange(pace)[0]
 
-    def append(self, changes: Sequence[Change], pace: Pace) -> Known:
+    def append(self, changes: Sequence[Change], pace: Pace) -> LogState:
         for start in range(0, len(changes), _PAGE):
             self._exchange(pace, changes[start : start + _PAGE])
         return self._known
@@ -103,8 +105,8 @@ class Log:
 
     def _exchange(
         self, pace: Pace, changes: Sequence[Change] = (), read_after: int | str = ""
-    ) -> tuple[Known, int, list[Any]]:
-        """Run the script until the marks are complete. Also gives the last number and records."""
+    ) -> tuple[LogState, int, list[Any]]:
+        """Run the script until all tombstones are read. Also gives the last number and records."""
         pairs = [part for change in changes for part in _pair(change)]
         retired = 0
         while True:
@@ -128,11 +130,13 @@ class Log:
                 return known, last, records
             pairs = []
 
-    def _learn(self, epoch: int, last: int, floor: int, unseen: list[bytes], began: float) -> Known:
+    def _learn(
+        self, epoch: int, last: int, floor: int, unseen: list[bytes], began: float
+    ) -> LogState:
         known = self._known
         if epoch != known.epoch:
             self._retired.append(known.epoch)
-            known = Known(epoch, 0, Marks(limit=MARKS_KEPT), -float("inf"))
+            known = LogState(epoch, 0, Marks(limit=MARKS_KEPT), -float("inf"))
         marks, number = known.marks, known.number
         if floor > marks.floor:
             marks.floor, marks.latest = floor, max(floor, marks.latest)
@@ -141,9 +145,9 @@ class Log:
                 number = int(score)
                 marks.add(mark.decode(), number)
         if len(unseen) < 2 * _PAGE:
-            self._known = Known(epoch, max(number, last), marks, max(began, known.as_of))
+            self._known = LogState(epoch, max(number, last), marks, max(began, known.as_of))
         else:
-            self._known = Known(epoch, number, marks, known.as_of)
+            self._known = LogState(epoch, number, marks, known.as_of)
         return self._known
 
 

@@ -1,8 +1,8 @@
 """One Redis server: a pool of connections behind a breaker.
 
-hiredis speaks the protocol over plain sockets. redis-py's clients would add retries of their own
-and most of the time that a hit takes. A timeout bounds each silence, not a whole exchange, so a
-large value takes as long as it needs while a frozen server is given up on quickly.
+hiredis speaks the protocol over plain sockets; client.py says why. A timeout bounds each silence,
+not a whole exchange, so a large value takes as long as it needs while a frozen server is given up
+on quickly.
 """
 
 import socket
@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import hiredis
 
 from askonce.errors import StoreError
+from askonce.runtime.breaker import Breaker, Pace, in_background, result_within
 from askonce.runtime.forks import renew_in_child
-from askonce.stores.breaker import Breaker, Pace, in_background, result_within
 from askonce.stores.urls import Address
 
 Command = tuple[str | bytes | int | float, ...]
@@ -38,6 +38,8 @@ class Refusal(StoreError):
 
 
 class Access(NamedTuple):
+    """How to connect and log in."""
+
     timeout: float
     tls: ssl.SSLContext | None
     greeting: Sequence[Command]  # sent on each new connection
@@ -81,6 +83,8 @@ class _Connection:
 
 
 class Node:
+    """Runs commands on one server."""
+
     def __init__(self, address: Address, access: Access) -> None:
         self.address = address
         self.breaker = Breaker()

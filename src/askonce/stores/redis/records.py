@@ -1,11 +1,11 @@
-"""The journal, the tally and the leases."""
+"""The Redis store's journal, tally and leases."""
 
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
+from askonce.runtime.breaker import Pace
 from askonce.stores.base import MINUTES_KEPT, RECORDS_KEPT, Topic
-from askonce.stores.breaker import Pace
-from askonce.stores.redis.client import Client
+from askonce.stores.redis.client import RedisClient
 from askonce.stores.redis.log import shared_key
 from askonce.stores.redis.node import Command
 
@@ -27,9 +27,9 @@ return redis.call('PEXPIRE', KEYS[1], ARGV[2])"""
 
 
 class RedisJournal:
-    """A stream for each topic. Its ids follow the server's clock, so they rise after eviction."""
+    """A `Journal` in streams. Their ids follow the server's clock, so they rise after eviction."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: RedisClient) -> None:
         self._client = client
         self._keys = {topic: shared_key(client, topic.value) for topic in Topic}
 
@@ -69,7 +69,9 @@ def _number(stream_id: bytes) -> int:
 
 
 class RedisTally:
-    def __init__(self, client: Client) -> None:
+    """A `Tally` with a hash for the totals, and one for each minute."""
+
+    def __init__(self, client: RedisClient) -> None:
         self._client = client
         self._totals = shared_key(client, "counts")
 
@@ -97,7 +99,9 @@ def _counts(flat: list[bytes]) -> dict[str, int]:
 
 
 class RedisLeases:
-    def __init__(self, client: Client) -> None:
+    """`Leases` as keys that expire."""
+
+    def __init__(self, client: RedisClient) -> None:
         self._client = client
 
     def take(self, key: bytes, holder: bytes, seconds: float) -> bool:

@@ -1,10 +1,11 @@
-"""The store: entries, as far as the log's marks let them live."""
+"""The Redis store, which checks each entry against the log's tombstones."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from askonce.errors import StoreError
+from askonce.runtime.breaker import Pace
 from askonce.stores import excerpts
 from askonce.stores.base import (
     EVERYTHING,
@@ -15,31 +16,30 @@ from askonce.stores.base import (
     Marked,
     Position,
     Written,
+    marked_keys,
 )
-from askonce.stores.breaker import Pace
-from askonce.stores.reclaim import marked_keys
-from askonce.stores.redis.client import Client
+from askonce.stores.redis.client import RedisClient
 from askonce.stores.redis.entries import RedisEntries
-from askonce.stores.redis.log import Log
+from askonce.stores.redis.log import RedisLog
 from askonce.stores.redis.records import RedisJournal, RedisLeases, RedisTally
 
 _STALENESS = 1.0
 
 
 class RedisStore:
-    """It is its own change log."""
+    """A `Store` on Redis, which is its own `ChangeLog`."""
 
     snapshots = None
     alarm = (0,)
 
     def __init__(self, url: str, clock: Callable[[], float] = time.time) -> None:
-        self._client = client = Client(url, ["staleness"])
+        self._client = client = RedisClient(url, ["staleness"])
         self.staleness = client.url.seconds("staleness", _STALENESS)
         self.journal = RedisJournal(client)
         self.tally = RedisTally(client)
         self.leases = RedisLeases(client)
         self._entries = RedisEntries(client, clock)
-        self._log = Log(client, self.staleness)
+        self._log = RedisLog(client, self.staleness)
 
     @property
     def log(self) -> "RedisStore":
@@ -72,19 +72,19 @@ class RedisStore:
         self._entries.write(living)
         known = self._log.append([entry.written() for entry in living], Pace.BACKGROUND)
         # Another process may have invalidated and purged while these were on their way.
-        self._sift([entry for entry in living if not known.alive(entry)])
+        self._delete_dead([entry for entry in living if not known.alive(entry)])
 
     def invalidate(self, marks: Sequence[str]) -> None:
         self._client.topology.confirm()
         self._log.append([Marked(mark) for mark in marks], Pace.ESSENTIAL)
-        # The marks are recorded. What follows only frees memory, as expiry would in the end.
+        # The tombstones are recorded. What follows only frees memory, as expiry would in the end.
         with suppress(StoreError):
             if EVERYTHING in marks:
                 self.purge()
             elif keys := marked_keys(marks):
                 found = self._entries.read(keys, Pace.REQUEST)
                 found += self._entries.find(keys, Pace.REQUEST)
-                self._sift([entry for entry in found if entry])
+                self._delete_dead([entry for entry in found if entry])
 
     def alive(self, items: Sequence[Erasable]) -> list[bool]:
         return list(map(self._log.present(Pace.BACKGROUND).alive, items)) if items else []
@@ -92,14 +92,17 @@ class RedisStore:
     def purge(self) -> None:
         excerpts.delete_invalidated(self)
         for page in self._entries.pages():
-            self._sift(page)
+            self._delete_dead(page)
 
     def scan(self) -> Iterator[Entry]:
         for page in self._entries.pages():
-            yield from self._sift(page)
+            yield from self._delete_dead(page)
 
-    def _sift(self, entries: list[Entry]) -> list[Entry]:
-        """Delete the dead. The epoch is read after the entries, so any other is an older one."""
+    def _delete_dead(self, entries: list[Entry]) -> list[Entry]:
+        """Delete the dead entries, and return the others.
+
+        The epoch is read after the entries were, so an entry of another epoch is an older one.
+        """
         if not entries:
             return []
         known = self._log.present(Pace.BACKGROUND)

@@ -11,8 +11,8 @@ from contextlib import suppress
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from askonce.errors import SettingError, StoreError
+from askonce.runtime.breaker import Breaker, Pace, in_background, result_within
 from askonce.runtime.forks import renew_in_child
-from askonce.stores.breaker import Breaker, Pace, in_background, result_within
 from askonce.stores.redis.node import Access, Command, Node, Refusal
 from askonce.stores.urls import Address, ServerUrl
 
@@ -22,9 +22,10 @@ _SECONDS_AFTER_TROUBLE = 0.1
 
 
 class Topology:
-    """Only the first look is waited for. Later ones run behind the callers' backs.
+    """Knows which master owns which slot.
 
-    They are regular, since a deposed master may go on answering as if nothing had happened.
+    Callers wait only for the first discovery. It is repeated in the background twice a second,
+    since a deposed master may go on answering as if nothing had happened.
     """
 
     def __init__(self, url: ServerUrl) -> None:
@@ -72,7 +73,7 @@ class Topology:
         return [node for node in dict.fromkeys(self._known(pace)) if node]
 
     def doubt(self) -> None:
-        """A master failed or sent us elsewhere."""
+        """Look again soon, as a master failed or sent us elsewhere."""
         self._due = min(self._due, time.monotonic() + _SECONDS_AFTER_TROUBLE)
 
     def confirm(self) -> None:

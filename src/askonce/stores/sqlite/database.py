@@ -203,7 +203,7 @@ class Database:
             self._idle.pop().close()
 
     def hold_for_fork(self) -> None:
-        """A child that inherits an open connection believes that it holds the parent's locks."""
+        """Close all connections: a child that inherits one believes it holds the parent's locks."""
         self._lock.acquire()
         self._lock.wait_for(lambda: not self._borrowed)
         self._close_all()
@@ -229,7 +229,7 @@ def _is_busy(error: sqlite3.Error) -> bool:
 
 
 def _patiently(seconds: float, function: Callable[..., T], *arguments: object) -> T:
-    """SQLite's own waiting backs off to 100 ms a try, which starves one writer among several."""
+    """Retry while the file is locked. SQLite's own back-off starves one writer among several."""
     deadline = None
     while True:
         try:

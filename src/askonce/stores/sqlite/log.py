@@ -66,7 +66,7 @@ class SQLiteLog:
         return Position(epoch, last)
 
     def record(self, db: sqlite3.Connection, changes: Sequence[Change]) -> range:
-        """Returns the numbers that the changes were given."""
+        """Append changes, and return the numbers that they were given."""
         [(first,)] = db.execute(f"SELECT {LAST_CHANGE} + 1")
         rows = list(enumerate(map(msgspec.msgpack.encode, changes), first))
         for_rows(db, "INSERT INTO changes {}", rows)

@@ -12,6 +12,8 @@ _TALLY_PATIENCE = 1.2
 
 
 class SQLiteJournal:
+    """A `Journal` in the tables `journal` and `topics`."""
+
     def __init__(self, database: Database, max_bytes: int) -> None:
         self._database = database
         self._kept = RECORDS_KEPT | {Topic.LESSONS: lessons_kept(max_bytes)}
@@ -49,6 +51,8 @@ class SQLiteJournal:
 
 
 class SQLiteTally:
+    """A `Tally` with a row for each minute and name."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

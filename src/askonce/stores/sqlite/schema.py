@@ -9,11 +9,12 @@ APPLICATION_ID = int.from_bytes(b"ask1")
 FORMAT_VERSION = 1
 
 _STATEMENTS = (
-    # `trimmed` is the newest change dropped from the log; `floor` the newest mark forgotten.
+    # `trimmed` is the newest change dropped from the log; `floor` the newest tombstone forgotten.
     """CREATE TABLE state (
         epoch INTEGER NOT NULL, salt BLOB NOT NULL,
         trimmed INTEGER NOT NULL DEFAULT 0, floor INTEGER NOT NULL DEFAULT 0)""",
-    # `id` is the number of the change that wrote the entry. `marks` is a JSON list of hashes.
+    # `id` is the number of the change that wrote the entry. `marks` lists, in JSON, the hashes
+    # of the tombstones that would kill it. `bearers` indexes that list.
     """CREATE TABLE entries (
         id INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, scope BLOB NOT NULL,
         expires REAL NOT NULL, marks TEXT NOT NULL, entry BLOB NOT NULL)""",
@@ -31,7 +32,7 @@ _STATEMENTS = (
         DELETE FROM bearers WHERE id = old.id AND mark IN (SELECT value FROM json_each(old.marks));
         DELETE FROM uses WHERE id = old.id;
     END""",
-    # Recent marks, for entries that were still being computed when they were made.
+    # Recent tombstones, for entries that were still being computed when they were made.
     "CREATE TABLE marks (number INTEGER PRIMARY KEY, mark INTEGER NOT NULL UNIQUE)",
     # The newest change is never trimmed, so numbers only rise.
     "CREATE TABLE changes (number INTEGER PRIMARY KEY, change BLOB NOT NULL)",

@@ -55,7 +55,7 @@ def _hashes(marks: Iterable[str]) -> str:
 
 
 class SQLiteStore:
-    """Invalidating deletes a mark's bearers at once. When full, the least recently read go."""
+    """A `Store` in one file. Invalidating deletes rows. When full, the least recently read go."""
 
     def __init__(self, file: str, max_bytes: int, clock: Callable[[], float]) -> None:
         path = Path(file).expanduser().resolve()

@@ -12,6 +12,8 @@ PROGRESS = "changes"
 
 
 class FileWatch:
+    """Remembers which files a database was opened on."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._side_files = [Path(f"{path}-wal"), Path(f"{path}-shm")]
@@ -38,7 +40,7 @@ class FileWatch:
         return True
 
     def _was_overwritten(self) -> bool:
-        """Only checkpoints write to the file itself, so its progress never goes back."""
+        """Whether the file's progress has gone back, which no checkpoint would do."""
         try:
             modified = self._path.stat().st_mtime_ns
             if modified == self._modified:

@@ -1,4 +1,4 @@
-"""Keeps callers from waiting on a server that is slow or away."""
+"""A circuit breaker, which keeps callers from waiting on a server that is slow or away."""
 
 import math
 import threading
@@ -21,10 +21,10 @@ _SLICE = 0.01
 
 
 class Pace(Enum):
-    """Who is waiting for a call."""
+    """How urgent a call is, which sets its timeout and whether an open breaker stops it."""
 
     REQUEST = "request"  # a short timeout, and no call while the breaker is open
-    BACKGROUND = "background"  # a long timeout, and it rides out a hiccup
+    BACKGROUND = "background"  # a long timeout; tried in an outage's first second too
     ESSENTIAL = "essential"  # a long timeout, and it is always tried
 
     def seconds(self, timeout: float) -> float:
@@ -63,7 +63,7 @@ class Breaker:
         self.closed = True
 
     def failed(self, why: str) -> StoreError:
-        """Gives the error to raise."""
+        """Open the breaker, and return the error for the caller to raise."""
         with self._lock:
             now = time.monotonic()
             if self.closed:
@@ -72,9 +72,19 @@ class Breaker:
             self.closed, self._why = False, why
         return StoreError(why)
 
+    def call(self, server: str, work: Callable[[], T], pace: Pace, seconds: float) -> T:
+        """Run a client library's call in a thread, as its own timeouts don't cover everything."""
+        self.admit(pace, seconds)
+        try:
+            result = result_within(in_background(work), seconds)
+        except Exception as error:
+            raise self.failed(f"can't use {server}: {str(error) or type(error).__name__}") from None
+        self.succeeded()
+        return result
+
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """For work that no socket timeout bounds, such as resolving a name."""
+    """Start work in a thread. For what no socket timeout bounds, such as resolving a name."""
     future: Future[T] = Future()
 
     def run() -> None:
@@ -91,7 +101,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
 
 def result_within(future: Future[T], seconds: float) -> T:
-    """Waits in slices, so that a stall of this whole process is not held against the server."""
+    """Wait for a result, in slices, so that a stall of this process is not blamed on the server."""
     for _ in range(math.ceil(seconds / _SLICE)):
         if wait([future], _SLICE).done:
             return future.result()
