@@ -13,8 +13,10 @@ from askonce.kinds import Tier
 from askonce.result import Result
 from askonce.runtime.steps import Steps
 from askonce.settings import Settings, checked_tags, checked_ttl, checked_version
+from askonce.stores.base import user_tag
 
 P = ParamSpec("P")
+
 Tags: TypeAlias = str | Iterable[str]
 
 
@@ -107,12 +109,13 @@ class BaseCache:
         question: str | None,
         scope: object | Literal[Unset.UNSET],
         entry: str | None,
+        user: str | None,
     ) -> None:
         invalidate = self.engine.invalidate
         by_place = question is not None or scope is not Unset.UNSET
-        if sum([tag is not None, document is not None, entry is not None, by_place]) != 1:
+        if by_place + sum(name is not None for name in (tag, document, entry, user)) != 1:
             raise SettingError(
-                "invalidate takes one of tag, document, entry, scope or question "
+                "invalidate takes one of tag, document, entry, user, scope or question "
                 "(a question may have a scope); clear() drops everything"
             )
         if tag is not None:
@@ -121,6 +124,10 @@ class BaseCache:
             invalidate(tags=checked_tags(document_tag(document)))
         elif entry is not None:
             invalidate(entries=[entry])
+        elif user is not None:
+            if not isinstance(user, str):
+                raise SettingError(f"a user is named by text, not {type(user).__name__}")
+            invalidate(tags=[user_tag(self.engine.settings.secret, user)])
         elif question is None:
             invalidate(scopes=[token(scope)])
         elif scope is Unset.UNSET:

@@ -80,9 +80,13 @@ class Cache(Decorators):
         question: str | None = None,
         scope: object = Unset.UNSET,
         entry: str | None = None,
+        user: str | None = None,
     ) -> None:
-        """Retire entries on every node, those still being computed too, or raise `StoreError`."""
-        self._invalidate(tag, document, question, scope, entry)
+        """Retire entries on every node, those still being computed too, or raise `StoreError`.
+
+        `user` is an end user of the gateway. The next `flush` or `close` erases the entries' text.
+        """
+        self._invalidate(tag, document, question, scope, entry, user)
 
     def mark_wrong(self, result: Result) -> None:
         """The hit's two questions never match again. An exact hit's entry is invalidated."""
@@ -119,7 +123,7 @@ class Cache(Decorators):
         return self.engine.stats()
 
     def flush(self) -> bool:
-        """Wait for the model, pending writes and learning. False if the store lost a write."""
+        """Wait for the model, writes, erasure and learning. False if the store failed at any."""
         return self.engine.flush()
 
     def close(self) -> None:
@@ -191,8 +195,9 @@ class AsyncCache(Decorators):
         question: str | None = None,
         scope: object = Unset.UNSET,
         entry: str | None = None,
+        user: str | None = None,
     ) -> None:
-        await arun(blocking(self._invalidate, tag, document, question, scope, entry))
+        await arun(blocking(self._invalidate, tag, document, question, scope, entry, user))
 
     async def mark_wrong(self, result: Result) -> None:
         await arun(blocking(self._mark_wrong, result))

@@ -161,7 +161,7 @@ def test_an_old_snapshot_is_brought_up_to_date_without_a_rebuild(early_graphs, t
     assert (index.unsaved, index.holds(OTHER)) == (10, False)
 
 
-def test_a_large_scope_is_saved_only_when_searches_may_pause(tmp_path, monkeypatch):
+def test_a_large_scope_is_saved_only_when_searches_may_pause(early_graphs, tmp_path, monkeypatch):
     monkeypatch.setattr(local, "LARGEST_QUICK_SAVE", 100 * 24)
     index = LocalIndex()
     for count, may_pause, kept in [(100, False, 100), (101, False, 100), (101, True, 101)]:

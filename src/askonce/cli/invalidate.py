@@ -15,6 +15,7 @@ def invalidate(
     document: Annotated[list[str] | None, typer.Option(help="What used this document.")] = None,
     entry: Annotated[list[str] | None, typer.Option(help="The entry with this id.")] = None,
     namespace: Annotated[list[str] | None, typer.Option(help="A gateway namespace.")] = None,
+    user: Annotated[list[str] | None, typer.Option(help="A gateway's end user.")] = None,
     question: Annotated[str | None, typer.Option(help="This question, in any scope.")] = None,
     scope: Annotated[
         str | None, typer.Option(help="A library scope, as text or JSON; or --question in it.")
@@ -25,12 +26,12 @@ def invalidate(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Retire entries, in every process that uses the store."""
+    """Retire entries in every process that uses the store, and erase their text."""
     by_place = question is not None or scope is not None
-    if sum(map(bool, [tag, document, entry, namespace, by_place, everything])) != 1:
+    if sum(map(bool, [tag, document, entry, namespace, user, by_place, everything])) != 1:
         raise SettingError(
-            "give one of --tag, --document, --entry, --namespace, --question, --scope or --all "
-            "(a question may have a scope)"
+            "give one of --tag, --document, --entry, --namespace, --user, --question, --scope "
+            "or --all (a question may have a scope)"
         )
     settings = load_config(config, store=store)
     scopes = [] if scope is None else _meanings(scope)
@@ -49,6 +50,9 @@ def invalidate(
             cache.invalidate(document=name)
         for name in entry or ():
             cache.invalidate(entry=name)
+        for name in user or ():
+            cache.invalidate(user=name)
+        cache.engine.purge()  # closing would only log its failure
     typer.echo("Invalidated.")
 
 

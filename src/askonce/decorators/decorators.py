@@ -96,7 +96,8 @@ class Decorators(BaseCache):
         question: str | None,
         scope: object | Literal[Unset.UNSET],
         entry: str | None,
+        user: str | None,
     ) -> None:
-        super()._invalidate(tag, document, question, scope, entry)
+        super()._invalidate(tag, document, question, scope, entry, user)
         if question is None and scope is not Unset.UNSET and scope is not None:
             self.engine.invalidate(tags=[scope_tag(self, scope)])

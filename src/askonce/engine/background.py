@@ -55,6 +55,8 @@ class Background:
         )
         self._next_report = 0.0
         self._closing = threading.Lock()
+        self._purging = threading.Lock()
+        self.purge_due = False  # the store may still hold the text of something invalidated
 
     def start(self) -> None:
         """Start the threads that have no queue. The others start with their first item."""
@@ -67,7 +69,7 @@ class Background:
         self._writer.worker.drain(timeout)
         if self._indexer and for_model:
             self._indexer.load_model()
-        self._attempt(self._follower.catch_up)
+        self.attempt(self._follower.catch_up)
         if self._indexer and (for_model or self._indexer.index.shared):
             self._indexer.worker.drain(timeout)
         self._learner.wake()
@@ -78,9 +80,19 @@ class Background:
         if self._chores.stopping or not self._writer.finish():
             return False
         if self._leases:
-            self._attempt(self._leases.maintain)
-        self._attempt(self._report)
+            self.attempt(self._leases.maintain)
+        self.attempt(self._report)
         return True
+
+    def purge(self) -> None:
+        with self._purging:
+            if self.purge_due:
+                self.purge_due = False  # first, as another thread may invalidate meanwhile
+                try:
+                    self._store.purge()
+                except BaseException:
+                    self.purge_due = True
+                    raise
 
     def close(self, learn_for: float | None) -> None:
         with self._closing:
@@ -89,6 +101,8 @@ class Background:
             saved = self.save()
             if saved and self._shared and self._follower.view and learn_for != 0:
                 self.wait(for_model=False, timeout=learn_for)
+            if learn_for is None:
+                self.attempt(self.purge)
             self._writer.stop()
             workers: list[Worker[Any]] = [self._learner.worker, self._following, self._chores]
             workers += [self._indexer.worker] if self._indexer else []
@@ -100,10 +114,10 @@ class Background:
             self._follower.close()
             self._memory.restarted(new_epoch=False)
             if saved:
-                self._attempt(self._report)
+                self.attempt(self._report)
             if self._indexer:
-                self._attempt(self._indexer.close)
-            self._attempt(self._store.close)
+                self.attempt(self._indexer.close)
+            self.attempt(self._store.close)
 
     def _do_chores(self, _: list[None]) -> None:
         self._follower.now()  # notices a clock that steps back
@@ -121,8 +135,11 @@ class Background:
         self._counters.add_hits(self._memory.take_hits())
         self._counters.send()
 
-    def _attempt(self, step: Callable[[], object]) -> None:
+    def attempt(self, step: Callable[[], object]) -> bool:
+        """Whether a step succeeded. Its failure is counted and logged."""
         try:
             step()
         except (StoreError, OSError) as error:
             self._counters.failed(error)
+            return False
+        return True

@@ -13,7 +13,8 @@ from askonce.encoders.native import native_call
 from askonce.errors import AskonceError, EncoderError, StoreError
 from askonce.kinds import Cause, Tier
 from askonce.result import Pair
-from askonce.stores.base import RECORDS_KEPT, Entry, Store, Topic
+from askonce.stores import excerpts
+from askonce.stores.base import RECORDS_KEPT, Entry, Position, Store, Topic
 
 logger = logging.getLogger("askonce")
 
@@ -33,7 +34,7 @@ class Counters:
         self._sending = threading.Lock()
         self._unsent: Counter[str] = Counter()
         self._known: Counter[str] = Counter()  # the store's totals, as far as we know
-        self._pairs: deque[Pair] = deque(maxlen=RECORDS_KEPT[Topic.HITS])
+        self._pairs: deque[excerpts.Excerpt] = deque(maxlen=RECORDS_KEPT[Topic.HITS])
         self._models: set[str] = set()
         self._warned: dict[object, float] = {}
 
@@ -68,14 +69,18 @@ class Counters:
                 self._unsent["saved.input." + model] += entry.input_tokens * count
                 self._unsent["saved.output." + model] += entry.output_tokens * count
 
-    def show(self, pair: Pair) -> None:
-        """Add a semantic hit to the list that operators see."""
-        self._pairs.append(pair)
+    def show(self, pair: Pair, position: Position, tombstones: list[str]) -> None:
+        """Add a semantic hit to the list that operators see, until a tombstone erases it."""
+        self._pairs.append(excerpts.Excerpt(position, tombstones, msgspec.msgpack.encode(pair)))
+
+    def show_wrong(self, pair: Pair) -> None:
+        """Let the list say that one of its hits was marked wrong."""
+        old, new = map(msgspec.msgpack.encode, (pair, msgspec.structs.replace(pair, wrong=True)))
+        excerpts.amend(self._store, Topic.HITS, old, new)
 
     def recent_hits(self) -> list[Pair]:
         self.send()
-        kept = RECORDS_KEPT[Topic.HITS]
-        records = self._store.journal.read(Topic.HITS, 0, 20 * kept)[-kept:]
+        records = excerpts.read(self._store, Topic.HITS)
         return [msgspec.msgpack.decode(record, type=Pair) for _, record in reversed(records)]
 
     def warn(self, topic: object, message: str) -> None:
@@ -110,7 +115,7 @@ class Counters:
                 raise
             self._known.update(counts)
             if pairs := [self._pairs.popleft() for _ in range(len(self._pairs))]:
-                self._store.journal.append(Topic.HITS, [msgspec.msgpack.encode(p) for p in pairs])
+                excerpts.add(self._store, Topic.HITS, pairs)
 
     def totals(self) -> tuple[Counter[str], bool]:
         """The counts of all processes, and whether the store answered."""

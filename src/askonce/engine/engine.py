@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from msgspec.structs import replace
-
 from askonce import values
 from askonce.admission.policy import Admission, Refusal
 from askonce.encoders.managed import load_encoder
@@ -279,13 +277,17 @@ class Engine:
             self._invalidator.question(question, self.recent_hits())
         for request in requests:
             self._invalidator.answers_to(request, self._load_index)
+        self._background.purge_due = True
+
+    def purge(self) -> None:
+        """Remove from the store the text of what this process has invalidated. It may be slow."""
+        self._background.purge()
 
     def mark_wrong(self, pair: Pair, *, listed: bool = False) -> None:
         """Keep a hit's two questions apart. If it is `listed` in the recent hits, they say so."""
         self._invalidator.mark_wrong(pair)
         if listed:
-            self._counters.show(replace(pair, wrong=True))
-            self._counters.send()
+            self._counters.show_wrong(pair)
 
     def clear(self) -> None:
         """Drop all entries, and everything learned from them. The counts stay."""
@@ -294,6 +296,7 @@ class Engine:
         for topic in Topic:
             self._store.journal.erase(topic)
         self._follower.invalidate([EVERYTHING])
+        self._background.purge_due = True
         if self._indexer and self._indexer.index.shared:
             self._indexer.index.clear()
 
@@ -347,13 +350,14 @@ class Engine:
     # Threads
 
     def flush(self, *, for_model: bool = True) -> bool:
-        """Wait for the background work. False if a write since the last flush was lost."""
+        """Wait for the background work, and purge. False if that failed or a write was lost."""
         self._background.wait(for_model=for_model)
+        purged = self._background.attempt(self.purge)
         lost, self._lost_at_flush = self._lost_at_flush, self._writer.lost
-        return lost == self._lost_at_flush
+        return purged and lost == self._lost_at_flush
 
     def close(self, *, learn_for: float | None = None) -> None:
-        """Write what is pending, and stop. Learning gets `learn_for` seconds, or all it needs."""
+        """Write what is pending, and stop. With `learn_for` seconds, hurry and don't purge."""
         self.closed = True
         self._background.close(learn_for)
 

@@ -44,7 +44,7 @@ from askonce.stores.base import (
 
 _BATCH = 1024
 _SECONDS_BETWEEN_SWEEPS = 60.0
-# Saving pauses searches, so a busy process puts it off, but not until the log has moved past it.
+# A busy process puts a snapshot off, but not until the log has moved past the last one.
 _CHANGES_BETWEEN_SNAPSHOTS = 60_000
 _CHANGES_WORTH_AN_IDLE_SNAPSHOT = 20_000
 _CHANGES_WORTH_A_LAST_SNAPSHOT = 5_000
@@ -94,7 +94,6 @@ class Indexer:
         self._clock = clock
         self._position: Position | None = None
         self._loading = True
-        self._unsaved = 0
         self._next_sweep = 0.0
         self.worker: Worker[list[Written]] = Worker(
             "index", self._work, counters.failed, capacity=50_000, batch=50_000, every=5.0
@@ -184,9 +183,8 @@ class Indexer:
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + _SECONDS_BETWEEN_SWEEPS
             self.index.expire(self._clock())
-        worth_it = not batches and self._unsaved >= _CHANGES_WORTH_AN_IDLE_SNAPSHOT
-        if worth_it or self._unsaved >= _CHANGES_BETWEEN_SNAPSHOTS:
-            self._save()
+        worth_it = _CHANGES_BETWEEN_SNAPSHOTS if batches else _CHANGES_WORTH_AN_IDLE_SNAPSHOT
+        self._save(worth_it, may_pause=False)
 
     def _follow(self, log: ChangeLog) -> None:
         if self._position is None:
@@ -196,8 +194,7 @@ class Indexer:
             if changes is None:
                 self._loading, self._position = True, None
                 position = self._store.head().position
-                self.index.clear()
-                self._add(log.written())
+                self._reload(log)
                 self._position = None if self.worker.stopping else position
                 continue
             self._apply([change for _, change in changes.changes])
@@ -205,6 +202,14 @@ class Indexer:
             if not changes.more:
                 self._loading = False
                 return
+
+    def _reload(self, log: ChangeLog) -> None:
+        """Make the index hold the store's entries. A local one keeps what its graphs have."""
+        if not isinstance(self.index, LocalIndex):
+            self.index.clear()
+        keys = self._add(log.written())
+        if isinstance(self.index, LocalIndex) and not self.worker.stopping:
+            self.index.retain(keys)
 
     def _apply(self, changes: list[Change]) -> None:
         latest: dict[bytes, Written | Removed] = {}
@@ -220,8 +225,9 @@ class Indexer:
                     self.index.remove(_partition(self.space, change.scope), [change.key])
         self._add(change for change in latest.values() if isinstance(change, Written))
 
-    def _add(self, written: Iterable[Written]) -> None:
-        now = self._clock()
+    def _add(self, written: Iterable[Written]) -> set[bytes]:
+        """Index the live entries, and return their keys."""
+        now, keys = self._clock(), set[bytes]()
         live = (item for item in written if item.indexed and item.expires > now)
         while not self.worker.stopping and (batch := list(islice(live, _BATCH))):
             space = self._wait_for_space()
@@ -233,7 +239,8 @@ class Indexer:
                     if (vector := item.vector if item.space == space else vectors.get(item.key))
                 ]
             )
-            self._unsaved += len(batch)
+            keys.update(item.key for item in batch)
+        return keys
 
     def _wait_for_space(self) -> str:
         encoder = self._reader.encoder
@@ -272,13 +279,12 @@ class Indexer:
         self.index = loaded[0]
         return position
 
-    def _save(self) -> None:
-        self._unsaved = 0
-        if (folder := self._folder()) and self._position and isinstance(self.index, LocalIndex):
-            self.index.save(folder, msgspec.json.encode([self.space, self._position]))
+    def _save(self, least_changes: int, *, may_pause: bool) -> None:
+        index, folder, position = self.index, self._folder(), self._position
+        if isinstance(index, LocalIndex) and index.unsaved >= least_changes and folder and position:
+            index.save(folder, msgspec.json.encode([self.space, position]), may_pause=may_pause)
 
     def close(self) -> None:
         """Call once the worker has ended."""
-        if self._unsaved >= _CHANGES_WORTH_A_LAST_SNAPSHOT:
-            self._save()
+        self._save(_CHANGES_WORTH_A_LAST_SNAPSHOT, may_pause=True)
         self.index.close()

@@ -26,7 +26,7 @@ from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.result import Pair, Result
 from askonce.settings import Settings, bypass_tests
-from askonce.stores.base import Entry
+from askonce.stores.base import Entry, key_mark, tag_mark
 
 _REMOTE_SEARCHES = 64
 
@@ -294,7 +294,10 @@ class Lookup:
                 pair=pair,
             )
             if tier is Tier.SEMANTIC and not repeats and request.store:
-                self._counters.show(pair)
+                # It quotes both questions, so it is erased with the entry or with the request.
+                own = [location.key, location.view.keys.wording(miss.ask.question.normal)]
+                marks = [*entry.marks(), *map(key_mark, own), *map(tag_mark, request.tags)]
+                self._counters.show(pair, location.view.position, marks)
         slot = Slot(location.key, entry, result, learned, repeats)
         self._memory.record_hit(slot)
         self._memory.put(request.address, slot, location.view.position)

@@ -260,8 +260,11 @@ class LocalIndex:
         from askonce.indexes import snapshot
 
         with self._writing:
-            parts: list[Flat | Graph] = [*self._flats.values(), *self._graphs.values()]
-            if may_pause or all(len(part) * part.width <= LARGEST_QUICK_SAVE for part in parts):
+            parts: list[Flat | Graph | None] = [
+                *self._graphs.values(),
+                *map(self._flats.get, self._backlog),
+            ]
+            if may_pause or all(len(p) * p.width <= LARGEST_QUICK_SAVE for p in parts if p):
                 self.unsaved = 0
                 snapshot.write(folder, note, self._saved_parts)
 

@@ -234,9 +234,6 @@ class Leases(Protocol):
     def renew(self, keys: Sequence[bytes], holder: bytes, seconds: float) -> None:
         """Make the holder's leases end in `seconds`, all in one batch. Zero frees them."""
 
-    def release(self, key: bytes, holder: bytes) -> None:
-        """Free the lease if this holder still has it."""
-
 
 class Store(Protocol):
     """Keeps entries. Opening one does not need its server to be up."""

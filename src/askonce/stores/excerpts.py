@@ -41,7 +41,14 @@ def add(store: Store, topic: Topic, excerpts: Sequence[Excerpt]) -> None:
 
 def read(store: Store, topic: Topic) -> list[tuple[int, bytes]]:
     """The number and data of the topic's newest living excerpts, oldest first."""
-    return list(_living(store, _records(store, topic)[-RECORDS_KEPT[topic] :]).items())
+    living = _living(store, _records(store, topic)[-RECORDS_KEPT[topic] :])
+    return [(number, excerpt.data) for number, excerpt in living.items()]
+
+
+def amend(store: Store, topic: Topic, old: bytes, new: bytes) -> None:
+    """Append `new` data, to be erased with the excerpt that holds `old`, if that is still there."""
+    found = [e for e in _living(store, _records(store, topic)).values() if e.data == old]
+    add(store, topic, [msgspec.structs.replace(excerpt, data=new) for excerpt in found[:1]])
 
 
 def delete_invalidated(store: Store) -> None:
@@ -58,7 +65,7 @@ def _records(store: Store, topic: Topic) -> list[tuple[int, bytes]]:
     return store.journal.read(topic, 0, 20 * RECORDS_KEPT[topic])
 
 
-def _living(store: Store, records: list[tuple[int, bytes]]) -> dict[int, bytes]:
+def _living(store: Store, records: list[tuple[int, bytes]]) -> dict[int, Excerpt]:
     excerpts: dict[int, Excerpt] = {}
     for number, record in records:
         try:
@@ -66,4 +73,4 @@ def _living(store: Store, records: list[tuple[int, bytes]]) -> dict[int, bytes]:
         except msgspec.DecodeError:
             continue
     alive = store.alive(list(excerpts.values()))
-    return {number: excerpt.data for number, excerpt in compress(excerpts.items(), alive)}
+    return dict(compress(excerpts.items(), alive))

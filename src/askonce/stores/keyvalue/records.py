@@ -147,6 +147,3 @@ class TableLeases:
         ours = [name for name, lease in leases if lease and lease.holder == holder]
         renewed = msgspec.msgpack.encode(_Lease(holder, time.time() + seconds if seconds else 0))
         self._table.write([Item(name, renewed, seconds) for name in ours], Pace.BACKGROUND)
-
-    def release(self, key: bytes, holder: bytes) -> None:
-        self.renew([key], holder, 0)

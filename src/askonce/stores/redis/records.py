@@ -110,9 +110,6 @@ class RedisLeases:
     def renew(self, keys: Sequence[bytes], holder: bytes, seconds: float) -> None:
         self._client.spread([self._command(key, holder, seconds) for key in keys], Pace.BACKGROUND)
 
-    def release(self, key: bytes, holder: bytes) -> None:
-        self.renew([key], holder, 0)
-
     def _command(self, key: bytes, holder: bytes, seconds: float) -> tuple[bytes, Command]:
         name = self._client.prefix + b"l:" + key.hex().encode()
         return name, ("EVAL", _LEASE, 1, name, holder, round(seconds * 1000))

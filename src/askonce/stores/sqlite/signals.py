@@ -110,6 +110,3 @@ class Signals:
     def renew(self, keys: Sequence[bytes], holder: bytes, seconds: float) -> None:
         for key in keys:
             self.take(key, holder, seconds)
-
-    def release(self, key: bytes, holder: bytes) -> None:
-        self.renew([key], holder, 0)

@@ -1,6 +1,7 @@
 """The SQLite store's entries."""
 
 import hashlib
+import shutil
 import sqlite3
 import struct
 import time
@@ -186,6 +187,8 @@ class SQLiteStore:
             self._forget_marks(db, numbers[-1] - 10 * self._kept)
             self.log.trim(db)
         self.log.committed(epoch, numbers[-1], invalidates=True)
+        if EVERYTHING in marks:
+            shutil.rmtree(self.snapshots, ignore_errors=True)
 
     def _forget_marks(self, db: sqlite3.Connection, up_to: int) -> None:
         if db.execute("DELETE FROM marks WHERE number <= ?", (up_to,)).rowcount:
