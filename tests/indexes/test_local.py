@@ -11,7 +11,7 @@ import pytest
 from askonce.encoders.base import unit_rows
 from askonce.indexes import local
 from askonce.indexes.base import Point, pack
-from askonce.indexes.graph import Graph
+from askonce.indexes.graph import HnswGraph
 from askonce.indexes.local import LocalIndex
 from askonce.testing.index_contract import IndexContract
 
@@ -63,14 +63,14 @@ def test_a_scope_grows_into_a_graph_and_shrinks_back():
 
 
 def test_searches_and_removals_go_on_while_a_graph_is_built(early_graphs, monkeypatch):
-    index, add, seen = LocalIndex(), Graph.add, []
+    index, add, seen = LocalIndex(), HnswGraph.add, []
 
     def interrupted(graph, rows):
         seen.extend(nearest(index, 3))
         index.remove(SCOPE, [(3).to_bytes(16)])
         add(graph, rows)
 
-    monkeypatch.setattr(Graph, "add", interrupted)
+    monkeypatch.setattr(HnswGraph, "add", interrupted)
     index.add(points(range(30)))
     index.wait_for_graphs()
     assert seen == [3]

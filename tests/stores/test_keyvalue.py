@@ -15,7 +15,7 @@ from pymemcache.client.base import Client
 from askonce import Cache
 from askonce.errors import StoreError
 from askonce.stores import open_store
-from askonce.stores.base import RECORDS_KEPT, Topic, tag_mark
+from askonce.stores.base import RECORDS_KEPT, Topic, tag_tombstone
 from askonce.stores.keyvalue import ledger
 from askonce.testing.store_contract import entry_at, written_to
 from tests.servers.fixtures import unique
@@ -79,18 +79,18 @@ def test_an_entry_that_is_too_large_is_refused_alone(url):
 @pytest.mark.parametrize("lost", ["root", "marks"])
 def test_eviction_errs_towards_a_miss(server, store, lost):
     entry = written_to(store, tags=("doc",))
-    store.invalidate([tag_mark("doc")])
+    store.invalidate([tag_tombstone("doc")])
     evict(server, ["root"] if lost == "root" else [f"m:{entry.epoch:x}:{n}" for n in range(64)])
-    store.invalidate([tag_mark(str(number)) for number in range(100)])
+    store.invalidate([tag_tombstone(str(number)) for number in range(100)])
     fresh = written_to(store, tags=("doc",))
     assert store.get([entry.key, fresh.key]) == [None, fresh]
 
 
 def test_a_full_bucket_errs_towards_a_miss(store, monkeypatch):
-    monkeypatch.setattr(ledger, "MARKS_IN_A_BUCKET", 1)
+    monkeypatch.setattr(ledger, "TOMBSTONES_IN_A_BUCKET", 1)
     entry = written_to(store, tags=("doc",))
-    store.invalidate([tag_mark("doc")])
-    store.invalidate([tag_mark(str(number)) for number in range(1000)])
+    store.invalidate([tag_tombstone("doc")])
+    store.invalidate([tag_tombstone(str(number)) for number in range(1000)])
     assert store.get([entry.key]) == [None]
 
 
@@ -127,7 +127,7 @@ def test_a_pause_and_a_restart(server):
     with pytest.raises(StoreError, match="timed out"):
         store.get([entry.key])
     with pytest.raises(StoreError):
-        store.invalidate([tag_mark("doc")])
+        store.invalidate([tag_tombstone("doc")])
     server.kill()
     server.start()
     assert eventually(store.head, ignoring=StoreError).position.epoch != entry.epoch
@@ -172,7 +172,7 @@ def test_throttled_calls_are_sent_again(front):
     with closing(open_store(front.url)) as store:
         entry = written_to(store, tags=("doc",))
         front.throttles = True
-        store.invalidate([tag_mark("doc")])
+        store.invalidate([tag_tombstone("doc")])
         assert store.get([entry.key]) == [None]
 
 
@@ -180,13 +180,13 @@ def test_hits_do_not_each_read_the_shared_items(front, monkeypatch, clock):
     monkeypatch.setattr(ledger, "time", SimpleNamespace(monotonic=clock, sleep=clock.advance))
     with closing(open_store(front.url)) as store, closing(open_store(front.url)) as peer:
         entry = written_to(store, tags=("doc",))
-        peer.invalidate([tag_mark("other")])
+        peer.invalidate([tag_tombstone("other")])
         front.requests.clear()
         for _ in range(10):
             store.head()
             assert store.get([entry.key]) == [entry]
         assert [sum(name in body for body in front.requests) for name in (":root", ":m:")] == [1, 1]
-        peer.invalidate([tag_mark("doc")])
+        peer.invalidate([tag_tombstone("doc")])
         assert store.get([entry.key]) == [None]
 
 

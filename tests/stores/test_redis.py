@@ -13,7 +13,7 @@ from redis.crc import key_slot
 
 from askonce import Cache
 from askonce.errors import StoreError
-from askonce.stores.base import EVERYTHING, Topic, key_mark, tag_mark
+from askonce.stores.base import EVERYTHING, Topic, key_tombstone, tag_tombstone
 from askonce.stores.redis import RedisStore, log
 from askonce.testing.store_contract import entry_at, written_to
 from tests.servers.fixtures import unique
@@ -54,14 +54,14 @@ def use_everything(store):
     assert store.tally.by_minute(1, 1) == {1: store.tally.totals()}
     assert store.leases.take(entry.key, b"me", 1)
     store.leases.renew([entry.key], b"me", 0)
-    store.invalidate([key_mark(entry.key), EVERYTHING])
+    store.invalidate([key_tombstone(entry.key), EVERYTHING])
     store.wait(start, 1)
     assert len(store.read(start).changes) == 3
 
 
 def test_a_hit_is_one_round_trip(server, store):
     entry = written_to(store, tags=("doc",))
-    store.invalidate([tag_mark("other")])
+    store.invalidate([tag_tombstone("other")])
     server.client.config_resetstat()
     assert store.get([entry.key]) == [entry]
     # The other read is of this very question.
@@ -101,13 +101,13 @@ def test_skewed_clocks_do_not_lengthen_a_life(server, writer_skew, reader_skew):
 @pytest.mark.parametrize("by", ["key", "alias", "everything"])
 def test_invalidated_entries_are_deleted(server, store, by):
     entry = written_to(store, alias=os.urandom(16))
-    store.invalidate([EVERYTHING if by == "everything" else key_mark(getattr(entry, by))])
+    store.invalidate([EVERYTHING if by == "everything" else key_tombstone(getattr(entry, by))])
     assert entry_names(server) == []
 
 
 def test_a_dead_entry_is_deleted_on_sight_but_its_successor_is_not(server, store):
     replaced, dead = (written_to(store, tags=("doc",)) for _ in range(2))
-    store.invalidate([tag_mark("doc")])
+    store.invalidate([tag_tombstone("doc")])
     assert store.get([replaced.key, dead.key]) == [None, None]
     successor = written_to(store, key=replaced.key)
     store.wait(store.head().position, 0.001)
@@ -115,14 +115,14 @@ def test_a_dead_entry_is_deleted_on_sight_but_its_successor_is_not(server, store
     assert store.get([successor.key]) == [successor]
 
 
-def test_marks_and_the_log_are_bounded_and_forgetting_kills(server, store, monkeypatch):
-    monkeypatch.setattr(log, "MARKS_KEPT", 1500)
+def test_tombstones_and_the_log_are_bounded_and_forgetting_kills(server, store, monkeypatch):
+    monkeypatch.setattr(log, "TOMBSTONES_KEPT", 1500)
     monkeypatch.setattr(log, "CHANGES_KEPT", 200)
     start = store.head().position
     old = written_to(store, tags=("0",))
-    store.invalidate([tag_mark(str(number)) for number in range(1000)])
+    store.invalidate([tag_tombstone(str(number)) for number in range(1000)])
     doomed, spared = written_to(store, tags=("2299",)), written_to(store, tags=("999",))
-    store.invalidate([tag_mark(str(number)) for number in range(1000, 2300)])
+    store.invalidate([tag_tombstone(str(number)) for number in range(1000, 2300)])
     assert server.client.zcard("askonce:1:{askonce:1:}:marks") == 1500
     assert server.client.xlen("askonce:1:{askonce:1:}:log") < 400
     assert store.read(start) is None

@@ -7,7 +7,7 @@ import redis
 
 from askonce import Cache
 from askonce.errors import StoreError
-from askonce.stores.base import Topic, tag_mark
+from askonce.stores.base import Topic, tag_tombstone
 from askonce.stores.redis import RedisStore
 from askonce.testing.store_contract import entry_at, written_to
 from tests.servers.process import HOST, eventually
@@ -31,7 +31,7 @@ def invalidated(store, then=lambda: None):
     entries = [entry_at(position, tags=("doc",)) for _ in range(30)]
     store.put(entries)
     then()
-    store.invalidate([tag_mark("doc")])
+    store.invalidate([tag_tombstone("doc")])
     return entries
 
 
@@ -124,7 +124,7 @@ def test_a_full_server_refuses_entries_but_takes_invalidations(server):
     with pytest.raises(StoreError, match="OOM"):
         written_to(store)
     assert store.get([entry.key]) == [entry]
-    store.invalidate([tag_mark("doc")])
+    store.invalidate([tag_tombstone("doc")])
     assert connect(server).get([entry.key]) == [None]
 
 
@@ -181,7 +181,7 @@ def test_a_pause_fails_calls_and_loses_nothing(tmp_path):
             with pytest.raises(StoreError, match="timed out"):
                 call()
         with pytest.raises(StoreError):
-            store.invalidate([tag_mark("doc")])
+            store.invalidate([tag_tombstone("doc")])
         server.resume()
         assert eventually(lambda: store.get([entry.key]), ignoring=StoreError) == [entry]
 

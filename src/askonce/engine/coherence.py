@@ -15,11 +15,11 @@ from msgspec.structs import replace
 
 from askonce.engine.keys import Keys
 from askonce.errors import StoreError
-from askonce.stores.base import ChangeLog, Changes, Entry, Marked, Position, Store, Written
-from askonce.stores.marks import Marks
+from askonce.stores.base import ChangeLog, Changes, Entry, Position, Store, Tombstone, Written
+from askonce.stores.tombstones import RecentTombstones
 
 # Kills nothing: it tells every process to read the new corrections before its next hit.
-CORRECTIONS_MARK = "corrections"
+CORRECTIONS_NOTICE = "corrections"
 
 # How long a request waits for another thread's reading of the log.
 _PATIENCE = 0.2
@@ -35,7 +35,7 @@ class View(NamedTuple):
 
     keys: Keys
     position: Position
-    last_mark: int  # no invalidation so far has a higher number
+    last_tombstone: int  # no invalidation so far has a higher number
 
 
 class Listener(Protocol):
@@ -57,7 +57,7 @@ class LogFollower:
     """Follows the store's log, and remembers its recent invalidations and writes.
 
     Local copies may be served only while the follower is `trusted`: it has read the log lately,
-    the store's alarm is quiet, and the clock has not stepped back.
+    the invalidation counter has not moved, and the clock has not stepped back.
     """
 
     def __init__(
@@ -67,8 +67,8 @@ class LogFollower:
         self.when_connected: Callable[[], object] = lambda: None
         self.view: View | None = None  # None until the store has been reached
         self.generation = 0  # rises whenever any local copy may have died
-        self.alarm = store.log.alarm if store.log else (0,)
-        self.alarm_heard: int | None = self.alarm[0]
+        self.invalidation_counter = store.log.invalidation_counter if store.log else (0,)
+        self.counter_seen: int | None = self.invalidation_counter[0]
         self.trusted_from = self.trusted_until = 0.0
         self.clock_steps: deque[_ClockStep] = deque(maxlen=16)  # newest first
         self._store = store
@@ -80,7 +80,7 @@ class LogFollower:
         self._closed = False
         self._epoch: int | None = None
         self._oldest_generation = 0
-        self._marks = Marks()
+        self._tombstones = RecentTombstones()
         self._writes: OrderedDict[bytes, tuple[int, int]] = OrderedDict()  # number and revision
         self._writes_from = 0
 
@@ -98,17 +98,17 @@ class LogFollower:
         return now
 
     def trusted(self, now: float) -> bool:
-        return now < self.trusted_until and self.alarm[0] == self.alarm_heard
+        return now < self.trusted_until and self.invalidation_counter[0] == self.counter_seen
 
     def distrust(self) -> None:
         """Serve no local copy until the log has been read again."""
-        self.trusted_until, self.alarm_heard = 0.0, None
+        self.trusted_until, self.counter_seen = 0.0, None
 
     def current_view(self) -> View:
         """The store's keys and position. It does I/O only if the store is known to have changed."""
         if self._closed:
             raise StoreError("the cache is closed")
-        if self._store.log and self.view and self.alarm[0] == self.alarm_heard:
+        if self._store.log and self.view and self.invalidation_counter[0] == self.counter_seen:
             return self.view
         return self.catch_up(_PATIENCE)
 
@@ -132,10 +132,10 @@ class LogFollower:
             time.sleep(_FOLLOW_SECONDS)
             raise
 
-    def invalidate(self, marks: Sequence[str]) -> View:
-        """Record the marks in the store, and heed them here before returning."""
+    def invalidate(self, tombstones: Sequence[str]) -> View:
+        """Record the tombstones in the store, and heed them here before returning."""
         try:
-            self._store.invalidate(marks)
+            self._store.invalidate(tombstones)
             return self.catch_up()
         except StoreError:
             self.distrust()  # the caller learns that it failed, and we at least serve no copy
@@ -145,21 +145,23 @@ class LogFollower:
         self._closed = True
         self.distrust()
 
-    def invalidated(self, marks: Callable[[], Iterable[str]], since: int) -> bool:
-        """Whether the log shows one of these marks after that number."""
-        return self._marks.latest > since and self._marks.kill(marks(), since)
+    def invalidated(self, tombstones: Callable[[], Iterable[str]], since: int) -> bool:
+        """Whether the log shows one of these tombstones after that number."""
+        return self._tombstones.latest > since and self._tombstones.kill(tombstones(), since)
 
     def kills(self, entry: Entry) -> bool:
         """Whether an entry that is not in the store yet has been invalidated."""
-        return entry.epoch == self._epoch and self.invalidated(entry.marks, entry.stamp)
+        return entry.epoch == self._epoch and self.invalidated(
+            entry.tombstones, entry.start_sequence
+        )
 
     def vouches_for(self, entry: Entry) -> bool:
         """Whether an entry that is not in the store yet may be served."""
         return entry.epoch == self._epoch and self.trusted(self.now()) and not self.kills(entry)
 
-    def spares(self, generation: int, marks: Callable[[], Iterable[str]], since: int) -> bool:
+    def spares(self, generation: int, tombstones: Callable[[], Iterable[str]], since: int) -> bool:
         """Whether a local copy that was good in that generation, and at that number, still is."""
-        return generation >= self._oldest_generation and not self.invalidated(marks, since)
+        return generation >= self._oldest_generation and not self.invalidated(tombstones, since)
 
     def remembers(self, position: Position) -> bool:
         """Whether every change after this position is still known."""
@@ -173,7 +175,7 @@ class LogFollower:
     def _read(self, log: ChangeLog) -> View:
         view = self.view or self._restart()
         while True:
-            alarm, began = log.alarm[0], self.now()
+            invalidation_counter, began = log.invalidation_counter[0], self.now()
             if (changes := log.read(view.position)) is None:
                 self.distrust()
                 view = self._restart()
@@ -181,15 +183,15 @@ class LogFollower:
             self._note(changes)
             for listener in self.listeners:
                 listener.changed(changes)
-            view = self.view = View(view.keys, changes.position, self._marks.latest)
+            view = self.view = View(view.keys, changes.position, self._tombstones.latest)
             if not changes.more:
-                self.trusted_until, self.alarm_heard = began + log.staleness, alarm
+                self.trusted_until, self.counter_seen = began + log.staleness, invalidation_counter
                 return view
 
     def _note(self, changes: Changes) -> None:
         for number, change in changes.changes:
-            if isinstance(change, Marked):
-                self._marks.add(change.mark, number)
+            if isinstance(change, Tombstone):
+                self._tombstones.add(change.name, number)
                 self.generation += 1
             elif isinstance(change, Written):
                 self._writes[change.key] = number, change.revision
@@ -207,7 +209,7 @@ class LogFollower:
             self.clock_steps.clear()
         if self._store.log:
             self._epoch, self._writes_from = position
-            self._marks, self._writes = Marks(floor=position.number), OrderedDict()
+            self._tombstones, self._writes = RecentTombstones(floor=position.number), OrderedDict()
             self._oldest_generation = self.generation = self.generation + 1
         view = self.view = View(keys, position, position.number)
         if old is None:
@@ -257,7 +259,7 @@ class LiveEntries:
         """Move an entry's times back by each step that the clock has taken since it was made."""
         back = 0.0
         for step in tuple(self._follower.clock_steps):
-            if entry.stamp >= step.number and step.to <= entry.created <= now + back:
+            if entry.start_sequence >= step.number and step.to <= entry.created <= now + back:
                 break
             back += step.seconds
         return replace(entry, created=entry.created - back, expires=entry.expires - back)

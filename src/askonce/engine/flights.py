@@ -132,7 +132,7 @@ class Miss:
         if (location := other._lookup.location) is None or self._position is None:
             return other._position == self._position and other._generation == self._generation
         epoch, number = self._position
-        return location.view.position.epoch == epoch and location.view.last_mark <= number
+        return location.view.position.epoch == epoch and location.view.last_tombstone <= number
 
 
 class SingleFlight:

@@ -216,7 +216,7 @@ class Indexer:
         for change in changes:
             if isinstance(change, Written | Removed):
                 latest[change.key] = change
-            elif change.mark == EVERYTHING:
+            elif change.name == EVERYTHING:
                 latest.clear()
                 self.index.clear()
         if self._reader.encoder.ready:

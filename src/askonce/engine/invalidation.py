@@ -1,4 +1,4 @@
-"""Invalidations and corrections. Each becomes marks in the store's log, which all processes follow.
+"""Invalidations and corrections. Each becomes tombstones in the log that all processes follow.
 
 Every method may block, and raises `StoreError` if the store did not record it.
 """
@@ -6,7 +6,7 @@ Every method may block, and raises `StoreError` if the store did not record it.
 from collections.abc import Callable, Iterable, Sequence
 
 from askonce.admission.policy import LONGEST_INEXACT_QUESTION
-from askonce.engine.coherence import CORRECTIONS_MARK, LogFollower
+from askonce.engine.coherence import CORRECTIONS_NOTICE, LogFollower
 from askonce.engine.reading import Lookup
 from askonce.engine.request import Request, Token
 from askonce.errors import SettingError
@@ -15,13 +15,13 @@ from askonce.match.learner.corrections import EVERY_SCOPE, Corrections
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader, wording_id
 from askonce.result import Pair
-from askonce.stores.base import Journal, Topic, key_mark, scope_mark, tag_mark
+from askonce.stores.base import Journal, Topic, key_tombstone, scope_tombstone, tag_tombstone
 
 _MOST_EQUIVALENTS = 1_000
 
 
 class Invalidator:
-    """Works out which marks retire the entries that a caller names."""
+    """Works out which tombstones retire the entries that a caller names."""
 
     def __init__(
         self,
@@ -39,12 +39,15 @@ class Invalidator:
 
     def by_name(self, tags: Iterable[str], entries: Iterable[str], scopes: Iterable[Token]) -> None:
         """Retire what bears these tags, has these ids, or is in any version of these scopes."""
-        marks = [*map(tag_mark, tags), *(key_mark(_key_of(entry)) for entry in entries)]
+        tombstones = [
+            *map(tag_tombstone, tags),
+            *(key_tombstone(_key_of(entry)) for entry in entries),
+        ]
         for scope in scopes:
             keys = self._follower.current_view().keys
-            marks.append(scope_mark(keys.of_scope(scope, "", None).realm))
-        if marks:
-            self._follower.invalidate(marks)
+            tombstones.append(scope_tombstone(keys.of_scope(scope, "", None).realm))
+        if tombstones:
+            self._follower.invalidate(tombstones)
 
     def question(self, question: str, recent_hits: Sequence[Pair]) -> None:
         """Retire a question's answers in every scope and version.
@@ -53,10 +56,12 @@ class Invalidator:
         that lately did are retired, and the rest are barred from serving it.
         """
         keys, read = self._follower.current_view().keys, self._reader.question
-        self._follower.invalidate([key_mark(keys.wording(text)) for text in self._forms(question)])
+        self._follower.invalidate(
+            [key_tombstone(keys.wording(text)) for text in self._forms(question)]
+        )
         if len(question) <= LONGEST_INEXACT_QUESTION:
             served = (hit for hit in recent_hits if read(hit.asked).normal == read(question).normal)
-            self._bar(question, EVERY_SCOPE, *{key_mark(hit.key) for hit in served})
+            self._bar(question, EVERY_SCOPE, *{key_tombstone(hit.key) for hit in served})
 
     def answers_to(self, request: Request, wait_for_index: Callable[[], object]) -> None:
         """Retire every entry of the request's scope that would serve it.
@@ -66,18 +71,18 @@ class Invalidator:
         keys, question = self._follower.current_view().keys, request.question
         scope = keys.of_scope(request.scope, request.version, None)
         aliases = [keys.alias(scope.scope, wording_id(text)) for text in self._forms(question)]
-        marks = [key_mark(key) for key in (keys.key(scope.digest, question), *aliases)]
+        tombstones = [key_tombstone(key) for key in (keys.key(scope.digest, question), *aliases)]
         if request.exact_only or len(question) > LONGEST_INEXACT_QUESTION:
-            self._follower.invalidate(marks)
+            self._follower.invalidate(tombstones)
             return
-        # The extra mark tells this from the alias's mark that a fresh answer makes, and outlives.
-        self._follower.invalidate([*marks, CORRECTIONS_MARK])
+        # The notice tells this from the alias's tombstone that a fresh answer makes, and outlives.
+        self._follower.invalidate([*tombstones, CORRECTIONS_NOTICE])
         self._bar(question, scope.scope)
         wait_for_index()
         for _ in range(_MOST_EQUIVALENTS):
             if (key := self._lookup.inexact_source(request)) is None:
                 return
-            self._follower.invalidate([key_mark(key)])
+            self._follower.invalidate([key_tombstone(key)])
 
     def mark_wrong(self, pair: Pair) -> None:
         """Keep a hit's two questions from ever matching again."""
@@ -85,16 +90,16 @@ class Invalidator:
         ask = Ask(read(pair.asked), pair.kind, pair.scope, pair.pool)
         self._correct(self._matcher.correct(ask, Candidate(pair.key, read(pair.matched), str)))
 
-    def _bar(self, question: str, scope: bytes, *marks: str) -> None:
-        """Keep every entry that was begun before the latest mark from serving this question."""
+    def _bar(self, question: str, scope: bytes, *tombstones: str) -> None:
+        """Keep every entry that was begun before the latest tombstone from serving the question."""
         position = self._follower.current_view().position
         record = Corrections.retirement(self._reader.question(question), scope, position)
-        self._correct(record, *marks)
+        self._correct(record, *tombstones)
 
-    def _correct(self, record: bytes, *marks: str) -> None:
+    def _correct(self, record: bytes, *tombstones: str) -> None:
         self._journal.append(Topic.CORRECTIONS, [record])
         self._matcher.absorb_corrections([record])
-        self._follower.invalidate([CORRECTIONS_MARK, *marks])
+        self._follower.invalidate([CORRECTIONS_NOTICE, *tombstones])
 
     def _forms(self, question: str) -> set[str]:
         """The question as typed, and its normal form."""

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from askonce.encoders.managed import ManagedEncoder
-from askonce.engine.coherence import CORRECTIONS_MARK, LogFollower
+from askonce.engine.coherence import CORRECTIONS_NOTICE, LogFollower
 from askonce.engine.counters import Counters
 from askonce.engine.reading import gist_of
 from askonce.kinds import Cause
 from askonce.match.decision import Ask, Decision, Gist, Outcome
 from askonce.match.matcher import Matcher
 from askonce.runtime.worker import Worker
-from askonce.stores.base import EVERYTHING, Changes, Entry, Journal, Marked, Topic, key_mark
+from askonce.stores.base import EVERYTHING, Changes, Entry, Journal, Tombstone, Topic, key_tombstone
 
 _PAGE = 500
 _QUEUE_BYTES = 64 * 2**20
@@ -84,11 +84,11 @@ class LearnerWorker:
         self.read_corrections(again=new_epoch)
 
     def changed(self, changes: Changes) -> None:
-        marks = {change.mark for _, change in changes.changes if isinstance(change, Marked)}
-        if EVERYTHING in marks:
+        tombstones = {change.name for _, change in changes.changes if isinstance(change, Tombstone)}
+        if EVERYTHING in tombstones:
             self._must_forget = True
             self.wake()
-        if CORRECTIONS_MARK in marks:
+        if CORRECTIONS_NOTICE in tombstones:
             self.read_corrections()
 
     def read_corrections(self, again: bool = False) -> None:
@@ -124,7 +124,7 @@ class LearnerWorker:
         return encoder.ready
 
     def _study(self, outcomes: list[Outcome]) -> None:
-        if outdated := [key_mark(key) for key in map(self._outdated_by, outcomes) if key]:
+        if outdated := [key_tombstone(key) for key in map(self._outdated_by, outcomes) if key]:
             self._follower.invalidate(outdated)
         if lessons := self._matcher.study(outcomes):
             self._journal.append(Topic.LESSONS, lessons)

@@ -19,7 +19,7 @@ from askonce.engine.coherence import LiveEntries, LogFollower
 from askonce.engine.request import Address, Request, current_lineage, pass_on
 from askonce.kinds import Tier
 from askonce.result import Result
-from askonce.stores.base import Changes, Entry, Position, Written, key_mark
+from askonce.stores.base import Changes, Entry, Position, Written, key_tombstone
 
 _SLOT_BYTES = 900
 _MOST_CREDIT = 3
@@ -70,8 +70,8 @@ class Slot:
     def is_pointer(self) -> bool:
         return self.key != self.entry.key
 
-    def marks(self) -> list[str]:
-        return [*self.entry.marks(), key_mark(self.key)]
+    def tombstones(self) -> list[str]:
+        return [*self.entry.tombstones(), key_tombstone(self.key)]
 
     def copy(self) -> Result:
         return replace(self.result, value=values.decode(self.entry.value))
@@ -105,7 +105,7 @@ class MemoryTier:
             or not follower.trusted_from <= (now := self._clock()) < slot.peek_until
             or now >= follower.trusted_until
             or slot.generation != follower.generation
-            or follower.alarm[0] != follower.alarm_heard
+            or follower.invalidation_counter[0] != follower.counter_seen
             or _get_lineage() is not None
             or (only is not None and only is not slot.result)
         ):
@@ -127,7 +127,7 @@ class MemoryTier:
         generation = follower.generation
         if now >= slot.entry.expires or not (
             slot.generation == generation
-            or follower.spares(slot.generation, slot.marks, slot.checked_at)
+            or follower.spares(slot.generation, slot.tombstones, slot.checked_at)
         ):
             self.discard(request.address)
             return None
@@ -199,7 +199,9 @@ class MemoryTier:
                 return True
             if follower.revision_since(key, read_at) not in (None, slot.entry.revision):
                 return True
-        return not follower.remembers(read_at) or follower.invalidated(slot.marks, read_at.number)
+        return not follower.remembers(read_at) or follower.invalidated(
+            slot.tombstones, read_at.number
+        )
 
     def _evict_one(self) -> None:
         address, slot = next(iter(self._slots.items()))

@@ -26,7 +26,7 @@ from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.result import Pair, Result
 from askonce.settings import Settings, bypass_tests
-from askonce.stores.base import Entry, key_mark, tag_mark
+from askonce.stores.base import Entry, key_tombstone, tag_tombstone
 
 _REMOTE_SEARCHES = 64
 
@@ -296,8 +296,12 @@ class Lookup:
             if tier is Tier.SEMANTIC and not repeats and request.store:
                 # It quotes both questions, so it is erased with the entry or with the request.
                 own = [location.key, location.view.keys.wording(miss.ask.question.normal)]
-                marks = [*entry.marks(), *map(key_mark, own), *map(tag_mark, request.tags)]
-                self._counters.show(pair, location.view.position, marks)
+                tombstones = [
+                    *entry.tombstones(),
+                    *map(key_tombstone, own),
+                    *map(tag_tombstone, request.tags),
+                ]
+                self._counters.show(pair, location.view.position, tombstones)
         slot = Slot(location.key, entry, result, learned, repeats)
         self._memory.record_hit(slot)
         self._memory.put(request.address, slot, location.view.position)
@@ -358,7 +362,7 @@ class _Candidates:
             and entry.alias is not None
             and entry.kind == self.ask.kind
             and entry.created >= self.made_since
-            and entry.stamp >= self.least_stamp
+            and entry.start_sequence >= self.least_stamp
             and entry.expires <= self.ending_by
         )
 

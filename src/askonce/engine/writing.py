@@ -11,7 +11,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from askonce.admission.policy import LONGEST_INEXACT_QUESTION, MOMENT, screen_reply
-from askonce.engine.coherence import CORRECTIONS_MARK, LiveEntries, LogFollower
+from askonce.engine.coherence import CORRECTIONS_NOTICE, LiveEntries, LogFollower
 from askonce.engine.counters import Counters
 from askonce.engine.indexer import Indexer
 from askonce.engine.keys import renamed
@@ -24,7 +24,7 @@ from askonce.kinds import Kind
 from askonce.runtime.steps import Condition, Steps, Wait, blocking
 from askonce.runtime.worker import Worker
 from askonce.settings import Settings
-from askonce.stores.base import Entry, Position, Store, key_mark
+from askonce.stores.base import Entry, Position, Store, key_tombstone
 
 logger = logging.getLogger("askonce")
 
@@ -141,10 +141,12 @@ class Writer:
                     continue
                 if entry.alias is not None:
                     entry = replace(entry, alias=keys.alias(entry.scope, wording(entry.question)))
-                epoch, stamp = self._follower.current_view().position
+                epoch, start_sequence = self._follower.current_view().position
                 self.worker.wait_for_room()
                 with self._in_order:
-                    if not self._queue(_Write(replace(entry, epoch=epoch, stamp=stamp))):
+                    if not self._queue(
+                        _Write(replace(entry, epoch=epoch, start_sequence=start_sequence))
+                    ):
                         raise StoreError("the store could not keep up with the import")
                 stored += 1
         return stored, outdated
@@ -195,7 +197,7 @@ class Writer:
             if not self._queue(write):
                 return "queue_full"
             slot = Slot(entry.key, entry, result)
-            self._memory.put(request.address, slot, Position(entry.epoch, entry.stamp))
+            self._memory.put(request.address, slot, Position(entry.epoch, entry.start_sequence))
         return write
 
     def _objection(self, miss: LookupMiss, answer: Answer) -> str | None:
@@ -223,7 +225,7 @@ class Writer:
             created=self._clock(),
             expires=answer.lineage.expires,
             epoch=location.view.position.epoch,
-            stamp=location.view.position.number,
+            start_sequence=location.view.position.number,
             revision=self._signature << _SERIAL_BITS | self._random.getrandbits(_SERIAL_BITS),
             kind=request.kind.value,
             question="" if is_document else request.question[:LONGEST_INEXACT_QUESTION],
@@ -241,7 +243,7 @@ class Writer:
     def _replace_normal_form(self, write: _Write, location: Location, wording: bytes) -> None:
         """Invalidate the older answers to a fresh answer's question, however they spell it.
 
-        The mark would kill the new entry too, so that is dated after the mark, unless this would
+        The tombstone would kill the new entry too, so that is dated after it, unless this would
         let it escape somebody else's invalidation.
         """
         entry = write.entry
@@ -251,14 +253,14 @@ class Writer:
             return
         if write.event:
             write.event.previous = previous
-        epoch, number = self._follower.invalidate([key_mark(alias)]).position
-        others = {*entry.marks(), CORRECTIONS_MARK} - {key_mark(alias)}
+        epoch, number = self._follower.invalidate([key_tombstone(alias)]).position
+        others = {*entry.tombstones(), CORRECTIONS_NOTICE} - {key_tombstone(alias)}
         if self._store.log is None:
-            undisturbed = number == entry.stamp + 1
+            undisturbed = number == entry.start_sequence + 1
         else:
-            undisturbed = not self._follower.invalidated(lambda: others, entry.stamp)
+            undisturbed = not self._follower.invalidated(lambda: others, entry.start_sequence)
         if undisturbed and epoch == entry.epoch:
-            write.entry = replace(entry, stamp=number)
+            write.entry = replace(entry, start_sequence=number)
 
     def _queue(self, write: _Write) -> bool:
         """The caller holds `_in_order`, which keeps the pending entries in the queue's order."""

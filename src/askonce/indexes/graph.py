@@ -42,7 +42,7 @@ class _FairLock:
         self._lock.release()
 
 
-class Graph:
+class HnswGraph:
     """A usearch graph. Each key has a numbered slot in it, and freed slots are used again.
 
     A search is narrow at first. A walk that strays into the wrong cluster ends on a poor match,

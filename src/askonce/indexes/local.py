@@ -25,7 +25,7 @@ from askonce.errors import EncoderError
 from askonce.indexes.base import Found, Point, Row, by_scope, pack
 
 if TYPE_CHECKING:
-    from askonce.indexes.graph import Graph
+    from askonce.indexes.graph import HnswGraph
     from askonce.indexes.snapshot import SavedPart
 
 # About here, a scan takes as long as a walk of the graph.
@@ -122,7 +122,7 @@ class LocalIndex:
     def __init__(self) -> None:
         self.unsaved = 0  # points added, or moved into a graph, since the last snapshot
         self._flats: dict[bytes, Flat] = {}
-        self._graphs: dict[bytes, Graph] = {}
+        self._graphs: dict[bytes, HnswGraph] = {}
         self._lock = threading.Lock()
         self._writing = threading.Lock()
         self._backlog: set[bytes] = set()  # scopes whose flat list is to move into their graph
@@ -260,7 +260,7 @@ class LocalIndex:
         from askonce.indexes import snapshot
 
         with self._writing:
-            parts: list[Flat | Graph | None] = [
+            parts: list[Flat | HnswGraph | None] = [
                 *self._graphs.values(),
                 *map(self._flats.get, self._backlog),
             ]
@@ -309,9 +309,9 @@ class LocalIndex:
             flat.expiries.frombytes(part.expiries)
 
 
-def _graph_type() -> "type[Graph]":
+def _graph_type() -> "type[HnswGraph]":
     """Imported on first need, which most caches never have."""
     with no_fork, native_call:
-        from askonce.indexes.graph import Graph
+        from askonce.indexes.graph import HnswGraph
 
-    return Graph
+    return HnswGraph

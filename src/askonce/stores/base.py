@@ -21,22 +21,22 @@ EVERYTHING = "*"
 LONGEST_LIFE = 100 * 365 * 86_400
 
 
-def tag_mark(tag: str) -> str:
+def tag_tombstone(tag: str) -> str:
     return "t:" + tag
 
 
-def scope_mark(scope: bytes) -> str:
+def scope_tombstone(scope: bytes) -> str:
     return "s:" + scope.hex()
 
 
-def key_mark(key: bytes) -> str:
+def key_tombstone(key: bytes) -> str:
     """The tombstone for an entry's key, alias or wording."""
     return "k:" + key.hex()
 
 
-def marked_keys(marks: Sequence[str]) -> list[bytes]:
+def named_keys(tombstones: Sequence[str]) -> list[bytes]:
     """The keys and aliases that these tombstones name, whose entries are found without a scan."""
-    return [bytes.fromhex(mark[2:]) for mark in marks if mark.startswith("k:")]
+    return [bytes.fromhex(tombstone[2:]) for tombstone in tombstones if tombstone.startswith("k:")]
 
 
 def user_tag(secret: str, user: str) -> str:
@@ -52,7 +52,7 @@ class Position(NamedTuple):
     number: int
 
 
-class Head(NamedTuple):
+class StoreHead(NamedTuple):
     """What a request must know of the store before it begins."""
 
     position: Position
@@ -66,9 +66,9 @@ class Erasable(Protocol):
     def epoch(self) -> int: ...
 
     @property
-    def stamp(self) -> int: ...
+    def start_sequence(self) -> int: ...
 
-    def marks(self) -> list[str]: ...
+    def tombstones(self) -> list[str]: ...
 
 
 class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -79,8 +79,8 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     value: bytes
     created: float
     expires: float
-    epoch: int  # with `stamp`, the position at which the computation began
-    stamp: int
+    epoch: int  # with `start_sequence`, the position at which the computation began
+    start_sequence: int
     revision: int  # tells two values of one key apart, and which process wrote each
     kind: str = "answer"
     question: str = ""  # empty where the text is not kept
@@ -96,10 +96,15 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     realm: bytes = b""  # the scope without its version, if it has one
     wording: bytes = b""  # of the question alone, to invalidate it in every scope
 
-    def marks(self) -> list[str]:
+    def tombstones(self) -> list[str]:
         """The names of the tombstones that would kill it."""
-        keys = [key_mark(key) for key in (self.key, self.alias, self.wording) if key]
-        return [EVERYTHING, scope_mark(self.realm or self.scope), *keys, *map(tag_mark, self.tags)]
+        keys = [key_tombstone(key) for key in (self.key, self.alias, self.wording) if key]
+        return [
+            EVERYTHING,
+            scope_tombstone(self.realm or self.scope),
+            *keys,
+            *map(tag_tombstone, self.tags),
+        ]
 
     def size(self) -> int:
         """Roughly the bytes that the entry takes up."""
@@ -132,13 +137,13 @@ class Removed(msgspec.Struct, frozen=True, array_like=True, gc=False, tag=1):
     scope: bytes
 
 
-class Marked(msgspec.Struct, frozen=True, array_like=True, gc=False, tag=2):
+class Tombstone(msgspec.Struct, frozen=True, array_like=True, gc=False, tag=2):
     """An invalidation: of everything, or of what has this tag, scope or key."""
 
-    mark: str
+    name: str
 
 
-Change = Written | Removed | Marked
+Change = Written | Removed | Tombstone
 
 
 class Changes(NamedTuple):
@@ -157,7 +162,7 @@ class ChangeLog(Protocol):
         """For how many seconds after the start of a complete `read` local copies may be served."""
 
     @property
-    def alarm(self) -> Sequence[int]:
+    def invalidation_counter(self) -> Sequence[int]:
         """Item 0 changes when another process invalidates or replaces an entry.
 
         Every hit reads it, so it must cost next to nothing. A store that can't tell gives `(0,)`.
@@ -255,7 +260,7 @@ class Store(Protocol):
     def snapshots(self) -> Path | None:
         """A private folder in which to keep index snapshots, if the store has one."""
 
-    def head(self) -> Head:
+    def head(self) -> StoreHead:
         """The present position. `get` and `find` heed every tombstone up to it from now on."""
 
     def get(self, keys: Sequence[bytes]) -> list[Entry | None]:
@@ -267,7 +272,7 @@ class Store(Protocol):
     def put(self, entries: Sequence[Entry]) -> None:
         """Store entries, except those of another epoch or already killed by a tombstone."""
 
-    def invalidate(self, marks: Sequence[str]) -> None:
+    def invalidate(self, tombstones: Sequence[str]) -> None:
         """Record tombstones durably, without a scan, or raise."""
 
     def alive(self, items: Sequence[Erasable]) -> list[bool]:

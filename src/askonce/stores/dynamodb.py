@@ -16,7 +16,7 @@ from botocore.exceptions import BotoCoreError
 from askonce.errors import SettingError
 from askonce.runtime.breaker import Pace
 from askonce.stores.keyvalue import KeyValueStore
-from askonce.stores.keyvalue.table import Item, Table
+from askonce.stores.keyvalue.table import Table, TableItem
 from askonce.stores.urls import ServerUrl
 
 _ATTEMPTS = 5
@@ -91,7 +91,7 @@ class _DynamoDB:
         items = (item for reply in replies for item in reply["Responses"].get(self._table, ()))
         return {item["id"]["S"]: item["data"]["B"] for item in items}
 
-    def write(self, items: Sequence[Item]) -> None:
+    def write(self, items: Sequence[TableItem]) -> None:
         requests = [{"PutRequest": {"Item": _attributes(item)}} for item in items]
         self._batch(self._client.batch_write_item, requests, "UnprocessedItems")
 
@@ -109,7 +109,7 @@ class _DynamoDB:
             time.sleep(0.01 * 2**attempt)
         raise TimeoutError("it is throttled")
 
-    def swap(self, item: Item, expected: bytes | None) -> bool:
+    def swap(self, item: TableItem, expected: bytes | None) -> bool:
         condition: dict[str, object] = {"ConditionExpression": "attribute_not_exists(id)"}
         if expected is not None:
             condition = {
@@ -142,7 +142,7 @@ def _key(key: str) -> dict[str, object]:
     return {"id": {"S": key}}
 
 
-def _attributes(item: Item) -> dict[str, object]:
+def _attributes(item: TableItem) -> dict[str, object]:
     attributes = _key(item.key) | {"data": {"B": item.value}}
     if item.seconds is not None:
         expires = math.ceil(time.time() + item.seconds)

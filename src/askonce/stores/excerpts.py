@@ -13,7 +13,7 @@ from askonce.stores.base import EVERYTHING, EXCERPT_TOPICS, RECORDS_KEPT, Positi
 
 class Excerpt(msgspec.Struct, frozen=True, array_like=True, gc=False):
     position: Position  # of the store, when the request that it quotes began
-    tombstones: Sequence[str]  # any of these erases it
+    names: Sequence[str]  # of the tombstones that erase it
     data: bytes
 
     @property
@@ -21,11 +21,11 @@ class Excerpt(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return self.position.epoch
 
     @property
-    def stamp(self) -> int:
+    def start_sequence(self) -> int:
         return self.position.number
 
-    def marks(self) -> list[str]:
-        return [EVERYTHING, *self.tombstones]
+    def tombstones(self) -> list[str]:
+        return [EVERYTHING, *self.names]
 
 
 _decode = msgspec.msgpack.Decoder(Excerpt).decode

@@ -16,7 +16,7 @@ from pymemcache.client.base import Client
 from askonce.errors import SettingError, StoreError
 from askonce.runtime.breaker import Pace
 from askonce.stores.keyvalue import KeyValueStore
-from askonce.stores.keyvalue.table import Item, Table
+from askonce.stores.keyvalue.table import Table, TableItem
 from askonce.stores.urls import TLS_OPTIONS, Address, ServerUrl
 
 # memcached reads a longer time as a date.
@@ -79,12 +79,12 @@ class _Memcached:
         with self._client() as client:
             return dict(client.get_many(keys))
 
-    def write(self, items: Sequence[Item]) -> None:
+    def write(self, items: Sequence[TableItem]) -> None:
         with self._client() as client:
             for item in items:
                 client.set(item.key, item.value, _life(item))
 
-    def swap(self, item: Item, expected: bytes | None) -> bool:
+    def swap(self, item: TableItem, expected: bytes | None) -> bool:
         with self._client() as client:
             if expected is None:
                 return bool(client.add(item.key, item.value, _life(item)))
@@ -127,6 +127,6 @@ class _Memcached:
                 self._idle.pop().close()
 
 
-def _life(item: Item) -> int:
+def _life(item: TableItem) -> int:
     """An item's lifetime, plus the second by which memcached's coarse clock may be early."""
     return 0 if item.seconds is None else min(math.ceil(item.seconds) + 1, _LONGEST_LIFE)

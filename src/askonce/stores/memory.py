@@ -16,14 +16,14 @@ from askonce.stores.base import (
     Changes,
     Entry,
     Erasable,
-    Head,
-    Marked,
     Position,
     Removed,
+    StoreHead,
+    Tombstone,
     Written,
 )
-from askonce.stores.marks import Marks
 from askonce.stores.records import MemoryJournal, MemoryTally, Numbered
+from askonce.stores.tombstones import RecentTombstones
 
 _CHANGES_KEPT = 20_000
 _PAGE = 2_000
@@ -45,7 +45,7 @@ class MemoryStore:
     leases = None
     snapshots = None
     staleness = math.inf
-    alarm = (0,)
+    invalidation_counter = (0,)
 
     def __init__(self, max_bytes: int, clock: Callable[[], float]) -> None:
         self.journal = MemoryJournal(_lock, max_bytes)
@@ -58,7 +58,7 @@ class MemoryStore:
         self._aliases: dict[bytes, bytes] = {}
         # By a tombstone's hash, the keys that it would kill. Most have one, which needs no set.
         self._bearers: dict[int, bytes | set[bytes]] = {}
-        self._marks = Marks()
+        self._tombstones = RecentTombstones()
         self._changes = Numbered[Change](min(_CHANGES_KEPT, max_bytes // 500))
         self._bytes = 0
 
@@ -66,8 +66,8 @@ class MemoryStore:
     def log(self) -> "MemoryStore":
         return self
 
-    def head(self) -> Head:
-        return Head(Position(self._epoch, self._changes.last), self._salt)
+    def head(self) -> StoreHead:
+        return StoreHead(Position(self._epoch, self._changes.last), self._salt)
 
     def get(self, keys: Sequence[bytes]) -> list[Entry | None]:
         with _lock:
@@ -81,24 +81,26 @@ class MemoryStore:
 
     def put(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
-            marks = entry.marks()
+            tombstones = entry.tombstones()
             with _lock:
-                if entry.epoch == self._epoch and not self._marks.kill(marks, entry.stamp):
-                    self._add(entry, marks)
+                if entry.epoch == self._epoch and not self._tombstones.kill(
+                    tombstones, entry.start_sequence
+                ):
+                    self._add(entry, tombstones)
                     self._make_room()
 
-    def _add(self, entry: Entry, marks: list[str]) -> None:
+    def _add(self, entry: Entry, tombstones: list[str]) -> None:
         self._forget(entry.key)
         self._entries[entry.key] = entry
         self._bytes += entry.size() + _OVERHEAD
         if entry.alias is not None:
             self._aliases[entry.alias] = entry.key
-        for mark in _hashes(marks):
-            bearers = self._bearers.setdefault(mark, entry.key)
+        for tombstone in _hashes(tombstones):
+            bearers = self._bearers.setdefault(tombstone, entry.key)
             if isinstance(bearers, set):
                 bearers.add(entry.key)
             elif bearers != entry.key:
-                self._bearers[mark] = {bearers, entry.key}
+                self._bearers[tombstone] = {bearers, entry.key}
         self._changes.add(entry.written())
 
     def _make_room(self) -> None:
@@ -121,28 +123,31 @@ class MemoryStore:
         self._bytes -= entry.size() + _OVERHEAD
         if entry.alias is not None and self._aliases.get(entry.alias) == key:
             del self._aliases[entry.alias]
-        for mark in _hashes(entry.marks()):
-            bearers = self._bearers[mark]
+        for tombstone in _hashes(entry.tombstones()):
+            bearers = self._bearers[tombstone]
             if isinstance(bearers, set) and len(bearers) > 1:
                 bearers.remove(key)
             else:
-                del self._bearers[mark]
+                del self._bearers[tombstone]
         return entry
 
-    def invalidate(self, marks: Sequence[str]) -> None:
+    def invalidate(self, tombstones: Sequence[str]) -> None:
         with _lock:
-            for mark in marks:
-                if mark == EVERYTHING:
+            for tombstone in tombstones:
+                if tombstone == EVERYTHING:
                     self._drop_entries()
-                bearers = self._bearers.get(hash(mark), set())
+                bearers = self._bearers.get(hash(tombstone), set())
                 for key in list(bearers) if isinstance(bearers, set) else [bearers]:
                     self._remove(key)
-                self._changes.add(Marked(mark))
-                self._marks.add(mark, self._changes.last)
+                self._changes.add(Tombstone(tombstone))
+                self._tombstones.add(tombstone, self._changes.last)
 
     def alive(self, items: Sequence[Erasable]) -> list[bool]:
-        kill = self._marks.kill
-        return [item.epoch == self._epoch and not kill(item.marks(), item.stamp) for item in items]
+        kill = self._tombstones.kill
+        return [
+            item.epoch == self._epoch and not kill(item.tombstones(), item.start_sequence)
+            for item in items
+        ]
 
     def purge(self) -> None:
         excerpts.delete_invalidated(self)
@@ -176,5 +181,5 @@ class MemoryStore:
         return (entry.written() for entry in self.scan() if entry.alias is not None)
 
 
-def _hashes(marks: list[str]) -> set[int]:
-    return {hash(mark) for mark in marks if mark != EVERYTHING}
+def _hashes(tombstones: list[str]) -> set[int]:
+    return {hash(tombstone) for tombstone in tombstones if tombstone != EVERYTHING}

@@ -25,13 +25,13 @@ from askonce.stores.base import (
     ChangeLog,
     Entry,
     Leases,
-    Marked,
     Position,
     Store,
+    Tombstone,
     Topic,
-    key_mark,
-    scope_mark,
-    tag_mark,
+    key_tombstone,
+    scope_tombstone,
+    tag_tombstone,
 )
 
 _THREADS = 4
@@ -47,7 +47,7 @@ def entry_at(position: Position, **fields: Any) -> Entry:
         "created": now,
         "expires": now + 600,
         "epoch": position.epoch,
-        "stamp": position.number,
+        "start_sequence": position.number,
         "revision": random.getrandbits(63),
     }
     return Entry(**usual | fields)
@@ -138,39 +138,50 @@ class StoreContract:
         assert store.find([alias]) == [None]
 
     @pytest.mark.parametrize("by", ["tag", "key", "alias", "wording", "scope", "realm"])
-    def test_a_mark_kills_its_bearers_only(self, store: Store, peer: Store, by: str) -> None:
+    def test_a_tombstone_kills_its_bearers_only(self, store: Store, peer: Store, by: str) -> None:
         name = os.urandom(16)
         fields: dict[str, Any] = {"tags": ("other", "a b")} if by == "tag" else {by: name}
         fields = {"alias": os.urandom(16)} | fields
-        marks = {"tag": tag_mark("a b"), "scope": scope_mark(name), "realm": scope_mark(name)}
+        tombstones = {
+            "tag": tag_tombstone("a b"),
+            "scope": scope_tombstone(name),
+            "realm": scope_tombstone(name),
+        }
         doomed, spared = written_to(store, **fields), written_to(store, tags=("other",))
-        store.invalidate([tag_mark("unused"), marks.get(by, key_mark(name))])
+        store.invalidate([tag_tombstone("unused"), tombstones.get(by, key_tombstone(name))])
         peer.head()
         for reader in (store, peer):
             assert reader.get([doomed.key, spared.key]) == [None, spared]
             assert reader.find([fields["alias"]]) == [None]
         assert list(peer.scan()) == [spared]
 
-    @pytest.mark.parametrize("mark", [tag_mark("doc"), EVERYTHING])
-    def test_a_mark_beats_earlier_computations(self, store: Store, peer: Store, mark: str) -> None:
+    @pytest.mark.parametrize("tombstone", [tag_tombstone("doc"), EVERYTHING])
+    def test_a_tombstone_beats_earlier_computations(
+        self, store: Store, peer: Store, tombstone: str
+    ) -> None:
         stored = written_to(store, tags=("doc",))
         slow = entry_at(store.head().position, tags=("doc",))
-        peer.invalidate([mark])
+        peer.invalidate([tombstone])
         fresh = written_to(peer, tags=("doc",))
-        store.put([slow, entry_at(Position(slow.epoch, slow.stamp), key=fresh.key, tags=("doc",))])
+        store.put(
+            [
+                slow,
+                entry_at(Position(slow.epoch, slow.start_sequence), key=fresh.key, tags=("doc",)),
+            ]
+        )
         assert peer.get([stored.key, slow.key, fresh.key]) == [None, None, fresh]
 
-    def test_a_mark_spares_computations_that_do_not_bear_it(self, store: Store) -> None:
+    def test_a_tombstone_spares_computations_that_do_not_bear_it(self, store: Store) -> None:
         slow = entry_at(store.head().position, tags=("kept",))
-        store.invalidate([tag_mark("doc")])
+        store.invalidate([tag_tombstone("doc")])
         store.put([slow])
         assert store.get([slow.key]) == [slow]
 
-    def test_a_mark_can_be_made_again(self, store: Store) -> None:
+    def test_a_tombstone_can_be_made_again(self, store: Store) -> None:
         for _ in range(3):
             entry = written_to(store, tags=("doc",))
             assert store.get([entry.key]) == [entry]
-            store.invalidate([tag_mark("doc")])
+            store.invalidate([tag_tombstone("doc")])
             assert store.get([entry.key]) == [None]
 
     def test_an_entry_of_another_epoch_is_not_stored(self, store: Store) -> None:
@@ -183,11 +194,11 @@ class StoreContract:
         store.put(entries)
         assert sorted(e.key for e in peer.scan()) == sorted(e.key for e in entries)
 
-    def test_concurrent_writes_and_marks_all_count(self, store: Store, peer: Store) -> None:
+    def test_concurrent_writes_and_tombstones_all_count(self, store: Store, peer: Store) -> None:
         def work(number: int) -> tuple[Entry, Entry]:
             writer = (store, peer)[number % 2]
             doomed = written_to(writer, tags=(str(number),))
-            writer.invalidate([tag_mark(str(number))])
+            writer.invalidate([tag_tombstone(str(number))])
             return doomed, written_to(writer)
 
         store.head()
@@ -200,19 +211,24 @@ class StoreContract:
     def test_the_log_tells_changes_in_order(self, store: Store, peer: Store) -> None:
         log, start = _log(peer), peer.head().position
         entry = written_to(store, alias=os.urandom(16), space="space", vector=b"vector")
-        store.invalidate([tag_mark("doc")])
+        store.invalidate([tag_tombstone("doc")])
         log.wait(start, 30)
         changes = _changes_since(log, start)
-        assert [change for _, change in changes] == [entry.written(), Marked(tag_mark("doc"))]
+        assert [change for _, change in changes] == [
+            entry.written(),
+            Tombstone(tag_tombstone("doc")),
+        ]
         assert start.number < changes[0][0] < changes[1][0] == peer.head().position.number
         assert _changes_since(log, peer.head().position) == []
         assert _changes_since(log, start) == changes
 
     def test_a_long_log_is_read_without_gaps(self, store: Store) -> None:
         log, start = _log(store), store.head().position
-        marks = [tag_mark(str(number)) for number in range(2_500)]
-        store.invalidate(marks)
-        assert [change for _, change in _changes_since(log, start)] == list(map(Marked, marks))
+        tombstones = [tag_tombstone(str(number)) for number in range(2_500)]
+        store.invalidate(tombstones)
+        assert [change for _, change in _changes_since(log, start)] == list(
+            map(Tombstone, tombstones)
+        )
 
     def test_the_log_refuses_another_epoch(self, store: Store) -> None:
         epoch, number = store.head().position
@@ -223,7 +239,7 @@ class StoreContract:
         indexed = written_to(store, alias=os.urandom(16), space="space", vector=b"vector")
         written_to(store)
         written_to(store, alias=os.urandom(16), tags=("doc",))
-        store.invalidate([tag_mark("doc")])
+        store.invalidate([tag_tombstone("doc")])
         assert list(log.written()) == [indexed.written()]
 
     def test_all_read_a_journal_in_one_order(self, store: Store, peer: Store) -> None:
@@ -249,9 +265,11 @@ class StoreContract:
         self, store: Store, peer: Store
     ) -> None:
         before = store.head().position
-        doomed, spared = (excerpts.Excerpt(before, [tag_mark(tag)], tag.encode()) for tag in "ab")
+        doomed, spared = (
+            excerpts.Excerpt(before, [tag_tombstone(tag)], tag.encode()) for tag in "ab"
+        )
         excerpts.add(store, Topic.HITS, [doomed, spared, doomed])
-        peer.invalidate([tag_mark("a")])
+        peer.invalidate([tag_tombstone("a")])
         excerpts.add(store, Topic.HITS, [doomed])
         [(number, data)] = excerpts.read(store, Topic.HITS)
         assert data == b"b"
@@ -260,7 +278,7 @@ class StoreContract:
 
     def test_a_purge_spares_the_living(self, store: Store, peer: Store) -> None:
         written_to(store, tags=("doc",))
-        store.invalidate([tag_mark("doc")])
+        store.invalidate([tag_tombstone("doc")])
         spared = written_to(store, tags=("doc",))
         store.purge()
         assert list(peer.scan()) == [spared]

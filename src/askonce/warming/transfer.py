@@ -161,7 +161,7 @@ def _entry(line: _Line) -> Entry:
         created=line.created,
         expires=line.expires,
         epoch=0,
-        stamp=0,
+        start_sequence=0,
         revision=secrets.randbits(63),
         kind=line.kind.value,
         question=line.question,

@@ -21,11 +21,11 @@ from msgspec.structs import replace
 
 from askonce.runtime.breaker import Pace
 from askonce.stores.base import EVERYTHING, Erasable
-from askonce.stores.keyvalue.table import Item, Table
+from askonce.stores.keyvalue.table import Table, TableItem
 
 _BUCKETS = 64
 # So that a bucket stays within 4 KB, DynamoDB's unit of reading.
-MARKS_IN_A_BUCKET = 250
+TOMBSTONES_IN_A_BUCKET = 250
 _ROOT = "root"
 
 
@@ -38,13 +38,13 @@ class Root(msgspec.Struct, frozen=True, array_like=True):
 
 class _Bucket(msgspec.Struct, frozen=True, array_like=True):
     floor: int = 0
-    numbers: dict[int, int] = {}  # by the mark's hash
+    numbers: dict[int, int] = {}  # by the tombstone's hash
 
-    def kills(self, mark: int, stamp: int) -> bool:
-        return self.numbers.get(mark, 0) > stamp or self.floor > stamp
+    def kills(self, tombstone: int, start_sequence: int) -> bool:
+        return self.numbers.get(tombstone, 0) > start_sequence or self.floor > start_sequence
 
 
-class Ledger:
+class TombstoneLedger:
     """Records tombstones, and tells which entries they have killed."""
 
     def __init__(self, table: Table, reuse_seconds: float) -> None:
@@ -68,16 +68,18 @@ class Ledger:
         self._salt = root.salt
         return root
 
-    def record(self, marks: Sequence[str]) -> None:
+    def record(self, tombstones: Sequence[str]) -> None:
         def advance(root: Root | None) -> Root:
             root = root or self._begin()
             number = root.number + 1
-            return replace(root, number=number, floor=number if EVERYTHING in marks else root.floor)
+            return replace(
+                root, number=number, floor=number if EVERYTHING in tombstones else root.floor
+            )
 
         root = self._table.update(_ROOT, Root, advance, Pace.ESSENTIAL)
         buckets: dict[str, list[int]] = {}
-        for mark in _hashes(marks):
-            buckets.setdefault(_name(root.epoch, mark), []).append(mark)
+        for tombstone in _hashes(tombstones):
+            buckets.setdefault(_name(root.epoch, tombstone), []).append(tombstone)
         for name, its in buckets.items():
             self._table.update(name, _Bucket, partial(self._with, its, root.number), Pace.ESSENTIAL)
         time.sleep(self._reuse_seconds)
@@ -87,43 +89,51 @@ class Ledger:
             return []
         root, buckets = self._read(pace)
         # Nothing has been invalidated since an entry that is as new as the root began.
-        doubts = [_hashes(e.marks()) if e.stamp < root.number else [] for e in entries]
-        names = list({_name(root.epoch, mark) for marks in doubts for mark in marks} - {*buckets})
+        doubts = [
+            _hashes(e.tombstones()) if e.start_sequence < root.number else [] for e in entries
+        ]
+        names = list(
+            {_name(root.epoch, tombstone) for tombstones in doubts for tombstone in tombstones}
+            - {*buckets}
+        )
         buckets |= {
             name: bucket or self._table.update(name, _Bucket, self._restored, pace)
             for name, bucket in zip(names, self._table.load(names, _Bucket, pace), strict=True)
         }
         return [
             entry.epoch == root.epoch
-            and entry.stamp >= root.floor
-            and not any(buckets[_name(root.epoch, mark)].kills(mark, entry.stamp) for mark in marks)
-            for entry, marks in zip(entries, doubts, strict=True)
+            and entry.start_sequence >= root.floor
+            and not any(
+                buckets[_name(root.epoch, tombstone)].kills(tombstone, entry.start_sequence)
+                for tombstone in tombstones
+            )
+            for entry, tombstones in zip(entries, doubts, strict=True)
         ]
 
     def _begin(self) -> Root:
         root, empty = Root(secrets.randbits(62), self._salt), msgspec.msgpack.encode(_Bucket())
-        buckets = [Item(_name(root.epoch, number), empty) for number in range(_BUCKETS)]
+        buckets = [TableItem(_name(root.epoch, number), empty) for number in range(_BUCKETS)]
         self._table.write(buckets, Pace.BACKGROUND)
         return root
 
     def _restored(self, bucket: _Bucket | None) -> _Bucket:
         return bucket or _Bucket(floor=self._present_root(Pace.REQUEST).number)
 
-    def _with(self, marks: list[int], number: int, bucket: _Bucket | None) -> _Bucket:
+    def _with(self, tombstones: list[int], number: int, bucket: _Bucket | None) -> _Bucket:
         bucket = self._restored(bucket)
-        numbers = bucket.numbers | {m: max(number, bucket.numbers.get(m, 0)) for m in marks}
+        numbers = bucket.numbers | {m: max(number, bucket.numbers.get(m, 0)) for m in tombstones}
         newest = sorted(numbers.items(), key=lambda pair: -pair[1])
-        dropped = [number for _, number in newest[MARKS_IN_A_BUCKET:]]
-        return _Bucket(max([bucket.floor, *dropped]), dict(newest[:MARKS_IN_A_BUCKET]))
+        dropped = [number for _, number in newest[TOMBSTONES_IN_A_BUCKET:]]
+        return _Bucket(max([bucket.floor, *dropped]), dict(newest[:TOMBSTONES_IN_A_BUCKET]))
 
 
-def _hashes(marks: Iterable[str]) -> list[int]:
+def _hashes(tombstones: Iterable[str]) -> list[int]:
     return [
-        int.from_bytes(hashlib.blake2b(mark.encode(), digest_size=8).digest())
-        for mark in marks
-        if mark != EVERYTHING
+        int.from_bytes(hashlib.blake2b(tombstone.encode(), digest_size=8).digest())
+        for tombstone in tombstones
+        if tombstone != EVERYTHING
     ]
 
 
-def _name(epoch: int, mark: int) -> str:
-    return f"m:{epoch:x}:{mark % _BUCKETS}"
+def _name(epoch: int, tombstone: int) -> str:
+    return f"m:{epoch:x}:{tombstone % _BUCKETS}"

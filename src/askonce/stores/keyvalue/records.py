@@ -9,12 +9,12 @@ import msgspec
 
 from askonce.runtime.breaker import Pace
 from askonce.stores.base import MINUTES_KEPT, RECORDS_KEPT, Topic
-from askonce.stores.keyvalue.table import Item, Table
+from askonce.stores.keyvalue.table import Table, TableItem
 
 _Counts = dict[str, int]
 
 
-class _Span(NamedTuple):
+class _TopicSpan(NamedTuple):
     """A topic's records are numbered from above `start` up to `last`."""
 
     start: int
@@ -35,22 +35,22 @@ class TableJournal:
 
     def append(self, topic: Topic, records: Sequence[bytes]) -> None:
         table, pace, kept = self._table, Pace.BACKGROUND, RECORDS_KEPT[topic]
-        before = table.update(f"j:{topic}", _Span, _or_new, pace)
+        before = table.update(f"j:{topic}", _TopicSpan, _or_new, pace)
         last = before.last
         for record in records[-kept:]:
             last += 1
-            while not table.add(Item(f"j:{topic}:{last}", record), pace):
+            while not table.add(TableItem(f"j:{topic}:{last}", record), pace):
                 last += 1
 
-        def grow(span: _Span | None) -> _Span:
+        def grow(span: _TopicSpan | None) -> _TopicSpan:
             span = _or_new(span)
-            return _Span(max(span.start, last - kept), max(span.last, last))
+            return _TopicSpan(max(span.start, last - kept), max(span.last, last))
 
-        after = table.update(f"j:{topic}", _Span, grow, pace)
+        after = table.update(f"j:{topic}", _TopicSpan, grow, pace)
         table.delete(_names(topic, before.start, min(after.start, last)), pace)
 
     def read(self, topic: Topic, after: int, limit: int) -> list[tuple[int, bytes]]:
-        [span] = self._table.load([f"j:{topic}"], _Span, Pace.BACKGROUND)
+        [span] = self._table.load([f"j:{topic}"], _TopicSpan, Pace.BACKGROUND)
         if span is None:
             return []
         found: list[tuple[int, bytes]] = []
@@ -66,30 +66,30 @@ class TableJournal:
 
     def _close_gaps(self, numbers: list[int]) -> None:
         topic = Topic.CORRECTIONS
-        [span] = self._table.load([f"j:{topic}"], _Span, Pace.BACKGROUND)
+        [span] = self._table.load([f"j:{topic}"], _TopicSpan, Pace.BACKGROUND)
         # The span has moved on if they were erased or trimmed while we read.
         if evicted := [number for number in numbers if span and number > span.start]:
             self._retire_all()
-            self._table.write([Item(f"j:{topic}:{n}", b"") for n in evicted], Pace.BACKGROUND)
+            self._table.write([TableItem(f"j:{topic}:{n}", b"") for n in evicted], Pace.BACKGROUND)
 
     def delete(self, topic: Topic, numbers: Sequence[int]) -> None:
         self._table.delete([f"j:{topic}:{number}" for number in numbers], Pace.ESSENTIAL)
 
     def erase(self, topic: Topic) -> None:
-        def empty(span: _Span | None) -> _Span:
+        def empty(span: _TopicSpan | None) -> _TopicSpan:
             span = _or_new(span)
-            return _Span(span.last, span.last)
+            return _TopicSpan(span.last, span.last)
 
-        before = self._table.update(f"j:{topic}", _Span, _or_new, Pace.ESSENTIAL)
-        after = self._table.update(f"j:{topic}", _Span, empty, Pace.ESSENTIAL)
+        before = self._table.update(f"j:{topic}", _TopicSpan, _or_new, Pace.ESSENTIAL)
+        after = self._table.update(f"j:{topic}", _TopicSpan, empty, Pace.ESSENTIAL)
         last = min(after.last, before.start + 2 * RECORDS_KEPT[topic])
         self._table.delete(_names(topic, before.start, last), Pace.ESSENTIAL)
 
 
-def _or_new(span: _Span | None) -> _Span:
+def _or_new(span: _TopicSpan | None) -> _TopicSpan:
     """The span, or an empty one that starts from the clock, so numbers rise after an eviction."""
     now = time.time_ns() // 1000
-    return span or _Span(now, now)
+    return span or _TopicSpan(now, now)
 
 
 def _names(topic: Topic, after: int, last: int) -> list[str]:
@@ -146,4 +146,4 @@ class TableLeases:
         leases = zip(names, self._table.load(names, _Lease, Pace.BACKGROUND), strict=True)
         ours = [name for name, lease in leases if lease and lease.holder == holder]
         renewed = msgspec.msgpack.encode(_Lease(holder, time.time() + seconds if seconds else 0))
-        self._table.write([Item(name, renewed, seconds) for name in ours], Pace.BACKGROUND)
+        self._table.write([TableItem(name, renewed, seconds) for name in ours], Pace.BACKGROUND)

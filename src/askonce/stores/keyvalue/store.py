@@ -15,32 +15,32 @@ from askonce.stores.base import (
     LONGEST_LIFE,
     Entry,
     Erasable,
-    Head,
     Position,
-    marked_keys,
+    StoreHead,
+    named_keys,
 )
-from askonce.stores.keyvalue.ledger import Ledger
+from askonce.stores.keyvalue.ledger import TombstoneLedger
 from askonce.stores.keyvalue.records import TableJournal, TableLeases, TableTally
-from askonce.stores.keyvalue.table import Item, Table
+from askonce.stores.keyvalue.table import Table, TableItem
 
 
 class KeyValueStore:
-    """A `Store` on a key-value server. See `Ledger` for `reuse_seconds`."""
+    """A `Store` on a key-value server. See `TombstoneLedger` for `reuse_seconds`."""
 
     log = None
     snapshots = None
 
     def __init__(self, table: Table, clock: Callable[[], float], reuse_seconds: float = 0) -> None:
-        self._ledger = Ledger(table, reuse_seconds)
+        self._ledger = TombstoneLedger(table, reuse_seconds)
         self.journal = TableJournal(table, partial(self._ledger.record, [EVERYTHING]))
         self.tally = TableTally(table)
         self.leases = TableLeases(table)
         self._table = table
         self._clock = clock
 
-    def head(self) -> Head:
+    def head(self) -> StoreHead:
         root = self._ledger.root(Pace.REQUEST)
-        return Head(Position(root.epoch, root.number), root.salt)
+        return StoreHead(Position(root.epoch, root.number), root.salt)
 
     def get(self, keys: Sequence[bytes]) -> list[Entry | None]:
         return self._living([_name(key) for key in keys], Pace.REQUEST)
@@ -63,9 +63,9 @@ class KeyValueStore:
         living = list(compress(entries, self._ledger.alive(entries, Pace.REQUEST)))
         for entry in living:
             life = min(max(entry.expires - self._clock(), 0), LONGEST_LIFE)
-            items.append(Item(_name(entry.key), msgspec.msgpack.encode(entry), life))
+            items.append(TableItem(_name(entry.key), msgspec.msgpack.encode(entry), life))
             if entry.alias is not None:
-                items.append(Item(_alias_name(entry.alias), entry.key, life))
+                items.append(TableItem(_alias_name(entry.alias), entry.key, life))
         self._table.write(items, Pace.BACKGROUND)
         # Another process may have invalidated and purged while these were on their way.
         self._delete_dead(living)
@@ -74,11 +74,11 @@ class KeyValueStore:
         verdicts = zip(entries, self.alive(entries), strict=True)
         self._table.delete([_name(e.key) for e, alive in verdicts if not alive], Pace.BACKGROUND)
 
-    def invalidate(self, marks: Sequence[str]) -> None:
-        self._ledger.record(marks)
+    def invalidate(self, tombstones: Sequence[str]) -> None:
+        self._ledger.record(tombstones)
         # The tombstones are recorded. What follows only frees space, as expiry would in the end.
         with suppress(StoreError):
-            keys = marked_keys(marks)
+            keys = named_keys(tombstones)
             pointers = [_alias_name(key) for key in keys]
             keys += filter(None, self._table.read(pointers, Pace.REQUEST))
             self._table.delete([*map(_name, keys), *pointers], Pace.REQUEST)

@@ -20,7 +20,7 @@ _MOST_ATTEMPTS = 50
 _LONGEST_BACKOFF = 0.02
 
 
-class Item(NamedTuple):
+class TableItem(NamedTuple):
     key: str
     value: bytes
     seconds: float | None = None  # the server may drop it after these
@@ -39,9 +39,9 @@ class Driver(Protocol):
 
     def read(self, keys: Sequence[str]) -> dict[str, bytes]: ...
 
-    def write(self, items: Sequence[Item]) -> None: ...
+    def write(self, items: Sequence[TableItem]) -> None: ...
 
-    def swap(self, item: Item, expected: bytes | None) -> bool:
+    def swap(self, item: TableItem, expected: bytes | None) -> bool:
         """Write only if the key holds `expected`, or is absent when that is None."""
 
     def delete(self, keys: Sequence[str]) -> None: ...
@@ -77,10 +77,12 @@ class Table:
         """Read and decode documents. One that does not decode counts as absent."""
         return [_decode(data, kind) for data in self.read(keys, pace)]
 
-    def write(self, items: Sequence[Item], pace: Pace) -> None:
+    def write(self, items: Sequence[TableItem], pace: Pace) -> None:
         """Write items. If some are too large, write the others and then raise."""
         driver = self._driver
-        named = {key: Item(self._prefix + key, value, seconds) for key, value, seconds in items}
+        named = {
+            key: TableItem(self._prefix + key, value, seconds) for key, value, seconds in items
+        }
         fitting = [item for item in named.values() if len(item.value) <= driver.largest_value]
         for page in _pages(fitting, driver.most_writes):
             self._call(partial(driver.write, page), pace)
@@ -90,7 +92,7 @@ class Table:
             self.delete(too_large, pace)
             raise StoreError(f"{driver.name} holds no entry above {driver.largest_value:,} bytes")
 
-    def add(self, item: Item, pace: Pace, expected: bytes | None = None) -> bool:
+    def add(self, item: TableItem, pace: Pace, expected: bytes | None = None) -> bool:
         named = item._replace(key=self._prefix + item.key)
         return self._call(partial(self._driver.swap, named, expected), pace)
 
@@ -107,7 +109,7 @@ class Table:
             [old] = self.read([key], pace)
             document = change(_decode(old, kind))
             new = msgspec.msgpack.encode(document)
-            if new == old or self.add(Item(key, new, seconds), pace, old):
+            if new == old or self.add(TableItem(key, new, seconds), pace, old):
                 return document
             time.sleep(random.uniform(0, _LONGEST_BACKOFF))
         raise StoreError(f"too many processes are changing one item of {self._driver.name}")

@@ -15,7 +15,7 @@ from typing import Any
 
 from askonce.errors import StoreError
 from askonce.runtime.breaker import Pace
-from askonce.stores.redis.node import Command, Node, Refusal
+from askonce.stores.redis.node import Command, ErrorReply, Node
 from askonce.stores.redis.topology import Topology
 from askonce.stores.urls import TLS_OPTIONS, ServerUrl
 
@@ -84,11 +84,11 @@ class RedisClient:
         except StoreError:
             self.topology.doubt()
             raise
-        if Refusal not in map(type, replies):
+        if ErrorReply not in map(type, replies):
             return replies
         moved: dict[tuple[Node, bool], list[int]] = {}
         for place, reply in enumerate(replies):
-            if isinstance(reply, Refusal):
+            if isinstance(reply, ErrorReply):
                 target = self._target(node, reply, redirects)
                 moved.setdefault((target, reply.code == "ASK"), []).append(place)
         for (target, asking), places in moved.items():
@@ -100,7 +100,7 @@ class RedisClient:
                 replies[place] = answer
         return replies
 
-    def _target(self, node: Node, refusal: Refusal, redirects: int) -> Node:
+    def _target(self, node: Node, refusal: ErrorReply, redirects: int) -> Node:
         """Where a redirection points. Any other refusal is raised."""
         self.topology.doubt()
         if refusal.code == "READONLY":

@@ -21,11 +21,11 @@ import msgspec
 from askonce.errors import StoreError
 from askonce.runtime.breaker import Pace
 from askonce.runtime.forks import renew_in_child
-from askonce.stores.base import Change, Changes, Erasable, Marked, Position
-from askonce.stores.marks import Marks
+from askonce.stores.base import Change, Changes, Erasable, Position, Tombstone
 from askonce.stores.redis.client import RedisClient
+from askonce.stores.tombstones import RecentTombstones
 
-MARKS_KEPT = 100_000
+TOMBSTONES_KEPT = 100_000
 CHANGES_KEPT = 20_000
 _PAGE = 1_000
 # Redis ends a blocking read at its next tick, ten times a second.
@@ -43,15 +43,17 @@ class LogState(NamedTuple):
     """The epoch and the tombstones, as far as this process has read them."""
 
     epoch: int
-    number: int  # every mark up to it is in `marks`
-    marks: Marks
+    number: int  # every tombstone up to it is in `tombstones`
+    tombstones: RecentTombstones
     as_of: float  # when the last complete reply was asked for
 
     def alive(self, entry: Erasable) -> bool:
         if entry.epoch != self.epoch:
             return False
-        marks = self.marks
-        return entry.stamp >= marks.latest or not marks.kill(entry.marks(), entry.stamp)
+        tombstones = self.tombstones
+        return entry.start_sequence >= tombstones.latest or not tombstones.kill(
+            entry.tombstones(), entry.start_sequence
+        )
 
 
 class RedisLog:
@@ -68,7 +70,7 @@ class RedisLog:
 
     def renew(self) -> None:
         self._lock = threading.Lock()
-        self._known = LogState(0, 0, Marks(), -float("inf"))
+        self._known = LogState(0, 0, RecentTombstones(), -float("inf"))
 
     def recent(self, pace: Pace) -> LogState:
         """The state, no older than the staleness. While a log follower runs, it costs no I/O."""
@@ -114,7 +116,7 @@ class RedisLog:
             command = (
                 "EVAL", _SCRIPT, len(self._keys), *self._keys,
                 secrets.randbits(62) + 1, self.salt, retired, asked.epoch, asked.number,
-                read_after, _PAGE, MARKS_KEPT, CHANGES_KEPT, *pairs,
+                read_after, _PAGE, TOMBSTONES_KEPT, CHANGES_KEPT, *pairs,
             )  # fmt: skip
             reply = self._client.call(self._keys[0], command, pace)
             epoch = int(reply[0])
@@ -136,24 +138,24 @@ class RedisLog:
         known = self._known
         if epoch != known.epoch:
             self._retired.append(known.epoch)
-            known = LogState(epoch, 0, Marks(limit=MARKS_KEPT), -float("inf"))
-        marks, number = known.marks, known.number
-        if floor > marks.floor:
-            marks.floor, marks.latest = floor, max(floor, marks.latest)
-        for mark, score in zip(unseen[::2], map(float, unseen[1::2]), strict=True):
+            known = LogState(epoch, 0, RecentTombstones(limit=TOMBSTONES_KEPT), -float("inf"))
+        tombstones, number = known.tombstones, known.number
+        if floor > tombstones.floor:
+            tombstones.floor, tombstones.latest = floor, max(floor, tombstones.latest)
+        for tombstone, score in zip(unseen[::2], map(float, unseen[1::2]), strict=True):
             if score > number:
                 number = int(score)
-                marks.add(mark.decode(), number)
+                tombstones.add(tombstone.decode(), number)
         if len(unseen) < 2 * _PAGE:
-            self._known = LogState(epoch, max(number, last), marks, max(began, known.as_of))
+            self._known = LogState(epoch, max(number, last), tombstones, max(began, known.as_of))
         else:
-            self._known = LogState(epoch, number, marks, known.as_of)
+            self._known = LogState(epoch, number, tombstones, known.as_of)
         return self._known
 
 
 def _pair(change: Change) -> tuple[bytes, bytes]:
-    mark = change.mark if isinstance(change, Marked) else ""
+    tombstone = change.name if isinstance(change, Tombstone) else ""
     try:
-        return msgspec.msgpack.encode(change), mark.encode()
+        return msgspec.msgpack.encode(change), tombstone.encode()
     except UnicodeEncodeError:
         raise StoreError("a tag must be valid Unicode") from None

@@ -27,7 +27,7 @@ _CHUNK = 65_536
 _pack: Callable[[Any], bytes] = hiredis.pack_command
 
 
-class Refusal(StoreError):
+class ErrorReply(StoreError):
     """An error reply."""
 
     def __init__(self, message: str) -> None:
@@ -48,14 +48,14 @@ class Access(NamedTuple):
 class _Connection:
     def __init__(self, address: Address, access: Access) -> None:
         self._seconds = max(_CONNECT_SECONDS, access.timeout)
-        self._reader = hiredis.Reader(replyError=Refusal, notEnoughData=...)
+        self._reader = hiredis.Reader(replyError=ErrorReply, notEnoughData=...)
         self._socket = socket.create_connection(address, self._seconds)
         try:
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if access.tls:
                 self._socket = access.tls.wrap_socket(self._socket, server_hostname=address[0])
             for reply in self.exchange(access.greeting, self._seconds):
-                if isinstance(reply, Refusal):
+                if isinstance(reply, ErrorReply):
                     raise reply
         except BaseException:
             self.close()
@@ -93,12 +93,12 @@ class Node:
         renew_in_child(self, Node.renew)
 
     def run(self, commands: Sequence[Command], pace: Pace, blocks: float = 0.0) -> list[Any]:
-        """One round trip. A refused command has a `Refusal` for its reply."""
+        """One round trip. A refused command has a `ErrorReply` for its reply."""
         seconds = pace.seconds(self._access.timeout) + blocks
         self.breaker.admit(pace, seconds)
         try:
             replies = self._run(commands, seconds)
-        except (OSError, Refusal, hiredis.ProtocolError) as error:
+        except (OSError, ErrorReply, hiredis.ProtocolError) as error:
             self.renew()
             host, port = self.address
             raise self.breaker.failed(f"can't use Redis at {host}:{port}: {error}") from None

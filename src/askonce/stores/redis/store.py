@@ -12,11 +12,11 @@ from askonce.stores.base import (
     Changes,
     Entry,
     Erasable,
-    Head,
-    Marked,
     Position,
+    StoreHead,
+    Tombstone,
     Written,
-    marked_keys,
+    named_keys,
 )
 from askonce.stores.redis.client import RedisClient
 from askonce.stores.redis.entries import RedisEntries
@@ -30,7 +30,7 @@ class RedisStore:
     """A `Store` on Redis, which is its own `ChangeLog`."""
 
     snapshots = None
-    alarm = (0,)
+    invalidation_counter = (0,)
 
     def __init__(self, url: str, clock: Callable[[], float] = time.time) -> None:
         self._client = client = RedisClient(url, ["staleness"])
@@ -45,9 +45,9 @@ class RedisStore:
     def log(self) -> "RedisStore":
         return self
 
-    def head(self) -> Head:
+    def head(self) -> StoreHead:
         known = self._log.present(Pace.REQUEST)
-        return Head(Position(known.epoch, known.number), self._log.salt)
+        return StoreHead(Position(known.epoch, known.number), self._log.salt)
 
     def get(self, keys: Sequence[bytes]) -> list[Entry | None]:
         return self._living(self._entries.read(keys, Pace.REQUEST))
@@ -74,14 +74,14 @@ class RedisStore:
         # Another process may have invalidated and purged while these were on their way.
         self._delete_dead([entry for entry in living if not known.alive(entry)])
 
-    def invalidate(self, marks: Sequence[str]) -> None:
+    def invalidate(self, tombstones: Sequence[str]) -> None:
         self._client.topology.confirm()
-        self._log.append([Marked(mark) for mark in marks], Pace.ESSENTIAL)
+        self._log.append([Tombstone(tombstone) for tombstone in tombstones], Pace.ESSENTIAL)
         # The tombstones are recorded. What follows only frees memory, as expiry would in the end.
         with suppress(StoreError):
-            if EVERYTHING in marks:
+            if EVERYTHING in tombstones:
                 self.purge()
-            elif keys := marked_keys(marks):
+            elif keys := named_keys(tombstones):
                 found = self._entries.read(keys, Pace.REQUEST)
                 found += self._entries.find(keys, Pace.REQUEST)
                 self._delete_dead([entry for entry in found if entry])

@@ -13,7 +13,7 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 from askonce.errors import SettingError, StoreError
 from askonce.runtime.breaker import Breaker, Pace, in_background, result_within
 from askonce.runtime.forks import renew_in_child
-from askonce.stores.redis.node import Access, Command, Node, Refusal
+from askonce.stores.redis.node import Access, Command, ErrorReply, Node
 from askonce.stores.urls import Address, ServerUrl
 
 _SCHEMES = [base + mode for base in ("redis", "rediss") for mode in ("", "+cluster", "+sentinel")]
@@ -131,7 +131,7 @@ class Topology:
     def _ask_sentinel(self, sentinel: Node) -> list[Node | None]:
         question = ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self._service)
         [reply] = sentinel.run([question], Pace.ESSENTIAL)
-        if isinstance(reply, Refusal):
+        if isinstance(reply, ErrorReply):
             raise reply
         if reply is None:
             raise StoreError(f"Sentinel knows no master named {self._service!r}")
@@ -139,7 +139,7 @@ class Topology:
 
     def _ask_server(self, node: Node) -> list[Node | None]:
         [reply] = node.run([("CLUSTER", "SLOTS")], Pace.ESSENTIAL)
-        if isinstance(reply, Refusal):
+        if isinstance(reply, ErrorReply):
             if self._mode or len(self._owners) > 1 or reply.code not in ("ERR", "NOPERM"):
                 raise reply
             self._due = math.inf

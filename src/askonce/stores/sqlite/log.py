@@ -33,7 +33,7 @@ class SQLiteLog:
     def __init__(
         self, database: Database, signals: Signals, kept: int, scan: Callable[[], Iterator[Entry]]
     ) -> None:
-        self.alarm = cast(Sequence[int], signals)
+        self.invalidation_counter = cast(Sequence[int], signals)
         self._signals = signals
         self._database = database
         self._kept = kept

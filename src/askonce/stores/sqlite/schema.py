@@ -1,4 +1,4 @@
-"""The file's format."""
+"""The file's format. In its names, a "mark" is a tombstone."""
 
 import secrets
 import sqlite3

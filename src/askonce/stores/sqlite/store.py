@@ -18,11 +18,11 @@ from askonce.stores.base import (
     EVERYTHING,
     Entry,
     Erasable,
-    Head,
-    Marked,
     Position,
     Removed,
-    key_mark,
+    StoreHead,
+    Tombstone,
+    key_tombstone,
 )
 from askonce.stores.sqlite.database import Database, for_rows
 from askonce.stores.sqlite.log import LAST_CHANGE, SQLiteLog, delete_all_entries
@@ -47,12 +47,12 @@ def _decode(data: bytes) -> Entry:
         raise StoreError("the store holds a damaged entry") from None
 
 
-def _hash(mark: str) -> int:
-    return int.from_bytes(hashlib.sha256(mark.encode()).digest()[:8], signed=True)
+def _hash(tombstone: str) -> int:
+    return int.from_bytes(hashlib.sha256(tombstone.encode()).digest()[:8], signed=True)
 
 
-def _hashes(marks: Iterable[str]) -> str:
-    return msgspec.json.encode([_hash(mark) for mark in marks]).decode()
+def _hashes(tombstones: Iterable[str]) -> str:
+    return msgspec.json.encode([_hash(tombstone) for tombstone in tombstones]).decode()
 
 
 class SQLiteStore:
@@ -78,12 +78,12 @@ class SQLiteStore:
         if path.stat().st_size > max_bytes:
             self.put([])
 
-    def head(self) -> Head:
+    def head(self) -> StoreHead:
         self.log.check_file()
         [(epoch, number, salt)] = self._database.query(
             f"SELECT epoch, {LAST_CHANGE}, salt FROM state"
         )
-        return Head(Position(epoch, number), salt)
+        return StoreHead(Position(epoch, number), salt)
 
     def get(self, keys: Sequence[bytes]) -> list[Entry | None]:
         found = self._read("SELECT id, entry FROM entries WHERE key IN ({})", keys)
@@ -94,7 +94,7 @@ class SQLiteStore:
         found = self._read(
             "SELECT id, entry FROM entries WHERE id IN "
             "(SELECT max(id) FROM bearers WHERE mark IN ({}) GROUP BY mark)",
-            [_hash(key_mark(alias)) for alias in aliases],
+            [_hash(key_tombstone(alias)) for alias in aliases],
         )
         by_alias = {entry.alias: entry for entry in found}
         return [by_alias.get(alias) for alias in aliases]
@@ -110,7 +110,7 @@ class SQLiteStore:
     def put(self, entries: Sequence[Entry]) -> None:
         # Before the transaction, which holds up every other writer.
         columns = {
-            id(entry): (_hashes(entry.marks()[1:]), msgspec.msgpack.encode(entry))
+            id(entry): (_hashes(entry.tombstones()[1:]), msgspec.msgpack.encode(entry))
             for entry in entries
         }
         with self._database.writing() as db:
@@ -169,28 +169,28 @@ class SQLiteStore:
         self.log.record(db, [Removed(key, scope) for key, scope in pairs])
         return db.execute(f"DELETE FROM entries WHERE id IN ({chosen})", parameters).rowcount
 
-    def invalidate(self, marks: Sequence[str]) -> None:
-        if not marks:
+    def invalidate(self, tombstones: Sequence[str]) -> None:
+        if not tombstones:
             return
         self.log.check_file()
         with self._database.writing() as db:
             epoch = self.log.position(db).epoch
-            if EVERYTHING in marks:
+            if EVERYTHING in tombstones:
                 delete_all_entries(db)
             bearers = "SELECT bearers.id FROM json_each(?) CROSS JOIN bearers ON mark = value"
-            self._remove(db, bearers, _hashes(marks))
-            numbers = self.log.record(db, [Marked(mark) for mark in marks])
-            rows = list(zip(numbers, map(_hash, marks), strict=True))
+            self._remove(db, bearers, _hashes(tombstones))
+            numbers = self.log.record(db, [Tombstone(tombstone) for tombstone in tombstones])
+            rows = list(zip(numbers, map(_hash, tombstones), strict=True))
             for_rows(db, "INSERT OR REPLACE INTO marks {}", rows)
-            if EVERYTHING in marks:
+            if EVERYTHING in tombstones:
                 db.execute("UPDATE state SET floor = ?", (numbers[-1],))
-            self._forget_marks(db, numbers[-1] - 10 * self._kept)
+            self._forget_tombstones(db, numbers[-1] - 10 * self._kept)
             self.log.trim(db)
         self.log.committed(epoch, numbers[-1], invalidates=True)
-        if EVERYTHING in marks:
+        if EVERYTHING in tombstones:
             shutil.rmtree(self.snapshots, ignore_errors=True)
 
-    def _forget_marks(self, db: sqlite3.Connection, up_to: int) -> None:
+    def _forget_tombstones(self, db: sqlite3.Connection, up_to: int) -> None:
         if db.execute("DELETE FROM marks WHERE number <= ?", (up_to,)).rowcount:
             db.execute("UPDATE state SET floor = max(floor, ?)", (up_to,))
 
@@ -220,11 +220,11 @@ def _alive(query: _Query, items: Sequence[Erasable]) -> list[bool]:
 
     def is_killed(item: Erasable) -> bool:
         newer = "SELECT 1 FROM json_each(?) CROSS JOIN marks ON mark = value WHERE number > ?"
-        return bool(list(query(newer, (_hashes(item.marks()), item.stamp))))
+        return bool(list(query(newer, (_hashes(item.tombstones()), item.start_sequence))))
 
     return [
         item.epoch == epoch
-        and item.stamp >= floor
-        and (item.stamp >= last_tombstone or not is_killed(item))
+        and item.start_sequence >= floor
+        and (item.start_sequence >= last_tombstone or not is_killed(item))
         for item in items
     ]
