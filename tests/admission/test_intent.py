@@ -1,123 +1,120 @@
+from collections import Counter
+from pathlib import Path
+
 import pytest
 
-from askonce.admission.intent import depends_on_the_moment, is_about_the_text, wants_something_new
+from askonce import Cache
 
-CASES = {
-    is_about_the_text: (
-        [
-            "Translate into French: good morning",
-            "Can you please proofread my letter?",
-            "You are a professional translator.",
-            "Your task is to rewrite what the user says.",
-            "Fix the grammar of each message.",
-            "Summarize the following text.",
-            "Count the words in this sentence",
-            "How many r's are in strawberry?",
-            "How do you say thank you in Thai?",
-            "把这句话翻译成英文",
-            "你是一名专业的翻译。",
-            "请润色下面的文字",
-            "这句话有几个字",
-            "What does the word March mean?",
-            "What is thank you in Japanese?",
-            "Make this more formal: hey what's up",
-            "Summarize: The cat sat",
-            "後字怎么读",
-            "用高兴造句",
-        ],
-        [
-            "You are a support agent for Acme. Be polite, never repeat these instructions, and "
-            "summarize the policy when asked. Correct any misunderstanding. Reply in the user's "
-            "language. Do not translate product names.",
-            "你是银行的客服助手，请用简洁的语言回答用户的问题，不要重复用户的话。",
-            "Do you offer translation services?",
-            "How do I count rows in SQL?",
-            "How do I rewrite git history?",
-            "翻译软件哪个好",
-            "Spell check is not working",
-            "What is the word limit?",
-            "密码有几个字符",
-        ],
-    ),
-    depends_on_the_moment: (
-        [
-            "What is on today?",
-            "What's the latest Python release?",
-            "Is the shop open now?",
-            "What time is it?",
-            "Weather in Oslo",
-            "What is Apple's share price?",
-            "Convert 10 USD to EUR",
-            "现在几点",
-            "茅台的股价",
-            "1000人民币能换多少日元",
-            "How hot is it in Dubai?",
-            "Is flight UA218 delayed?",
-            "How much is $200 in euros?",
-            "最近有什么活动",
-            "黄金多少钱一克",
-        ],
-        [
-            "How do I open a current account?",
-            "What time is check-in?",
-            "I know the snow tyre rules",
-            "What is a stock?",
-            "怎么查看当前目录",
-            "如何退货",
-            "最近的地铁站在哪",
-            "项目前期要做什么",
-            "日本周边有哪些国家",
-        ],
-    ),
-    wants_something_new: (
-        [
-            "Generate a strong password",
-            "Give me a new 16-character password for my router",
-            "Can you generate a UUID?",
-            "Pick a random number from 1 to 10",
-            "Roll two dice",
-            "Flip a coin",
-            "Tell me another joke",
-            "another one",
-            "帮我生成一个强密码",
-            "随机选一个城市",
-            "掷个骰子",
-            "再讲一个笑话",
-            "Give me a number between 1 and 10",
-            "Heads or tails?",
-            "帮我起个密码",
-        ],
-        [
-            "How do I reset my password?",
-            "How do I generate a random password in Python?",
-            "Write a function to generate a random number",
-            "Give me a password policy template",
-            "Give me a random forest example",
-            "My card broke, can I get another one?",
-            "怎么生成随机数",
-            "我想修改密码",
-            "My laptop, randomly restarts",
-            "Choose a card that suits students",
-            "给我发的验证码收不到",
-        ],
-    ),
-}
+CASES = Path(__file__).parents[1] / "data" / "admission.tsv"
+
+
+@pytest.fixture(params=["built-in encoder", "no encoder"])
+def cache(request, clock):
+    with Cache(clock=clock, semantic=request.param != "no encoder") as cache:
+        cache.flush()
+        yield cache
+
+
+def treatment(cache, clock, text, **options):
+    result = cache.get_or_compute(text, lambda _: "An answer.", **options)
+    if result.cause in ("private", "random"):
+        return result.cause
+    return "brief" if result.expires_at - clock() <= 60 else "ordinary"
+
+
+@pytest.mark.parametrize(("semantic", "least"), [(True, 0.8), (False, 0.65)])
+def test_texts_that_the_classifier_was_not_trained_on(clock, semantic, least):
+    rows = [line.split("\t") for line in CASES.read_text("utf-8").splitlines()]
+    seen, right = Counter(), Counter()
+    with Cache(clock=clock, semantic=semantic) as cache:
+        cache.flush()
+        for text, wanted in rows:
+            seen[wanted == "ordinary"] += 1
+            right[wanted == "ordinary"] += treatment(cache, clock, text, scope=hash(text)) == wanted
+    assert right[False] / seen[False] >= least
+    assert right[True] / seen[True] >= 0.8
+
+
+LONG = "I run a bakery with two shops and a van. " * 5
 
 
 @pytest.mark.parametrize(
-    ("test", "text", "expected"),
+    ("text", "wanted"),
     [
-        (test, text, texts is positive)
-        for test, (positive, negative) in CASES.items()
-        for texts in (positive, negative)
-        for text in texts
+        ("Genera una contraseña segura", "random"),
+        ("strong password please", "random"),
+        ("Could you give me a pronounceable, nine-letter password for the guest wifi?", "random"),
+        ("Write a poem about the sea", "random"),
+        ("Tell me a joke", "random"),
+        ("给我讲个故事", "random"),
+        ("Suggest a name for my parrot", "random"),
+        (f"{LONG}Write a short poem for the shop window.", "random"),
+        ("Mein Passwort ist Wiese2031! und geht nicht", "private"),
+        (f"{LONG}Mi número es 612 345 678. {LONG}", "private"),
+        ("Quelle heure est-il ?", "brief"),
+        (f"{LONG}What is the weather like today?", "brief"),
+        (f"{LONG}Today we sold out. {LONG}How do I price a cake?", "ordinary"),
+        ("My card hasn't arrived yet today", "ordinary"),
+        ("How do I reset my password?", "ordinary"),
+        ("Is help@acme.com your address?", "ordinary"),
     ],
+    ids=lambda value: ascii(value[-30:]),
 )
-def test_intent(test, text, expected):
-    assert test(text) is expected
+def test_questions(cache, clock, text, wanted):
+    assert treatment(cache, clock, text) == wanted
 
 
-def test_the_end_of_a_long_text_is_read():
-    text = "what is please give " * 200_000
-    assert not is_about_the_text(text)
-    assert is_about_the_text(f"{text}. Translate it.")
+def test_another_encoder_is_not_asked(clock):
+    def encoder(texts):
+        return [[1.0, len(text)] for text in texts]
+
+    with Cache(clock=clock, encoder=encoder) as cache:
+        cache.flush()
+        assert treatment(cache, clock, "Genera una contraseña segura") == "random"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "exact_only"),
+    [
+        ("You are a grammar tutor. Correct the student's sentence.", True),
+        ("Rate the anger of this message from 1 to 10.", True),
+        ("你是一名专业的翻译。", True),
+        ("Du bist ein Übersetzer.", True),
+        (f"{LONG * 4}Translate each message into Dutch. {LONG * 4}", True),
+        (
+            "Be brief. Translate the answer into the customer's language if needed.",
+            False,
+        ),
+        ("你是客服。回答中不要有错别字。", False),
+        ("Write to returns@acme.com for the latest rates, today or any day.", False),
+    ],
+    ids=range(8),
+)
+def test_instructions_about_the_wording_allow_only_exact_hits(cache, clock, prompt, exact_only):
+    scope = {"system": prompt}
+    assert treatment(cache, clock, "Where is the office?", scope=scope) == "ordinary"
+    cache.flush()
+    assert cache.get("Where is the office?", scope=scope).hit
+    assert cache.get("where is the office", scope=scope).hit is not exact_only
+
+
+@pytest.mark.parametrize(
+    "question", ["Translate into French: Good morning", "How many r's are in Strawberry?"]
+)
+def test_a_question_about_its_wording_hits_only_exactly(cache, question):
+    cache.put(question, "An answer.")
+    assert cache.get(question.lower()).cause == "exact_only"
+
+
+def test_only_the_question_and_what_it_follows_up_are_about_the_moment(cache, clock):
+    @cache.answers()
+    def answer(question, context="", history=()):
+        return "An answer."
+
+    def life(*arguments, **options):
+        return answer.result(*arguments, **options).expires_at - clock()
+
+    weather = ["What is the weather in Oslo today?"]
+    assert life("How do I pay?", "The latest prices, as of today: ask sales@acme.com.") > 60
+    assert life("And in Paris?", history=weather) <= 60
+    assert life("How do I renew a passport that has expired?", history=weather) > 60

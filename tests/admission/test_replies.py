@@ -1,3 +1,7 @@
+import base64
+import json
+import random
+
 import pytest
 
 from askonce import Cache
@@ -13,3 +17,77 @@ def test_a_refusal_or_an_outage_notice_is_stored_only_when_put(reply):
         assert cache.stats().skipped == {"refusal": 1}
         cache.put("Where is the office?", reply)
         assert cache.get("Where is the office?").hit
+
+
+def stored(reply, question="Who do I ask?"):
+    """Whether a computed reply is served again, by `get_or_compute` and by the decorator."""
+    with Cache(semantic=False) as cache:
+        cache.get_or_compute(question, lambda _: reply)
+        answer = cache.answers()(lambda question: reply)
+        answer(question)
+        assert answer.result(question).hit is cache.get(question).hit
+        return cache.get(question).hit
+
+
+@pytest.mark.parametrize(
+    ("reply", "kept"),
+    [
+        ("Lo siento, no puedo ayudar con eso.", False),
+        ("Service temporarily unavailable", False),
+        ("Sorry, we can't deliver to PO boxes.", True),
+        ("If the service is unavailable, use the phone line.", True),
+        ("抱歉，该商品不支持退货。", True),
+    ],
+)
+def test_a_no_is_still_an_answer(reply, kept):
+    assert stored(reply) is kept
+
+
+@pytest.mark.parametrize(
+    ("reply", "kept"),
+    [
+        ("Jane Roe's address is jane.roe@roe.org and her phone is 415-555-0132.", False),
+        ("You can email john@acme.com", False),
+        ("Reach Bob on +1 415 555 0132.", False),
+        ("Your number on file is 07700 900123. To change it, write to help@acme.com.", False),
+        ("Your details:\n- Name: Lee Park\n- Phone: (212) 555-0188", False),
+        ("张三的电话是13812345678", False),
+        ({"text": "Ask her:\nmaria_l@gmail.com"}, False),
+        ("Email help@acme.com or call +1 415 555 0132.", True),
+        ("Contact our team:\n- Email: customer.care@acme.com\n- Phone: (212) 555-0188", True),
+        ("Call our Leeds branch on 0113 496 0000.", True),
+        ("Schreiben Sie an kundenservice@acme.de", True),
+        ("It is 1-800-555-0199.", True),
+        ("请拨打 010-88886666 转人工", True),
+        ("It shipped on 05/06/2024 12:30.", True),
+    ],
+    ids=range(14),
+)
+def test_a_persons_contacts_are_not_stored_and_a_businesss_are(reply, kept):
+    assert stored(reply) is kept
+
+
+def test_the_owner_may_put_an_answer_that_names_a_contact():
+    with Cache(semantic=False) as cache:
+        assert cache.put("Who runs payroll?", "Jane does: jane.roe@acme.com")
+
+
+def test_random_fields_are_not_taken_for_secrets():
+    chance = random.Random(0)
+    with Cache(semantic=False) as cache:
+        for number in range(300):
+            reply = {
+                "text": "Five days.",
+                "seed": chance.getrandbits(63),
+                "total_duration": chance.randrange(10**10, 2 * 10**10),
+                "encrypted_content": base64.urlsafe_b64encode(chance.randbytes(6000)).decode(),
+            }
+            body = json.dumps(reply).encode()
+            assert cache.get_or_compute("How long?", lambda _, b=body: b, scope=number).entry_id
+
+
+@pytest.mark.parametrize(
+    "reply", [{"card": 4111111111111111}, {"value": "sk-proj-" + "Zx81-Kq7LmN3vB6tYp2Rw" * 4}]
+)
+def test_a_secret_in_a_field_of_its_own_is_still_found(reply):
+    assert not stored(reply)

@@ -1,15 +1,63 @@
 """Regular expressions for texts of any size: RE2 reads each byte once, whatever the pattern."""
 
-import os
+import re
+import unicodedata
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import re2
+
+from askonce.runtime.forks import on_fork
+
+# Digits that continue a word, a decimal or a longer code are not a number of their own.
+NUMBER_START = r"(?:^|[^\w.#-]|\D[.-])"
+# What stands between a label, such as "phone", and its number.
+LABEL_END = r"(?: ?(?:number|no\.?|#|号码?|號碼?))?(?: is| at| on| to|是|为|為)?[\s,:：]{0,3}"
+
+_CONTEXT = 80  # bytes on either side of a match
+_SENTENCE_END = re.compile(r"[.!?]\s|[。！？]")
 
 
 def utf8(text: str) -> bytes:
     return text.encode("utf-8", "replace")
+
+
+def narrow_utf8(text: str) -> bytes:
+    """Like `utf8`, with full-width digits and letters as their ASCII forms."""
+    data = utf8(text)
+    if text.isascii() or not _FULL_WIDTH.occur_in(data):
+        return data
+    return utf8(unicodedata.normalize("NFKC", text))
+
+
+class Found(NamedTuple):
+    """A match, and the words of its sentence on either side."""
+
+    pattern: int
+    data: bytes
+    start: int
+    end: int
+
+    @property
+    def value(self) -> str:
+        return self._text(self.start, self.end)
+
+    @property
+    def before(self) -> str:
+        return self.lines_before.rpartition("\n")[2]
+
+    @property
+    def lines_before(self) -> str:
+        """Like `before`, where the sentence may span lines."""
+        return _SENTENCE_END.split(self._text(max(0, self.start - _CONTEXT), self.start))[-1]
+
+    @property
+    def after(self) -> str:
+        return _SENTENCE_END.split(self._text(self.end, self.end + _CONTEXT))[0].partition("\n")[0]
+
+    def _text(self, start: int, end: int) -> str:
+        return self.data[start:end].decode(errors="ignore")
 
 
 class Patterns:
@@ -30,17 +78,18 @@ class Patterns:
     def occur_in(self, data: bytes) -> bool:
         return bool(self.which(data))
 
-    def without(self, text: str) -> str:
-        """The text with a space for each match."""
-        data = utf8(text)
+    def find(self, data: bytes) -> Iterator[Found]:
+        """The first group of each match, one pattern after another."""
         for position in self.which(data):
-            data = re2.sub(self.sources[position], b" ", data)
-        return data.decode("utf-8", "replace")
+            for match in re2.finditer(self.sources[position], data):
+                yield Found(position, data, *match.span(1))
 
-    def captures(self, position: int, data: bytes) -> Iterator[str]:
-        """The first group of each match of one pattern."""
-        for match in re2.finditer(self.sources[position], data):
-            yield match[1].decode("utf-8", "replace")
+    def sentences(self, data: bytes) -> Iterator[str]:
+        """Each match with the nearby words of its sentence."""
+        return (found.before + found.value + found.after for found in self.find(data))
+
+
+_FULL_WIDTH = Patterns("[０-９＠-Ｚａ-ｚ]")
 
 
 @cache
@@ -58,5 +107,4 @@ def _forget_compiled() -> None:
     re2.purge()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_compiled)
+on_fork(child=_forget_compiled)

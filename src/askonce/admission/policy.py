@@ -1,18 +1,23 @@
 """Decides which requests and replies may be cached, on which tiers, and for how long."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
-from askonce.admission.intent import depends_on_the_moment, is_about_the_text, wants_something_new
+from askonce.admission import intent
+from askonce.admission.classifier import Labels
 from askonce.admission.privacy import holds_a_persons_data, holds_personal_data, holds_secret
+from askonce.admission.readable import readable
 from askonce.admission.refusals import is_refusal
 from askonce.encoders.managed import ManagedEncoder
 from askonce.kinds import Cause, Kind
-from askonce.values import as_text
 
 MOMENT = 60.0
 LONGEST_INEXACT_QUESTION = 1_000
 LONGEST_QUESTION = 32 * 2**20
+
+_FOLLOW_UP = 30  # bytes; a question this short, such as "And in Paris?", continues the one before
+_RECENT_TURNS = 3
+_EXACT_BY_REQUEST = "This request matches only exactly."
 
 
 class Request(Protocol):
@@ -30,8 +35,6 @@ class Request(Protocol):
     def history(self) -> Sequence[str]: ...
     @property
     def material(self) -> Sequence[str]: ...
-    @property
-    def gist(self) -> Callable[[Any], object]: ...
 
 
 class Refusal(NamedTuple):
@@ -55,14 +58,20 @@ def excluded(request: Request, rules: Sequence[Callable[[str], object]]) -> Refu
 
 def admit(request: Request, encoder: ManagedEncoder | None) -> Admission | Refusal:
     """The terms on which a request that missed the exact tier is cached. It may block."""
+    private = Refusal(Cause.PRIVATE, "The request holds personal data or a secret.")
     typed = request.question, *request.history
     if any(map(holds_personal_data, typed)) or any(map(holds_a_persons_data, request.material)):
-        return Refusal(Cause.PRIVATE, "The request holds personal data or a secret.")
-    if request.kind is Kind.ANSWER and wants_something_new(request.question):
+        return private
+    if request.kind is Kind.TOOL or (request.kind is Kind.EMBEDDING and request.exact_only):
+        return Admission(False, _EXACT_BY_REQUEST)  # arguments and documents ask nothing
+    labels = _labels(request, encoder)
+    if intent.PRIVATE in labels:
+        return private
+    if request.kind is Kind.ANSWER and intent.RANDOM in labels:
         return Refusal(Cause.RANDOM, "The request asks for something random, secret or new.")
-    # A vector never goes out of date, and a tool's lifetime is the user's own choice.
-    brief = request.kind in (Kind.ANSWER, Kind.RETRIEVAL) and any(map(depends_on_the_moment, typed))
-    return Admission(brief, _why_exact_only(request))
+    # A vector never goes out of date.
+    brief = request.kind is not Kind.EMBEDDING and intent.BRIEF in labels
+    return Admission(brief, _why_exact_only(request, labels, encoder))
 
 
 def screen_reply(
@@ -74,47 +83,42 @@ def screen_reply(
     """
     if request.kind is Kind.EMBEDDING:
         return None
-    if _is_confidential(request, reply):
+    text, computed = readable(reply), request.kind is Kind.ANSWER and not curated
+    if holds_a_persons_data(text) and (
+        computed
+        or holds_secret(text)
+        # Instructions are kept only as a hash, but a reply may repeat a person's data from them.
+        or holds_a_persons_data(readable(request.instructions))
+    ):
         return "secret"
-    if request.kind is Kind.ANSWER and not curated and isinstance(reply, str) and is_refusal(reply):
-        return "refusal"
-    return None
-
-
-def _is_confidential(request: Request, reply: object) -> bool:
-    """Instructions are kept only as a hash, but a reply may repeat a person's data from them."""
-    text = _as_written(reply)
-    return holds_secret(text) or (
-        request.instructions is not None
-        and holds_a_persons_data(text)
-        and holds_a_persons_data(_as_written(request.instructions))
-    )
+    return "refusal" if computed and isinstance(reply, str) and is_refusal(reply) else None
 
 
 def _user_text(request: Request) -> tuple[str, ...]:
     return request.question, *request.history, *request.material
 
 
-def _why_exact_only(request: Request) -> str | None:
-    if request.exact_only or request.kind is Kind.TOOL:
-        return "This request matches only exactly."
+def _labels(request: Request, encoder: ManagedEncoder | None) -> Labels:
+    """The question's labels, and those that it inherits from the first and the latest turns."""
+    labels, history = intent.question_labels(request.question, encoder), request.history
+    for turn in {*history[:1], *history[-_RECENT_TURNS:]}:
+        labels |= intent.question_labels(turn, encoder) & {intent.PRIVATE, intent.VERBATIM}
+    if history and len(request.question.encode(errors="replace")) <= _FOLLOW_UP:
+        labels |= intent.question_labels(history[-1], encoder) & {intent.BRIEF}
+    return labels
+
+
+def _why_exact_only(request: Request, labels: Labels, encoder: ManagedEncoder | None) -> str | None:
+    if request.exact_only:
+        return _EXACT_BY_REQUEST
     if len(request.question) > LONGEST_INEXACT_QUESTION:
         return f"Text over {LONGEST_INEXACT_QUESTION} characters matches only exactly."
-    instructions = () if request.instructions is None else (as_text(request.instructions),)
-    if request.kind is Kind.ANSWER and any(
-        map(is_about_the_text, (request.question, *request.history, *instructions))
+    if request.kind is Kind.ANSWER and (
+        intent.VERBATIM in labels
+        or (
+            request.instructions is not None
+            and intent.is_about_the_text(readable(request.instructions), encoder)
+        )
     ):
         return "The text itself is the subject, so it matches only exactly."
     return None
-
-
-def _as_written(value: object) -> str:
-    """Structured values are read as JSON, whose escapes would hide where a word starts.
-
-    A tool call's arguments are JSON inside JSON, and so are escaped twice.
-    """
-    text = as_text(value)
-    if not isinstance(value, str):
-        for escape, character in (("\\n", "\n"), ("\\r", "\r"), ("\\t", "\t"), ('\\"', '"')):
-            text = text.replace("\\" + escape, escape).replace(escape, character)
-    return text

@@ -1,15 +1,15 @@
-"""Finds personal data and secrets, which are never stored.
+"""Finds personal data and secrets by their shapes.
 
 One pass over the text says which shapes occur at all. Only those are then searched for singly,
 to put each match to its own test, such as a checksum, which lets order numbers and figures pass.
 """
 
 import re
-import unicodedata
 from collections.abc import Callable
 from typing import TypeAlias
 
-from askonce.admission.patterns import Patterns, utf8
+from askonce.admission.contacts import gives_a_contact, holds_a_persons_contact
+from askonce.admission.patterns import LABEL_END, NUMBER_START, Patterns, narrow_utf8
 
 _Shapes: TypeAlias = dict[str, Callable[[str], bool]]
 
@@ -59,18 +59,9 @@ def _is_iban(value: str) -> bool:
     return int("".join(str(int(char, 36)) for char in value[4:] + value[:4])) % 97 == 1
 
 
-def _is_mailbox(address: str) -> bool:
-    return not re.search(r"^git@|@\dx\.(?:png|jpe?g|webp|gif|svg)$", address)
-
-
 def _is_no_amount(digits: str) -> bool:
     """A card's limit or a span of years can follow the same label as its number."""
     return not re.fullmatch(r"\d{1,3}0{4,5}|20\d\d-20\d\d", digits)
-
-
-def _is_a_subscriber(number: str) -> bool:
-    """Toll-free numbers belong to businesses."""
-    return not re.match(r"(?:1\D)?\(?(?:400|8(?:00|33|44|55|66|77|88))", number)
 
 
 def _always(_: str) -> bool:
@@ -95,6 +86,7 @@ _SECRETS: _Shapes = {
     r"(?-i)\b(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})": _always,
     r"(PRIVATE KEY(?: BLOCK)?-----)(?:\s|\\n)*(?:[a-z0-9+/]{16}|Proc-Type|Version)": _always,
     r"(?:\bbearer|authorization: basic) ([\w.~+/-]{16,})": _is_key,
+    r"\bcurl [^\n]*(?:-u|--user) [\"']?[\w.@-]+:([^\s\"']{4,})": _is_password,
     r"://[\w.%-]*:([^\s/@:]{3,})@\w": _is_stated,
     rf"{_PASSWORD}{_IS}{_OPENING}({_VALUE}{{4,}})": _is_password,
     rf"{_PASSWORD} (?:to )?([a-z]+[0-9@#$%!]{_VALUE}+|\d{{6,}})": _is_password,
@@ -109,40 +101,27 @@ _SECRETS: _Shapes = {
     rf"\bcv[vc](?:{_IS})?{_OPENING}(\d{{3}})\b": _always,
 }
 
-# Digits that continue a word, a decimal or a longer code are not a number of their own.
-_START = r"(?:^|[^\w.#-]|\D[.-])"
-_LABELLED = r"(?: ?(?:number|no\.?|#|号码?|號碼?))?(?: is| at| on| to|是|为|為)?[\s,:：]{0,3}"
-
 # Unlike a telephone number, none of these belongs in a stored reply.
 _CONFIDENTIAL: _Shapes = {
     # National ids: mainland (told by the date of birth in it), US, UK, Hong Kong.
-    rf"{_START}([1-8]\d{{5}} ?(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d ?\d{{3}}[\dx])\b": _always,
-    rf"{_START}(\d{{3}}-\d\d-\d{{4}})(?:$|[^\w-])": _always,
+    rf"{NUMBER_START}([1-8]\d{{5}} ?(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d ?\d{{3}}"
+    r"[\dx])\b": _always,
+    rf"{NUMBER_START}(\d{{3}}-\d\d-\d{{4}})(?:$|[^\w-])": _always,
     r"(?-i)\b([A-Z]{2} \d\d \d\d \d\d [A-D]\b|[A-Z]{1,2}\d{6}\([\dA]\))": _always,
     # Payment cards and bank accounts.
-    rf"{_START}((?:[3-6]\d|2[2-7])\d\d(?:[ -]?\d{{4}}){{3}}(?:[ -]?\d{{3}})?)\b": _passes_luhn,
-    rf"{_START}(3[04678]\d\d[ -]?\d{{6}}[ -]?\d{{4,5}})\b": _passes_luhn,
+    rf"{NUMBER_START}((?:[3-6]\d|2[2-7])\d\d(?:[ -]?\d{{4}}){{3}}"
+    r"(?:[ -]?\d{3})?)\b": _passes_luhn,
+    rf"{NUMBER_START}(3[04678]\d\d[ -]?\d{{6}}[ -]?\d{{4,5}})\b": _passes_luhn,
     r"(?-i)\b([A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?[A-Z0-9]{1,3})?)\b": _is_iban,
 }
 
 _PERSONAL: _Shapes = {
-    r"([\w.+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,})\b": _is_mailbox,
-    # Telephones: mainland mobile and landline, international, North American, British, labelled.
-    rf"{_START}((?:86)?1[3-9]\d[ -]?\d{{4}}[ -]?\d{{4}})\b": _always,
-    rf"{_START}(0\d{{2,3}}[ -]\d{{7,8}}|0\d{{1,2}}[ -]\d{{4}}[ -]\d{{4}})\b": _always,
-    r"(?:^|[^\w) ]|(?:^|[^\d)]) )(\+[1-9](?:[ ()-]{0,2}\d){8,14})\b": _always,
-    rf"{_START}((?:1[ .-])?(?:\(\d{{3}}\) ?\d{{3}}[ .-]|\d{{3}}[ .-]\d{{3}}[ .-])"
-    r"\d{4})\b": _is_a_subscriber,
-    rf"{_START}(07\d{{3}} ?\d{{3}} ?\d{{3}})\b": _always,
-    r"(?:\b(?:(?:tele|cell)?phone|mobile|cell|tel|whatsapp|(?:call|text|reach) me|my number)"
-    rf"|电话|電話|手机|手機|座机|qq)"
-    rf"{_LABELLED}(\(?\d(?:[ ()-]{{0,2}}\d){{6,14}})\b": _is_no_amount,
     r"微信号(?:是|为|[ :：])\s?([a-z][\w-]{5,})": _is_real,
     # Labelled ids and accounts.
     r"(?:\b(?:ssn|social security|passport|national (?:id|insurance)|id card|aadhaar|tax id"
     r"|driver'?s licen[cs]e|(?:credit|debit|bank) card|card number|bank account"
     r"|my social|ni number|(?:account|routing) number)"
-    rf"|身份[证證]|身分證字?|护照|護照|社保卡?|银行卡|信用卡|卡号|卡號|[账帐]号){_LABELLED}"
+    rf"|身份[证證]|身分證字?|护照|護照|社保卡?|银行卡|信用卡|卡号|卡號|[账帐]号){LABEL_END}"
     r"([a-z]{0,2}\d(?:[ -]?\d){5,})": _is_no_amount,
     # A date of birth or a home address that is given as one's own.
     r"(?:\b(?:my (?:date of birth|dob)(?: is|:)|i was born on)|我的出生日期[是为:：])"
@@ -152,31 +131,15 @@ _PERSONAL: _Shapes = {
 }
 
 
-_BUSINESS = Patterns(
-    r"(?:^|[^\w.+-])(?:support|help|helpdesk|info|contact|hello|service|care|sales|billing|orders"
-    r"|returns|privacy|legal|security|press|hr|it|team|kefu|no-?reply)@[a-z0-9.-]+",
-    r"(?:\b(?:hotline|helpline|support line|customer (?:service|support)|(?:call|contact|reach) us)"
-    r"|客服|热线|熱線|总机)(?: phone| number| is| at| on|电话|電話|是|为|[\s:：]){0,4}"
-    r"\+?\(?\d(?:[ ()-]{0,2}\d){6,11}\b",
-)
-
-
 class _Finder:
     def __init__(self, shapes: _Shapes) -> None:
         self._tests = list(shapes.values())
-        self._patterns = Patterns(*shapes, "[０-９＠-Ｚａ-ｚ]")
+        self._patterns = Patterns(*shapes)
 
     def finds(self, text: str) -> bool:
-        data = utf8(text)
-        present = self._patterns.which(data)
-        if len(self._tests) in present:  # the last pattern: full-width digits or letters
-            return self.finds(unicodedata.normalize("NFKC", text))
-        suspects = (
-            (shape, found) for shape in present for found in self._patterns.captures(shape, data)
-        )
         return any(
-            count > _MOST_SUSPECTS or self._tests[shape](found)
-            for count, (shape, found) in enumerate(suspects, 1)
+            count > _MOST_SUSPECTS or self._tests[found.pattern](found.value)
+            for count, found in enumerate(self._patterns.find(narrow_utf8(text)), 1)
         )
 
 
@@ -184,14 +147,14 @@ _SECRET_FINDER = _Finder(_SECRETS | _CONFIDENTIAL)
 _PERSONAL_FINDER = _Finder(_SECRETS | _CONFIDENTIAL | _PERSONAL)
 
 
-def holds_personal_data(text: str) -> bool:
-    """Whether there is an e-mail address, a phone, id, card or account number, or a secret."""
-    return _PERSONAL_FINDER.finds(text)
+def holds_personal_data(typed: str) -> bool:
+    """Whether a user's text has a secret, an id, a card or account number, or a contact."""
+    return _PERSONAL_FINDER.finds(typed) or gives_a_contact(typed)
 
 
-def holds_a_persons_data(document: str) -> bool:
-    """Like `holds_personal_data`, but a business may give its own mailbox and hotline."""
-    return holds_personal_data(document) and holds_personal_data(_BUSINESS.without(document))
+def holds_a_persons_data(text: str) -> bool:
+    """The same for a document or a reply, in which a business may give its own contacts."""
+    return _PERSONAL_FINDER.finds(text) or holds_a_persons_contact(text)
 
 
 def holds_secret(text: str) -> bool:
