@@ -184,7 +184,8 @@ def test_async_callers_share_one_call_on_either_cache(kind):
     @cache.answers()
     async def ask(question):
         calls.append(question)
-        await asyncio.sleep(0.05)
+        while len(calls) == 1 and cache.engine.waiting() < 19:
+            await asyncio.sleep(0)
         return "An answer."
 
     async def main():

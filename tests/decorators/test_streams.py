@@ -41,7 +41,7 @@ def astream(cache, events):
         events.append("open")
         try:
             for chunk in CHUNKS:
-                await asyncio.sleep(0.01)
+                await asyncio.sleep(0)
                 yield chunk
             if fail:
                 raise ConnectionError

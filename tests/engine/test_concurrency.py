@@ -8,17 +8,9 @@ import pytest
 
 from askonce import AsyncCache, Cache, SettingError
 from askonce.stores import open_store
+from tests.servers.process import eventually
 
 QUESTION = "How do I delete a file in Python?"
-
-
-def followers(cache):
-    return cache.engine.waiting()
-
-
-def until(condition):
-    while not condition():
-        time.sleep(0.002)
 
 
 async def async_until(condition):
@@ -31,7 +23,7 @@ def test_identical_misses_share_one_call_and_get_their_own_copies(cache):
 
     def compute(_):
         calls.append(1)
-        until(lambda: followers(cache) == 49)
+        eventually(lambda: cache.engine.waiting() == 49)
         return ["shared"]
 
     with ThreadPoolExecutor(50) as pool:
@@ -44,7 +36,7 @@ def test_identical_misses_share_one_call_and_get_their_own_copies(cache):
 
 def test_a_failure_reaches_each_waiter_and_is_not_stored(cache, origin):
     def compute(_):
-        until(lambda: followers(cache) == 4)
+        eventually(lambda: cache.engine.waiting() == 4)
         raise KeyError("origin down")
 
     with ThreadPoolExecutor(5) as pool:
@@ -58,7 +50,7 @@ def test_those_who_waited_for_a_private_answer_then_ask_together(cache):
 
     def compute(_):
         if first.acquire(blocking=False):
-            until(lambda: followers(cache) == 4)
+            eventually(lambda: cache.engine.waiting() == 4)
         else:
             together.wait(30)
         return cache.get_or_compute("Orders of jo@example.org", lambda _: "Two.").value
@@ -79,7 +71,7 @@ def test_a_retry_does_not_join_the_call_that_it_gave_up_on(url):
             leader = asyncio.create_task(cache.get_or_compute(QUESTION, hang))
             await started.wait()
             follower = asyncio.create_task(cache.get_or_compute(QUESTION, hang))
-            await async_until(lambda: followers(cache) == 1)
+            await async_until(lambda: cache.engine.waiting() == 1)
             leader.cancel()
             await asyncio.wait([leader])
             assert (await cache.get_or_compute(QUESTION, lambda _: "next")).value == "next"
@@ -134,7 +126,7 @@ def test_cancelling_some_callers_leaves_the_others_their_answer(url, cancelled):
             tasks = [asyncio.create_task(cache.get_or_compute(QUESTION, compute))]
             await async_until(lambda: calls)
             tasks += [asyncio.create_task(cache.get_or_compute(QUESTION, compute)) for _ in "ab"]
-            await async_until(lambda: followers(cache) == 2)
+            await async_until(lambda: cache.engine.waiting() == 2)
             for number in cancelled:
                 tasks[number].cancel()
                 await asyncio.wait([tasks[number]])
@@ -210,6 +202,7 @@ def test_the_event_loop_runs_on_while_the_store_or_a_plain_function_blocks():
 def test_threads_never_read_a_value_from_before_an_invalidation(url):
     with Cache(url, semantic=False) as cache:
         truth, retired, stop = [0], [0], threading.Event()
+        progress = threading.Event()
 
         def read(number):
             count = 0
@@ -218,6 +211,7 @@ def test_threads_never_read_a_value_from_before_an_invalidation(url):
                 asked = f"Item {count % 3}" + "?" * (number % 2)
                 assert cache.get_or_compute(asked, lambda _: truth[0], tags=["t"]).value >= floor
                 count += 1
+                progress.set()
                 time.sleep(0)
             return count
 
@@ -227,7 +221,8 @@ def test_threads_never_read_a_value_from_before_an_invalidation(url):
                 truth[0] = step
                 cache.invalidate(tag="t")
                 retired[0] = step
-                time.sleep(0.002)
+                progress.clear()
+                progress.wait(1)
             stop.set()
         assert cache.stats().requests == sum(reader.result() for reader in readers)
 

@@ -233,3 +233,73 @@ def test_the_latest_fresh_answer_that_succeeds_is_kept(cache, later, kept):
     cache.get_or_compute(QUESTION, earlier, fresh=True)
     cache.flush()
     assert cache.get(QUESTION).value == kept
+
+
+@pytest.mark.parametrize("flushed", [False, True])
+@pytest.mark.parametrize("asked", [QUESTION, QUESTION.lower(), QUESTION.rstrip("?")])
+def test_a_fresh_answer_replaces_every_spelling_in_its_scope(cache, asked, flushed):
+    for spelling in (QUESTION, QUESTION.lower()):
+        cache.put(spelling, "old")
+    cache.put(QUESTION, "other", scope="elsewhere")
+    if flushed:
+        cache.flush()
+    assert cache.get_or_compute(asked, lambda _: "new", fresh=True).entry_id
+    for _ in range(2):
+        assert {cache.get(q).value for q in (QUESTION, QUESTION.lower(), asked)} == {"new"}
+        cache.flush()
+    assert cache.get(QUESTION, scope="elsewhere").value == "other"
+
+
+def test_a_fresh_call_that_fails_replaces_nothing(cache):
+    cache.put(QUESTION, "old")
+    with pytest.raises(ValueError, match="literal"):
+        cache.get_or_compute(QUESTION.lower(), int, fresh=True)
+    assert cache.get(QUESTION).value == "old"
+
+
+@pytest.mark.parametrize(
+    "target", [{"tag": "doc"}, {"question": QUESTION.rstrip("?"), "scope": None}, {"scope": None}]
+)
+def test_an_invalidation_beats_a_fresh_answer_that_began_before_it(cache, target):
+    def compute(_):
+        cache.invalidate(**target)
+        cache.put(QUESTION.lower(), "between")
+        return "stale"
+
+    cache.get_or_compute(QUESTION, compute, tags=["doc"], fresh=True)
+    cache.flush()
+    assert cache.get(QUESTION).value != "stale"
+
+
+@pytest.mark.parametrize(("answer", "survives"), [("It takes 5 days.", True), ("9 days.", False)])
+def test_a_fresh_answer_retires_the_entry_that_would_have_served_it_if_they_differ(
+    cache, answer, survives
+):
+    cache.put(QUESTION, "It takes 5 days.")
+    cache.flush()
+    assert cache.get(REWORDED).tier == "semantic"
+    assert cache.get_or_compute(REWORDED, lambda _: answer, fresh=True).cause == "fresh"
+    cache.flush()
+    assert (cache.get(QUESTION).tier == "exact") is survives
+    assert cache.get(REWORDED).value == answer
+
+
+def test_of_two_overlapping_fresh_answers_the_later_stays_even_if_it_ends_last(cache):
+    later_began, earlier_ended = threading.Event(), threading.Event()
+
+    def later(_):
+        later_began.set()
+        earlier_ended.wait(30)
+        return "later"
+
+    def earlier(_):
+        pool.submit(cache.get_or_compute, QUESTION, later, fresh=True)
+        later_began.wait(30)
+        return "earlier"
+
+    cache.put(QUESTION, "outdated")
+    with ThreadPoolExecutor(1) as pool:
+        cache.get_or_compute(QUESTION, earlier, fresh=True)
+        earlier_ended.set()
+    cache.flush()
+    assert cache.get(QUESTION).value == "later"

@@ -15,8 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from askonce import UnsupportedValueError, values
-from askonce.engine.keys import Keys
+from askonce import Cache, UnsupportedValueError, values
 
 
 class Colour(enum.StrEnum):
@@ -112,8 +111,7 @@ def test_what_is_not_data_is_refused():
             values.encode(value)
 
 
-@settings(derandomize=True, deadline=None, database=None)
-@given(st.binary(min_size=16, max_size=16))
-def test_a_sealed_name_can_be_unsealed_with_the_salt(digest):
-    keys, others = Keys(b"salt", "", ""), Keys(b"pepper", "", "")
-    assert keys.unseal(keys.seal(digest)) == digest != others.unseal(keys.seal(digest))
+def test_an_entry_has_another_id_in_each_store_and_one_name_in_their_exports():
+    with Cache(semantic=False) as one, Cache(semantic=False) as other:
+        assert one.put("Where is it?", "Here.") != other.put("Where is it?", "Here.")
+        assert next(one.engine.dump()).key == next(other.engine.dump()).key

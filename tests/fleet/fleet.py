@@ -40,12 +40,16 @@ class Fleet:
         self._http = http
         upstream.answer = lambda call: f"See the manual, edition {self.edition}"
 
-    def ask(self, gateway, question, tag="manual"):
+    def ask(self, gateway, question, tag="manual", cache_control=""):
         began = time.monotonic()
         response = self._http.post(
             gateway.url + "/v1/chat/completions",
             json={"model": "m", "messages": [{"role": "user", "content": question}]},
-            headers={"authorization": "Bearer key", "askonce-tags": tag},
+            headers={
+                "authorization": "Bearer key",
+                "askonce-tags": tag,
+                "cache-control": cache_control,
+            },
         )
         seconds = time.monotonic() - began
         if response.status_code != 200:

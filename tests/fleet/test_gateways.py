@@ -1,6 +1,7 @@
 """Two gateways on a three-master cluster. How fast all this happens is in benchmarks/fleet.py."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -19,28 +20,18 @@ def fleet(tmp_path_factory):
 
 def test_an_answer_cached_through_one_is_a_semantic_hit_through_the_other(fleet):
     first, second = fleet.gateways
-    numbers = iter(range(100, 1000))
-
-    def reworded():
-        number = next(numbers)
-        fleet.ask(first, f"How do I cancel order {number}?")
-        eventually(fleet.shares)
-        return fleet.ask(second, f"How can I cancel order {number}?").tier == "semantic"
-
-    eventually(reworded)
+    fleet.ask(first, "How do I cancel order 100?")
+    look = partial(fleet.ask, second, "How can I cancel order 100?", cache_control="no-store")
+    assert eventually(lambda: look().tier) == "semantic"
 
 
 def test_identical_misses_across_both_make_one_upstream_call(fleet, monkeypatch):
-    def calls_for_fifty():
-        question, before = new_question(), len(fleet.upstream.calls)
-        with ThreadPoolExecutor(50) as pool:
-            replies = list(pool.map(fleet.ask, fleet.gateways * 25, [question] * 50))
-        assert {reply.status for reply in replies} == {200}
-        return len(fleet.upstream.calls) - before
-
-    # Longer than a lease, which has to be renewed. A machine that stalls rightly loses one.
-    monkeypatch.setattr(fleet.upstream, "delay", 2.5)
-    assert any(calls_for_fifty() == 1 for _ in range(3))
+    monkeypatch.setattr(fleet.upstream, "delay", 2.5)  # longer than a lease, which is renewed
+    question, before = new_question(), len(fleet.upstream.calls)
+    with ThreadPoolExecutor(50) as pool:
+        replies = list(pool.map(fleet.ask, fleet.gateways * 25, [question] * 50))
+    assert {reply.status for reply in replies} == {200}
+    assert len(fleet.upstream.calls) == before + 1
 
 
 def test_an_invalidation_reaches_both(fleet):

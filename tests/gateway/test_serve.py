@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -139,7 +138,9 @@ def workers_of(gateway):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
-def test_workers_share_one_cache_are_replaced_and_end_with_their_supervisor(upstream, tmp_path):
+def test_workers_share_one_cache_are_replaced_and_end_with_their_supervisor(
+    upstream, tmp_path, monkeypatch
+):
     store, args = f"sqlite:///{tmp_path}/cache.db", ["--workers", "2", "--no-semantic"]
     with GatewayProcess(upstream.url, store=store, args=args) as gateway:
         chat = Chat(gateway.url, "key")
@@ -147,18 +148,11 @@ def test_workers_share_one_cache_are_replaced_and_end_with_their_supervisor(upst
         def ask(question=QUESTION):
             return chat.post(json=chat.body(question), headers=ALONE)
 
-        def share_one_call(question):
-            upstream.calls.clear()
-            upstream.gate.clear()
-            with ThreadPoolExecutor(16) as pool:
-                responses = pool.map(ask, [question] * 16)
-                eventually(lambda: upstream.calls)
-                time.sleep(0.2)
-                upstream.gate.set()
-            return len({reply.json()["id"] for reply in responses}) == len(upstream.calls) == 1
-
-        # A request rightly goes its own way when the store stalls.
-        assert any(share_one_call(f"What is in box {number}?") for number in range(3))
+        # Whenever each request arrives, it finds the call under way, its lease or its entry.
+        monkeypatch.setattr(upstream, "delay", 0.2)
+        with ThreadPoolExecutor(16) as pool:
+            responses = pool.map(ask, ["What is in box 1?"] * 16)
+        assert len({reply.json()["id"] for reply in responses}) == len(upstream.calls) == 1
 
         first = workers_of(gateway)
         os.kill(min(first), signal.SIGKILL)

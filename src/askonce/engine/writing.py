@@ -156,7 +156,7 @@ class Writer:
         before = self.written
         while not self.worker.drain(_SECONDS_WITHOUT_PROGRESS):
             if before == (before := self.written):
-                logger.warning("The store is too slow: %d writes are lost.", self.worker.backlog)
+                logger.warning("The store is stuck. Writes lost: %d.", self.worker.backlog)
                 return False
         return True
 
@@ -323,7 +323,7 @@ class Writer:
         except StoreError:
             self.lost += len(entries)
             self._counters.add("skipped.store_unavailable", len(entries))
-            self._counters.warn("lost", f"The store failed: {self.lost} writes are lost so far.")
+            self._counters.warn("lost", f"The store failed. Writes lost so far: {self.lost}.")
             raise
         self.written += len(entries)
         self._counters.add("stored", len(entries))
