@@ -5,6 +5,7 @@ import multiprocessing
 import threading
 import time
 import tracemalloc
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -27,14 +28,14 @@ def test_queued_writes_do_not_hold_their_prompts(origin):
             prompt = "".join(["Answer from the manual. "] * 4_000)  # a new 96 KB string each time
             assert cache.get_or_compute(f"Item {number}", origin, scope=prompt).entry_id
 
-        ask(0)
         tracemalloc.start()
-        for number in range(1, 31):
+        sizes = []
+        for number in range(60):
             ask(number)
-        held = tracemalloc.get_traced_memory()[0]
+            sizes.append(tracemalloc.get_traced_memory()[0])
         tracemalloc.stop()
         release.set()
-    assert held < 30 * 20_000
+    assert sizes[59] - sizes[39] < 20 * 20_000  # the first prompts fill small caches
 
 
 def test_a_lost_write_is_logged(caplog):
@@ -50,10 +51,14 @@ def test_a_lost_write_is_logged(caplog):
 
 
 def test_a_distant_redis_keeps_every_lease_and_every_write(redis_server):  # noqa: F811
-    url, count = unique(redis_server.url) + "&timeout=10", 200
+    url, count = unique(redis_server.url), 200
 
     def leases():
-        return set(redis_server.client.scan_iter("*lease*", 10_000))
+        return set(
+            redis_server.client.scan_iter(
+                f"*{parse_qs(urlsplit(url).query)['prefix'][0]}*l:*", 10_000
+            )
+        )
 
     async def main(distant_url):
         everyone, release = asyncio.Barrier(count + 1), asyncio.Event()
@@ -128,7 +133,7 @@ def test_a_clock_that_steps_back_makes_nothing_late(cache, clock, asked):
     cache.put(QUESTION, "old", ttl=100)
     cache.flush()
     clock.advance(20)
-    assert cache.get(asked).hit
+    assert cache.get(asked, max_age=21).hit and cache.get(asked).hit
     clock.advance(-3600)
     assert cache.get(asked).age >= 20
     assert not cache.get(asked, max_age=10).hit

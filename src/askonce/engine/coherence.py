@@ -23,6 +23,7 @@ CORRECTIONS_NOTICE = "corrections"
 
 # How long a request waits for another thread's reading of the log.
 _PATIENCE = 0.2
+_PATIENCE_AT_START = 1.0  # connecting takes several round trips
 _FOLLOW_SECONDS = 0.1
 _WRITES_REMEMBERED = 10_000
 _NEWEST_PENDING = 4
@@ -68,7 +69,7 @@ class LogFollower:
         self.view: View | None = None  # None until the store has been reached
         self.generation = 0  # rises whenever any local copy may have died
         self.invalidation_counter = store.log.invalidation_counter if store.log else (0,)
-        self.counter_seen: int | None = self.invalidation_counter[0]
+        self.counter_seen: int | None = None  # at the last complete reading of the log
         self.trusted_from = self.trusted_until = 0.0
         self.clock_steps: deque[_ClockStep] = deque(maxlen=16)  # newest first
         self._store = store
@@ -108,20 +109,26 @@ class LogFollower:
         """The store's keys and position. It does I/O only if the store is known to have changed."""
         if self._closed:
             raise StoreError("the cache is closed")
-        if self._store.log and self.view and self.invalidation_counter[0] == self.counter_seen:
-            return self.view
-        return self.catch_up(_PATIENCE)
+        if self._store.log is None:
+            return self._restart()
+        if view := self._unchanged_view():
+            return view
+        if not self._reading.acquire(timeout=_PATIENCE if self.view else _PATIENCE_AT_START):
+            raise StoreError("the store's log is slow to answer")
+        try:  # the thread that we waited for may have read it for us
+            return self._unchanged_view() or self._read(self._store.log)
+        finally:
+            self._reading.release()
 
-    def catch_up(self, patience: float = -1) -> View:
+    def _unchanged_view(self) -> View | None:
+        return self.view if self.invalidation_counter[0] == self.counter_seen else None
+
+    def catch_up(self) -> View:
         """Read the log to its end, and tell the listeners."""
         if self._store.log is None:
             return self._restart()
-        if not self._reading.acquire(timeout=patience):
-            raise StoreError("the store's log is slow to answer")
-        try:
+        with self._reading:
             return self._read(self._store.log)
-        finally:
-            self._reading.release()
 
     def follow(self) -> None:
         """One turn of the follower thread: catch up, then wait for news."""
