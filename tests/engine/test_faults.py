@@ -53,12 +53,10 @@ def test_a_lost_write_is_logged(caplog):
 def test_a_distant_redis_keeps_every_lease_and_every_write(redis_server):  # noqa: F811
     url, count = unique(redis_server.url), 200
 
+    (prefix,) = parse_qs(urlsplit(url).query)["prefix"]
+
     def leases():
-        return set(
-            redis_server.client.scan_iter(
-                f"*{parse_qs(urlsplit(url).query)['prefix'][0]}*l:*", 10_000
-            )
-        )
+        return set(redis_server.client.scan_iter(f"*{prefix}*l:" + "?" * 32, 10_000))
 
     async def main(distant_url):
         everyone, release = asyncio.Barrier(count + 1), asyncio.Event()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from askonce.base import BaseCache
-from askonce.decorators.layer import Verdict
+from askonce.decorators.layer import StorageTerms
 from askonce.engine import Fulfil, Miss, Request
 from askonce.errors import AskonceError, SettingError
 from askonce.files.calls import ApiCall
@@ -150,9 +150,9 @@ class GatewayTarget:
         template, body = self._template, self._body(question)
         return request_for(self._cache, self._config, template.path, template.headers, body)
 
-    def prepare(self, question: str, answer: object) -> tuple[object, Verdict]:
+    def prepare(self, question: str, answer: object) -> tuple[object, StorageTerms]:
         template = self._template
-        return stored_answer(template.path, str(template.model), str(answer)), Verdict(True)
+        return stored_answer(template.path, str(template.model), str(answer)), StorageTerms(True)
 
     def fulfil(self, question: str) -> Fulfil:
         return partial(self._fulfil, question)

@@ -7,7 +7,7 @@ from typing import Any
 from askonce.admission.intent import is_about_the_text
 from askonce.base import BaseCache
 from askonce.decorators.arguments import texts_in
-from askonce.decorators.layer import Call, Layer, Options, Verdict
+from askonce.decorators.layer import Call, DecoratorOptions, Layer, StorageTerms
 from askonce.engine import Request
 from askonce.errors import SettingError
 from askonce.kinds import Kind
@@ -23,7 +23,7 @@ class AnswerLayer(Layer):
         self,
         cache: BaseCache,
         function: Callable[..., Any],
-        options: Options,
+        options: DecoratorOptions,
         min_confidence: float | None = None,
     ) -> None:
         super().__init__(cache, function, options)
@@ -52,12 +52,12 @@ class AnswerLayer(Layer):
     def gist(self, value: Any) -> str:
         return text_of(value)
 
-    def examine(self, value: Any) -> Verdict:
+    def examine(self, value: Any) -> StorageTerms:
         if value is None or not self._is_confident(value):
-            return Verdict(False)
+            return StorageTerms(False)
         if (reply := read_reply(value)) is None:
-            return Verdict(True)
-        return Verdict(reply.is_worth_keeping(AnswerForm()), exact_only=bool(reply.calls))
+            return StorageTerms(True)
+        return StorageTerms(reply.is_worth_keeping(AnswerForm()), exact_only=bool(reply.calls))
 
     def _is_confident(self, value: Any) -> bool:
         if self._min_confidence is None:

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 from askonce.base import BaseCache, Tags, Unset
 from askonce.decorators.answers import AnswerLayer
 from askonce.decorators.embeddings import EmbeddingLayer
-from askonce.decorators.layer import Options, ToolLayer, scope_tag
+from askonce.decorators.layer import DecoratorOptions, ToolLayer, scope_tag
 from askonce.decorators.retrieval import Ids, RetrievalLayer
 from askonce.decorators.streams import StreamLayer
 from askonce.decorators.wrappers import Decorator, streams, wrap
@@ -34,7 +34,7 @@ class Decorators(BaseCache):
         min_confidence: float | None = None,
     ) -> Decorator:
         """For a function that answers a question, or a generator that streams the answer."""
-        options = Options(name, scope, ttl, tags, ignore, question, when, exact)
+        options = DecoratorOptions(name, scope, ttl, tags, ignore, question, when, exact)
 
         def decorate(function: Callable[..., Any], /) -> Any:
             layer = StreamLayer if streams(function) else AnswerLayer
@@ -57,7 +57,7 @@ class Decorators(BaseCache):
         exclude_sources: Names = (),
     ) -> Decorator:
         """For a function that finds documents. Entries are tagged with the documents' ids."""
-        options = Options(name, scope, ttl, tags, ignore, question, when, exact)
+        options = DecoratorOptions(name, scope, ttl, tags, ignore, question, when, exact)
         return lambda function: wrap(RetrievalLayer(self, function, options, ids, exclude_sources))
 
     def embeddings(
@@ -72,7 +72,9 @@ class Decorators(BaseCache):
         queries: bool = False,
     ) -> Decorator:
         """For a function that embeds. With `queries`, equivalent questions may share a vector."""
-        options = Options(name, scope, ttl, checked_tags(tags), ignore, question, exact=not queries)
+        options = DecoratorOptions(
+            name, scope, ttl, checked_tags(tags), ignore, question, exact=not queries
+        )
         return lambda function: wrap(EmbeddingLayer(self, function, options))
 
     def tool(
@@ -86,7 +88,9 @@ class Decorators(BaseCache):
         when: Test | None = None,
     ) -> Decorator:
         """For a function without side effects. Only the very same arguments hit."""
-        options = Options(name, scope, checked_ttl(ttl), tags, ignore, when=when, exact=True)
+        options = DecoratorOptions(
+            name, scope, checked_ttl(ttl), tags, ignore, when=when, exact=True
+        )
         return lambda function: wrap(ToolLayer(self, function, options))
 
     def _invalidate(

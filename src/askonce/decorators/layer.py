@@ -32,7 +32,9 @@ _SCOPES_REMEMBERED = 4_096
 
 
 @dataclass(frozen=True)
-class Options:
+class DecoratorOptions:
+    """The arguments that the decorators share. See docs/rag.md."""
+
     name: str | None = None
     scope: object = None
     ttl: float | None = None
@@ -44,6 +46,8 @@ class Options:
 
 
 class Call(msgspec.Struct, frozen=True):
+    """One call of a decorated function, taken apart into its question and its scope."""
+
     args: Args
     kwargs: Keywords
     subject: Any  # the question, or what is to be embedded
@@ -52,14 +56,16 @@ class Call(msgspec.Struct, frozen=True):
     others: Keywords  # the arguments that are part of the scope
 
 
-class Verdict(NamedTuple):
+class StorageTerms(NamedTuple):
+    """Whether a function's result is stored, and how."""
+
     keep: bool
     tags: tuple[str, ...] = ()
     exact_only: bool = False
 
 
 def scope_tag(cache: BaseCache, scope: object) -> str:
-    """Lets `invalidate(scope=...)` reach a function's entries, whose real scope holds more."""
+    """The tag by which `invalidate(scope=...)` finds entries whose real scope holds more."""
     keyed = values.encode([cache.engine.settings.secret, token(scope)])
     return "scope:" + hashlib.sha256(keyed).hexdigest()[:32]
 
@@ -70,7 +76,9 @@ class Layer(Subject):
     kind: ClassVar[Kind]
     waits_for_others: ClassVar[bool] = True
 
-    def __init__(self, cache: BaseCache, function: Callable[..., Any], options: Options) -> None:
+    def __init__(
+        self, cache: BaseCache, function: Callable[..., Any], options: DecoratorOptions
+    ) -> None:
         if not callable(function):
             raise SettingError("put the cache's decorator below @classmethod or @property")
         super().__init__(function, options.name, options.scope)
@@ -111,7 +119,7 @@ class Layer(Subject):
 
     @cached_property
     def identity(self) -> Identity:
-        """Read at the first call, by when the names that the function uses have their values."""
+        """What tells this function from others, read once the names that it uses have values."""
         identity = Identity(self, self.cache)
         if identity.local_because and self.cache.engine.shared:
             self.warn(
@@ -135,7 +143,7 @@ class Layer(Subject):
             logger.warning("%s %s", self.label, problem)
 
     def bind(self, args: Args, kwargs: Keywords) -> Call:
-        """Most calls differ from an earlier one only in their question, and reuse its scope."""
+        """Take a call apart. One that differs from an earlier one only in its question is quick."""
         owner, own_scope, start = None, self.scope, self._others_start
         if self.parameters.owner:
             owner = args[0] if args else self.parameters.bind(args, kwargs)[self.parameters.owner]
@@ -213,11 +221,11 @@ class Layer(Subject):
         return partial(self._refresh, call) if self.may_refresh(call) else None
 
     def may_refresh(self, call: Call) -> bool:
-        """An ignored argument may be a session or a callback, which is no use after its call."""
+        """Whether the call can be repeated later. An ignored argument may be a dead session."""
         return not self._ignored
 
     def _refresh(self, call: Call, miss: Miss) -> Steps[None]:
-        """The caller has moved on: it may have changed its arguments, and we must not."""
+        """Repeat a call on copies of its arguments, unless the caller has since changed them."""
         owner = call.args[:1] if self.parameters.owner else ()
         again = self.bind(*copy.deepcopy((call.args, call.kwargs), {id(x): x for x in owner}))
         if again.scope == call.scope:
@@ -244,7 +252,9 @@ class Layer(Subject):
         if isinstance(value, Iterator | AsyncIterator):
             self.warn("returned an iterator, which is not cached. To stream text, yield it")
             miss.lineage.storable = False  # nor can it be shared with waiting callers
-        keep, tags, exact_only = self.verdict(value) if miss.lineage.storable else Verdict(False)
+        keep, tags, exact_only = (
+            self.verdict(value) if miss.lineage.storable else StorageTerms(False)
+        )
         result = yield from miss.settle(value, keep=keep, tags=tags, exact_only=exact_only)
         if keep and not miss.bypassed and result.entry_id is None:
             try:
@@ -253,22 +263,22 @@ class Layer(Subject):
                 self.warn(f"gave a result that can't be cached: {error}")
         return result
 
-    def verdict(self, value: object) -> Verdict:
-        """The origin has been paid by now, so a test that fails must not cost the result."""
+    def verdict(self, value: object) -> StorageTerms:
+        """Decide how a result is stored. If a test raises, the caller still gets the result."""
         when, tags = self.options.when, self.options.tags
         try:
             if is_failure(value) or (when and not when(value)):
-                return Verdict(False)
+                return StorageTerms(False)
             verdict = self.examine(value)
             more = checked_tags(tags(value)) if callable(tags) else ()
             return verdict._replace(tags=checked_tags(verdict.tags + more))
         except Exception as error:
             why = error if isinstance(error, AskonceError) else type(error).__name__
             self.warn(f"gave a result that could not be examined, and is not cached: {why}")
-            return Verdict(False)
+            return StorageTerms(False)
 
-    def examine(self, value: Any) -> Verdict:
-        return Verdict(True)
+    def examine(self, value: Any) -> StorageTerms:
+        return StorageTerms(True)
 
     def invalidate(self, call: Call) -> Steps[None]:
         yield from blocking(self.cache.engine.invalidate, requests=[self.request(call)])
@@ -279,6 +289,6 @@ async def _awaited(start: Callable[[], Any]) -> Any:
 
 
 class ToolLayer(Layer):
-    """The question is the function's name, so the store sees its arguments only as a hash."""
+    """Caches a tool. Its name is the question, so the store sees its arguments only as a hash."""
 
     kind = Kind.TOOL

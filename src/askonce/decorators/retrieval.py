@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from askonce.base import BaseCache, document_tag
 from askonce.decorators.documents import Document, documents_in
-from askonce.decorators.layer import Layer, Options, Verdict
+from askonce.decorators.layer import DecoratorOptions, Layer, StorageTerms
 from askonce.kinds import Kind
 from askonce.settings import checked_words
 
@@ -20,7 +20,7 @@ class RetrievalLayer(Layer):
         self,
         cache: BaseCache,
         function: Callable[..., Any],
-        options: Options,
+        options: DecoratorOptions,
         ids: Ids | None,
         exclude_sources: str | Iterable[str],
     ) -> None:
@@ -39,13 +39,13 @@ class RetrievalLayer(Layer):
     def gist(self, value: Any) -> tuple[str, ...]:
         return tuple(document.id for document in self._documents(value))
 
-    def examine(self, value: Any) -> Verdict:
+    def examine(self, value: Any) -> StorageTerms:
         """An empty result is not kept: it may hide an outage, and no edit could retire it."""
         documents = self._documents(value)
         if not all(document.names for document in documents):
             self.warn("gave a document with no id, which invalidate(document=) can't reach")
         names = tuple(name for document in documents for name in document.names)
-        return Verdict(bool(documents) and not self._holds_excluded(value, names), names)
+        return StorageTerms(bool(documents) and not self._holds_excluded(value, names), names)
 
     def _holds_excluded(self, value: Any, names: tuple[str, ...]) -> bool:
         if self._excluded and self._ids:

@@ -24,7 +24,7 @@ from askonce.errors import StoreError, UnsupportedValueError
 from askonce.kinds import Tier
 from askonce.result import Result
 from askonce.runtime.broadcast import Broadcast, Subscription
-from askonce.runtime.steps import BlocksThread, Condition, Origin, Sleep, Steps, Wait, blocking
+from askonce.runtime.steps import BlocksThread, Notifier, Origin, Sleep, Steps, Wait, blocking
 from askonce.stores.base import Entry, Leases
 
 logger = logging.getLogger("askonce")
@@ -70,7 +70,7 @@ class Miss:
         self._thread = threading.get_ident()
         self._superseded = self._given_up = False
         # What the followers wait for.
-        self._changed = Condition()
+        self._changed = Notifier()
         self._stream: Broadcast | None = None
         self._ended = False
         self._answer: Answer | None = None
@@ -215,10 +215,9 @@ class SingleFlight:
 
     def settle(self, miss: Miss, answer: Answer) -> Steps[Result]:
         """Store a call's answer, and hand it to the followers and the enclosing computation."""
-        answer.claim = partial(self._claim, miss)
         if self.leases and miss._lease:  # others must find the entry once the lease is free
             answer.when_written = partial(self.leases.let_go, miss._lease)
-        entry = yield from self._writer.store(miss._lookup, answer)
+        entry = yield from self._writer.store(miss._lookup, answer, partial(self._claim, miss))
         if not miss._ended:
             miss._answer, miss._entry = answer, entry
             self.end(miss)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
@@ -21,12 +22,15 @@ from askonce.engine.reading import Location, LookupMiss
 from askonce.engine.request import Lineage, Usage
 from askonce.errors import StoreError
 from askonce.kinds import Kind
-from askonce.runtime.steps import Condition, Steps, Wait, blocking
+from askonce.runtime.steps import Notifier, Steps, Wait, blocking
 from askonce.runtime.worker import Worker
 from askonce.settings import Settings
 from askonce.stores.base import Entry, Position, Store, key_tombstone
 
 logger = logging.getLogger("askonce")
+
+# Says whether an answer may be stored: no later call of this process has stored its own first.
+Claim: TypeAlias = Callable[[], bool]
 
 _LARGEST_VALUE = 32 * 2**20
 # Above this, checking a value for secrets would hold up an event loop.
@@ -54,8 +58,6 @@ class Answer:
     keep: bool = True  # if not, it may still go to the callers who wait for it
     curated: bool = False  # given to `put`, not computed
     shareable: bool = True  # with the callers who wait for it; `Writer.store` decides
-    # Whether no later call of this process has stored its answer first.
-    claim: Callable[[], bool] = lambda: True
     when_written: Callable[[], object] | None = None
 
 
@@ -99,11 +101,11 @@ class Writer:
         self._learner = learner
         self._counters = counters
         self._in_order = threading.Lock()
-        self._progress = Condition()
+        self._progress = Notifier()
         self._random = random.Random()
         self._signature = self._random.getrandbits(63 - _SERIAL_BITS)
 
-    def store(self, miss: LookupMiss, answer: Answer) -> Steps[Entry | None]:
+    def store(self, miss: LookupMiss, answer: Answer, claim: Claim) -> Steps[Entry | None]:
         """Store the answer to a miss. This process can read the returned entry at once."""
         request = miss.request
         ttl = request.ttl or self._ttl
@@ -115,9 +117,9 @@ class Writer:
         answer.lineage.storable &= answer.keep
         try:
             if request.fresh or len(answer.data or b"") > _SMALL_VALUE:
-                write = yield from blocking(self._accept, miss, answer)
+                write = yield from blocking(self._accept, miss, answer, claim)
             else:
-                write = self._accept(miss, answer)
+                write = self._accept(miss, answer, claim)
         except Exception as error:
             self._counters.failed(error)
             return None
@@ -155,16 +157,17 @@ class Writer:
         """Wait for the queued writes. False if the store stops taking them."""
         before = self.written
         while not self.worker.drain(_SECONDS_WITHOUT_PROGRESS):
-            if before == (before := self.written):
+            if self.written == before:
                 logger.warning("The store is stuck. Writes lost: %d.", self.worker.backlog)
                 return False
+            before = self.written
         return True
 
     def stop(self) -> None:
         self.worker.stop()
         self._progress.notify()
 
-    def _accept(self, miss: LookupMiss, answer: Answer) -> _Write | str:
+    def _accept(self, miss: LookupMiss, answer: Answer, claim: Claim) -> _Write | str:
         """Queue the answer's entry and put it in the memory tier, or say why not."""
         request, location = miss.request, miss.location
         if why := self._objection(miss, answer):
@@ -185,13 +188,13 @@ class Writer:
             )
         if not (request.fresh or answer.curated):
             write.yields_since = location.view.position
-        elif request.fresh and not answer.curated and miss.ask and answer.claim():
+        elif request.fresh and not answer.curated and miss.ask and claim():
             self._replace_normal_form(write, location, miss.ask.question.wording)
         entry = write.entry
         if self._follower.kills(entry):
             return "invalidated"
         with self._in_order:
-            if self._overtaken(write) or not answer.claim():
+            if self._overtaken(write) or not claim():
                 answer.lineage.storable = False
                 return "superseded"
             if not self._queue(write):

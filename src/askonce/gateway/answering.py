@@ -46,7 +46,7 @@ logger = logging.getLogger("askonce.gateway")
 _SECONDS_TO_FINISH = 1.0
 
 
-class Head(NamedTuple):
+class ReplyHead(NamedTuple):
     """The first chunk of a call's broadcast. Each later one is a list of the body's parts."""
 
     status: int
@@ -115,7 +115,7 @@ class Answering:
 async def _relay(chunks: Subscription, plan: Plan, cause: Cause | None, send: Send) -> None:
     """Send a call's reply to one client. A client with no cause follows another's miss."""
     with chunks:
-        head: Head = await anext(chunks)
+        head: ReplyHead = await anext(chunks)
         await start(send, head.status, _headers(head, cause))
         tailor = partial(plan.protocol.tailor, wishes=plan.wishes, following=cause is None)
         # An unfinished reply makes the server drop the connection, as the upstream did.
@@ -125,7 +125,7 @@ async def _relay(chunks: Subscription, plan: Plan, cause: Cause | None, send: Se
             await write(send, b"", more=False)
 
 
-def _headers(head: Head, cause: Cause | None) -> Headers:
+def _headers(head: ReplyHead, cause: Cause | None) -> Headers:
     if cause is None:
         return [*for_follower(head.headers), forwarded(Cause.NEW, head.status, "collapsed")]
     if head.entry_id is None:
@@ -133,7 +133,7 @@ def _headers(head: Head, cause: Cause | None) -> Headers:
     return [*head.headers, forwarded(cause, head.status, "stored"), (ENTRY, head.entry_id.encode())]
 
 
-def ask_upstream(upstream: Upstream, plan: Plan, miss: Miss) -> Steps[Head | None]:
+def ask_upstream(upstream: Upstream, plan: Plan, miss: Miss) -> Steps[ReplyHead | None]:
     """Settle a miss that no client waits for, as when refreshing or warming."""
     call = UpstreamCall(upstream, plan, miss, Broadcast())
     yield Origin(call.run)
@@ -144,7 +144,7 @@ class UpstreamCall:
     """One call to the upstream for a miss: published as it arrives, and stored if it ends well."""
 
     def __init__(self, upstream: Upstream, plan: Plan, miss: Miss, broadcast: Broadcast) -> None:
-        self.head: Head | None = None
+        self.head: ReplyHead | None = None
         self._upstream = upstream
         self._plan = plan
         self._miss = miss
@@ -193,7 +193,7 @@ class UpstreamCall:
                 return True
             data, whole = await read_up_to(body, LARGEST_BODY)
             if not whole:
-                self._open(Head(status, headers))
+                self._open(ReplyHead(status, headers))
                 await self._publish_rest(data, body)
             elif altered and status in (400, 422) and _names_our_option(data):
                 return False
@@ -203,7 +203,7 @@ class UpstreamCall:
                 self._publish(Reply(status, headers, data), await self._keep_plain(data))
         return True
 
-    def _open(self, head: Head) -> None:
+    def _open(self, head: ReplyHead) -> None:
         self.head = head
         self._broadcast.publish(head)
 
@@ -213,12 +213,12 @@ class UpstreamCall:
 
     def _publish(self, reply: Reply, entry_id: str | None) -> None:
         length = (b"content-length", b"%d" % len(reply.body))
-        self._open(Head(reply.status, [*reply.headers, length], entry_id=entry_id))
+        self._open(ReplyHead(reply.status, [*reply.headers, length], entry_id=entry_id))
         self._broadcast.publish([reply.body])
         self._broadcast.end()
 
     async def _publish_stream(self, headers: Headers, body: Body) -> None:
-        self._open(Head(200, headers, is_stream=True))
+        self._open(ReplyHead(200, headers, is_stream=True))
         framer = sse.Framer()
         while self._size <= LARGEST_BODY and (chunk := await body.readany()):
             self._size += len(chunk)

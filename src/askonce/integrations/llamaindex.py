@@ -21,7 +21,7 @@ from askonce import values
 from askonce.decorators.answers import AnswerLayer
 from askonce.decorators.decorators import Decorators
 from askonce.decorators.documents import documents_in
-from askonce.decorators.layer import Call, Options, Verdict
+from askonce.decorators.layer import Call, DecoratorOptions, StorageTerms
 from askonce.decorators.wrappers import wrap
 from askonce.engine import Miss
 from askonce.integrations.naming import name_for
@@ -127,11 +127,11 @@ class _Responses(AnswerLayer):
     def gist(self, value: Response) -> str:
         return text_of(value.response)
 
-    def examine(self, value: Response) -> Verdict:
+    def examine(self, value: Response) -> StorageTerms:
         names = (name for document in documents_in(value.source_nodes) for name in document.names)
         # LlamaIndex gives these words, without asking the model, when it has found nothing.
         if value.response == "Empty Response" or is_failure(value.response):
-            return Verdict(False)
+            return StorageTerms(False)
         return super().examine(value.response)._replace(tags=tuple(names))
 
     def fulfil(self, call: Call, miss: Miss) -> Steps[Result]:
@@ -173,7 +173,7 @@ class CachedQueryEngine(BaseQueryEngine):
         self, engine: BaseQueryEngine, cache: Decorators, *, scope: object, **options: Any
     ) -> None:
         super().__init__(engine.callback_manager)
-        settings = Options(name_for(engine, scope), scope, **options)
+        settings = DecoratorOptions(name_for(engine, scope), scope, **options)
 
         def query(question: str, settings: bytes, streams: bool) -> RESPONSE_TYPE:
             return engine.query(question)

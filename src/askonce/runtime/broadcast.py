@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine, Generator
 from typing import Any, Self
 
 from askonce.errors import AskonceError
-from askonce.runtime.steps import Condition, Wait, start_task
+from askonce.runtime.steps import Notifier, Wait, start_task
 
 _SECONDS_TO_TAKE_OVER = 0.5
 
@@ -30,8 +30,8 @@ class Broadcast:
         self._error: Exception | None = None
         self._waiting: set[Subscription] = set()
         self._lock = threading.Lock()
-        self._news = Condition()
-        self._demand = Condition()
+        self._news = Notifier()
+        self._demand = Notifier()
         self._task: asyncio.Task[None] | None = None
         self._advance: Callable[[], Any] | None = None
         self._advancing = threading.Lock()

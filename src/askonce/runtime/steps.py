@@ -126,7 +126,7 @@ class Sleep(NamedTuple):
         await asyncio.sleep(self.seconds)
 
 
-class Condition:
+class Notifier:
     """Wakes the threads and tasks that `Wait` on it. Notify after changing what they test."""
 
     __slots__ = ("waiters",)
@@ -142,9 +142,9 @@ class Condition:
 
 
 class Wait(NamedTuple):
-    """Wait until `test` passes. It is tried again each time that the condition is notified."""
+    """Wait until `test` passes. It is tried again each time that the notifier notifies."""
 
-    condition: Condition
+    notifier: Notifier
     test: Callable[[], object]
 
     def now(self, timeout: float = -1) -> bool:
@@ -152,17 +152,17 @@ class Wait(NamedTuple):
         while not self.test():
             asleep = threading.Lock()
             asleep.acquire()
-            self.condition.waiters.append(asleep.release)
+            self.notifier.waiters.append(asleep.release)
             if not self.test() and not asleep.acquire(timeout=timeout):
                 with suppress(ValueError):
-                    self.condition.waiters.remove(asleep.release)
+                    self.notifier.waiters.remove(asleep.release)
                 return False
         return True
 
     async def awaited(self) -> None:
         while not self.test():
             woken = asyncio.get_running_loop().create_future()
-            self.condition.waiters.append(partial(_wake, woken, threading.get_ident()))
+            self.notifier.waiters.append(partial(_wake, woken, threading.get_ident()))
             if not self.test():
                 await woken
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from askonce.base import BaseCache
-from askonce.decorators.layer import Call, Layer, Verdict
+from askonce.decorators.layer import Call, Layer, StorageTerms
 from askonce.decorators.wrappers import is_async
 from askonce.engine import Fulfil, Request, computing
 from askonce.errors import SettingError
@@ -24,7 +24,7 @@ class Target(Protocol):
 
     def request(self, question: str) -> Request: ...
 
-    def prepare(self, question: str, answer: object) -> tuple[object, Verdict]:
+    def prepare(self, question: str, answer: object) -> tuple[object, StorageTerms]:
         """The value to store for a given answer, and on what terms."""
 
     def fulfil(self, question: str) -> Fulfil | None:
@@ -46,8 +46,8 @@ class ScopeTarget:
     def request(self, question: str) -> Request:
         return self._cache.request(question, self._scope, pool=self._pool)
 
-    def prepare(self, question: str, answer: object) -> tuple[object, Verdict]:
-        return answer, Verdict(True)
+    def prepare(self, question: str, answer: object) -> tuple[object, StorageTerms]:
+        return answer, StorageTerms(True)
 
     def fulfil(self, question: str) -> Fulfil | None:
         return computing(partial(self._compute, question)) if self._compute else None
@@ -85,7 +85,7 @@ class FunctionTarget:
     def request(self, question: str) -> Request:
         return self.layer.request(self._call(question))
 
-    def prepare(self, question: str, answer: object) -> tuple[object, Verdict]:
+    def prepare(self, question: str, answer: object) -> tuple[object, StorageTerms]:
         return answer, self.layer.verdict(answer)
 
     def fulfil(self, question: str) -> Fulfil:
