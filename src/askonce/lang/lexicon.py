@@ -57,7 +57,7 @@ class Vocabulary:
 
     def __init__(self, language: Language) -> None:
         self.phrases: dict[str, tuple[Term, ...]] = {}
-        self.beginnings: set[str] = set()  # of the phrases that have several words
+        self._beginnings: set[str] = set()  # of the phrases that have several words
         self.rewrites: dict[str, list[str]] = {}
         self.past: set[str] = set()  # the irregular forms
         self._stem = language.stem
@@ -94,6 +94,30 @@ class Vocabulary:
         self._file(phrase, (Term(filed, NUMBER if phrase.isdigit() else WORD, phrase),))
         return self.phrases[filed][-1]
 
+    def with_phrases(self, words: list[Term]) -> list[Term]:
+        """The words with each listed phrase read as its terms. The longest wins at each place."""
+        phrases, beginnings = self.phrases, self._beginnings
+        found: list[Term] = []
+        start, count = 0, len(words)
+        while start < count:
+            term = words[start]
+            phrase, end = term.key, start + 1
+            best, after = phrases.get(phrase), end
+            while end < count and phrase in beginnings:
+                phrase = f"{phrase} {words[end].key}"
+                end += 1
+                if phrase in phrases:
+                    best, after = phrases[phrase], end
+            if best is None:
+                found.append(term)
+            elif len(best) > 1:
+                found += best
+            else:
+                text = " ".join([word.text for word in words[start:after]])
+                found.append(Term(best[0].key, best[0].role, text))
+            start = after
+        return found
+
     def _filed(self, phrase: str) -> str:
         return " ".join(map(self.base, phrase.split()))
 
@@ -102,7 +126,7 @@ class Vocabulary:
         self.phrases.setdefault(filed, terms)
         while " " in filed:
             filed = filed.rpartition(" ")[0]
-            self.beginnings.add(filed)
+            self._beginnings.add(filed)
 
     def _learn_forms(self, section: str, key: str, phrases: list[str]) -> None:
         if section in ("form", "past"):

@@ -76,7 +76,7 @@ class English(Language):
 
     def in_context(self, terms: list[Term]) -> list[Term]:
         self._rejoin_particles(terms)
-        found, auxiliaries = self._phrases(terms), lexicon().sets["auxiliary"]
+        found, auxiliaries = self._words.with_phrases(terms), lexicon().sets["auxiliary"]
         result: list[Term] = []
         opening, has_verb = True, False
         for term, after in zip(found, [*found[1:], EDGE], strict=False):
@@ -111,30 +111,6 @@ class English(Language):
                 if f"{words[verb].key} {term.key}" in self._words.phrases:
                     words.insert(verb + 1, words.pop(place))
                     break
-
-    def _phrases(self, words: list[Term]) -> list[Term]:
-        """The longest phrase of the vocabulary wins at each place."""
-        phrases, beginnings = self._words.phrases, self._words.beginnings
-        found: list[Term] = []
-        start, count = 0, len(words)
-        while start < count:
-            term = words[start]
-            phrase, end = term.key, start + 1
-            best, after = phrases.get(phrase), end
-            while end < count and phrase in beginnings:
-                phrase = f"{phrase} {words[end].key}"
-                end += 1
-                if phrase in phrases:
-                    best, after = phrases[phrase], end
-            if best is None:
-                found.append(term)
-            elif len(best) > 1:
-                found += best
-            else:
-                text = " ".join([word.text for word in words[start:after]])
-                found.append(Term(best[0].key, best[0].role, text))
-            start = after
-        return found
 
     def figures(self, text: str) -> Iterable[str]:
         # "One" is mostly a pronoun.
