@@ -31,14 +31,6 @@ def document_tag(document: str | int) -> str:
     return str(document)
 
 
-def checked_terms(pool: object, ttl: float | None, tags: Tags) -> tuple[str, ...]:
-    """Refuse a call's terms if they are wrong. Returns the tags."""
-    token(pool)
-    if ttl is not None:
-        checked_ttl(ttl)
-    return checked_tags(tags) if tags else ()
-
-
 def _takes(
     settings: Callable[P, Settings],
 ) -> Callable[[Any], Callable[Concatenate[Any, P], None]]:
@@ -60,6 +52,7 @@ class BaseCache:
         """See docs/settings.md. No model is loaded and no server reached until they are needed."""
         self.engine: Engine = Engine(Settings(store, **settings))
         self._version: str = checked_version(self.engine.settings.version)
+        self._good_terms: object = None
         # A cache that is dropped, or open at exit, still writes what it was given.
         weakref.finalize(self, self.engine.abandon)
 
@@ -97,6 +90,18 @@ class BaseCache:
             tags=() if tags == () else checked_tags(tags),
             **options,
         )
+
+    def _check_terms(self, pool: object, ttl: float | None, tags: Tags) -> tuple[str, ...]:
+        """Refuse wrong terms on a hit as on a miss, and return the tags.
+
+        The last good terms are remembered, which keeps most exact hits from coming here.
+        """
+        token(pool)
+        if ttl is not None:
+            checked_ttl(ttl)
+        checked = checked_tags(tags)
+        self._good_terms = pool, ttl, tags if isinstance(tags, str | tuple) else list(checked)
+        return checked
 
     def _get_or_compute(self, request: Request, compute: Callable[[str], object]) -> Steps[Result]:
         fulfil = computing(partial(compute, request.question))

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
-from askonce.base import Tags, Unset, checked_terms
+from askonce.base import Tags, Unset
 from askonce.decorators.decorators import Decorators
 from askonce.engine import token
 from askonce.result import Result
@@ -48,8 +48,8 @@ class Cache(Decorators):
         fresh: bool = False,
     ) -> Result:
         """Serve the question, calling `compute(question)` on a miss, or always if `fresh`."""
-        if ttl is not None or tags or pool is not None:  # refused on a hit as on a miss
-            tags = checked_terms(pool, ttl, tags)
+        if (ttl is not None or tags or pool is not None) and (pool, ttl, tags) != self._good_terms:
+            tags = self._check_terms(pool, ttl, tags)
         if not fresh and type(question) is str:
             address = question, scope if scope is None else token(scope), self._version
             if (hit := self.engine.peek(address)) is not None:
@@ -164,8 +164,8 @@ class AsyncCache(Decorators):
         fresh: bool = False,
     ) -> Result:
         """`compute` may be async. A plain function runs in a thread."""
-        if ttl is not None or tags or pool is not None:  # refused on a hit as on a miss
-            tags = checked_terms(pool, ttl, tags)
+        if (ttl is not None or tags or pool is not None) and (pool, ttl, tags) != self._good_terms:
+            tags = self._check_terms(pool, ttl, tags)
         if not fresh and type(question) is str:
             address = question, scope if scope is None else token(scope), self._version
             if (hit := self.engine.peek(address)) is not None:

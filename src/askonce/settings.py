@@ -103,8 +103,6 @@ def _require(name: str, value: object, wanted: str, holds: Callable[[float], boo
 
 
 def checked_ttl(ttl: float) -> float:
-    if type(ttl) in (int, float) and 0 < ttl <= _LONGEST_TTL:  # exact hits come through here
-        return ttl
     _require("ttl", ttl, "a number of seconds above 0", lambda x: x > 0)
     return min(ttl, _LONGEST_TTL)
 
