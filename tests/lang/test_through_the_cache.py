@@ -2,7 +2,7 @@ import pytest
 
 from askonce import Cache
 
-LOOP = "What does this print?\nfor i in range(3):\n    x = i\n{}print(x)"
+LOOP = "Why is my Python loop so slow?\nfor i in range(3):\n    x = i\n{}print(x)"
 YAML = "Is this valid?\nserver:\n host: a\n{}port: 80"
 
 
