@@ -11,7 +11,7 @@ import pytest
 
 from askonce import AsyncCache, Cache, SettingError, StoreError, UnsupportedValueError
 from askonce.stores import open_store
-from tests.servers.fixtures import redis_server, unique  # noqa: F401
+from tests.servers.fixtures import memcached_server, redis_server, unique  # noqa: F401
 from tests.servers.process import eventually
 from tests.servers.relay import Relay
 
@@ -181,3 +181,13 @@ def test_a_process_stops_serving_a_spelling_that_another_has_refreshed(tmp_path)
         ours.get_or_compute(QUESTION.lower(), lambda _: "new", fresh=True)
         assert theirs.get(QUESTION).value != "old"
         assert eventually(lambda: theirs.get(QUESTION)).value == "new"
+
+
+@pytest.mark.parametrize("server", ["redis_server", "memcached_server"])
+def test_a_fresh_answer_replaces_every_spelling_on_a_server(request, server):
+    with Cache(unique(request.getfixturevalue(server).url), semantic=False) as cache:
+        cache.put(QUESTION, "old")
+        cache.flush()
+        cache.get_or_compute(QUESTION.lower(), lambda _: "new", fresh=True)
+        cache.flush()
+        assert cache.get(QUESTION).value == cache.get(QUESTION.lower()).value == "new"
