@@ -14,6 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from askonce import Cache
+from benchmarks.limits import capped, clients, distant
 from benchmarks.speed.harness import Run, in_turns, percentile
 from tests.fleet.fleet import FAULTS, new_question, running_fleet
 from tests.servers.process import eventually
@@ -148,11 +149,12 @@ def two_nodes(run: Run) -> None:
 
 def main() -> None:
     with_data = (memory, one_node, two_nodes)
-    parts = {part.__name__: part for part in (hits, invalidation, faults, *with_data)}
+    without_data = (hits, invalidation, faults, distant, capped, clients)
+    parts = {part.__name__: part for part in (*without_data, *with_data)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, help="the folder that holds streams/")
-    parser.add_argument("--questions", type=int, default=13_083, help="how many to deal to nodes")
+    parser.add_argument("--questions", type=int, default=13_083, help="how many to ask")
     arguments = parser.parse_args()
     if parts[arguments.part] in with_data and arguments.data is None:
         parser.error(f"{arguments.part} needs --data")

@@ -14,6 +14,7 @@ PARTS = {
         *(exact.exact, exact.embeddings, semantic.semantic),
         *(gateway.hits, gateway.crowded, gateway.streams, gateway.bodies, gateway.start),
         *(bulk.commands, bulk.invalidation, scale.eviction, scale.churn, scale.scale),
+        *(scale.growth, scale.saving),
     )
 }
 

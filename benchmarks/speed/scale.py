@@ -3,8 +3,9 @@
 import itertools
 import multiprocessing
 import random
+import shutil
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from statistics import median
 
 import numpy as np
@@ -12,7 +13,8 @@ from cachetools import LRUCache
 from msgspec.structs import replace
 
 from askonce import Cache
-from askonce.indexes.base import pack
+from askonce.indexes.base import Point, pack
+from askonce.indexes.local import LARGEST_QUICK_SAVE, LocalIndex
 from benchmarks.speed.harness import Run, distinct_questions, resident_megabytes, timed
 
 _MAX_BYTES = 16 * 2**30
@@ -61,6 +63,7 @@ def _fill(run: Run, entries: int) -> None:
             if start // _BATCH % 5 == 0:  # or the log would outrun the index
                 cache.flush()
         cache.flush()
+        engine._indexer.index.wait_for_graphs()
 
 
 def _restart(run: Run, entries: int) -> dict[str, float]:
@@ -96,6 +99,58 @@ def scale(run: Run) -> None:
         run.report(f"{entries:,} entries: restart to a semantic hit", figures["restart"], "s")
     each = (large["memory"] - small["memory"]) * 2**20 / (sizes[1] - sizes[0])
     run.report(f"{run.entries:,} entries: memory an entry", each, "bytes")
+
+
+def _growth(run: Run, entries: int) -> dict[str, float]:
+    questions, export = list(itertools.islice(distinct_questions(run), entries)), run.work / "all"
+    url = run.store("growth")
+
+    def put() -> None:
+        for question in questions:
+            cache.put(question, "An answer.", teach=False)
+        cache.flush()
+
+    with Cache(url) as cache:
+        cache.flush()
+        figures = {"put": timed(put)}
+        cache.export_entries(export)
+    shutil.rmtree(run.work / "growth.db-index", ignore_errors=True)
+    with Cache(url) as cache:
+        figures["start without a snapshot"] = timed(cache.flush)
+    with Cache(run.store("imported")) as cache:
+        cache.flush()
+        figures["import"] = timed(lambda: (cache.import_entries(export), cache.flush()))
+        figures["graph, afterwards"] = timed(cache.engine._indexer.index.wait_for_graphs)
+    return figures
+
+
+def growth(run: Run) -> None:
+    """What ten times the entries cost, until every entry can be found."""
+    sizes = (run.entries // 100, run.entries // 10)
+    for entries in sizes:
+        for name, taken in _in_a_new_process(_growth, run, entries).items():
+            beside = None if entries == sizes[0] else f"{sizes[0]:,} entries: {name}"
+            run.report(f"{entries:,} entries: {name}", taken, "s", beside)
+
+
+def saving(run: Run) -> None:
+    """The longest search while a serving process saves, up to the largest scope that it saves."""
+    rng, index, width = np.random.default_rng(0), LocalIndex(), 256
+    basis = rng.normal(size=(8, width))  # few directions, so that the graph is quick to build
+    for entries in (min(LARGEST_QUICK_SAVE // width, run.entries), run.entries):
+        for start in range(len(index), entries, _BATCH):
+            rows = enumerate(rng.normal(size=(min(_BATCH, entries - start), 8)) @ basis, start)
+            index.add([Point(bytes(16), n.to_bytes(16), pack(row), np.inf) for n, row in rows])
+        index.wait_for_graphs()
+        with ThreadPoolExecutor(1) as pool:
+            longest, last = 0.0, time.perf_counter()
+            saved = pool.submit(index.save, run.work / "saving", b"", may_pause=False)
+            while not (saved.done() and longest):
+                index.search(bytes(16), basis[0], 8)
+                longest, last = max(longest, time.perf_counter() - last), time.perf_counter()
+        run.report(f"{entries:,} entries: longest search while saving", longest * 1e3, "ms")
+    closing = timed(lambda: index.save(run.work / "saving", b""))
+    run.report(f"{run.entries:,} entries: saving at close", closing, "s")
 
 
 def _churn(run: Run) -> list[tuple[float, float]]:

@@ -1,6 +1,8 @@
 """Nothing that happens to Redis brings an invalidated entry back."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 import redis
@@ -12,6 +14,7 @@ from askonce.stores.redis import RedisStore
 from askonce.testing.store_contract import entry_at, written_to
 from tests.servers.process import HOST, eventually
 from tests.servers.redis import Cluster, Redis, Sentinel
+from tests.servers.relay import Relay
 
 SHARED = "askonce:1:{askonce:1:}:"
 QUESTION, REWORDED = "How do I cancel my order?", "How can I cancel my order?"
@@ -170,6 +173,24 @@ def test_an_invalidated_question_stays_so_under_allkeys_lru(tmp_path):
         with Cache(server.url + "?timeout=10") as cache:
             cache.flush()
             assert not cache.get(REWORDED, "acme")
+
+
+BUSY = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from askonce import Cache
+cache = Cache(sys.argv[1], semantic=False)
+with ThreadPoolExecutor(100) as pool:
+    list(pool.map(cache.get_or_compute, [f"Item {n}" for n in range(1500)], [str] * 1500))
+"""
+
+
+def test_a_program_that_exits_keeps_its_misses_in_a_distant_server(tmp_path):
+    with Redis(tmp_path) as server, Relay(server, 0.02) as relay:
+        url = f"redis://{relay.address}?timeout=10"
+        subprocess.run([sys.executable, "-c", BUSY, url], check=True)
+        assert len(server.client.keys("askonce:1:e:*")) == 1500
+        assert server.client.keys("askonce:1:l:*") == []
 
 
 def test_a_pause_fails_calls_and_loses_nothing(tmp_path):

@@ -1,9 +1,9 @@
 """Sends commands to the masters that own their keys. Everything fails with `StoreError`.
 
-Why not redis-py's clients? With redis-py 8.2 (`python -m benchmarks.fleet clients`):
+Why not redis-py's clients? As measured with redis-py 8.2:
 
-- A hit's round trip takes four to six times the processor time, which makes the whole hit 1.7 to
-  2.1 times as slow. Its pool alone, without its client, still costs 1.5 times.
+- A hit's round trip on loopback takes twice as long, and three times in a cluster
+  (`python -m benchmarks.fleet clients`). Its pool alone has three quarters of that extra cost.
 - Its Sentinel client stays with a deposed master for as long as that one answers, so it would
   record invalidations where no other node looks.
 - With a frozen cluster, a call takes several timeouts, and its cluster client can't be created
