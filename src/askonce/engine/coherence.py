@@ -15,7 +15,16 @@ from msgspec.structs import replace
 
 from askonce.engine.keys import Keys
 from askonce.errors import StoreError
-from askonce.stores.base import ChangeLog, Changes, Entry, Position, Store, Tombstone, Written
+from askonce.stores.base import (
+    COUNTER_SECONDS,
+    ChangeLog,
+    Changes,
+    Entry,
+    Position,
+    Store,
+    Tombstone,
+    Written,
+)
 from askonce.stores.tombstones import RecentTombstones
 
 # Kills nothing: it tells every process to read the new corrections before its next hit.
@@ -68,9 +77,13 @@ class LogFollower:
         self.when_connected: Callable[[], object] = lambda: None
         self.view: View | None = None  # None until the store has been reached
         self.generation = 0  # rises whenever any local copy may have died
-        self.invalidation_counter = store.log.invalidation_counter if store.log else (0,)
-        self.counter_seen: int | None = None  # at the last complete reading of the log
+        self._read_counter: Callable[[], int] = store.log.invalidation_counter if store.log else int
+        self._counter_seen: int | None = None  # at the last complete reading of the log
         self.trusted_from = self.trusted_until = 0.0
+        self.checked_at = self.checked_until = 0.0  # in between, `recheck` is known to hold
+        # Only a clock that keeps fine and true time can tell how old a reading of the counter is.
+        is_fine = clock is time.time and time.get_clock_info("time").resolution <= 1e-6
+        self._reuse_seconds = COUNTER_SECONDS if is_fine else 0.0
         self.clock_steps: deque[_ClockStep] = deque(maxlen=16)  # newest first
         self._store = store
         self._keys_for = keys_for
@@ -99,11 +112,18 @@ class LogFollower:
         return now
 
     def trusted(self, now: float) -> bool:
-        return now < self.trusted_until and self.invalidation_counter[0] == self.counter_seen
+        return now < self.trusted_until and self._read_counter() == self._counter_seen
+
+    def recheck(self, now: float) -> bool:
+        """`trusted` for the fast path, which may then rely on it for a few microseconds."""
+        if now < self.trusted_from or not self.trusted(now):
+            return False
+        self.checked_at, self.checked_until = now, now + self._reuse_seconds
+        return True
 
     def distrust(self) -> None:
         """Serve no local copy until the log has been read again."""
-        self.trusted_until, self.counter_seen = 0.0, None
+        self.trusted_until, self.checked_until, self._counter_seen = 0.0, 0.0, None
 
     def current_view(self) -> View:
         """The store's keys and position. It does I/O only if the store is known to have changed."""
@@ -121,7 +141,7 @@ class LogFollower:
             self._reading.release()
 
     def _unchanged_view(self) -> View | None:
-        return self.view if self.invalidation_counter[0] == self.counter_seen else None
+        return self.view if self._read_counter() == self._counter_seen else None
 
     def catch_up(self) -> View:
         """Read the log to its end, and tell the listeners."""
@@ -182,7 +202,7 @@ class LogFollower:
     def _read(self, log: ChangeLog) -> View:
         view = self.view or self._restart()
         while True:
-            invalidation_counter, began = log.invalidation_counter[0], self.now()
+            counter, began = log.invalidation_counter(), self.now()
             if (changes := log.read(view.position)) is None:
                 self.distrust()
                 view = self._restart()
@@ -192,7 +212,7 @@ class LogFollower:
                 listener.changed(changes)
             view = self.view = View(view.keys, changes.position, self._tombstones.latest)
             if not changes.more:
-                self.trusted_until, self.counter_seen = began + log.staleness, invalidation_counter
+                self.trusted_until, self._counter_seen = began + log.staleness, counter
                 return view
 
     def _note(self, changes: Changes) -> None:

@@ -102,10 +102,9 @@ class MemoryTier:
         slot, follower = self._peek_slot(address), self._follower
         if (
             slot is None
-            or not follower.trusted_from <= (now := self._clock()) < slot.peek_until
-            or now >= follower.trusted_until
+            or (now := self._clock()) >= slot.peek_until
+            or not (follower.checked_at <= now < follower.checked_until or follower.recheck(now))
             or slot.generation != follower.generation
-            or follower.invalidation_counter[0] != follower.counter_seen
             or _get_lineage() is not None
             or (only is not None and only is not slot.result)
         ):

@@ -17,6 +17,7 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 EVERYTHING = "*"
+COUNTER_SECONDS = 30e-6
 # Servers want a finite lifetime.
 LONGEST_LIFE = 100 * 365 * 86_400
 
@@ -161,11 +162,11 @@ class ChangeLog(Protocol):
     def staleness(self) -> float:
         """For how many seconds after the start of a complete `read` local copies may be served."""
 
-    @property
-    def invalidation_counter(self) -> Sequence[int]:
-        """Item 0 changes when another process invalidates or replaces an entry.
+    def invalidation_counter(self) -> int:
+        """A number that changes when another process invalidates or replaces an entry.
 
-        Every hit reads it, so it must cost next to nothing. A store that can't tell gives `(0,)`.
+        Hits read it, so it must take about a microsecond. They reuse it for `COUNTER_SECONDS`,
+        which a writer waits out. A store that can't tell always gives 0.
         """
 
     def read(self, after: Position) -> Changes | None:

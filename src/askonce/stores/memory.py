@@ -45,7 +45,6 @@ class MemoryStore:
     leases = None
     snapshots = None
     staleness = math.inf
-    invalidation_counter = (0,)
 
     def __init__(self, max_bytes: int, clock: Callable[[], float]) -> None:
         self.journal = MemoryJournal(_lock, max_bytes)
@@ -162,6 +161,9 @@ class MemoryStore:
     def close(self) -> None:
         with _lock:
             self._drop_entries()
+
+    def invalidation_counter(self) -> int:
+        return 0
 
     def read(self, after: Position) -> Changes | None:
         with _lock:

@@ -30,7 +30,6 @@ class RedisStore:
     """A `Store` on Redis, which is its own `ChangeLog`."""
 
     snapshots = None
-    invalidation_counter = (0,)
 
     def __init__(self, url: str, clock: Callable[[], float] = time.time) -> None:
         self._client = client = RedisClient(url, ["staleness"])
@@ -111,6 +110,9 @@ class RedisStore:
 
     def close(self) -> None:
         self._client.close()
+
+    def invalidation_counter(self) -> int:
+        return 0
 
     def read(self, after: Position) -> Changes | None:
         return self._log.read(after)

@@ -5,7 +5,6 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import cast
 
 import msgspec
 
@@ -33,7 +32,7 @@ class SQLiteLog:
     def __init__(
         self, database: Database, signals: Signals, kept: int, scan: Callable[[], Iterator[Entry]]
     ) -> None:
-        self.invalidation_counter = cast(Sequence[int], signals)
+        self.invalidation_counter = signals.invalidation_counter
         self._signals = signals
         self._database = database
         self._kept = kept

@@ -13,14 +13,15 @@ import threading
 import time
 import weakref
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
-from time import perf_counter
+
+from askonce.stores.base import COUNTER_SECONDS
 
 _NUMBER = struct.Struct("q")
 _INVALIDATION_OFFSET, _CHANGE_OFFSET, _LEASES_OFFSET = 0, 8, 16
 _LEASE = struct.Struct("16s16sd")  # key, holder, end
 _LEASE_SLOTS = 1_024
-_REUSE_SECONDS = 50e-6
 
 if sys.platform == "win32":
     _seeking = threading.Lock()
@@ -38,23 +39,19 @@ if sys.platform == "win32":
 else:
     # `os.pread` gives up the interpreter's lock, and a hit could wait 5 ms to get it back.
     _libc = ctypes.PyDLL(None)
-    _ARGUMENTS = (ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_long)
-    _libc.pread.argtypes = _libc.pwrite.argtypes = _ARGUMENTS
+    _long = cache(ctypes.c_long)  # quicker than declaring the arguments' types
 
     def _read(descriptor: int, offset: int, size: int) -> bytes:
         buffer = (ctypes.c_char * size)()
-        _libc.pread(descriptor, buffer, size, offset)
+        _libc.pread(descriptor, buffer, _long(size), _long(offset))
         return buffer.raw
 
     def _write(descriptor: int, offset: int, data: bytes) -> None:
-        _libc.pwrite(descriptor, data, len(data), offset)
+        _libc.pwrite(descriptor, data, _long(len(data)), _long(offset))
 
 
 class Signals:
     """The numbers of the last change and the last invalidation, and a table of leases.
-
-    `signals[0]` is the invalidation counter, which every hit reads. A reading is reused for 50 µs,
-    and `announce` waits as long, so the next hit in any process sees an invalidation.
 
     Each key has one slot for its lease, with no lock. Two processes that take it at the same
     moment, or two keys that want one slot, both go ahead. That costs an origin call, where a
@@ -63,7 +60,6 @@ class Signals:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._counter, self._reuse_until = 0, 0.0
         self._descriptor = self._open()
         weakref.finalize(self, os.close, self._descriptor).atexit = False
 
@@ -76,11 +72,8 @@ class Signals:
         os.dup2(new, self._descriptor, inheritable=False)
         os.close(new)
 
-    def __getitem__(self, _: int) -> int:
-        if perf_counter() > self._reuse_until:
-            until = perf_counter() + _REUSE_SECONDS
-            self._counter, self._reuse_until = self._number(_INVALIDATION_OFFSET), until
-        return self._counter
+    def invalidation_counter(self) -> int:
+        return self._number(_INVALIDATION_OFFSET)
 
     def last_change(self) -> int:
         return self._number(_CHANGE_OFFSET)
@@ -89,12 +82,12 @@ class Signals:
         return int(_NUMBER.unpack(_read(self._descriptor, offset, _NUMBER.size))[0])
 
     def announce(self, number: int, *, invalidates: bool) -> None:
-        """Tell other processes of a committed change."""
+        """Tell other processes of a committed change. Their next hit heeds one that invalidates."""
         _write(self._descriptor, _CHANGE_OFFSET, _NUMBER.pack(number))
         if invalidates:
             _write(self._descriptor, _INVALIDATION_OFFSET, _NUMBER.pack(number))
-            until = perf_counter() + _REUSE_SECONDS
-            while perf_counter() <= until:  # the shortest sleep is longer
+            until = time.perf_counter() + COUNTER_SECONDS
+            while time.perf_counter() <= until:  # the shortest sleep is longer
                 pass
 
     def take(self, key: bytes, holder: bytes, seconds: float) -> bool:

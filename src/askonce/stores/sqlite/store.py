@@ -66,7 +66,7 @@ class SQLiteStore:
         self._kept = min(_CHANGES_KEPT, max_bytes // 5_000)
         self._used: set[int] = set()
         self._untidy_entries = self._untidy_bytes = 0
-        self._next_tidying = 0.0
+        self._next_tidying = self._next_trimming = 0.0
         try:
             self.leases = Signals(Path(f"{path}-signals"))
         except OSError as error:
@@ -184,8 +184,10 @@ class SQLiteStore:
             for_rows(db, "INSERT OR REPLACE INTO marks {}", rows)
             if EVERYTHING in tombstones:
                 db.execute("UPDATE state SET floor = ?", (numbers[-1],))
-            self._forget_tombstones(db, numbers[-1] - 10 * self._kept)
-            self.log.trim(db)
+            if time.monotonic() > self._next_trimming:
+                self._next_trimming = time.monotonic() + _SECONDS_BETWEEN_TIDYINGS
+                self._forget_tombstones(db, numbers[-1] - 10 * self._kept)
+                self.log.trim(db)
         self.log.committed(epoch, numbers[-1], invalidates=True)
         if EVERYTHING in tombstones:
             shutil.rmtree(self.snapshots, ignore_errors=True)
