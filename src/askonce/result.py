@@ -38,6 +38,7 @@ class Result(msgspec.Struct, frozen=True):
     tags: tuple[str, ...] = ()
     pair: Pair | None = None
     _clock: Callable[[], float] | None = None
+    blended: bool = False  # the value is an estimated vector, or a batch that holds one
 
     @property
     def age(self) -> float | None:

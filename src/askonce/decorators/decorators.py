@@ -71,7 +71,7 @@ class Decorators(BaseCache):
         question: str | None = None,
         queries: bool = False,
     ) -> Decorator:
-        """For a function that embeds. With `queries`, equivalent questions may share a vector."""
+        """For a function that embeds. With `queries`, a vector may be a blend of cached ones."""
         options = DecoratorOptions(
             name, scope, ttl, checked_tags(tags), ignore, question, exact=not queries
         )

@@ -43,7 +43,9 @@ class EmbeddingLayer(Layer):
 
     def request(self, call: Call, fresh: bool = False) -> Request:
         if isinstance(call.subject, str):
-            return super().request(call, fresh)
+            request = super().request(call, fresh)
+            request.with_vector, request.teach = vectors.with_vector, False
+            return request
         hashed = changed(call, subject=_hashed(call.subject), scope=token([call.scope, "hashed"]))
         return replace(super().request(hashed, fresh), exact_only=True)
 
@@ -120,10 +122,13 @@ class _Batch:
         results = self._results.values()
         hits, tiers = sum(result.hit for result in results), {result.tier for result in results}
         reason = f"{hits} of {len(results)} distinct inputs were cached."
+        if blends := sum(result.blended for result in results):
+            reason += f" Blends among them: {blends}."
         if hits < len(results):
-            return Result(False, value, None, reason, Cause.FRESH if self._fresh else Cause.NEW)
+            cause = Cause.FRESH if self._fresh else Cause.NEW
+            return Result(False, value, None, reason, cause, blended=blends > 0)
         loosest = next((tier for tier in reversed(Tier) if tier in tiers), Tier.EXACT)
-        return Result(True, value, loosest, reason)
+        return Result(True, value, loosest, reason, blended=blends > 0)
 
 
 def _is_one_input(subject: Any) -> bool:

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from askonce import values
 from askonce.encoders.base import Vector
@@ -92,4 +93,15 @@ def unpack_batch(items: Sequence[bytes]) -> Any:
 
 
 def as_vector(data: bytes) -> Vector:
-    return np.asarray(unpack(data), dtype=np.float32).ravel()
+    """The numbers to blend. There are none in a matrix, or in whole numbers, which may be bits."""
+    array = np.asarray(unpack(data))
+    is_plain = array.ndim == 1 and array.dtype.kind == "f"
+    return array if is_plain else np.empty(0, np.float32)
+
+
+def with_vector(data: bytes, vector: Vector) -> bytes:
+    """A packed vector in the same form, with other numbers."""
+    stored = _decode(data)
+    if stored.form == "value":
+        return pack(vector.tolist(), stored.batch).data
+    return _encode(replace(stored, data=memoryview(vector.astype(stored.dtype).tobytes())))

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from askonce import values
 from askonce.admission.policy import MOMENT, Admission, Refusal, admit, excluded
 from askonce.encoders.turns import Turns
+from askonce.engine.blending import blended
 from askonce.engine.coherence import LiveEntries, LogFollower, View
 from askonce.engine.counters import Counters
 from askonce.engine.indexer import Indexer
@@ -21,6 +22,7 @@ from askonce.engine.memory import MemoryTier, Slot, exact_hit
 from askonce.engine.request import Request
 from askonce.errors import EncoderError, StoreError, UnsupportedValueError
 from askonce.kinds import Cause, Tier
+from askonce.match.blend import Blend, Blender
 from askonce.match.decision import Ask, Candidate, Decision, Gist
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
@@ -52,6 +54,12 @@ class LookupMiss:
     ask: Ask | None = None  # None for a request that matches only exactly
     decision: Decision | None = None
     closest: Entry | None = None  # that of the decision's candidate
+    sources: Sequence[Entry] = ()  # those of the decision's blend
+
+    @property
+    def blend(self) -> Blend | None:
+        notes = self.decision and self.decision.notes
+        return notes if isinstance(notes, Blend) else None
 
     def because(self, cause: Cause, why: str) -> None:
         self.cause, self.why = cause, why
@@ -104,6 +112,7 @@ class Lookup:
         self._indexer = indexer
         self._reader = reader
         self._matcher = matcher
+        self._blender = Blender()
         self._counters = counters
         self._encoder = reader.encoder if indexer else None
         self._local = local
@@ -166,7 +175,7 @@ class Lookup:
         if miss.location is None:
             return None
         ask = self._ask(request, miss.location, auditable=False)
-        self._decide(miss, ask, self._candidates(request, miss.location, ask))
+        self._decide(miss, ask, self._candidates(request, miss.location, ask), blends=False)
         hit = miss.decision is not None and miss.decision.cause is None
         return miss.closest.key if hit and miss.closest else None
 
@@ -234,7 +243,9 @@ class Lookup:
         if miss.admission and miss.admission.brief:
             # A question about the moment takes only an answer that was itself stored as brief.
             candidates.ending_by = self._clock() + MOMENT
-        tier = self._decide(miss, ask, candidates)
+        # With a fixed threshold, a query takes its nearest neighbour's vector as it is.
+        blends = request.with_vector is not None and self._matcher.threshold is None
+        tier = self._decide(miss, ask, candidates, blends=blends)
         if (decision := miss.decision) is None:
             return None
         if decision.cause is None and miss.closest:
@@ -249,7 +260,9 @@ class Lookup:
     def _candidates(self, request: Request, location: Location, ask: Ask) -> "_Candidates":
         return _Candidates(self._entries, self._indexer, self._reader, location, ask, request.gist)
 
-    def _decide(self, miss: LookupMiss, ask: Ask, candidates: "_Candidates") -> Tier:
+    def _decide(
+        self, miss: LookupMiss, ask: Ask, candidates: "_Candidates", *, blends: bool
+    ) -> Tier:
         """Set the miss's `decision` and `closest`, if there is anything to compare it with."""
         tier = Tier.NORMALIZED
         if same := candidates.worded([ask.question.wording]):
@@ -257,14 +270,17 @@ class Lookup:
         elif self._indexer and (obstacle := self._indexer.obstacle(ask)):
             miss.because(*obstacle)
         elif self._indexer:
+            find = self._blender.find if blends else self._matcher.find
             self._turns.take(self._patience, patient=False)
             try:
                 with miss.request.pacer if self._local else nullcontext():
-                    tier, miss.decision = Tier.SEMANTIC, self._matcher.find(ask, candidates)
+                    tier, miss.decision = Tier.SEMANTIC, find(ask, candidates)
             finally:
                 self._turns.give_back()
         if miss.decision and miss.decision.candidate:
             miss.closest = candidates.seen[miss.decision.candidate.key]
+        if miss.blend:
+            miss.sources = [candidates.seen[source.key] for source in miss.blend.sources]
         return tier
 
     def _serve(
@@ -304,6 +320,8 @@ class Lookup:
                 self._counters.show(pair, location.view.position, tombstones)
         slot = Slot(location.key, entry, result, learned, repeats)
         self._memory.record_hit(slot)
+        if miss.blend and tier is Tier.SEMANTIC:  # not kept: it must end with any of its sources
+            return blended(result, request, miss.blend, miss.sources)
         self._memory.put(request.address, slot, location.view.position)
         return result
 

@@ -13,6 +13,7 @@ from askonce.errors import UnsupportedValueError
 from askonce.kinds import Kind
 
 if TYPE_CHECKING:
+    from askonce.encoders.base import Vector
     from askonce.match.decision import Gist
 
 # A scope in a form that is quick to hash. It stays in this process's memory.
@@ -57,6 +58,8 @@ class Request:
     history: tuple[str, ...] = ()  # the user's earlier turns
     material: tuple[str, ...] = ()  # documents or tool results sent along with the question
     gist: Callable[[Any], "Gist"] = values.as_text  # what of a value the judge compares
+    # For a query's embedding, which may be a blend: puts another vector into a cached value.
+    with_vector: Callable[[Any, "Vector"], object] | None = None
     # Entered around a semantic search that keeps the interpreter busy, so the caller can delay it.
     pacer: AbstractContextManager[object] = _UNPACED
 

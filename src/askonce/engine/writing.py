@@ -181,6 +181,8 @@ class Writer:
             result = exact_hit(request.question, entry, self._clock)
         except Exception:  # it would not come back as it went in
             return "not_data"
+        if miss.blend:
+            miss.blend.audit(request.gist(answer.value))
         write = _Write(entry, when_written=answer.when_written)
         if miss.ask and entry.alias and request.teach:
             write.event = TrainingEvent(

@@ -1,0 +1,187 @@
+"""Estimates a query's costly embedding as a blend of those of the queries cached near it.
+
+Kernel ridge regression rebuilds the query from its neighbours in the local encoder's space, and the
+same weights are applied to their costly vectors. The share of the query that it can't rebuild (the
+variance of a Gaussian process; Rasmussen and Williams 2006, section 2.2) predicts the blend's
+error, so a blend is served only when that residual is small.
+
+Audits show whether this holds for the user's embedder. Cosines differ from model to model, so a
+blend is judged by whether it has the true vector's nearest neighbours.
+"""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from askonce.encoders.base import Vector
+from askonce.kinds import Cause
+from askonce.match.decision import Ask, Candidate, Candidates, Decision, Gist
+from askonce.match.question import Question
+from askonce.match.rules.vetoes import unreadable, veto
+
+T = TypeVar("T")
+
+# These five were chosen on Banking77; `benchmarks/embedding_reuse.py` shows their effect.
+_NEIGHBOURS = 32
+_RIDGE = 0.05
+_TRANSFORMER_SHARE = 0.6  # of the kernel; the fingerprint, which stresses rare words, has the rest
+_MOST_RESIDUAL = 0.21
+_LEAST_COSINE = 0.5  # of the nearest fingerprint; below it the transformer is not even asked
+
+_MOST_RESIDUAL_UNAUDITED = 0.1  # in effect, a close rewording of one cached query
+_ENCODED_AT_ONCE = 4  # neighbours whose local vectors a request may wait for
+_HOT = 3  # blends of one text, after which it gets a vector of its own
+_REMEMBERED = 2**14  # local vectors, texts and scopes
+
+_TOP = 5  # neighbours that an audit compares
+_FIRST_AUDITS = 5
+_AUDIT_EVERY = 40
+_AUDITS_AVERAGED = 16
+# The share of the top neighbours that blends must find. Real models give over 0.8, chance 0.16.
+_CLOSE_BELOW, _REOPEN_AT = 0.65, 0.72
+
+
+@dataclass(slots=True)
+class _Quality:
+    """What audits have shown of one scope's blends."""
+
+    audits: int = 0
+    agreement: float = 0.0
+    trusted: bool = False
+    served: int = 0  # since the last audit
+
+    def record(self, agreement: float) -> None:
+        self.audits, self.served = self.audits + 1, 0
+        self.agreement += (agreement - self.agreement) / min(self.audits, _AUDITS_AVERAGED)
+        floor = _CLOSE_BELOW if self.trusted else _REOPEN_AT
+        self.trusted = self.audits >= _FIRST_AUDITS and self.agreement >= floor
+
+
+@dataclass(slots=True)
+class Blend:
+    """An estimated vector, and what it was made from."""
+
+    vector: Vector
+    sources: list[Candidate]
+    _vectors: Vector = field(repr=False)  # the sources'
+    _quality: _Quality
+
+    @property
+    def can_be_judged(self) -> bool:
+        return len(self.sources) >= 2 * _TOP
+
+    def audit(self, given: Gist) -> None:
+        """Compare it with the embedder's own vector."""
+        true = np.asarray(given)
+        if true.shape != self.vector.shape:
+            self._quality.record(0.0)
+        elif self.can_be_judged:
+            unit = self._vectors / np.linalg.norm(self._vectors, axis=1, keepdims=True)
+            ours, theirs = (set(np.argsort(-unit @ each)[:_TOP]) for each in (self.vector, true))
+            self._quality.record(len(ours & theirs) / _TOP)
+
+
+class Blender:
+    """Finds blends. What it learns stays in this process. Safe to call from several threads."""
+
+    def __init__(self) -> None:
+        self._features: _Recent[Vector] = _Recent()
+        self._repeats: _Recent[list[int]] = _Recent()
+        self._qualities: _Recent[_Quality] = _Recent()
+
+    def find(self, ask: Ask, candidates: Candidates) -> Decision:
+        """A hit, or a miss that is to be audited, has the `Blend` as its notes."""
+        near = candidates.nearest(_NEIGHBOURS, 0.0)
+        if not near or near[0].similarity < _LEAST_COSINE:
+            return Decision(None, Cause.NEW, "Nothing like it is cached in this scope.")
+        too_new = Decision(near[0], Cause.UNEXPLAINED, "The cached queries don't cover this one.")
+        sources = self._encoded(near)
+        if self._regress(ask.question, sources)[1] > _MOST_RESIDUAL:
+            return too_new
+        vetoes = [_veto(source.question, ask.question) for source in sources]
+        sources = [source for source, why in zip(sources, vetoes, strict=True) if not why]
+        weights, residual = self._regress(ask.question, sources)
+        if residual > _MOST_RESIDUAL:
+            return Decision(near[0], Cause.VETOED, next(filter(None, vetoes)))
+        vectors = [np.asarray(source.gist()) for source in sources]
+        if len({vector.shape for vector in vectors}) > 1 or not vectors[0].size:
+            return Decision(near[0], Cause.EXACT_ONLY, "These vectors can't be blended.")
+        quality, rows = self._qualities.get(ask.scope, _Quality), np.stack(vectors)
+        blend = Blend(_weighted(weights, rows), sources, rows, quality)
+        if not (blend.can_be_judged or quality.trusted) and residual > _MOST_RESIDUAL_UNAUDITED:
+            return too_new
+        cause, why = self._withholding(ask, blend, quality)
+        return Decision(sources[int(weights.argmax())], cause, why, 1 - residual, blend)
+
+    def _withholding(self, ask: Ask, blend: Blend, quality: _Quality) -> tuple[Cause | None, str]:
+        """Why the blend is not served, or None and why it is."""
+        if not quality.trusted and (blend.can_be_judged or quality.audits >= _FIRST_AUDITS):
+            return Cause.UNCERTAIN, "Audits have not shown that blends suit this embedder."
+        repeats = self._repeats.get((ask.scope, ask.question.wording), lambda: [0])
+        is_due = repeats[0] >= _HOT or (blend.can_be_judged and quality.served >= _AUDIT_EVERY)
+        if is_due and ask.auditable:
+            return Cause.AUDIT, "It would have hit, and goes to the origin as an audit."
+        repeats[0] += 1
+        quality.served += 1
+        return None, f"The vector is a blend of {len(blend.sources)} cached queries' vectors."
+
+    def _encoded(self, near: list[Candidate]) -> list[Candidate]:
+        """The neighbours that have local vectors, once the nearest few that lack them have too."""
+        lacking = [each for each in near if each.question.wording not in self._features]
+        left_out = {each.key for each in lacking[_ENCODED_AT_ONCE:]}
+        return [each for each in near if each.key not in left_out]
+
+    def _regress(self, asked: Question, sources: list[Candidate]) -> tuple[Vector, float]:
+        """The sources' weights, and the share of the question that they leave unexplained."""
+        questions = [asked, *(source.question for source in sources)]
+        rows = np.array([self._features_of(question) for question in questions], np.float32)
+        kernel = np.exp(rows @ rows.T - 1)
+        weights = np.linalg.solve(kernel[1:, 1:] + _RIDGE * np.eye(len(sources)), kernel[0, 1:])
+        return weights.astype(np.float32), float(1 - weights @ kernel[0, 1:])
+
+    def _features_of(self, question: Question) -> Vector:
+        def features() -> Vector:
+            shares = np.sqrt([_TRANSFORMER_SHARE, 1 - _TRANSFORMER_SHARE])
+            parts = shares[0] * question.vector, shares[1] * question.fingerprint
+            return np.concatenate(parts).astype(np.float16)
+
+        return self._features.get(question.wording, features)
+
+
+def _veto(cached: Question, asked: Question) -> str | None:
+    readings = cached.reading, asked.reading
+    return veto(*readings, same_language=False) or unreadable(*readings)
+
+
+def _weighted(weights: Vector, rows: Vector) -> Vector:
+    """The weighted sum, as long as the rows are on average. A single row stays as it is."""
+    if len(rows) == 1:
+        return np.asarray(rows[0])
+    rows = rows.astype(np.float32)  # half precision would overflow
+    total = weights @ rows
+    return np.asarray(total * (np.linalg.norm(rows, axis=1).mean() / np.linalg.norm(total)))
+
+
+class _Recent(Generic[T]):
+    """A bounded mapping that forgets what was used longest ago."""
+
+    def __init__(self) -> None:
+        self._items: OrderedDict[Hashable, T] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._items
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        if (item := self._items.get(key)) is None:
+            item = make()
+        with self._lock:
+            item = self._items.setdefault(key, item)
+            self._items.move_to_end(key)
+            if len(self._items) > _REMEMBERED:
+                self._items.popitem(last=False)
+        return item
