@@ -19,6 +19,7 @@ class Stats:
     by_tier: dict[str, int]
     by_cause: dict[str, int]  # of the misses
     collapsed: int  # exact hits that shared an origin call in progress
+    unaudited: int  # inexact hits on curated answers, which `wrong` does not cover
     stored: int
     refreshed: int  # hot entries computed again shortly before they expired
     skipped: dict[str, int]  # results that were not stored, or not learned from, by why
@@ -49,6 +50,7 @@ class Stats:
             by_tier=by_tier,
             by_cause=by_cause,
             collapsed=counts.get("collapsed", 0),
+            unaudited=counts.get("unaudited", 0),
             stored=counts.get("stored", 0),
             refreshed=counts.get("refreshed", 0),
             skipped=under("skipped."),

@@ -46,6 +46,8 @@ def _lines(totals: "Stats") -> Iterator[tuple[str, str]]:
     yield "Hits", f"{totals.hits:,} ({totals.hit_rate:.1%})  {_counts(totals.by_tier)}"
     yield "Misses", f"{totals.misses:,}  {_counts(totals.by_cause)}".rstrip()
     yield "Wrong hits", f"{_wrong(totals)}; the budget is {totals.max_error:.2%}"
+    if totals.unaudited:
+        yield "Not audited", f"{totals.unaudited:,} inexact hits on curated answers"
     yield "Stored", f"{totals.stored:,}"
     yield "Not stored", _counts(totals.skipped)
     yield "Errors", _counts(totals.errors)

@@ -149,6 +149,8 @@ def _show(report: "Warmed") -> None:
         typer.echo(f"Added to {where}: {wording}")
     skipped = len(report.skipped)
     typer.echo(f"Stored {report.stored:,}, already cached {report.cached:,}, skipped {skipped:,}.")
+    if report.updated:
+        typer.echo(f"Also updated {report.updated:,} wordings from earlier loads.")
     for line in [*listed(report.skipped), *listed(report.brief, "Stored for only a minute")]:
         typer.echo(line)
     if report.failed or not (report.stored or report.cached):

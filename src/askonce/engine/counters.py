@@ -51,6 +51,8 @@ class Counters:
             self.add("hits." + tier, count)
             if entry is not None:
                 self.saved(entry, count)
+                if entry.faq_row and tier is not Tier.EXACT:
+                    self.add("unaudited", count)
 
     def collapsed(self, entry: Entry | None) -> None:
         """Count a caller who shared another's call to the origin."""

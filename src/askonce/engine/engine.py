@@ -3,7 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -13,6 +13,7 @@ from askonce.encoders.managed import load_encoder
 from askonce.engine.background import Background
 from askonce.engine.coherence import LiveEntries, LogFollower
 from askonce.engine.counters import Counters
+from askonce.engine.curation import Curator
 from askonce.engine.flights import Fulfil, Miss, SingleFlight
 from askonce.engine.indexer import Indexer, choose_index
 from askonce.engine.invalidation import Invalidator
@@ -101,6 +102,7 @@ class Engine:
         )
         self._flights = flights = SingleFlight(store.leases, follower, lookup, writer, counters)
         self._invalidator = Invalidator(store.journal, follower, lookup, reader, matcher)
+        self._curator = Curator(store, follower, entries, lookup, writer)
         self._background = Background(
             store, follower, memory, writer, indexer, learner, flights.leases, counters,
             shared=self.shared,
@@ -304,6 +306,18 @@ class Engine:
         if not self._index_loaded:
             self._background.wait(for_model=True)
             self._index_loaded = True
+
+    # Curated answers: see `Curator`
+
+    def faq_rows(self, requests: Sequence[Request]) -> list[bytes]:
+        return self._curator.rows_of(requests)
+
+    def replace_rows(self, successors: Mapping[bytes, Request | None]) -> int:
+        return self._curator.replace_rows(successors)
+
+    def replace_answer(self, entry_id: str, rewrite: Callable[[object], object]) -> int:
+        self._load_index()
+        return self._curator.replace_answer(entry_id, rewrite)
 
     # Reports
 

@@ -105,6 +105,13 @@ class Indexer:
         named = f"{self._matcher.space}\n{self._reader.normalizer.identity}"
         return _partition(named, b"").hex()[:16]
 
+    def is_empty(self, scope: bytes) -> bool:
+        """Whether this process knows, without I/O, that the scope has nothing to match."""
+        if self._log is None or self._loading or self.starved or not self._reader.encoder.ready:
+            return False
+        pending = self._entries.newest_pending(scope)
+        return not (pending or self.index.holds(_partition(self.space, scope)))
+
     def obstacle(self, ask: Ask) -> tuple[Cause, str] | None:
         """Why a semantic search could find nothing, if that is known without encoding."""
         encoder, pending = self._reader.encoder, self._entries.newest_pending(ask.scope)

@@ -41,7 +41,7 @@ class Invalidator:
         """Retire what bears these tags, has these ids, or is in any version of these scopes."""
         tombstones = [
             *map(tag_tombstone, tags),
-            *(key_tombstone(_key_of(entry)) for entry in entries),
+            *(key_tombstone(key_of(entry)) for entry in entries),
         ]
         for scope in scopes:
             keys = self._follower.current_view().keys
@@ -108,7 +108,8 @@ class Invalidator:
         return {question, self._reader.question(question).normal}
 
 
-def _key_of(entry_id: str) -> bytes:
+def key_of(entry_id: str) -> bytes:
+    """The key that an entry's id spells."""
     try:
         key = bytes.fromhex(entry_id)
     except (TypeError, ValueError):

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from askonce.encoders.managed import ManagedEncoder
+from askonce.engine.candidates import gist_of
 from askonce.engine.coherence import CORRECTIONS_NOTICE, LogFollower
 from askonce.engine.counters import Counters
-from askonce.engine.reading import gist_of
 from askonce.kinds import Cause
 from askonce.match.decision import Ask, Decision, Gist, Outcome
 from askonce.match.matcher import Matcher

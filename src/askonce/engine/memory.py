@@ -162,12 +162,12 @@ class MemoryTier:
         return hits
 
     def claim_refresh(self, address: Address) -> Entry | None:
-        """The entry, once, if it is hot and near its end."""
+        """The entry, once, if it is hot and near its end, unless it is curated."""
         slot = self._slots.get(address)
         if slot is None or slot.uses < _HITS_TO_BE_HOT or not 0 < slot.peek_until <= self._clock():
             return None
         claimed, slot.refreshing = slot.refreshing, True
-        return None if claimed else slot.entry
+        return None if claimed or slot.entry.faq_row else slot.entry
 
     def inexact_hits(self, address: Address) -> int:
         """How often this very text has been served another text's entry."""

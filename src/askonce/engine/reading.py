@@ -2,18 +2,17 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from askonce import values
 from askonce.admission.policy import MOMENT, Admission, Refusal, admit, excluded
 from askonce.encoders.turns import Turns
 from askonce.engine.blending import blended
+from askonce.engine.candidates import ScopeCandidates
 from askonce.engine.coherence import LiveEntries, LogFollower, View
 from askonce.engine.counters import Counters
 from askonce.engine.indexer import Indexer
@@ -21,9 +20,9 @@ from askonce.engine.keys import ScopeKeys
 from askonce.engine.memory import MemoryTier, Slot, exact_hit
 from askonce.engine.request import Request
 from askonce.errors import EncoderError, StoreError, UnsupportedValueError
-from askonce.kinds import Cause, Tier
+from askonce.kinds import Cause, Kind, Tier
 from askonce.match.blend import Blend, Blender
-from askonce.match.decision import Ask, Candidate, Decision, Gist
+from askonce.match.decision import Ask, Decision
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.result import Pair, Result
@@ -31,6 +30,7 @@ from askonce.settings import Settings, bypass_tests
 from askonce.stores.base import Entry, key_tombstone, tag_tombstone
 
 _REMOTE_SEARCHES = 64
+_MOST_WORDINGS = 100
 
 
 class Location(NamedTuple):
@@ -54,6 +54,7 @@ class LookupMiss:
     ask: Ask | None = None  # None for a request that matches only exactly
     decision: Decision | None = None
     closest: Entry | None = None  # that of the decision's candidate
+    passed_curated: bool = False  # a curated entry matched, but the caller wants a newer answer
     sources: Sequence[Entry] = ()  # those of the decision's blend
 
     @property
@@ -79,11 +80,6 @@ def describing(result: Result, entry: Entry | None) -> Result:
         return result
     times = {"created_at": entry.created, "expires_at": entry.expires}
     return replace(result, entry_id=entry.key.hex(), tags=entry.tags, **times)
-
-
-def gist_of(gist: Callable[[Any], Gist], entry: Entry) -> Gist:
-    """The part of an entry's value that a judge compares."""
-    return gist(values.decode(entry.value))
 
 
 class Lookup:
@@ -179,6 +175,23 @@ class Lookup:
         hit = miss.decision is not None and miss.decision.cause is None
         return miss.closest.key if hit and miss.closest else None
 
+    def served_by(self, entry: Entry) -> list[Entry]:
+        """The other entries whose questions this entry would serve, were it the only one."""
+        if entry.alias is None or self._indexer is None:
+            return []
+        view, kind, served = self._follower.current_view(), Kind(entry.kind), []
+        scope_keys = ScopeKeys(entry.scope, entry.realm, entry.pool, b"")
+        own = Ask(self._reader.question(entry.question), kind, entry.scope, entry.pool)
+        for other, _ in self._indexer.nearest(own, _MOST_WORDINGS, 0.0, but=entry.key):
+            miss = LookupMiss(Request(other.question, kind=kind))
+            location = Location(view, scope_keys, other.key)
+            ask = self._ask(miss.request, location, auditable=False)
+            candidates = self._candidates(miss.request, location, ask)
+            candidates.only = entry.key
+            self._decide(miss, ask, candidates, blends=False)
+            served += [other] if miss.decision and miss.decision.cause is None else []
+        return served
+
     def _locate(self, requests: Sequence[Request]) -> list[LookupMiss]:
         misses, view = [LookupMiss(request) for request in requests], None
         allowed = [miss for miss in misses if not self._excludes(miss)]
@@ -227,6 +240,8 @@ class Lookup:
         request = miss.request
         try:
             self._admit(miss, auditable and request.store and not request.fresh)
+            if hit := self._match_faq(miss):
+                return hit
             if miss.ask and miss.location and (hit := self._match(miss, miss.location, miss.ask)):
                 return hit
         except Exception as error:
@@ -234,6 +249,22 @@ class Lookup:
         if request.fresh and miss.admission and miss.location:
             miss.because(Cause.FRESH, "The caller asked for a fresh answer.")
         return None
+
+    def _match_faq(self, miss: LookupMiss) -> Result | None:
+        """Search the request's `faq_scope`. A miss there leaves no trace."""
+        request, own = miss.request, miss.location
+        if request.faq_scope is None or own is None or miss.ask is None:
+            return None
+        scope_keys = own.view.keys.of_scope(request.faq_scope, request.version, None)
+        if self._indexer and self._indexer.is_empty(scope_keys.scope):  # as it mostly is
+            return None
+        location = own._replace(scope_keys=scope_keys)
+        faq = LookupMiss(request, admission=miss.admission, location=location)
+        faq.ask = self._ask(request, location, auditable=False)
+        faq.ask.repeats = miss.ask.repeats
+        hit = self._match(faq, location, faq.ask)
+        miss.passed_curated |= faq.passed_curated
+        return hit
 
     def _match(self, miss: LookupMiss, location: Location, ask: Ask) -> Result | None:
         request, learned = miss.request, self._matcher.generation
@@ -250,18 +281,23 @@ class Lookup:
             return None
         if decision.cause is None and miss.closest:
             if not request.fresh:
+                tier = Tier.EXACT if miss.closest.question == request.question else tier
                 return self._serve(miss, miss.closest, tier, learned)
             decision.cause = Cause.FRESH  # the learner will compare the two answers
+            miss.passed_curated |= bool(miss.closest.faq_row)
+        elif tier is Tier.NORMALIZED and miss.closest and miss.closest.faq_row:
+            miss.ask = None  # or the origin's answer would take over the curated one's normal form
         if ask.repeats and not request.fresh:
             self._memory.discard(request.address)
         miss.because(decision.cause or Cause.NEW, decision.why)
         return None
 
-    def _candidates(self, request: Request, location: Location, ask: Ask) -> "_Candidates":
-        return _Candidates(self._entries, self._indexer, self._reader, location, ask, request.gist)
+    def _candidates(self, request: Request, location: Location, ask: Ask) -> ScopeCandidates:
+        parts = self._entries, self._indexer, self._reader
+        return ScopeCandidates(*parts, location.view.keys, location.key, ask, request.gist)
 
     def _decide(
-        self, miss: LookupMiss, ask: Ask, candidates: "_Candidates", *, blends: bool
+        self, miss: LookupMiss, ask: Ask, candidates: ScopeCandidates, *, blends: bool
     ) -> Tier:
         """Set the miss's `decision` and `closest`, if there is anything to compare it with."""
         tier = Tier.NORMALIZED
@@ -289,6 +325,7 @@ class Lookup:
         """Turn an entry into a hit, count it, and keep it in the memory tier."""
         request, location, repeats = miss.request, miss.location, 0
         if location is None or entry.created < self._made_since(request):
+            miss.passed_curated |= bool(entry.faq_row)
             return None
         try:
             result = exact_hit(request.question, entry, self._clock)
@@ -345,46 +382,3 @@ def _location(request: Request, view: View) -> Location | None:
         return Location(view, keys, view.keys.key(keys.digest, request.question))
     except (UnicodeEncodeError, UnsupportedValueError):
         return None
-
-
-@dataclass(slots=True)
-class _Candidates:
-    """The entries that the matcher may choose from: other texts' live entries in one scope."""
-
-    entries: LiveEntries
-    indexer: Indexer | None
-    reader: Reader
-    location: Location
-    ask: Ask
-    gist: Callable[[Any], Gist]
-    made_since: float = -math.inf
-    ending_by: float = math.inf
-    least_stamp: int = 0
-    seen: dict[bytes, Entry] = field(default_factory=dict)
-
-    def nearest(self, count: int, floor: float) -> list[Candidate]:
-        if self.indexer is None:
-            return []
-        found = self.indexer.nearest(self.ask, count, floor, but=self.location.key)
-        return [self._candidate(entry, cosine) for entry, cosine in found if self._usable(entry)]
-
-    def worded(self, wordings: Sequence[bytes]) -> list[Candidate]:
-        alias = self.location.view.keys.alias
-        found = self.entries.find([alias(self.ask.scope, wording) for wording in wordings])
-        return [self._candidate(entry) for entry in found if entry and self._usable(entry)]
-
-    def _usable(self, entry: Entry) -> bool:
-        return (
-            entry.scope == self.ask.scope
-            and entry.key != self.location.key
-            and entry.alias is not None
-            and entry.kind == self.ask.kind
-            and entry.created >= self.made_since
-            and entry.start_sequence >= self.least_stamp
-            and entry.expires <= self.ending_by
-        )
-
-    def _candidate(self, entry: Entry, cosine: float = 0.0) -> Candidate:
-        self.seen[entry.key] = entry
-        question = self.reader.question(entry.question)
-        return Candidate(entry.key, question, partial(gist_of, self.gist, entry), cosine)

@@ -53,6 +53,8 @@ class Request:
     store: bool = True
     teach: bool = True
     max_age: float | None = None
+    faq_row: bytes = b""  # makes a `put` curated; the wordings of one answer have the same id
+    faq_scope: Token = None  # a wider scope, whose curated answers serve this request too
     # The next three must be part of the scope too. They are here only for the safety rules.
     instructions: object = None  # a system prompt, or any value that may hold one
     history: tuple[str, ...] = ()  # the user's earlier turns

@@ -143,15 +143,17 @@ class Writer:
                     continue
                 if entry.alias is not None:
                     entry = replace(entry, alias=keys.alias(entry.scope, wording(entry.question)))
-                epoch, start_sequence = self._follower.current_view().position
-                self.worker.wait_for_room()
-                with self._in_order:
-                    if not self._queue(
-                        _Write(replace(entry, epoch=epoch, start_sequence=start_sequence))
-                    ):
-                        raise StoreError("the store could not keep up with the import")
+                self.write_as_of(self._follower.current_view().position, entry)
                 stored += 1
         return stored, outdated
+
+    def write_as_of(self, position: Position, entry: Entry) -> None:
+        """Queue a ready-made entry, waiting for room. Invalidations after `position` kill it."""
+        entry = replace(entry, epoch=position.epoch, start_sequence=position.number)
+        self.worker.wait_for_room()
+        with self._in_order:
+            if not self._queue(_Write(entry)):
+                raise StoreError("the store could not keep up with the new entries")
 
     def finish(self) -> bool:
         """Wait for the queued writes. False if the store stops taking them."""
@@ -216,7 +218,16 @@ class Writer:
         if unfit or not answer.keep:
             answer.lineage.storable = False
             return unfit if answer.keep else "do_not_store"
+        if not answer.curated and self._would_hide_curated(miss):
+            return "curated"
         return "too_large" if len(answer.data) > self.largest_value else None
+
+    def _would_hide_curated(self, miss: LookupMiss) -> bool:
+        """Whether the origin was asked in spite of a curated answer, which must go on serving."""
+        if miss.passed_curated or not (miss.request.fresh and miss.location):
+            return miss.passed_curated
+        (held,) = self._entries.get([miss.location.key])
+        return bool(held and held.faq_row)
 
     def _entry(self, miss: LookupMiss, location: Location, answer: Answer) -> Entry:
         request, keys, scope_keys = miss.request, location.view.keys, location.scope_keys
@@ -243,6 +254,7 @@ class Writer:
             output_tokens=answer.usage.output_tokens,
             realm=scope_keys.realm if request.version else b"",
             wording=keys.wording(ask.question.normal if ask else request.question),
+            faq_row=request.faq_row and keys.alias(scope_keys.scope, request.faq_row),
         )
 
     def _replace_normal_form(self, write: _Write, location: Location, wording: bytes) -> None:
@@ -254,7 +266,7 @@ class Writer:
         entry = write.entry
         alias = location.view.keys.alias(entry.scope, wording)
         (previous,) = self._entries.find([alias])
-        if previous is None:
+        if previous is None or previous.faq_row:
             return
         if write.event:
             write.event.previous = previous

@@ -96,10 +96,12 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     output_tokens: int = 0
     realm: bytes = b""  # the scope without its version, if it has one
     wording: bytes = b""  # of the question alone, to invalidate it in every scope
+    faq_row: bytes = b""  # set on a curated entry; all the wordings of one answer share it
 
     def tombstones(self) -> list[str]:
         """The names of the tombstones that would kill it."""
-        keys = [key_tombstone(key) for key in (self.key, self.alias, self.wording) if key]
+        names = self.key, self.alias, self.wording, self.faq_row
+        keys = [key_tombstone(name) for name in names if name]
         return [
             EVERYTHING,
             scope_tombstone(self.realm or self.scope),

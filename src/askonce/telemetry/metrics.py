@@ -65,6 +65,7 @@ class CacheCollector:
         yield self._counters("misses", "Lookups that it did not serve.", "cause", causes)
         yield self._counter("collapsed", "Hits that shared a call in progress.", stats.collapsed)
         yield self._counter("stored", "Entries written.", stats.stored)
+        yield self._counter("unaudited", "Inexact hits on curated answers.", stats.unaudited)
         yield self._counter("refreshed", "Hot entries computed again in time.", stats.refreshed)
         yield self._counters("skipped", "Results not stored or learned.", "reason", stats.skipped)
         yield self._counters("errors", "Failures of the cache.", "part", errors)

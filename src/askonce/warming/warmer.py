@@ -35,6 +35,7 @@ class Warmed:
 
     stored: int = 0
     cached: int = 0  # questions that were not asked, as they already hit
+    updated: int = 0  # wordings of earlier loads that are not listed now, and followed their row
     failed: int = 0  # of those skipped, how many by an error of the origin
     skipped: list[Note] = field(default_factory=list)
     brief: list[Note] = field(default_factory=list)  # stored, but for a minute at most
@@ -52,9 +53,30 @@ class _Job(NamedTuple):
     brief: bool
 
 
+def _row_id(item: Item) -> bytes:
+    """Changes when the row's wordings or its answer do."""
+    return blake2b(ascii((item.questions, item.answer)).encode(), digest_size=16).digest()
+
+
 def _shuffled_place(job: _Job) -> bytes:
     """Sorts wordings into an order that looks random, and is the same for any order of the file."""
     return blake2b(job.question.encode(errors="replace"), digest_size=8).digest()
+
+
+def _successors(
+    jobs: list[_Job], before: list[bytes], after: list[bytes]
+) -> dict[bytes, Request | None]:
+    """For each stored row that this load has replaced, a request of the row that replaces it.
+
+    A row is known by its first question. One that was split up, or only lost a wording to another
+    row, has no successor: nobody can tell which answer its other wordings should get.
+    """
+    current = set(after)
+    heirs: dict[bytes, list[Request]] = {row: [] for row in before if row and row not in current}
+    for job, old, new in zip(jobs, before, after, strict=True):
+        if old in heirs and new and job.question == job.item.questions[0]:
+            heirs[old].append(job.request)
+    return {row: requests[0] if len(requests) == 1 else None for row, requests in heirs.items()}
 
 
 class Warmer:
@@ -87,9 +109,7 @@ class Warmer:
         answered = [job for job in jobs if job.item.answer is not None]
         if self._expander:
             answered += yield from blocking(self._expanded, self._expander, answered)
-        # An FAQ runs topic by topic, and traffic does not. The learner must see a fair sample.
-        for job in sorted(answered, key=_shuffled_place):
-            yield from self._put(job)
+        yield from self._put_all(answered)
         questions = iter([job for job in jobs if job.item.answer is None])
         askers = [self._ask_each(questions) for _ in range(self._concurrency)]
         yield _Together(askers, self._target.is_async)
@@ -102,8 +122,9 @@ class Warmer:
         self._cache.engine.ping()  # raises if the store is away
         jobs: dict[Address, _Job] = {}
         for item, target in self._placed(items_of(faq)):
+            row_id = b"" if item.answer is None else _row_id(item)
             for question in item.questions:
-                job = self._job(item, target, question)
+                job = self._job(item, target, question, row_id)
                 first = job and jobs.setdefault(job.request.address, job)
                 if first and first.item.answer != item.answer:
                     why = f"The same question has another answer in {first.where}."
@@ -124,7 +145,7 @@ class Warmer:
                 self._skip(first.where, "A wording by the model might need another answer.")
             item = first.item._replace(tags=(*first.item.tags, EXPANDED_TAG))
             for wording in kept:
-                if new := self._job(item, first.target, wording):
+                if new := self._job(item, first.target, wording, first.request.faq_row):
                     added.append(new)
                     self._report.expanded.append(Note(first.where, wording))
         return added
@@ -149,7 +170,7 @@ class Warmer:
             else:
                 yield row, self._target
 
-    def _job(self, item: Item, target: Target, question: str) -> _Job | None:
+    def _job(self, item: Item, target: Target, question: str, row_id: bytes) -> _Job | None:
         try:
             request = target.request(question)
         except SettingError as error:
@@ -157,13 +178,25 @@ class Warmer:
                 raise
             self._skip(item.where, f"Its request can't be used: {error}.")
             return None
-        request.ttl = self._ttl or request.ttl
+        request.ttl, request.faq_row = self._ttl or request.ttl, row_id
         request.tags = checked_tags((*request.tags, *self._tags, *item.tags))
         admission = self._cache.engine.admit(request)
         if isinstance(admission, Refusal):
             self._skip(item.where, admission.why)
             return None
         return _Job(item.where, target, question, request, item, admission.brief)
+
+    def _put_all(self, jobs: list[_Job]) -> Steps[None]:
+        """Stores the answers, and passes each changed one on to its row's earlier wordings."""
+        engine, requests = self._cache.engine, [job.request for job in jobs]
+        before = yield from blocking(engine.faq_rows, requests)
+        # An FAQ runs topic by topic, and traffic does not. The learner must see a fair sample.
+        for job in sorted(jobs, key=_shuffled_place):
+            yield from self._put(job)
+        if any(before):
+            after = yield from blocking(engine.faq_rows, requests)
+            if successors := _successors(jobs, before, after):
+                self._report.updated = yield from blocking(engine.replace_rows, successors)
 
     def _put(self, job: _Job) -> Steps[None]:
         request = job.request
