@@ -267,10 +267,13 @@ class LiveEntries:
     def _read(
         self, names: Sequence[bytes], fetch: Callable[[Sequence[bytes]], list[Entry | None]]
     ) -> list[Entry | None]:
-        found = [self._unwritten(name) for name in names]
-        if lacking := [name for name, entry in zip(names, found, strict=True) if not entry]:
-            fetched = iter(fetch(lacking))
-            found = [entry or next(fetched) for entry in found]
+        if not self._pending:
+            found = fetch(names) if names else []
+        else:
+            found = [self._unwritten(name) for name in names]
+            if lacking := [name for name, entry in zip(names, found, strict=True) if not entry]:
+                fetched = iter(fetch(lacking))
+                found = [entry or next(fetched) for entry in found]
         now = self._follower.now()
         if self._follower.clock_steps:
             found = [entry and self._on_this_clock(entry, now) for entry in found]
