@@ -52,8 +52,6 @@ async def _leases_alive(url: str, server: Redis) -> int:
         return question
 
     async with AsyncCache(url, semantic=False) as cache:
-        await cache.get_or_compute(new_question(), str)  # loading would stall the relay too
-        await cache.flush()
         asked = [cache.get_or_compute(new_question(), origin) for _ in range(_OPEN_MISSES)]
         answered = asyncio.gather(*asked)
         await at_the_origin.wait()

@@ -1,48 +1,40 @@
 """A TCP relay that puts a server at a distance."""
 
 import asyncio
-import threading
+import sys
 from contextlib import suppress
+from pathlib import Path
 
-from tests.servers.process import HOST
+from tests.servers.process import HOST, Server, free_port
 
 
-class Relay:
+class Relay(Server):
     """A round trip through `address` takes `seconds` more, however much is under way."""
 
     def __init__(self, server, seconds):
-        self._port, self._delay = server.port, seconds / 2
-        self._ready = threading.Event()
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
+        port = free_port()
+        command = [sys.executable, "-m", __name__, port, server.port, seconds]
+        super().__init__(server.folder, port, command, {"PYTHONPATH": Path(__file__).parents[2]})
 
-    def __enter__(self):
-        self._thread.start()
-        self._ready.wait()
-        return self
 
-    def __exit__(self, *_):
-        self._loop.call_soon_threadsafe(self._stop.set)
-        self._thread.join()
+async def _forward(reader, writer, delay):
+    try:
+        while data := await reader.read(2**20):
+            asyncio.get_running_loop().call_later(delay, writer.write, data)
+        await asyncio.sleep(delay)
+    finally:
+        writer.close()
 
-    async def _serve(self):
-        self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
-        listener = await asyncio.start_server(self._connect, HOST, 0)
-        self.address = f"{HOST}:{listener.sockets[0].getsockname()[1]}"
-        self._ready.set()
-        await self._stop.wait()
-        listener.close()
 
-    async def _connect(self, from_client, to_client):
-        with suppress(OSError, asyncio.CancelledError):
-            from_server, to_server = await asyncio.open_connection(HOST, self._port)
-            await asyncio.gather(
-                self._forward(from_client, to_server), self._forward(from_server, to_client)
-            )
+async def _serve(port, target, seconds):
+    async def connect(from_client, to_client):
+        with suppress(OSError):
+            from_server, to_server = await asyncio.open_connection(HOST, target)
+            ways = (from_client, to_server), (from_server, to_client)
+            await asyncio.gather(*(_forward(*way, seconds / 2) for way in ways))
 
-    async def _forward(self, reader, writer):
-        try:
-            while data := await reader.read(2**20):
-                self._loop.call_later(self._delay, writer.write, data)
-            await asyncio.sleep(self._delay)
-        finally:
-            writer.close()
+    await (await asyncio.start_server(connect, HOST, port)).serve_forever()
+
+
+if __name__ == "__main__":
+    asyncio.run(_serve(int(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3])))
