@@ -2,8 +2,6 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -11,6 +9,7 @@ import pytest
 
 from askonce import Cache, SettingError
 from askonce.engine import indexer
+from tests.servers.process import eventually
 
 QUESTION, REWORDED = "How do I delete a file in Python?", "How can I remove a file in Python?"
 
@@ -73,20 +72,20 @@ def test_an_invalidation_beats_another_processs_computation(url):
 
 
 def test_processes_share_one_origin_call_and_their_counts(url):
-    calls, together = [], threading.Barrier(8)
+    calls, others = [], []
 
     def compute(_):
         calls.append(1)
-        time.sleep(0.3)
+        for cache in [one] * 3 + [other] * 4:
+            others.append(pool.submit(cache.get_or_compute, QUESTION, calls.append))
+        # One of the other cache's four waits for the lease, and three wait for that one.
+        eventually(lambda: one.engine.waiting() == other.engine.waiting() == 3)
         return "once"
 
-    def ask(cache):
-        together.wait()
-        return cache.get_or_compute(QUESTION, compute).value
-
     with Cache(url, semantic=False) as one, Cache(url, semantic=False) as other:
-        with ThreadPoolExecutor(8) as pool:
-            assert set(pool.map(ask, [one, other] * 4)) == {"once"}
+        with ThreadPoolExecutor(7) as pool:
+            one.get_or_compute(QUESTION, compute)
+        assert {future.result().value for future in others} == {"once"}
         other.stats()
         assert (len(calls), one.stats().requests, one.stats().misses) == (1, 8, 1)
 
