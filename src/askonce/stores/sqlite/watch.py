@@ -19,8 +19,9 @@ class FileWatch:
         self._side_files = [Path(f"{path}-wal"), Path(f"{path}-shm")]
         self._side_inodes = list(map(_inode, self._side_files))
         self._inode = _inode(path)
-        self._modified = 0
-        self._progress: tuple[bytes, int] | None = None
+        self._found_sound = self._found_behind = 0  # each a modification time of the file
+        self._salt: bytes | None = None
+        self._progress: dict[int, int] = {}  # by epoch
 
     def is_lost(self) -> bool:
         """Whether the path no longer leads to our database. If so, what is left of it goes."""
@@ -43,18 +44,23 @@ class FileWatch:
         """Whether the file's progress has gone back, which no checkpoint would do."""
         try:
             modified = self._path.stat().st_mtime_ns
-            if modified == self._modified:
+            if modified == self._found_sound:
                 return False
             # `immutable` reads the file without its log.
             with closing(sqlite3.connect(f"{self._path.as_uri()}?immutable=1", uri=True)) as db:
-                [(salt, number)] = db.execute(
-                    "SELECT salt, (SELECT last FROM topics WHERE topic = ?) FROM state", (PROGRESS,)
+                [(salt, epoch, number)] = db.execute(
+                    "SELECT salt, epoch, ifnull((SELECT last FROM topics WHERE topic = ?), 0) "
+                    "FROM state",
+                    (PROGRESS,),
                 )
         except (OSError, ValueError, sqlite3.Error):  # a checkpoint or a copy is under way
             return False
-        before, number = self._progress, number or 0
-        self._modified, self._progress = modified, (salt, number)
-        return before is not None and (salt != before[0] or number < before[1])
+        if salt == (self._salt or salt) and number >= self._progress.get(epoch, 0):
+            self._found_sound, self._salt, self._progress[epoch] = modified, salt, number
+            return False
+        # A reading during a checkpoint may be torn, so it takes two of an unchanged file.
+        confirmed, self._found_behind = modified == self._found_behind, modified
+        return confirmed
 
 
 def _inode(path: Path) -> int | None:
