@@ -122,6 +122,12 @@ def read_reply(value: object) -> ModelReply | None:
     return ModelReply(text, tuple(calls), bool(endings), failed)
 
 
+def without_thoughts(text: str) -> str:
+    """Some servers leave a model's reasoning at the start of its text."""
+    _, closing, answer = text.partition("</think>")
+    return answer.lstrip() if closing and text.lstrip().startswith("<think>") else text
+
+
 def text_of(value: object) -> str:
     """What a model's reply says. Other values count in full."""
     reply = read_reply(value)

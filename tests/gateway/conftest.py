@@ -44,3 +44,12 @@ def client(request, gateway, key):
 @pytest.fixture
 def chat(gateway, key):
     return DIALECTS["chat"](gateway.url, key)
+
+
+@pytest.fixture(scope="session")
+def second_gateway(_shared):
+    """Another worker, on the same store."""
+    upstream, first = _shared
+    with GatewayProcess(upstream.url, store=first.store, args=["--no-semantic"]) as gateway:
+        yield gateway
+        assert "Traceback" not in gateway.output, gateway.output

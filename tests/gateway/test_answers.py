@@ -107,20 +107,11 @@ def test_a_server_that_refuses_stream_options_gets_the_request_as_sent(chat, ups
 @both_ways
 def test_a_hit_echoes_its_own_caller(gateway, key, stream):
     client = Responses(gateway.url, key)
-    client.ask(QUESTION, user="ann", metadata={"seat": "1"})
+    client.ask(QUESTION, metadata={"seat": "1"})
     for _ in range(2):
-        hit = client.ask(QUESTION, stream=stream, user="bob", metadata={"seat": "2"})
-        assert hit.outcome == "exact"
-        assert (hit.reply["user"], hit.reply["metadata"]) == ("bob", {"seat": "2"})
-    assert "user" not in client.ask(QUESTION, stream=stream).reply
-
-
-def test_a_response_that_the_provider_keeps_serves_only_its_own_user_exactly(gateway, key):
-    client = Responses(gateway.url, key)
-    first = client.api.create(model="m", input=QUESTION, user="ann")
-    assert client.api.create(model="m", input=QUESTION, user="ann") == first
-    assert client.api.create(model="m", input=QUESTION, user="bob").id != first.id
-    assert client.api.create(model="m", input=QUESTION.lower(), user="ann").id != first.id
+        hit = client.ask(QUESTION, stream=stream, metadata={"seat": "2"})
+        assert (hit.outcome, hit.reply["metadata"]) == ("exact", {"seat": "2"})
+    assert client.ask(QUESTION, stream=stream).reply["metadata"] == {}
 
 
 def test_a_conversation_replays_from_its_own_replies(chat, upstream):

@@ -9,7 +9,7 @@ import pytest
 from askonce import Cache
 from askonce.gateway.answers import answer_text, stored_answer
 from askonce.gateway.config import load_config, open_cache
-from askonce.gateway.planning import request_for
+from askonce.gateway.planning import Planner
 from askonce.runtime.steps import run
 from tests.gateway.clients import Chat, Messages, Responses, http, outcome
 from tests.support.gateway import eventually
@@ -68,7 +68,7 @@ def test_everything_but_the_question_must_be_the_same(client):
 
 def test_what_cannot_change_the_answer_is_ignored(client):
     client.post(json=client.body(QUESTION))
-    body = client.body([{"content": QUESTION, "role": "user"}], metadata={"user_id": "bob"})
+    body = client.body([{"content": QUESTION, "role": "user"}], metadata={"seat": "7"})
     headers = {"traceparent": "00-1-2-01", "x-request-id": "7", "x-stainless-retry-count": "1"}
     reordered = json.dumps(dict(reversed(body.items())), indent=2)
     assert outcome(client.post(reordered, headers=headers)) == "exact"
@@ -136,15 +136,13 @@ def test_a_bypass_is_counted(gateway, chat):
 
 
 def test_a_long_prompt_matches_only_exactly(chat):
-    prompts = [
-        f"{CONTEXT}\n问题：{question}" for question in ("如何退货？", "如何退货", "如何退货？")
-    ]
+    prompts = [f"{CONTEXT}\n{question}" for question in ("如何退货？", "如何退货", "如何退货？")]
     assert [chat.ask(prompt).outcome for prompt in prompts] == ["miss", "miss", "exact"]
 
 
 def test_a_question_named_inside_a_prompt_uses_every_tier(client, upstream):
     def ask(question, context=CONTEXT):
-        prompt = f"{context}\n问题：{question}\n回答："
+        prompt = f"{context}\n请问答：{question}\n谢谢"
         return client.ask(prompt, headers={"Askonce-Question": quote(question)}).outcome
 
     questions = ["如何修改收货地址？", "请问如何修改收货地址", "怎么更改收货地址？", "如何退货？"]
@@ -221,7 +219,9 @@ def test_an_answer_can_be_loaded_where_the_gateway_looks(gateway, upstream, clie
     value = stored_answer(client.path, "m", "在设置里。")
     with open_cache(config) as cache:
         body = json.dumps(client.body(QUESTION)).encode()
-        request = request_for(cache, config, client.path, upstream.calls[0].headers, body)
+        request = (
+            Planner(cache, config).plan_for(client.path, upstream.calls[0].headers, body).request
+        )
         run(cache.engine.put(request, value))
     hit = client.ask(QUESTION, stream=stream)
     assert (hit.outcome, hit.text, answer_text(value)) == ("exact", "在设置里。", "在设置里。")

@@ -7,8 +7,7 @@ import pytest
 
 from askonce import Cache
 from askonce.gateway.config import Config
-from askonce.gateway.planning import Incoming, Planner
-from askonce.gateway.routes import PROTOCOLS
+from askonce.gateway.planning import Plan, Planner
 
 PICTURE = "data:image/png;base64,cmVk"
 DOCUMENT = {"type": "document", "source": {"type": "text", "data": "A page."}}
@@ -63,7 +62,7 @@ def test_each_change_makes_another_entry_or_passes_through(endpoint):
     bodies = dict.fromkeys(json.dumps(body).encode() for body in [request, *changed])
     with Cache(semantic=False) as cache:
         planner = Planner(cache, Config())
-        plans = [planner.answer(PROTOCOLS[endpoint], Incoming("url", [], body)) for body in bodies]
+        plans = [planner.plan(f"/v1/{endpoint}", [], body) for body in bodies]
     assert plans[0].request.question == "Why?"
-    addresses = [plan.request.address for plan in plans if plan]
+    addresses = [plan.request.address for plan in plans if isinstance(plan, Plan)]
     assert len(set(addresses)) == len(addresses) > 50

@@ -80,11 +80,11 @@ def test_an_error_reaches_each_caller_who_waited(chat, upstream):
 def test_a_follower_sees_nothing_of_its_leader(gateway, upstream, key):
     client = Responses(gateway.url, key)
     upstream.gate.clear()
-    leader = client.open(QUESTION, user="ann-1", metadata={"seat": "ann-2"})
-    follower = client.open(QUESTION, user="bob")
+    leader = client.open(QUESTION, metadata={"seat": "ann-1"})
+    follower = client.open(QUESTION, metadata={"seat": "bob"})
     upstream.gate.set()
     assert b"ann-1" in leader.read()
-    assert b"ann-" not in follower.read() and b'"user":"bob"' in follower.content
+    assert b"ann-" not in follower.read() and b'"seat":"bob"' in follower.content
     assert len(upstream.calls) == 1
 
 

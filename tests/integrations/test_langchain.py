@@ -14,6 +14,7 @@ from pydantic import Field
 
 from askonce import SettingError
 from askonce.integrations.langchain import CachedEmbeddings, CachedRetriever, LLMCache
+from tests.support.prompts import REFUNDS, SHIPPING, filled
 
 QUESTION, REWORDED = "How do I reset my password?", "How can I reset my password?"
 TOOL_CALL = {"name": "lookup", "args": {}, "id": "call-1"}
@@ -78,6 +79,29 @@ def test_questions_about_one_context_stay_apart(cache, model, repeats):
         model.invoke(f"Context: {context}\n\nQuestion: {question}")
         cache.flush()
     assert len(model.calls) == 2
+
+
+def test_a_rag_prompt_is_read_as_the_gateway_reads_it(cache):
+    model = Model(cache=LLMCache(cache, ignore_text="Customer: .*"))
+
+    def calls(question, name, *passages):
+        system, message = filled("rules", question, passages)
+        model.invoke([SystemMessage(f"{system}\nCustomer: {name}"), HumanMessage(message)])
+        cache.flush()
+        return len(model.calls)
+
+    assert calls(QUESTION, "Dana", REFUNDS, SHIPPING) == 1
+    assert calls(REWORDED, "Luis", SHIPPING, REFUNDS) == 1
+    assert calls(REWORDED, "Luis", SHIPPING, REFUNDS.replace("5", "9")) == 2
+
+
+def test_a_plain_prompt_and_a_greeting_are_read_too(cache, model):
+    llm = FakeListLLM(responses=["First.", "Second."], cache=LLMCache(cache))
+    prompts = [filled("no label", text, [REFUNDS])[1] for text in (QUESTION, QUESTION.lower())]
+    assert [llm.invoke(prompt) for prompt in prompts] == ["First.", "First."]
+    model.invoke(QUESTION)
+    model.invoke([HumanMessage("Hi"), AIMessage("Hello! How can I help?"), HumanMessage(QUESTION)])
+    assert len(model.calls) == 1
 
 
 def test_a_second_run_of_a_conversation_makes_no_call(model):

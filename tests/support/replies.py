@@ -16,8 +16,9 @@ class Say:
 
     text: str = ""
     reasoning: str = ""
-    tool: str = ""  # the name of a tool to call, with ARGUMENTS
+    tool: str = ""  # the name of a tool to call
     cut_short: bool = False
+    arguments: str = ARGUMENTS
 
 
 def pieces(text):
@@ -34,7 +35,7 @@ def chat(request, say, number):
     if say.reasoning:
         message["reasoning_content"] = say.reasoning
     if say.tool:
-        function = {"name": say.tool, "arguments": ARGUMENTS}
+        function = {"name": say.tool, "arguments": say.arguments}
         message["tool_calls"] = [{"id": f"call_{number}", "type": "function", "function": function}]
     reason = "length" if say.cut_short else "tool_calls" if say.tool else "stop"
     return {
@@ -60,7 +61,8 @@ def chat_stream(request, reply):
     deltas += [{"content": piece} for piece in pieces(message["content"] or "")]
     for index, call in enumerate(message.get("tool_calls", [])):
         opening = {**call, "index": index, "function": {**call["function"], "arguments": ""}}
-        rest = [{"index": index, "function": {"arguments": p}} for p in pieces(ARGUMENTS)]
+        arguments = pieces(call["function"]["arguments"])
+        rest = [{"index": index, "function": {"arguments": piece}} for piece in arguments]
         deltas += [{"tool_calls": [part]} for part in [opening, *rest]]
     choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
     choices.append({"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]})
@@ -82,7 +84,7 @@ def responses(request, say, number):
         output.append({**message, "status": "completed", "content": content})
     if say.tool:
         call = {"id": f"fc_{number}", "type": "function_call", "call_id": f"call_{number}"}
-        output.append({**call, "name": say.tool, "arguments": ARGUMENTS, "status": "completed"})
+        output.append({**call, "name": say.tool, "arguments": say.arguments, "status": "completed"})
     return {
         "id": f"resp_{number}",
         "object": "response",
@@ -91,6 +93,7 @@ def responses(request, say, number):
         "model": request.get("model"),
         "novelty": {"kept": True},
         "output": output,
+        "instructions": request.get("instructions"),
         "user": request.get("user"),
         "metadata": request.get("metadata", {}),
         "usage": {
@@ -128,7 +131,7 @@ def messages(request, say, number):
         content.append({"type": "text", "text": say.text})
     if say.tool:
         call = {"type": "tool_use", "id": f"toolu_{number}", "name": say.tool}
-        content.append({**call, "input": json.loads(ARGUMENTS)})
+        content.append({**call, "input": json.loads(say.arguments)})
     return {
         "id": f"msg_{number}",
         "type": "message",
@@ -144,7 +147,8 @@ def messages(request, say, number):
 
 def _block_stream(block):
     if block["type"] == "tool_use":
-        deltas = [{"type": "input_json_delta", "partial_json": p} for p in pieces(ARGUMENTS)]
+        arguments = pieces(json.dumps(block["input"], ensure_ascii=False))
+        deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in arguments]
         return {**block, "input": {}}, deltas
     kind = block["type"]
     deltas = [{"type": f"{kind}_delta", kind: piece} for piece in pieces(block[kind])]

@@ -20,8 +20,8 @@ from askonce.gateway import routes
 from askonce.gateway.answering import ask_upstream
 from askonce.gateway.answers import stored_answer
 from askonce.gateway.config import Config
-from askonce.gateway.planning import Incoming, Plan, request_for
-from askonce.gateway.protocols.base import Wishes, without
+from askonce.gateway.planning import Plan, Planner
+from askonce.gateway.protocols.base import without
 from askonce.gateway.upstream import Upstream
 from askonce.result import Result
 from askonce.runtime.steps import Steps
@@ -133,7 +133,7 @@ class GatewayTarget:
     is_async = True
 
     def __init__(self, cache: BaseCache, config: Config, template: Template) -> None:
-        self._cache, self._config, self._template = cache, config, template
+        self._planner, self._template = Planner(cache, config), template
         self._body: Callable[[str], bytes] = template.body
         self._upstream = lru_cache(1)(Upstream)  # made on first use, in the running event loop
 
@@ -147,8 +147,11 @@ class GatewayTarget:
         return target
 
     def request(self, question: str) -> Request:
-        template, body = self._template, self._body(question)
-        return request_for(self._cache, self._config, template.path, template.headers, body)
+        return self._plan(question).request
+
+    def _plan(self, question: str) -> Plan:
+        template = self._template
+        return self._planner.plan_for(template.path, template.headers, self._body(question))
 
     def prepare(self, question: str, answer: object) -> tuple[object, StorageTerms]:
         template = self._template
@@ -158,12 +161,8 @@ class GatewayTarget:
         return partial(self._fulfil, question)
 
     def _fulfil(self, question: str, miss: Miss) -> Steps[Result]:
-        template = self._template
-        headers = [(name.encode(), value.encode()) for name, value in template.headers.items()]
-        url = routes.upstream_url(self._config.upstream, template.path, headers)
-        incoming = Incoming(url, headers, self._body(question))
-        protocol, wishes = routes.PROTOCOLS[template.endpoint], Wishes(False, True, {})
-        plan = Plan(incoming, protocol, miss.request, wishes, str(template.model))
+        plan = self._plan(question)
+        plan.reply_options = plan.reply_options._replace(stream=False, usage=True)
         head = yield from ask_upstream(self._upstream(), plan, miss)
         if head is None or head.status != 200:
             raise AskonceError(f"status {head.status if head else 502}")

@@ -10,6 +10,7 @@ from askonce import values
 from askonce.engine.coherence import LiveEntries
 from askonce.engine.indexer import Indexer
 from askonce.engine.keys import Keys
+from askonce.engine.request import Request
 from askonce.match.decision import Ask, Candidate, Gist
 from askonce.match.question import Reader
 from askonce.stores.base import Entry
@@ -30,7 +31,7 @@ class ScopeCandidates:
     keys: Keys
     own_key: bytes
     ask: Ask
-    gist: Callable[[Any], Gist]
+    request: Request
     made_since: float = -math.inf
     ending_by: float = math.inf
     least_stamp: int = 0
@@ -58,10 +59,11 @@ class ScopeCandidates:
             and (entry.created >= self.made_since or bool(entry.faq_row))
             and entry.start_sequence >= self.least_stamp
             and entry.expires <= self.ending_by
+            and self.request.supports(entry.grounds)
         )
 
     def _candidate(self, entry: Entry, cosine: float = 0.0) -> Candidate:
         self.seen[entry.key] = entry
         question = self.reader.question(entry.question)
-        gist = partial(gist_of, self.gist, entry)
+        gist = partial(gist_of, self.request.gist, entry)
         return Candidate(entry.key, question, gist, cosine)

@@ -21,6 +21,7 @@ from askonce.engine.keys import Keys, renamed
 from askonce.engine.learning import LearnerWorker
 from askonce.engine.memory import MemoryTier
 from askonce.engine.reading import Lookup
+from askonce.engine.records import RECORD, Records
 from askonce.engine.request import Lineage, Request, Token, pass_on
 from askonce.engine.spans import Found, spanned
 from askonce.engine.writing import Answer, Writer
@@ -79,6 +80,7 @@ class Engine:
             store, lambda salt: Keys(salt, settings.secret, reader.normalizer.identity), clock
         )
         entries = LiveEntries(store, follower)
+        self.records = Records(store, follower, entries)
         limit = min(settings.memory_bytes, settings.max_bytes)
         self._memory = memory = MemoryTier(limit, follower, entries, clock)
         self._indexer = indexer = None
@@ -198,9 +200,9 @@ class Engine:
         """Say whether, and on what terms, a request would be cached."""
         return self._lookup.admit(request)
 
-    def count_bypass(self) -> None:
+    def count_bypass(self, cause: Cause = Cause.BYPASSED) -> None:
         """Count a request that its caller kept away from the cache."""
-        self._counters.miss(Cause.BYPASSED)
+        self._counters.miss(cause)
 
     def _get(self, request: Request) -> Steps[Result]:
         if hit := self._lookup.from_memory(request):
@@ -342,7 +344,7 @@ class Engine:
         """Every live entry, in no set order."""
         self._writer.worker.drain()
         now = self.settings.clock()
-        return (entry for entry in self._store.scan() if entry.expires > now)
+        return (e for e in self._store.scan() if e.expires > now and e.kind != RECORD)
 
     def ping(self) -> None:
         """Raise `StoreError`, with the reason, if the store has not been reached."""

@@ -319,8 +319,9 @@ class SingleFlight:
             raise leader._error
         if leader._answer is None:
             return None
-        if not leader._answer.shareable:  # nor will the next be, so the followers ask together
-            return self._open(miss)
+        grounds = leader._entry.grounds if leader._entry else b""
+        if not (leader._answer.shareable and miss.request.supports(grounds, same_key=True)):
+            return self._open(miss)  # the next answer would be no better, so they ask together
         return self._share(leader._answer, leader._entry, miss)
 
     def _subscribe(self, leader: Miss, stream: Broadcast) -> Subscription | None:

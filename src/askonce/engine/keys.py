@@ -65,6 +65,9 @@ class Keys:
         """Names a question in every scope."""
         return self.key(self._secret, text)
 
+    def record(self, name: bytes) -> bytes:
+        return self.seal(_digest(self._secret, b"\xff" + name))  # no text starts with this byte
+
     def seal(self, digest: bytes) -> bytes:
         return self._permute(digest, _ROUNDS)
 

@@ -152,9 +152,12 @@ class Lookup:
             for miss in misses:
                 self._failed(miss, error)
             return [None] * len(misses)
+        entries = [next(found) if key else None for key in keys]
         return [
-            self._serve(miss, entry) if key and (entry := next(found)) else None
-            for miss, key in zip(misses, keys, strict=True)
+            self._serve(miss, entry)
+            if entry and miss.request.supports(entry.grounds, same_key=True)
+            else None
+            for miss, entry in zip(misses, entries, strict=True)
         ]
 
     def is_newest(self, entry: Entry) -> bool:
@@ -281,7 +284,8 @@ class Lookup:
             return None
         if decision.cause is None and miss.closest:
             if not request.fresh:
-                tier = Tier.EXACT if miss.closest.question == request.question else tier
+                is_same = miss.closest.question == request.question and not miss.closest.grounds
+                tier = Tier.EXACT if is_same else tier
                 return self._serve(miss, miss.closest, tier, learned)
             decision.cause = Cause.FRESH  # the learner will compare the two answers
             miss.passed_curated |= bool(miss.closest.faq_row)
@@ -294,7 +298,7 @@ class Lookup:
 
     def _candidates(self, request: Request, location: Location, ask: Ask) -> ScopeCandidates:
         parts = self._entries, self._indexer, self._reader
-        return ScopeCandidates(*parts, location.view.keys, location.key, ask, request.gist)
+        return ScopeCandidates(*parts, location.view.keys, location.key, ask, request)
 
     def _decide(
         self, miss: LookupMiss, ask: Ask, candidates: ScopeCandidates, *, blends: bool
@@ -379,6 +383,9 @@ def _location(request: Request, view: View) -> Location | None:
     """None for a request that is not valid Unicode."""
     try:
         keys = view.keys.of_scope(request.scope, request.version, request.pool)
-        return Location(view, keys, view.keys.key(keys.digest, request.question))
+        key = view.keys.key(keys.digest, request.question)
+        if request.context and (wider := request.context.scope):
+            keys = view.keys.of_scope(wider, request.version, request.pool)
+        return Location(view, keys, key)
     except (UnicodeEncodeError, UnsupportedValueError):
         return None

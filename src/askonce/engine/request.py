@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from askonce import values
 from askonce.errors import UnsupportedValueError
@@ -37,6 +37,28 @@ def token(scope: object) -> Token:
     return packed if len(packed) <= _LONGEST_TOKEN else b"\xc1" + hashlib.sha256(packed).digest()
 
 
+class Context(Protocol):
+    """Text that may differ between a request and the one whose answer it takes.
+
+    An entry's *grounds* say how much of its own request's context it rests on.
+    """
+
+    @property
+    def scope(self) -> Token:
+        """The wider scope of the inexact tiers, if they have their own."""
+
+    @property
+    def varies_within_key(self) -> bool:
+        """Whether some of it is left out of the request's own scope too."""
+
+    def grounds(self, answer: str, brief: bool) -> bytes: ...
+
+    def supports(self, grounds: bytes) -> bool: ...
+
+    def differs(self, grounds: bytes) -> bool:
+        """Whether the entry's request had other passages."""
+
+
 @dataclass(slots=True)
 class Request:
     """A question, its scope and its options. `BaseCache.request` makes and checks one."""
@@ -50,6 +72,7 @@ class Request:
     tags: tuple[str, ...] = ()
     exact_only: bool = False
     fresh: bool = False  # skip the lookup and replace the entry
+    must_miss: bool = False  # take no entry, not even a curated one, and replace nothing else
     store: bool = True
     teach: bool = True
     max_age: float | None = None
@@ -62,12 +85,21 @@ class Request:
     gist: Callable[[Any], "Gist"] = values.as_text  # what of a value the judge compares
     # For a query's embedding, which may be a blend: puts another vector into a cached value.
     with_vector: Callable[[Any, "Vector"], object] | None = None
+    context: Context | None = None
     # Entered around a semantic search that keeps the interpreter busy, so the caller can delay it.
     pacer: AbstractContextManager[object] = _UNPACED
 
     @property
     def address(self) -> Address:
         return self.question, self.scope, self.version
+
+    def supports(self, grounds: bytes, *, same_key: bool = False) -> bool:
+        """Whether an entry with these grounds may serve this request."""
+        if self.must_miss or not grounds:
+            return not self.must_miss
+        if self.context is None:
+            return False
+        return (same_key and not self.context.varies_within_key) or self.context.supports(grounds)
 
 
 class Usage(NamedTuple):

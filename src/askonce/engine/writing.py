@@ -116,7 +116,7 @@ class Writer:
         answer.shareable = answer.lineage.storable
         answer.lineage.storable &= answer.keep
         try:
-            if request.fresh or len(answer.data or b"") > _SMALL_VALUE:
+            if request.fresh or request.context or len(answer.data or b"") > _SMALL_VALUE:
                 write = yield from blocking(self._accept, miss, answer, claim)
             else:
                 write = self._accept(miss, answer, claim)
@@ -255,6 +255,7 @@ class Writer:
             realm=scope_keys.realm if request.version else b"",
             wording=keys.wording(ask.question.normal if ask else request.question),
             faq_row=request.faq_row and keys.alias(scope_keys.scope, request.faq_row),
+            grounds=_grounds(miss, answer),
         )
 
     def _replace_normal_form(self, write: _Write, location: Location, wording: bytes) -> None:
@@ -352,3 +353,10 @@ class Writer:
                 write.when_written()
             write.tried = True
         self._progress.notify()
+
+
+def _grounds(miss: LookupMiss, answer: Answer) -> bytes:
+    if (context := miss.request.context) is None:
+        return b""
+    brief = miss.admission is not None and miss.admission.brief
+    return context.grounds(str(miss.request.gist(answer.value)), brief)

@@ -6,12 +6,14 @@ reply to every client that waits for it, and settles the miss.
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from askonce.base import BaseCache
 from askonce.engine import Miss
+from askonce.errors import StoreError
 from askonce.gateway import sse
 from askonce.gateway.asgi import (
     EVENT_STREAM,
@@ -32,7 +34,9 @@ from askonce.gateway.headers import ENTRY, for_follower, forwarded, served
 from askonce.gateway.planning import Incoming, Plan
 from askonce.gateway.protocols.base import MISSHAPEN, Assembler, Uncacheable, may_echo
 from askonce.gateway.protocols.messages import Messages
-from askonce.gateway.ready import ReadyReplies
+from askonce.gateway.protocols.responses import Responses
+from askonce.gateway.ready import Pacer
+from askonce.gateway.response_ids import ResponseIds
 from askonce.gateway.upstream import Body, Upstream, read_up_to
 from askonce.kinds import Cause, Tier
 from askonce.replies import read_reply
@@ -62,54 +66,95 @@ class UpstreamError(Exception):
         self.reply = reply
 
 
+# Keeps an exact hit's reply, with its content type, ready to send again.
+Keep: TypeAlias = Callable[[Result, tuple[bytes, bytes], bytes], None]
+
+
 class Answering:
     """Answers a planned request from the cache or the upstream."""
 
-    def __init__(self, cache: BaseCache, upstream: Upstream, ready: ReadyReplies) -> None:
+    def __init__(
+        self, cache: BaseCache, upstream: Upstream, ids: ResponseIds, pacer: Pacer
+    ) -> None:
         self._engine = cache.engine
         self._upstream = upstream
-        self._ready = ready
+        self._ids = ids
+        self._pacer = pacer
 
-    async def answer(self, plan: Plan, key: bytes | None, send: Send) -> None:
-        """Send the reply. `key` names the request among the ready replies."""
+    async def answer(self, plan: Plan, keep: Keep | None, send: Send) -> None:
+        """Send the reply. Raises `Uncacheable` if the request must pass through after all."""
         own = Broadcast(asyncio.get_running_loop())
-        plan.request.pacer = self._ready.pacer
-        steps = self._engine.begin(
-            plan.request,
-            stream=own if plan.wishes.stream else None,
-            refresh=partial(ask_upstream, self._upstream, plan),
-        )
         try:
-            found = await arun(steps)
+            found = await arun(self._look_up(plan, own))
         except UpstreamError as failure:
             status, headers, body = failure.reply
             note = forwarded(Cause.NEW, status, "collapsed")
             return await respond(send, status, [*for_follower(headers), note], body)
         if isinstance(found, Result):
-            await self._serve(plan, key, found, send)
+            if not found.hit:
+                plan.envelope.options.require_upstream()
+            await self._serve(plan, found, keep, send)
         elif isinstance(found, Subscription):
             await _relay(found, plan, None, send)
         elif found.bypassed or not plan.request.store:
             with found:
-                incoming = plan.incoming
+                incoming = plan.envelope.incoming
                 await self._upstream.relay("POST", incoming, incoming.body, send, found.cause)
         else:
             UpstreamCall(self._upstream, plan, found, own).start()
             await _relay(Subscription(own), plan, found.cause, send)
         return None
 
-    async def _serve(self, plan: Plan, key: bytes | None, result: Result, send: Send) -> None:
-        value, wishes = result.value, plan.wishes
+    def _look_up(self, plan: Plan, own: Broadcast) -> Steps[Result | Miss | Subscription]:
+        plan.request.pacer, options = self._pacer, plan.reply_options
+        if plan.envelope.options.only_if_cached:
+            return self._engine.get(plan.request)
+        # A live stream bears its caller's id, and may go on to repeat that caller's ignored text.
+        may_be_heard = options.stream and not (options.kept or plan.parts.ignored)
+        return self._engine.begin(
+            plan.request,
+            stream=own if may_be_heard else None,
+            refresh=partial(ask_upstream, self._upstream, plan),
+        )
+
+    async def _serve(self, plan: Plan, result: Result, keep: Keep | None, send: Send) -> None:
+        value, options, is_exact = result.value, plan.reply_options, result.tier is Tier.EXACT
         try:
-            body = await sized(len(value), plan.protocol.render, value, wishes)
-        except MISSHAPEN as error:
+            if options.kept or (
+                isinstance(plan.protocol, Responses) and _is_borrowed(plan, result)
+            ):
+                body = await asyncio.to_thread(self._under_own_ids, plan, result)
+            else:
+                render = partial(plan.protocol.render, borrowed=_is_borrowed(plan, result))
+                body = await sized(len(value), render, value, options)
+        except (StoreError, *MISSHAPEN) as error:
             logger.warning("A stored reply can't be sent as asked: %s", type(error).__name__)
             raise Uncacheable from None
-        kind = EVENT_STREAM if wishes.stream else JSON
-        personal = wishes.echo and may_echo(value)
-        if key and result.tier is Tier.EXACT and plan.request.max_age is None and not personal:
-            self._ready.keep(key, plan.request.address, result, kind, body)
+        kind = EVENT_STREAM if options.stream else JSON
+        if keep and is_exact and not (options.kept or may_echo(value, options.echo)):
+            keep(result, kind, body)
         await respond(send, 200, [kind, *served(result)], body)
+
+    def _under_own_ids(self, plan: Plan, result: Result) -> bytes:
+        is_borrowed = _is_borrowed(plan, result)
+        reply = plan.protocol.served(result.value, plan.reply_options, is_borrowed)
+        # An agent sends a call back whole, and its next step hits only if the call is unchanged.
+        own_items = is_borrowed or not _calls_a_tool(result.value)
+        reply = self._ids.issue(plan, reply, own_items=own_items)
+        return plan.protocol.body(reply, plan.reply_options)
+
+
+def _is_borrowed(plan: Plan, result: Result) -> bool:
+    """Whether the reply may have been written for another prompt than this request's."""
+    if result.tier is not Tier.EXACT:
+        return True
+    # A call that the model chose needs its reasoning. If it has any, its prompt was this very one.
+    return bool(plan.parts.ignored) and (plan.form.forced or not _calls_a_tool(result.value))
+
+
+def _calls_a_tool(value: bytes) -> bool:
+    reply = read_reply(decode_object(value))
+    return bool(reply and reply.calls)
 
 
 async def _relay(chunks: Subscription, plan: Plan, cause: Cause | None, send: Send) -> None:
@@ -117,7 +162,7 @@ async def _relay(chunks: Subscription, plan: Plan, cause: Cause | None, send: Se
     with chunks:
         head: ReplyHead = await anext(chunks)
         await start(send, head.status, _headers(head, cause))
-        tailor = partial(plan.protocol.tailor, wishes=plan.wishes, following=cause is None)
+        tailor = partial(plan.protocol.tailor, options=plan.reply_options, following=cause is None)
         # An unfinished reply makes the server drop the connection, as the upstream did.
         with suppress(Refused):
             async for parts in chunks:
@@ -164,9 +209,9 @@ class UpstreamCall:
         self._broadcast.when_deserted = partial(self._miss.when_deserted, cancel)
 
     async def run(self) -> None:
-        incoming, protocol = self._plan.incoming, self._plan.protocol
+        incoming, protocol = self._plan.envelope.incoming, self._plan.protocol
         try:
-            if not self._plan.wishes.usage:
+            if not self._plan.reply_options.usage:
                 # The entry should serve callers who want the usage, too.
                 body = await sized(len(incoming.body), protocol.asking_for_usage, incoming.body)
                 if await self._ask(incoming._replace(body=body), altered=True):
@@ -257,14 +302,16 @@ class UpstreamCall:
 
     async def _keep(self, reply: Json) -> str | None:
         """Settle the miss with a whole reply. Returns the entry's id, if it was stored."""
-        protocol, form, said = self._plan.protocol, self._plan.form, read_reply(reply)
+        plan, protocol, said = self._plan, self._plan.protocol, read_reply(reply)
         if said is None:
             raise ValueError("not a reply")
+        if plan.context and said.calls and not plan.form.forced:
+            plan.context.rests_on_all = protocol.without_reasoning(reply) != reply
         steps = self._miss.settle(
-            protocol.stored(reply),
-            keep=said.ended and said.is_worth_keeping(form),
-            usage=protocol.usage(reply, self._plan.model),
-            exact_only=said.is_exact_only(form, self._plan.request.question),
+            protocol.stored(reply, plan.reply_options.echo.keys() & {"instructions"}),
+            keep=said.ended and said.is_worth_keeping(plan.form),
+            usage=protocol.usage(reply, plan.envelope.model),
+            exact_only=said.is_exact_only(plan.form, plan.request.question),
         )
         return (await arun(steps)).entry_id
 

@@ -1,14 +1,19 @@
-"""The gateway as a bare ASGI app."""
+"""The gateway as a bare ASGI app: it sends each request its way."""
 
+import asyncio
+from collections.abc import MutableMapping
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from askonce.cache import Cache
-from askonce.gateway import routes
+from askonce.gateway import response_ids, routes
 from askonce.gateway.answering import Answering
 from askonce.gateway.asgi import (
     JSON,
     App,
     Disconnected,
+    Headers,
     Receive,
     Refused,
     Scope,
@@ -21,10 +26,13 @@ from askonce.gateway.asgi import (
 )
 from askonce.gateway.batches import Batch
 from askonce.gateway.config import Config
+from askonce.gateway.cors import CorsHeaders
 from askonce.gateway.errors import error_reply
-from askonce.gateway.planning import BatchPlan, Incoming, Plan, Planner
+from askonce.gateway.planning import BatchPlan, Bypass, Incoming, Plan, Planner, model_of
 from askonce.gateway.protocols.base import Uncacheable
 from askonce.gateway.ready import ReadyReplies
+from askonce.gateway.retries import Retries
+from askonce.gateway.revocation import Revocations
 from askonce.gateway.upstream import Upstream
 from askonce.kinds import Cause
 
@@ -37,62 +45,117 @@ class Gateway:
     def __init__(self, config: Config, cache: Cache) -> None:
         # Serves /askonce/ and /metrics, which never go upstream.
         self.mounted: App | None = None
-        self._config = config
         self._cache = cache
-        self._upstream = Upstream()
         self._planner = Planner(cache, config)
+        self._router = router = self._planner.router
+        self._revocations = Revocations(cache, router.ignored_headers)
+        self._cors = CorsHeaders(cache)
+        self._retries = Retries(cache)
+        self._ids = response_ids.ResponseIds(cache, router.ignored_headers)
+        self._upstream = Upstream(when_unauthorized=self._revocations.refuse)
         self._ready = ReadyReplies(cache)
-        self._answering = Answering(cache, self._upstream, self._ready)
+        self._answering = Answering(cache, self._upstream, self._ids, self._ready.pacer)
 
     async def close(self) -> None:
         await self._upstream.close()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = self._router.split(scope["path"])[1] if self._router.prefixes else scope["path"]
         try:
-            endpoint = routes.endpoint(scope["path"]) if scope["method"] == "POST" else None
-            if endpoint is None:
-                return await self._other(scope, receive, send)
+            if scope["method"] != "POST" or routes.endpoint(path) is None:
+                return await self._other(path, scope, receive, send)
             body = await read_body(scope, receive)
             key = self._ready.key(scope, body)
             if key and (ready := self._ready.find(key)):
                 await send({"type": "http.response.start", "status": 200, "headers": ready.headers})
                 return await send({"type": "http.response.body", "body": ready.body})
-            incoming = Incoming(self._url(scope), scope["headers"], body)
-            await unless(disconnection(receive), self._cached(endpoint, incoming, key, send))
+            await unless(disconnection(receive), self._post(path, scope, body, key, send))
         except Refused as refusal:
-            anthropic = routes.is_anthropic(scope["path"], scope["headers"])
-            await respond(send, *error_reply(refusal, anthropic))
+            await respond(send, *error_reply(refusal, routes.is_anthropic(path, scope["headers"])))
         except Disconnected:
             pass
 
-    async def _cached(
-        self, endpoint: str, incoming: Incoming, key: bytes | None, send: Send
+    async def _post(
+        self, path: str, scope: Scope, body: bytes, key: bytes | None, send: Send
     ) -> None:
-        size = len(incoming.body)
-        plan: Plan | BatchPlan | None
-        if endpoint == routes.EMBEDDINGS:
-            plan = await sized(size, self._planner.batch, incoming)
+        """Serves a request whose body has been read. `key` names it among the ready replies."""
+        headers: Headers = scope["headers"]
+        if "/responses" in path and response_ids.MARK in body:
+            body, key = await asyncio.to_thread(self._ids.expanded, body, headers), None
+            headers = [pair for pair in headers if pair[0] != b"content-length"]
+        plan = await sized(len(body), self._planner.plan, _target(scope), headers, body)
+        incoming, cause = plan.envelope.incoming, Cause.BYPASSED
+        if isinstance(plan, Bypass):
+            cause = plan.cause
+            if routes.endpoint(path):
+                self._cache.engine.count_bypass(cause)
         else:
-            plan = await sized(size, self._planner.answer, routes.PROTOCOLS[endpoint], incoming)
-        with suppress(Uncacheable):
-            if isinstance(plan, Plan):
-                return await self._answering.answer(plan, key, send)
-            if isinstance(plan, BatchPlan):
-                return await respond(send, *await Batch(self._cache, self._upstream, plan).reply())
-            self._cache.engine.count_bypass()
-        return await self._upstream.relay("POST", incoming, incoming.body, send, Cause.BYPASSED)
+            with suppress(Uncacheable):
+                return await self._cached(plan, key, send)
+        plan.envelope.options.require_upstream()
+        return await self._upstream.relay("POST", incoming, incoming.body, send, cause)
 
-    async def _other(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _cached(self, plan: Plan | BatchPlan, key: bytes | None, send: Send) -> None:
+        incoming, edition = plan.envelope.incoming, self._cache.engine.records.edition()
+        cors: Headers | None = []
+        if origin := dict(incoming.headers).get(b"origin"):
+            cors = await self._cors.recall(incoming.url, origin)
+            send = self._cors.sending(send, incoming.url, origin)
+        if is_refused := await self._revocations.is_refused(incoming):
+            send = self._accepting(send, incoming)
+        for request in [plan.request] if isinstance(plan, Plan) else plan.requests.values():
+            request.must_miss = is_refused or cors is None
+        if isinstance(plan, BatchPlan):
+            return await respond(send, *await Batch(self._cache, self._upstream, plan).reply())
+        keep = None
+        if plan.is_sampled and plan.envelope.users:
+            if await self._retries.is_retry(plan):
+                plan.request.max_age = 0.0
+        elif key and plan.request.max_age is None:
+            keep = partial(self._ready.keep, key, edition, plan.request.address, cors or [])
+        return await self._answering.answer(plan, keep, send)
+
+    def _accepting(self, send: Send, incoming: Incoming) -> Send:
+        """Wraps `send`, so that a refused key gets its hits back when its call succeeds."""
+
+        async def noting(message: MutableMapping[str, Any]) -> None:
+            if message.get("status") == 200:
+                await self._revocations.accept(incoming)
+            await send(message)
+
+        return noting
+
+    async def _other(self, path: str, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] == HEALTH_PATH:
             await respond(send, 200, [JSON], b'{"status":"ok"}')
         elif scope["path"].lstrip("/").partition("/")[0] not in ("askonce", "metrics"):
-            await self._upstream.relay_unread(self._url(scope), scope, receive, send)
+            await self._uncached(path, scope, receive, send)
         elif self.mounted:
             await self.mounted(scope, receive, send)
         else:
             raise Refused(404, "Nothing is served at this path.")
 
-    def _url(self, scope: Scope) -> str:
-        query = b"?" + scope["query_string"] if scope["query_string"] else b""
-        target = (scope["raw_path"] + query).decode("latin-1")
-        return routes.upstream_url(self._config.upstream, target, scope["headers"])
+    async def _uncached(self, path: str, scope: Scope, receive: Receive, send: Send) -> None:
+        target, headers, method = _target(scope), scope["headers"], scope["method"]
+        url = self._router.url(self._router.find(target, model_of({}, target)), target, headers)
+        if method != "OPTIONS" and (resource := response_ids.RESOURCE.fullmatch(path)):
+            if await self._revocations.is_refused(Incoming(url, headers, b"")):
+                raise Refused(401, "The upstream has refused this key.")
+            if (origin := dict(headers).get(b"origin")) and await self._cors.recall(url, origin):
+                send = self._cors.sending(send, url, origin)
+            query = target.partition("?")[2]
+            reply = await asyncio.to_thread(self._ids.serve, method, resource, query, headers)
+            return await respond(send, *reply)
+        # The body may name a model that has its own route, or one of our ids.
+        is_json = method == "POST" and b"json" in dict(headers).get(b"content-type", b"")
+        may_be_read = is_json and (self._router.reads_models or "/responses/" in path)
+        if may_be_read and dict(headers).get(b"content-length") != b"0":
+            body = await read_body(scope, receive)
+            return await unless(disconnection(receive), self._post(path, scope, body, None, send))
+        return await self._upstream.relay_unread(url, scope, receive, send)
+
+
+def _target(scope: Scope) -> str:
+    """The path and query as they were sent."""
+    query = b"?" + scope["query_string"] if scope["query_string"] else b""
+    return str((scope["raw_path"] + query).decode("latin-1"))

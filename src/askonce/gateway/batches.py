@@ -50,7 +50,8 @@ class Batch:
 
     async def _fetch(self, misses: list[Miss]) -> list[Result]:
         """Ask the upstream for the inputs that missed, and settle them."""
-        incoming, inputs = self._plan.incoming, self._plan.inputs
+        self._plan.envelope.options.require_upstream()
+        incoming, inputs = self._plan.envelope.incoming, self._plan.inputs
         texts = [miss.request.question for miss in misses]
         if not (whole := texts == inputs.texts):
             items = dict(zip(inputs.texts, inputs.items, strict=True))
@@ -85,7 +86,7 @@ class Batch:
         each = tokens / sum(len(miss.request.question) for miss in misses)
         results = []
         for miss, value in zip(misses, vectors.values, strict=True):
-            usage = Usage(self._plan.model, round(each * len(miss.request.question)))
+            usage = Usage(self._plan.envelope.model, round(each * len(miss.request.question)))
             results.append(run(miss.settle(value, usage=usage)))
         return results
 

@@ -15,6 +15,7 @@ import msgspec
 
 from askonce.errors import SettingError
 from askonce.files.text import read_text
+from askonce.prompts.ignoring import compile_pattern
 from askonce.settings import Settings, about
 from askonce.telemetry.prices import Price
 
@@ -29,6 +30,7 @@ _FILE_VARIABLE = _PREFIX + "CONFIG"
 _KEY = re.compile(r"^[\w.\- \xa0]*=[ \xa0]*", re.MULTILINE)
 # What Kubernetes sets in every pod for a Service whose name starts with "askonce".
 _SERVICE_LINK = re.compile(r"_PORT=(tcp|udp|sctp)://|_SERVICE_(HOST|PORT)|_PORT_\d+_(TCP|UDP|SCTP)")
+_ROUTE_PREFIX = re.compile(r"(?!/(?:v1|askonce|metrics|health)(?:/|$))(?:/[\w-]+)+", re.ASCII)
 # The advice for text that does not fit a setting's type, unless the setting has its own.
 _WANTED: dict[object, str] = {
     bool: "true or false",
@@ -36,6 +38,24 @@ _WANTED: dict[object, str] = {
     dict[str, str]: 'JSON such as {"pw": "password"}',
     dict[str, Price]: 'JSON such as {"my-model": {"input": 0.25, "output": 2}}',
 }
+
+
+class RouteSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One of the `[[routes]]`: which requests it takes, and its settings for them."""
+
+    model: str | None = None  # these two are patterns in which * stands for anything
+    path: str | None = None
+    prefix: str | None = None  # of the path, which is taken off it
+    upstream: str | None = None
+    cache: bool = True
+    semantic: bool = True
+    ttl: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    version: str | int | None = None
+    bypass: tuple[str, ...] = ()
+    ignore_headers: tuple[str, ...] | None = None
+    ignore_fields: tuple[str, ...] | None = None
+    ignore_text: tuple[str, ...] | None = None
+    share_between_users: bool | None = None
 
 
 class Config(Settings, frozen=True, kw_only=True):
@@ -63,6 +83,20 @@ class Config(Settings, frozen=True, kw_only=True):
     stop_words: Annotated[tuple[str, ...], about("Words that never change a question.")] = ()
     bypass: Annotated[tuple[str, ...], about("Patterns of text that is never cached.")] = ()
     ignore_headers: Annotated[tuple[str, ...], about("Headers to leave out of the scope.")] = ()
+    ignore_fields: Annotated[tuple[str, ...], about("Body fields to leave out of the scope.")] = ()
+    ignore_text: Annotated[
+        tuple[str, ...], about("Patterns of prompt text to leave out of the scope.")
+    ] = ()
+    share_between_users: Annotated[
+        bool, about("Let named end users share answers on any upstream.")
+    ] = False
+    routes: Annotated[
+        list[RouteSettings],
+        about(
+            "Upstreams and settings by model or path, as JSON.",
+            f"tables with the keys {', '.join(RouteSettings.__struct_fields__)}",
+        ),
+    ] = []
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"],
         about("debug, info, warning or error.", "debug, info, warning or error"),
@@ -95,13 +129,42 @@ def load_config(file: Path | str | None = None, **flags: object) -> Config:
     given += _variables()
     given += [(n, v, "--" + n.replace("_", "-")) for n, v in flags.items() if v is not None]
     config = Config(**{name: _converted(name, value, source) for name, value, source in given})
-    if config.upstream is not None:
-        _check_base_url("upstream", config.upstream)
+    _check_request_settings(config)
+    for route in config.routes:
+        _check_route(route)
     if config.admin_token is not None and not re.fullmatch("[!-~]{12,}", config.admin_token):
         raise SettingError("admin_token must be at least 12 ASCII characters, with no spaces")
     if config.store == "memory://" and config.workers > 1:
         raise SettingError("workers can't share the store memory://: use SQLite or Redis")
     return config
+
+
+def _check_request_settings(settings: Config | RouteSettings) -> None:
+    if settings.upstream is not None:
+        _check_base_url("upstream", settings.upstream)
+    for pattern in settings.ignore_text or ():
+        compile_pattern("ignore_text", pattern)
+    for name in settings.ignore_fields or ():
+        if not all(name.split(".")) or name.split(".")[0] in ("messages", "input"):
+            raise SettingError(
+                f"ignore_fields can't name {name!r}: give a field such as seed or extra.trace. "
+                "For text in the prompt, use ignore_text"
+            )
+
+
+def _check_route(route: RouteSettings) -> None:
+    _check_request_settings(route)
+    if not (route.model or route.path or route.prefix):
+        raise SettingError("each of the routes needs a model, a path or a prefix to match")
+    if route.path is not None and not route.path.startswith(("/", "*")):
+        raise SettingError(f"a route's path must start with / or *, unlike {route.path!r}")
+    if route.prefix is not None and not _ROUTE_PREFIX.fullmatch(route.prefix):
+        raise SettingError(
+            f"a route's prefix must be like /deepseek, and not a path that is in use, "
+            f"unlike {route.prefix!r}"
+        )
+    for pattern in route.bypass:
+        compile_pattern("bypass", pattern)
 
 
 def _read(file: Path | str | None) -> dict[str, Any]:
@@ -137,7 +200,7 @@ def _converted(name: str, value: object, source: str) -> Any:
         keyword = unicodedata.normalize("NFKC", value).strip(" .")
         value = keyword.upper() if name == "currency" else keyword.lower()
     try:
-        if isinstance(value, str) and get_origin(kind) in (tuple, dict):
+        if isinstance(value, str) and get_origin(kind) in (tuple, list, dict):
             return msgspec.json.decode(value, type=_TYPES[name])
         return msgspec.convert(value, _TYPES[name], strict=False)
     except msgspec.DecodeError as error:

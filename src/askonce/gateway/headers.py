@@ -1,8 +1,10 @@
 """What a request's headers ask of the cache, and what a reply's headers say about it."""
 
 import re
+import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from email.utils import formatdate
 from functools import lru_cache
 from urllib.parse import unquote_to_bytes
 
@@ -19,13 +21,18 @@ _HOP_BY_HOP = frozenset(
 _INCIDENTAL = re.compile(
     rb"accept(-.*)?|content-(type|length|encoding)|user-agent|cache-control|pragma|priority|date"
     rb"|origin|referer|dnt|sec-(fetch|ch)-.*|via|forwarded|x-forwarded-(for|host|port|proto|scheme)"
-    rb"|x-real-ip|cdn-loop|cf-(ray|connecting-ip|ipcountry|visitor)|x-envoy-(attempt|expected)-.*"
+    rb"|x-real-ip|cdn-loop|cf-(ray|connecting-ip|ipcountry|visitor)|x-envoy-.*"
     rb"|x-stainless-.*|(x-)?idempotency-key|(.*-)?(request|correlation|trace|span)-?id|postman-token"
     rb"|traceparent|tracestate|baggage|b3|x-b3-.*|x-datadog-.*|sentry-trace|newrelic|sw8(-.*)?"
-    rb"|x-cloud-trace-context|x-request-start"
+    rb"|x-cloud-trace-context|x-request-start|langsmith-trace|x-vercel-id|grpc-trace-bin"
+    rb"|helicone-session-.*|x-litellm-(call|session)-id|x-claude-code-session-id"
+    rb"|x-openwebui-(chat-id|(user-)?message-(parent-)?id|task|user-(id|name|email|role))"
 )
+# These name an end user, as the field `user` does.
+_END_USER = (b"x-openwebui-user-id", b"x-openwebui-user-email", b"x-openwebui-user-name")
+_CREDENTIALS = (b"authorization", b"x-api-key", b"api-key", b"x-goog-api-key")
 _NOT_FORWARDED = _HOP_BY_HOP | {b"host", b"expect"}
-_READ_BY_US = (b"cache-control", b"content-encoding")
+_READ_BY_US = (b"cache-control", b"content-encoding", b"origin", *_END_USER)
 _SECONDS = re.compile(r"\d{1,12}(\.\d{1,9})?", re.ASCII)
 
 
@@ -39,6 +46,13 @@ class Options:
     fresh: bool = False
     store: bool = True
     max_age: float | None = None
+    only_if_cached: bool = False
+    users: list[str] = field(default_factory=list)
+
+    def require_upstream(self) -> None:
+        """Call it before asking the upstream."""
+        if self.only_if_cached:
+            raise Refused(504, "No cached reply fits, and the request says only-if-cached.")
 
 
 def read_options(headers: Headers) -> Options:
@@ -48,6 +62,8 @@ def read_options(headers: Headers) -> Options:
             _read_ours(options, name.decode("latin-1").title(), value)
         elif name == b"cache-control":
             _read_cache_control(options, value.decode("latin-1").lower())
+        elif name in _END_USER:
+            options.users.append(value.decode("latin-1"))
         elif name == b"content-encoding" and value.lower() != b"identity":
             raise Refused(415, "The request body must not be compressed (Content-Encoding).")
     return options
@@ -79,6 +95,8 @@ def _read_cache_control(options: Options, value: str) -> None:
             options.fresh = True
         elif name == "no-store":
             options.store = False
+        elif name == "only-if-cached":
+            options.only_if_cached = True
         elif name == "max-age":
             options.max_age = _seconds("Cache-Control: max-age", argument.strip('"'))
             options.fresh |= not options.max_age
@@ -104,6 +122,11 @@ def identifying(headers: Headers, ignored: Collection[str]) -> Headers:
     return sorted(kept, key=lambda pair: pair[0])
 
 
+def credentials(headers: Headers) -> Headers:
+    """The headers in which providers take a key."""
+    return sorted(pair for pair in headers if pair[0] in _CREDENTIALS)
+
+
 @lru_cache(256)
 def _may_identify(name: bytes) -> bool:
     return not (name in _NOT_FORWARDED or name.startswith(_OURS) or _INCIDENTAL.fullmatch(name))
@@ -115,7 +138,14 @@ def shapes_a_hit(name: bytes) -> bool:
     return _may_identify(name) or name.startswith(_OURS) or name in _READ_BY_US
 
 
+def _named_in_connection(headers: Headers) -> list[bytes]:
+    """RFC 9110, 7.6.1: these are meant for this hop only."""
+    values = (value for name, value in headers if name == b"connection")
+    return [name.strip() for value in values for name in value.lower().split(b",")]
+
+
 def for_upstream(headers: Headers, without: Collection[bytes] = ()) -> list[tuple[str, str]]:
+    without = {*without, *_named_in_connection(headers)}
     try:
         return [
             (name.decode(), value.decode())
@@ -127,7 +157,8 @@ def for_upstream(headers: Headers, without: Collection[bytes] = ()) -> list[tupl
 
 
 def for_client(headers: Iterable[tuple[bytes, bytes]], without: Collection[bytes] = ()) -> Headers:
-    lowered = ((name.lower(), value) for name, value in headers)
+    lowered = [(name.lower(), value) for name, value in headers]
+    without = {*without, *_named_in_connection(lowered)}
     return [pair for pair in lowered if pair[0] not in _HOP_BY_HOP and pair[0] not in without]
 
 
@@ -158,6 +189,16 @@ def served(result: Result) -> Headers:
     entry = [(ENTRY, result.entry_id.encode())] if result.entry_id else []
     age, created, expires = result.age, result.created_at, result.expires_at
     if age is None or created is None or expires is None:
-        return [cache_status("fwd=miss; collapsed"), *entry]
+        return [cache_status("fwd=miss; collapsed"), date(time.time()), *entry]
     status = cache_status(f"hit; ttl={int(expires - created - age)}; detail={result.tier}")
-    return [status, (b"age", b"%d" % age), *entry]
+    return [status, (b"age", b"%d" % age), date(created), *entry]
+
+
+def date(when: float) -> tuple[bytes, bytes]:
+    """RFC 9111: a cached reply keeps the date on which it was made."""
+    return b"date", _http_date(int(when))
+
+
+@lru_cache(1024)
+def _http_date(second: int) -> bytes:
+    return formatdate(second, usegmt=True).encode()

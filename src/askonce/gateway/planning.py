@@ -1,6 +1,7 @@
 """Turns an HTTP request into requests to the cache."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from askonce.base import BaseCache
@@ -21,16 +22,22 @@ from askonce.gateway.documents import (
 from askonce.gateway.headers import Options, identifying, read_options
 from askonce.gateway.protocols import embeddings
 from askonce.gateway.protocols.base import (
+    ASKING_ABOUT_THE_PROMPT,
     MISSHAPEN,
-    Conversation,
     Protocol,
+    ReplyOptions,
     Uncacheable,
-    Wishes,
     require_no_search,
     without,
 )
-from askonce.kinds import Kind
+from askonce.gateway.routes import Route, Router
+from askonce.kinds import Cause, Kind
+from askonce.prompts.context import PromptContext
+from askonce.prompts.parts import Parts, read_parts
+from askonce.prompts.passages import SharedPassages
 from askonce.replies import HIGHEST_TEMPERATURE, AnswerForm, text_of
+from askonce.settings import checked_version
+from askonce.stores.base import user_tag
 
 _LONGEST_MODEL_NAME = 200
 
@@ -41,81 +48,147 @@ class Incoming(NamedTuple):
     body: bytes
 
 
-class Plan(NamedTuple):
+class Envelope(NamedTuple):
+    """What a request is, apart from its prompt."""
+
     incoming: Incoming
+    route: Route
+    options: Options
+    model: str
+    caller: bytes  # a digest of the upstream, the headers that may name a caller, and the namespace
+    users: tuple[str, ...]  # the end user's names
+    owner_tags: tuple[str, ...]  # by which a namespace or an end user is erased
+
+
+@dataclass(slots=True)
+class Plan:
+    """A request for an answer."""
+
+    envelope: Envelope
     protocol: Protocol
     request: Request
-    wishes: Wishes
-    model: str
-    form: AnswerForm = AnswerForm()
+    parts: Parts
+    context: PromptContext | None
+    reply_options: ReplyOptions
+    form: AnswerForm
+    is_sampled: bool  # it sets a temperature above 0
 
 
 class BatchPlan(NamedTuple):
-    incoming: Incoming
+    """A request for embeddings."""
+
+    envelope: Envelope
     inputs: embeddings.Inputs
     requests: dict[str, Request]  # by text, without repeats
-    model: str
+
+
+class Bypass(NamedTuple):
+    """A request that passes through. The upstream judges an odd one."""
+
+    envelope: Envelope
+    cause: Cause = Cause.BYPASSED
 
 
 class Planner:
-    """Its methods return None for what must pass through: the upstream judges an odd request."""
+    """Keep one for all requests, as it learns which passages many of them share."""
 
     def __init__(self, cache: BaseCache, config: Config) -> None:
+        self.router = Router(config)
         self._cache = cache
-        self._ignored = config.ignore_headers
+        self._shared = SharedPassages()
 
-    def answer(self, protocol: Protocol, incoming: Incoming) -> Plan | None:
-        options = self._options(incoming)
-        document = parse_request(incoming.body)
+    def plan(self, target: str, headers: Headers, body: bytes) -> Plan | BatchPlan | Bypass:
+        """Plans a POST. `target` is the path and query as they were sent. Raises `Refused`."""
+        options, document = read_options(headers), parse_request(body)
+        envelope = self._envelope(target, headers, body, options, document)
+        endpoint = routes.endpoint(self.router.split(target.partition("?")[0])[1])
         try:
-            require_no_search(document)
+            if endpoint is None or not envelope.route.settings.cache:
+                return Bypass(envelope)
+            if endpoint == routes.EMBEDDINGS:
+                return self._batch(envelope, document)
             if (document.get("temperature") or 0) > HIGHEST_TEMPERATURE:
-                raise Uncacheable
-            form = protocol.form(document)
-            wishes, conversation = protocol.wishes(document), protocol.read(document)
-            system = "\n".join(conversation.instructions)
-            question, fields = _take_question(conversation, options.question)
+                return Bypass(envelope, Cause.RANDOM)
+            return self._answer(envelope, routes.PROTOCOLS[endpoint], document)
         except (Uncacheable, *MISSHAPEN):
-            return None
-        caller, model = self._caller(incoming, options), _model(document, incoming)
-        request = self._request(
-            question,
-            digest(caller, _canonical(protocol.keyed(document), protocol.conversation_field)),
-            options,
-            pool=digest(caller, model, system),
-            gist=_gist,
-            **fields,
-        )
-        return Plan(incoming, protocol, request, wishes, model, form)
+            return Bypass(envelope)
 
-    def batch(self, incoming: Incoming) -> BatchPlan | None:
-        options = self._options(incoming)
-        document = parse_request(incoming.body)
+    def plan_for(self, path: str, headers: Mapping[str, str], body: bytes) -> Plan:
+        """The plan that a gateway with these settings makes of such a request for an answer."""
+        pairs = [(name.lower().encode(), value.strip().encode()) for name, value in headers.items()]
         try:
-            inputs = embeddings.read(document)
-        except (Uncacheable, *MISSHAPEN):
-            return None
-        scope = digest(self._caller(incoming, options), encode_sorted(inputs.keyed))
+            plan = self.plan(path, pairs, body)
+        except Refused as refusal:
+            raise SettingError(str(refusal)) from None
+        if not isinstance(plan, Plan):
+            raise SettingError(f"the gateway never caches an answer to such a request to {path}")
+        return plan
+
+    def _envelope(
+        self, target: str, headers: Headers, body: bytes, options: Options, document: Json
+    ) -> Envelope:
+        model = model_of(document, target)
+        route = self.router.find(target, model)
+        url = self.router.url(route, target, headers)
+        users = _end_users(document, options)
+        tags = [scope_tag(self._cache, options.namespace)] if options.namespace else []
+        tags += [user_tag(self._cache.engine.settings.secret, user) for user in users]
+        named = identifying(headers, route.settings.ignore_headers or ())
+        caller = digest(url, named, options.namespace)
+        incoming = Incoming(url, headers, body)
+        return Envelope(incoming, route, options, model, caller, users, tuple(tags))
+
+    def _answer(self, envelope: Envelope, protocol: Protocol, document: Json) -> Plan:
+        require_no_search(document)
+        route, form = envelope.route, protocol.form(document)
+        reply_options = protocol.reply_options(document)
+        is_sampled = bool(document.get("temperature"))
+        instructions = document.get("instructions")
+        conversation = protocol.read(document)
+        conversation.exact_only |= any(map(document.get, ASKING_ABOUT_THE_PROMPT))
+        parts = read_parts(conversation, envelope.options.question, route.ignored_text)
+        _require_allowed(route, [parts.question, *parts.history, *parts.screened["material"]])
+        ignored_fields, asker = route.settings.ignore_fields or (), _asker(envelope)
+
+        def scope() -> bytes:
+            keyed = protocol.keyed(document)
+            for path in ignored_fields:
+                keyed = _without_field(keyed, path.split("."))
+            return digest(asker, _canonical(keyed, protocol.conversation_field))
+
+        # End users share evidence, even where they share no answers.
+        pool = digest(envelope.caller, envelope.model, "\n".join(parts.instructions))
+        request = self._request(
+            parts.question, scope(), envelope, pool=pool, gist=_gist, **parts.screened
+        )
+        # Where each user has a scope of their own, their different questions count as askers.
+        user = "".join(envelope.users) if asker is envelope.caller else ""
+        keyed_pool = digest(self._cache.engine.settings.secret, pool)
+        request.context = context = parts.context(scope, keyed_pool, self._shared, user)
+        # A reply repeats these fields, which other callers' requests need not share.
+        echo = {name: document.get(name) for name in (f.split(".")[0] for f in ignored_fields)}
+        echo |= {"instructions": instructions} if context else {}
+        reply_options = reply_options._replace(echo=echo | reply_options.echo)
+        return Plan(envelope, protocol, request, parts, context, reply_options, form, is_sampled)
+
+    def _batch(self, envelope: Envelope, document: Json) -> BatchPlan:
+        for path in envelope.route.settings.ignore_fields or ():
+            document = _without_field(document, path.split("."))
+        inputs = embeddings.read(document)
+        _require_allowed(envelope.route, inputs.texts)
+        scope = digest(envelope.caller, encode_sorted(inputs.keyed))
         fields = {"kind": Kind.EMBEDDING, "exact_only": True, "instructions": None}
-        requests = {text: self._request(text, scope, options, **fields) for text in inputs.texts}
-        return BatchPlan(incoming, inputs, requests, _model(document, incoming))
+        requests = {text: self._request(text, scope, envelope, **fields) for text in inputs.texts}
+        return BatchPlan(envelope, inputs, requests)
 
-    def _options(self, incoming: Incoming) -> Options:
-        options = read_options(incoming.headers)
-        if options.namespace:
-            options.tags.append(scope_tag(self._cache, options.namespace))
-        return options
-
-    def _caller(self, incoming: Incoming, options: Options) -> bytes:
-        return digest(incoming.url, identifying(incoming.headers, self._ignored), options.namespace)
-
-    def _request(self, question: str, scope: bytes, options: Options, **fields: Any) -> Request:
+    def _request(self, question: str, scope: bytes, envelope: Envelope, **fields: Any) -> Request:
+        options, settings = envelope.options, envelope.route.settings
         try:
             request = self._cache.request(
                 question,
                 scope,
-                ttl=options.ttl,
-                tags=tuple(options.tags),
+                ttl=options.ttl or settings.ttl,
+                tags=(*options.tags, *envelope.owner_tags),
                 fresh=options.fresh,
                 store=options.store,
                 max_age=options.max_age,
@@ -123,29 +196,48 @@ class Planner:
             )
         except SettingError as error:
             raise Refused(400, f"A header can't be used: {error}.") from None
-        if options.version is not None:
-            request.version = options.version
+        request.exact_only |= not settings.semantic
+        if (
+            version := settings.version if options.version is None else options.version
+        ) is not None:
+            request.version = checked_version(version)
         return request
 
 
-def _take_question(conversation: Conversation, named: str) -> tuple[str, Json]:
-    """Cuts the question out of its request, which leaves the scope. Also gives the other texts."""
-    *earlier, last = conversation.turns
-    holding = [spot for spot in last if named and named in spot.text]
-    spot = (holding or last)[-1]
-    before, question, after = spot.text.rpartition(named) if holding else ("", spot.text, "")
-    beside = [other.text for other in last if other is not spot]
-    history = [other.text for turn in earlier for other in turn]
-    spot.holder[spot.key] = [before, after]
-    # What surrounds a question may be documents, or may say "translate this".
-    around = [before, after, *beside] if holding else []
-    return question, {
-        "instructions": "\n".join([*conversation.instructions, *around]),
-        "history": tuple(history if holding else history + beside),
-        "material": (*conversation.material, *around),
-        # Nothing says which of several texts is the question.
-        "exact_only": conversation.exact_only or bool(beside and not holding),
-    }
+def model_of(document: Json, target: str) -> str:
+    deployment = target.partition("/deployments/")[2].partition("/")[0]
+    return str(document.get("model") or deployment)[:_LONGEST_MODEL_NAME]
+
+
+def _end_users(document: Json, options: Options) -> tuple[str, ...]:
+    metadata = document.get("metadata")
+    names = [document.get("user"), document.get("safety_identifier"), *options.users]
+    names += [metadata.get("user_id")] if isinstance(metadata, dict) else []
+    return tuple(str(name) for name in names if name not in (None, ""))
+
+
+def _asker(envelope: Envelope) -> bytes:
+    """Whose answers a request may take: its caller's, or only its end user's."""
+    is_shared = (
+        not envelope.users
+        or envelope.route.settings.share_between_users
+        or routes.is_impersonal(envelope.incoming.url.partition("?")[0])
+    )
+    return envelope.caller if is_shared else digest(envelope.caller, envelope.users)
+
+
+def _require_allowed(route: Route, texts: list[str]) -> None:
+    if any(rule(text.encode()) for rule in route.bypass for text in texts):
+        raise Uncacheable
+
+
+def _without_field(document: Json, path: list[str]) -> Json:
+    """An object that only held the field goes too, so that it equals a request without either."""
+    name, *rest = path
+    if rest and not isinstance(document.get(name), dict):
+        return document
+    inner = _without_field(document[name], rest) if rest else None
+    return document | {name: inner} if inner else without(document, name)
 
 
 def _canonical(keyed: Json, conversation_field: str) -> list[object]:
@@ -154,26 +246,5 @@ def _canonical(keyed: Json, conversation_field: str) -> list[object]:
     return [encode_sorted(keyed[conversation_field]), encode(sorted(others.items()))]
 
 
-def _model(document: Json, incoming: Incoming) -> str:
-    deployment = incoming.url.partition("/deployments/")[2].partition("/")[0]
-    return str(document.get("model") or deployment)[:_LONGEST_MODEL_NAME]
-
-
 def _gist(value: bytes) -> str:
     return text_of(decode_object(value))
-
-
-def request_for(
-    cache: BaseCache, config: Config, path: str, headers: Mapping[str, str], body: bytes
-) -> Request:
-    """The very request that a gateway with these settings makes of such a POST."""
-    pairs = [(name.lower().encode(), value.strip().encode()) for name, value in headers.items()]
-    protocol = routes.PROTOCOLS.get(routes.endpoint(path.partition("?")[0]) or "")
-    try:
-        incoming = Incoming(routes.upstream_url(config.upstream, path, pairs), pairs, body)
-        plan = Planner(cache, config).answer(protocol, incoming) if protocol else None
-    except Refused as refusal:
-        raise SettingError(str(refusal)) from None
-    if plan is None:
-        raise SettingError(f"the gateway never caches an answer to such a request to {path}")
-    return plan.request

@@ -92,12 +92,24 @@ class ReadyReplies:
         return ready
 
     def keep(
-        self, key: bytes, address: Address, result: Result, kind: tuple[bytes, bytes], body: bytes
+        self,
+        key: bytes,
+        edition: int | None,
+        address: Address,
+        headers: Headers,
+        result: Result,
+        kind: tuple[bytes, bytes],
+        body: bytes,
     ) -> None:
+        """`edition` is that of the records when the request's key was last known to work."""
+        if edition != self._cache.engine.records.edition():
+            self._replies.clear()
+            self._bytes = 0
+            return
         if len(body) > _LARGEST_ITEM or result.age is None:
             return
         self._drop(key)
-        fixed = [kind, (b"content-length", b"%d" % len(body))]
+        fixed = [kind, (b"content-length", b"%d" % len(body)), *headers]
         self._replies[key] = ready = Ready(address, result, fixed, body)
         self._bytes += ready.size
         while self._bytes > _MOST_BYTES:

@@ -1,17 +1,29 @@
-"""Which protocol a path speaks, and where it goes."""
+"""Which protocol a request speaks, where it goes, and under which settings."""
 
 import re
+from collections.abc import Callable
+from fnmatch import fnmatchcase
 from functools import lru_cache
-from urllib.parse import unquote
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+import msgspec
 
 from askonce.gateway.asgi import Headers, Refused
+from askonce.gateway.config import Config, RouteSettings
 from askonce.gateway.protocols.base import Protocol
 from askonce.gateway.protocols.chat import Chat
 from askonce.gateway.protocols.messages import Messages
 from askonce.gateway.protocols.responses import Responses
+from askonce.prompts.ignoring import IgnoredText, compile_pattern
 
 _OPENAI = "https://api.openai.com/v1"
 _ANTHROPIC = "https://api.anthropic.com/v1"
+# These APIs use an end user's name only to track abuse. Any other server may answer by it.
+_IMPERSONAL_HOST = re.compile(
+    r"(?:\w+\.)?api\.openai\.com|api\.anthropic\.com"
+    r"|[\w-]+\.(?:openai|cognitiveservices|services\.ai)\.azure\.(?:com|us|cn)"
+)
 
 EMBEDDINGS = "embeddings"
 PROTOCOLS: dict[str, Protocol] = {
@@ -19,12 +31,61 @@ PROTOCOLS: dict[str, Protocol] = {
     "responses": Responses(),
     "messages": Messages(),
 }
-_CACHED = re.compile(
-    r"(?:/v1|/openai(?:/v1|/deployments/[^/]+)?|/anthropic/v1)?"
-    r"/(chat/completions|responses|messages|embeddings)"
-)
+API_ROOT = r"(?:/v1|/openai(?:/v1|/deployments/[^/]+)?|/anthropic/v1)?"
+_CACHED = re.compile(API_ROOT + r"/(chat/completions|responses|messages|embeddings)")
 # Some servers decode a path twice, take a backslash for a slash, or drop ";parameters".
 _DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|$)")
+
+
+class Route(NamedTuple):
+    """The settings in force for a request: those of its route, over the gateway's own."""
+
+    settings: RouteSettings  # with nothing left unset that the gateway's own settings give
+    ignored_text: IgnoredText | None
+    bypass: tuple[Callable[[bytes], Any], ...]  # besides the cache's own rules
+
+
+class Router:
+    """Finds the first of the `routes` that matches a request."""
+
+    def __init__(self, config: Config) -> None:
+        self._routes = [_route(given, config) for given in (*config.routes, RouteSettings())]
+        self.prefixes = [given.prefix for given in config.routes if given.prefix]
+        self.reads_models = any(given.model for given in config.routes)
+        self.ignored_headers = {n for r in self._routes for n in r.settings.ignore_headers or ()}
+
+    def split(self, target: str) -> tuple[str, str]:
+        """The route's prefix that a path starts with, if any, and the rest."""
+        for prefix in self.prefixes:
+            if target.startswith(prefix + "/"):
+                return prefix, target.removeprefix(prefix)
+        return "", target
+
+    def find(self, target: str, model: str) -> Route:
+        prefix, path = self.split(target.partition("?")[0])
+        for route in self._routes:
+            wanted = route.settings
+            if (
+                wanted.prefix in (None, prefix)
+                and (wanted.path is None or fnmatchcase(path, wanted.path))
+                and (wanted.model is None or fnmatchcase(model, wanted.model))
+            ):
+                return route
+        raise AssertionError("the last route matches all")
+
+    def url(self, route: Route, target: str, headers: Headers) -> str:
+        return upstream_url(route.settings.upstream, self.split(target)[1], headers)
+
+
+def _route(given: RouteSettings, config: Config) -> Route:
+    names = ("upstream", "ignore_headers", "ignore_fields", "ignore_text", "share_between_users")
+    inherited = {name: getattr(config, name) for name in names if getattr(given, name) is None}
+    settings = msgspec.structs.replace(given, **inherited)
+    return Route(
+        settings,
+        IgnoredText(settings.ignore_text) if settings.ignore_text else None,
+        tuple(compile_pattern("bypass", rule, ignore_case=True).search for rule in given.bypass),
+    )
 
 
 @lru_cache(64)
@@ -32,6 +93,12 @@ def endpoint(path: str) -> str | None:
     """`EMBEDDINGS`, a key of `PROTOCOLS`, or None for a path that is never cached."""
     found = _CACHED.fullmatch(path)
     return found[1] if found else None
+
+
+@lru_cache(64)
+def is_impersonal(url: str) -> bool:
+    """Whether the upstream is known to give all end users the same answers."""
+    return bool(_IMPERSONAL_HOST.fullmatch(urlsplit(url).hostname or ""))
 
 
 def is_anthropic(path: str, headers: Headers) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 import aiohttp
@@ -37,7 +37,11 @@ class UpstreamFailed(Refused):
 
 
 class Upstream:
-    def __init__(self) -> None:
+    def __init__(
+        self, when_unauthorized: Callable[[Incoming], Awaitable[None]] | None = None
+    ) -> None:
+        """`when_unauthorized` is awaited at each 401, before the client hears of it."""
+        self._when_unauthorized = when_unauthorized
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -51,9 +55,15 @@ class Upstream:
 
     @asynccontextmanager
     async def _open(
-        self, method: str, url: str, headers: list[tuple[str, str]], body: object, *, read: bool
+        self,
+        method: str,
+        incoming: Incoming,
+        headers: list[tuple[str, str]],
+        body: object,
+        *,
+        read: bool,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        target = URL(url, encoded=True)
+        target = URL(incoming.url, encoded=True)
         try:
             async with self._session.request(
                 method,
@@ -64,6 +74,8 @@ class Upstream:
                 auto_decompress=read,
                 proxy=proxy_for(target.scheme, target.host or ""),
             ) as response:
+                if response.status == 401 and self._when_unauthorized:
+                    await self._when_unauthorized(incoming)
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
             # The error's own text may hold the URL, and a query may hold a key.
@@ -76,7 +88,7 @@ class Upstream:
     async def post(self, incoming: Incoming) -> AsyncIterator[tuple[int, Headers, "Body"]]:
         """Send a request whose reply the gateway will read. The body comes decompressed."""
         headers = for_upstream(incoming.headers, (*_BODY_FRAMING, b"accept-encoding"))
-        async with self._open("POST", incoming.url, headers, incoming.body, read=True) as response:
+        async with self._open("POST", incoming, headers, incoming.body, read=True) as response:
             yield response.status, for_client(response.raw_headers, _BODY_FRAMING), response.content
 
     async def relay(
@@ -84,7 +96,7 @@ class Upstream:
     ) -> None:
         """Pass a request and its reply through as they are, at the pace of the slower side."""
         headers = for_upstream(incoming.headers)
-        async with self._open(method, incoming.url, headers, body, read=False) as response:
+        async with self._open(method, incoming, headers, body, read=False) as response:
             status = forwarded(cause, response.status)
             await start(send, response.status, [*for_client(response.raw_headers), status])
             try:

@@ -2,8 +2,9 @@
 
 import json
 import logging
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from typing import Any, Literal, TypeAlias
 
 from langchain_core import caches
 from langchain_core.callbacks import (
@@ -17,23 +18,34 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableConfig
 from pydantic import PrivateAttr
 
+from askonce import values
 from askonce.base import Tags
 from askonce.decorators.arguments import texts_in
 from askonce.decorators.decorators import Decorators
 from askonce.decorators.layer import scope_tag
-from askonce.engine import Miss, Request, Usage
+from askonce.engine import Miss, Request, Token, Usage, token
 from askonce.integrations.llm_strings import read_llm_string
 from askonce.integrations.naming import name_for
 from askonce.integrations.pairing import OpenMisses
+from askonce.prompts.ignoring import IgnoredText
+from askonce.prompts.parts import Conversation, Parts, Spot, Turn, read_parts
+from askonce.prompts.passages import SharedPassages
 from askonce.replies import field, read_reply, text_of
 from askonce.result import Result
 from askonce.runtime.steps import Steps, arun, blocking, run
+from askonce.settings import checked_words
 
 logger = logging.getLogger("askonce")
 
 _TAG = "langchain"
 # What a message carries besides its meaning. LangChain changes some of it on a hit.
 _BOOKKEEPING = ("usage_metadata", "response_metadata")
+_BARE = "bare"  # marks the message that stands for a prompt of plain text
+_ROLES: dict[object, Literal["user", "assistant", "tool"]] = {
+    "human": "user",
+    "chat": "user",
+    "ai": "assistant",
+}
 _Message: TypeAlias = dict[str, Any]
 
 
@@ -41,8 +53,17 @@ class LLMCache(caches.BaseCache):
     """For `set_llm_cache` or a model's `cache=`. `scope` may be a function of no arguments."""
 
     def __init__(
-        self, cache: Decorators, *, scope: object = None, ttl: float | None = None, tags: Tags = ()
+        self,
+        cache: Decorators,
+        *,
+        scope: object = None,
+        ttl: float | None = None,
+        tags: Tags = (),
+        ignore_text: str | Iterable[str] = (),
     ) -> None:
+        patterns = checked_words("ignore_text", ignore_text)
+        self._ignored = IgnoredText(patterns) if patterns else None
+        self._shared = SharedPassages()
         self._cache = cache
         self._scope = scope
         self._terms = cache.request("", ttl=ttl, tags=tags)
@@ -109,22 +130,36 @@ class LLMCache(caches.BaseCache):
 
     def _request(self, prompt: str, llm_string: str) -> Request:
         own = self._scope() if callable(self._scope) else self._scope
-        messages = _messages(prompt)
-        question = _take_question(messages[-1]) if messages else prompt
-        system = [message for message in messages if message.get("type") == "system"]
+        messages = _messages(prompt) or [{"type": "human", "content": prompt, _BARE: True}]
         results = _said(messages, "tool", "function")
-        return self._cache.request(
-            question or "",
-            [_TAG, own, llm_string, messages],
-            pool=[_TAG, own, llm_string, system],
+        if conversation := _conversation(messages):
+            conversation.material, conversation.exact_only = list(results), bool(results)
+            parts = read_parts(conversation, ignored=self._ignored)
+        else:
+            parts = Parts(instructions=list(_said(messages, "system")))
+            parts.screened = {
+                "exact_only": True,
+                "instructions": "\n".join(parts.instructions),
+                "history": _said(messages, "human", "chat"),
+                "material": results,
+            }
+
+        def scope() -> Token:
+            return token([_TAG, own, llm_string, _keyed(messages)])
+
+        pool = [_TAG, own, llm_string, parts.instructions]
+        request = self._cache.request(
+            parts.question,
+            pool=pool,
             ttl=self._terms.ttl,
             tags=[_TAG, *self._terms.tags, *([] if own is None else [scope_tag(self._cache, own)])],
-            exact_only=not question or bool(results),
-            instructions="\n".join(_said(messages, "system")),
-            history=_said(messages, "human", "chat"),
-            material=results,
-            gist=lambda generations: "\n".join(map(text_of, generations)),
+            gist=_gist,
+            **parts.screened,
         )
+        request.scope = scope()
+        keyed_pool = sha256(values.encode([self._cache.engine.settings.secret, request.pool]))
+        request.context = parts.context(scope, keyed_pool.digest(), self._shared)
+        return request
 
 
 def _messages(prompt: str) -> list[_Message]:
@@ -138,13 +173,40 @@ def _messages(prompt: str) -> list[_Message]:
         return []
 
 
-def _take_question(message: _Message) -> str | None:
-    """Removes the text from a user's message that holds nothing else."""
-    match message:
-        case {"type": "human", "content": str(text) | [{"type": "text", "text": str(text)}]}:
-            del message["content"]
-            return text
-    return None
+def _conversation(messages: list[_Message]) -> Conversation | None:
+    """None unless the last message is a user's that holds one text and nothing else."""
+    conversation = Conversation(messages)
+    for message in messages:
+        content, role = message.get("content"), _ROLES.get(message.get("type"), "tool")
+        blocks = content if isinstance(content, list) else []
+        spots = [Spot(block, "text") for block in blocks if _is_text(block)]
+        only_text = len(spots) == len(blocks) and not message.get("tool_calls")
+        spots += [Spot(message, "content")] if isinstance(content, str) else []
+        if message.get("type") == "system":
+            conversation.instructions += spots
+        else:
+            conversation.turns.append(Turn(role, message, spots, only_text))
+    last = conversation.turns[-1] if messages[-1].get("type") == "human" else None
+    asks = last and last.only_text and len(last.texts) == 1 and last.texts[0].text
+    return conversation if asks else None
+
+
+def _is_text(block: object) -> bool:
+    return field(block, "type") == "text" and isinstance(field(block, "text"), str)
+
+
+def _keyed(messages: list[_Message]) -> list[_Message]:
+    """The messages as a scope holds them. A message that was only the question has no content."""
+    *earlier, last = messages
+    match last.get("content"):
+        case ["", ""] | [{"type": "text", "text": ["", ""]}]:
+            last = {name: value for name, value in last.items() if name != "content"}
+            return [] if _BARE in last else [*earlier, last]
+    return messages
+
+
+def _gist(generations: Sequence[Generation]) -> str:
+    return "\n".join(map(text_of, generations))
 
 
 def _said(messages: list[_Message], *roles: str) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from askonce.errors import SettingError
 from askonce.files.calls import ApiCall
 from askonce.gateway.answers import stored_answer
 from askonce.gateway.config import Config
-from askonce.gateway.planning import request_for
+from askonce.gateway.planning import Planner
 from askonce.kinds import Cause, Kind
 from askonce.match.judge import Judge, Verdict
 from askonce.replay.log import Query
@@ -89,9 +89,10 @@ class Player:
         sources: dict[str | None, int] = {}
         self._now = queries[0].time or _START
         with self.open(setting) as cache:
+            planner = Planner(cache, self._config)
             for number, query in enumerate(queries):
                 self._now = query.time or _START + number
-                result, entry = _ask(cache, self._config, query)
+                result, entry = _ask(cache, planner, query)
                 if result.hit:
                     source = sources[result.entry_id]
                     verdict = self._check(query, queries[source])
@@ -119,7 +120,7 @@ class Player:
         return self._judge.compare(wanted, [given]) if given else Verdict.DISAGREE
 
 
-def _ask(cache: Cache, config: Config, query: Query) -> tuple[Result, str | None]:
+def _ask(cache: Cache, planner: Planner, query: Query) -> tuple[Result, str | None]:
     """The result, and the entry that a miss made. A row with no answer teaches nothing."""
     answer = query.answer or (query.label and _answer_for(query.label))
     value: object = answer or UNKNOWN
@@ -127,7 +128,7 @@ def _ask(cache: Cache, config: Config, query: Query) -> tuple[Result, str | None
         request = cache.request(query.question, (query.scope, query.model))
     else:
         try:
-            request, value = _through_gateway(cache, config, query, query.call, answer or UNKNOWN)
+            request, value = _through_gateway(planner, query, query.call, answer or UNKNOWN)
         except SettingError:
             return Result(False, cause=Cause.BYPASSED), None
     if answer:
@@ -140,11 +141,11 @@ def _ask(cache: Cache, config: Config, query: Query) -> tuple[Result, str | None
 
 
 def _through_gateway(
-    cache: Cache, config: Config, query: Query, call: ApiCall, answer: str
+    planner: Planner, query: Query, call: ApiCall, answer: str
 ) -> tuple[Request, bytes]:
     """The request that the gateway would make of a logged call, and the value it would store."""
     headers = call.headers | ({"askonce-namespace": quote(query.scope)} if query.scope else {})
-    request = request_for(cache, config, call.path, headers, json.dumps(call.body).encode())
+    request = planner.plan_for(call.path, headers, json.dumps(call.body).encode()).request
     return request, stored_answer(call.path, query.model or "", answer)
 
 

@@ -97,6 +97,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     realm: bytes = b""  # the scope without its version, if it has one
     wording: bytes = b""  # of the question alone, to invalidate it in every scope
     faq_row: bytes = b""  # set on a curated entry; all the wordings of one answer share it
+    grounds: bytes = b""  # what of its request's passages and ignored text it rests on
 
     def tombstones(self) -> list[str]:
         """The names of the tombstones that would kill it."""

@@ -59,6 +59,7 @@ class _Line(msgspec.Struct, kw_only=True, omit_defaults=True):
     realm: _Name
     pool: _Name
     wording: _Name
+    grounds: bytes = b""
 
 
 def export_entries(engine: Engine, path: Path) -> int:
@@ -92,7 +93,7 @@ def _line(entry: Entry) -> _Line:
     names: dict[str, Any] = {
         name: getattr(entry, name).hex() for name in ("key", "scope", "realm", "pool", "wording")
     }
-    kept = ("question", "tags", "created", "expires", "seconds", "model")
+    kept = ("question", "tags", "created", "expires", "seconds", "model", "grounds")
     return _Line(
         format=FORMAT,
         kind=Kind(entry.kind),
@@ -174,7 +175,9 @@ def _entry(line: _Line) -> Entry:
         output_tokens=line.output_tokens,
         realm=bytes.fromhex(line.realm),
         wording=bytes.fromhex(line.wording),
+        grounds=line.grounds,
     )
-    if not (line.exact_only or has_own_key(entry)):
+    # The key of an entry with grounds may hold passages that its scope lacks.
+    if not (line.exact_only or line.grounds or has_own_key(entry)):
         raise ValueError("its question has been changed; load new questions with warm")
     return entry

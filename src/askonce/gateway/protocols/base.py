@@ -1,8 +1,7 @@
-"""What the flow needs to know of a protocol that answers questions."""
+"""What the gateway needs to know of a protocol that answers questions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
@@ -10,6 +9,7 @@ import msgspec
 from askonce.engine import Usage
 from askonce.gateway import sse
 from askonce.gateway.documents import Json, decode_object, encode
+from askonce.prompts.parts import Conversation
 from askonce.replies import SEARCHING_MODEL, AnswerForm
 
 # What reading a document of an unexpected shape raises.
@@ -23,7 +23,12 @@ OPENAI_IGNORED = frozenset({
 })  # fmt: skip
 # A reply may repeat these from its request.
 _ECHOED = ("user", "safety_identifier", "metadata", "prompt_cache_key", "prompt_cache_options")
-_ECHO_MARKS = tuple(b'"%b"' % name.encode() for name in _ECHOED)
+# What a reply says about its own prompt, and the fields of a request that ask for that.
+_ABOUT_THE_PROMPT = (
+    "moderation", "prompt_filter_results", "prompt_token_ids", "prompt_logprobs", "prompt_text",
+    "prompt",
+)  # fmt: skip
+ASKING_ABOUT_THE_PROMPT = ("moderation", "return_token_ids", "prompt_logprobs", "echo")
 _CACHE_HINTS = ("cache_control", "prompt_cache_breakpoint")
 
 
@@ -31,33 +36,13 @@ class Uncacheable(Exception):
     """The request must pass through, mostly because it hides what its answer depends on."""
 
 
-class Spot(NamedTuple):
-    """Where a text stands in a request."""
-
-    holder: Json
-    key: str
-
-    @property
-    def text(self) -> str:
-        return text_in(self.holder[self.key])
-
-
-@dataclass(slots=True)
-class Conversation:
-    """A request's texts, by who wrote them."""
-
-    instructions: list[str] = field(default_factory=list)
-    turns: list[list[Spot]] = field(default_factory=list)  # the user's
-    material: list[str] = field(default_factory=list)
-    exact_only: bool = False
-
-
-class Wishes(NamedTuple):
+class ReplyOptions(NamedTuple):
     """What shapes a reply without changing its answer."""
 
     stream: bool
     usage: bool
-    echo: Json
+    echo: Json  # the caller's own values for fields that a reply repeats from its request
+    kept: bool = False  # the caller may refer to the reply by its id later
 
 
 class Assembler(ABC):
@@ -82,7 +67,7 @@ class Protocol(ABC):
     def assembler(self) -> Assembler: ...
 
     @abstractmethod
-    def events(self, reply: Json, wishes: Wishes) -> Iterator[Json]:
+    def events(self, reply: Json, options: ReplyOptions) -> Iterator[Json]:
         """The stream that would have built this reply."""
 
     @abstractmethod
@@ -106,12 +91,12 @@ class Protocol(ABC):
     def keyed(self, request: Json) -> Json:
         return {name: value for name, value in request.items() if name not in self.ignored}
 
-    def wishes(self, request: Json) -> Wishes:
+    def reply_options(self, request: Json) -> ReplyOptions:
         echo = {name: request[name] for name in _ECHOED if name in request}
-        return Wishes(request.get("stream") is True, True, echo)
+        return ReplyOptions(request.get("stream") is True, True, echo)
 
     def asking_for_usage(self, body: bytes) -> bytes:
-        """For a request whose `Wishes` are a stream without usage."""
+        """For a request whose `ReplyOptions` are a stream without usage."""
         return body
 
     def usage(self, reply: Json, model: str) -> Usage:
@@ -119,32 +104,56 @@ class Protocol(ABC):
         tokens_in, tokens_out = (int(counts.get(name) or 0) for name in self.usage_fields)
         return Usage(model, tokens_in, tokens_out)
 
-    def stored(self, reply: Json) -> bytes:
-        """An entry's value is the plain reply, without what it repeats of its first caller."""
-        return encode(echoing(reply, {}))
+    @abstractmethod
+    def without_reasoning(self, reply: Json) -> Json:
+        """Reasoning retells the question that it was about."""
 
-    def render(self, value: bytes, wishes: Wishes) -> bytes:
-        if wishes.stream:
-            return self.stream(echoing(decode_object(value), wishes.echo), wishes)
-        if wishes.echo and may_echo(value):
-            return encode(echoing(decode_object(value), wishes.echo))
+    def stored(self, reply: Json, private: Iterable[str] = ()) -> bytes:
+        """An entry's value is the plain reply, without what it repeats of its first caller."""
+        return encode(echoing(reply, dict.fromkeys(private)))
+
+    def served(self, value: bytes, options: ReplyOptions, borrowed: bool) -> Json:
+        """A stored reply as a hit gives it. A `borrowed` one was written for another prompt."""
+        reply = _free_of_charge(echoing(decode_object(value), options.echo))
+        return self.without_reasoning(without(reply, *_ABOUT_THE_PROMPT)) if borrowed else reply
+
+    def render(self, value: bytes, options: ReplyOptions, borrowed: bool = False) -> bytes:
+        if options.stream or borrowed or b"cost" in value or may_echo(value, options.echo):
+            return self.body(self.served(value, options, borrowed), options)
         return value
 
-    def stream(self, reply: Json, wishes: Wishes) -> bytes:
-        events = self.events(reply, wishes)
+    def body(self, reply: Json, options: ReplyOptions) -> bytes:
+        if not options.stream:
+            return encode(reply)
+        events = self.events(reply, options)
         return b"".join(sse.frame_of(event, named=self.names_events) for event in events)
 
-    def tailor(self, frame: bytes, wishes: Wishes, following: bool) -> bytes:
+    def tailor(self, frame: bytes, options: ReplyOptions, following: bool) -> bytes:
         """A frame of a live stream, as this caller should see it."""
-        if not (following and may_echo(frame)):
+        if not (following and (b"cost" in frame or may_echo(frame, [*_ECHOED, *options.echo]))):
             return frame
         try:
             event = decode_object(sse.data_of(frame))
             if isinstance(event.get("response"), dict):
-                event["response"] = echoing(event["response"], wishes.echo)
-            return sse.frame_of(echoing(event, wishes.echo), named=self.names_events)
+                event["response"] = _free_of_charge(echoing(event["response"], options.echo))
+            event = _free_of_charge(echoing(event, options.echo))
+            return sse.frame_of(event, named=self.names_events)
         except MISSHAPEN:
             return frame
+
+
+def _free_of_charge(reply: Json) -> Json:
+    """Cost trackers add up what OpenRouter, xAI and others put in `usage`."""
+    usage = reply.get("usage")
+    if not isinstance(usage, dict):
+        return reply
+    return reply | {"usage": usage | {name: _zero(usage[name]) for name in usage if "cost" in name}}
+
+
+def _zero(cost: object) -> object:
+    if isinstance(cost, dict):
+        return {name: _zero(part) for name, part in cost.items()}
+    return cost * 0 if isinstance(cost, int | float) else cost
 
 
 def _is_forced(choice: object, tools: list[Json]) -> bool:
@@ -156,19 +165,13 @@ def _is_forced(choice: object, tools: list[Json]) -> bool:
     return choice in ("required", "any") and len(tools) == 1
 
 
-def may_echo(data: bytes) -> bool:
-    return any(mark in data for mark in _ECHO_MARKS)
+def may_echo(data: bytes, names: Iterable[str]) -> bool:
+    return any(b'"%b"' % name.encode() in data for name in names)
 
 
 def echoing(reply: Json, echo: Json) -> Json:
-    repeated = (name for name in _ECHOED if name in reply)
+    repeated = (name for name in (*_ECHOED, *echo) if name in reply)
     return reply | {name: echo.get(name, {} if name == "metadata" else None) for name in repeated}
-
-
-def text_in(value: object) -> str:
-    if not isinstance(value, str):
-        raise TypeError("not text")
-    return value
 
 
 def drop_hints(block: Json) -> Json:

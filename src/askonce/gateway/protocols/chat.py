@@ -10,11 +10,9 @@ from askonce.gateway.protocols.base import (
     MISSHAPEN,
     OPENAI_IGNORED,
     Assembler,
-    Conversation,
     Protocol,
-    Spot,
+    ReplyOptions,
     Uncacheable,
-    Wishes,
     append,
     drop_hints,
     joined,
@@ -23,6 +21,8 @@ from askonce.gateway.protocols.base import (
     require_own_tools,
     without,
 )
+from askonce.prompts.parts import Conversation, Spot, Turn
+from askonce.replies import without_thoughts
 
 _DONE = b"[DONE]"
 # A delta's other strings are fragments. Some servers repeat these in each delta.
@@ -39,46 +39,57 @@ class Chat(Protocol):
         require_own_tools(request, ("function", "custom"))
         if request.get("n") not in (None, 1):
             raise Uncacheable
-        conversation = Conversation(exact_only=request["messages"][-1]["role"] != "user")
-        for message in request["messages"]:
-            spots = _texts(message)
-            if message["role"] == "user":
-                conversation.turns.append(spots)
-            elif message["role"] in ("system", "developer"):
-                conversation.instructions += [spot.text for spot in spots]
-            elif message["role"] != "assistant":
+        messages = request["messages"]
+        conversation = Conversation(messages, exact_only=messages[-1]["role"] != "user")
+        for message in messages:
+            role, spots = message["role"], _texts(message)
+            if role in ("system", "developer"):
+                conversation.instructions += spots
+            elif role in ("user", "assistant"):
+                conversation.turns.append(Turn(role, message, spots, _is_only_text(message, spots)))
+            else:
+                conversation.turns.append(Turn("tool", message, spots))
                 conversation.material += [spot.text for spot in spots]
         return conversation
 
-    def wishes(self, request: Json) -> Wishes:
-        wishes = super().wishes(request)
-        options = request.get("stream_options") or {}
-        return wishes._replace(usage=not wishes.stream or bool(options.get("include_usage")))
+    def reply_options(self, request: Json) -> ReplyOptions:
+        options = super().reply_options(request)
+        streaming = request.get("stream_options") or {}
+        return options._replace(usage=not options.stream or bool(streaming.get("include_usage")))
 
     def asking_for_usage(self, body: bytes) -> bytes:
         options = decode_object(body).get("stream_options") or {}
         return with_field(body, "stream_options", options | {"include_usage": True})
 
-    def tailor(self, frame: bytes, wishes: Wishes, following: bool) -> bytes:
-        if not wishes.usage and b'"prompt_tokens"' in frame and _holds_only_usage(frame):
+    def tailor(self, frame: bytes, options: ReplyOptions, following: bool) -> bytes:
+        if not options.usage and b'"prompt_tokens"' in frame and _holds_only_usage(frame):
             return b""
-        return super().tailor(frame, wishes, following)
+        return super().tailor(frame, options, following)
 
     def assembler(self) -> Assembler:
         return _Chunks()
 
-    def stream(self, reply: Json, wishes: Wishes) -> bytes:
-        return super().stream(reply, wishes) + b"data: %b\n\n" % _DONE
+    def body(self, reply: Json, options: ReplyOptions) -> bytes:
+        return super().body(reply, options) + b"data: %b\n\n" % _DONE * options.stream
 
-    def events(self, reply: Json, wishes: Wishes) -> Iterator[Json]:
+    def events(self, reply: Json, options: ReplyOptions) -> Iterator[Json]:
         common = without(reply, "choices", "usage") | {"object": "chat.completion.chunk"}
-        common |= {"usage": None} if wishes.usage else {}
+        common |= {"usage": None} if options.usage else {}
         for choice in reply["choices"]:
             blank = {"index": choice.get("index", 0), "logprobs": None, "finish_reason": None}
             for part in _parts(choice):
                 yield common | {"choices": [blank | part]}
-        if wishes.usage and reply.get("usage"):
+        if options.usage and reply.get("usage"):
             yield common | {"choices": [], "usage": reply["usage"]}
+
+    def without_reasoning(self, reply: Json) -> Json:
+        [choice] = reply["choices"]
+        message = without(choice["message"], "reasoning_details", "thinking_blocks")
+        message |= {name: "" for name in ("reasoning", "reasoning_content") if message.get(name)}
+        if isinstance(message.get("content"), str):
+            message["content"] = without_thoughts(message["content"])
+        choice = without(choice, "prompt_token_ids", "prompt_logprobs") | {"message": message}
+        return reply | {"choices": [choice]}
 
     def output_format(self, request: Json) -> Json:
         given = request.get("response_format") or {}
@@ -109,6 +120,12 @@ def _texts(message: Json) -> list[Spot]:
         elif kind not in ("text", "refusal") and not _is_inline_audio(part):
             raise Uncacheable
     return [Spot(part, "text") for part in content or () if part["type"] == "text"]
+
+
+def _is_only_text(message: Json, spots: list[Spot]) -> bool:
+    content = message.get("content")
+    has_more = any(map(message.get, ("tool_calls", "function_call", "audio", "refusal")))
+    return not has_more and (isinstance(content, str) or len(content or ()) == len(spots))
 
 
 def _is_inline_audio(part: Json) -> bool:

@@ -7,25 +7,24 @@ from askonce.engine import Usage
 from askonce.gateway.documents import Json, decode_object, encode
 from askonce.gateway.protocols.base import (
     Assembler,
-    Conversation,
     Protocol,
-    Spot,
+    ReplyOptions,
     Uncacheable,
-    Wishes,
     append,
     drop_hints,
     joined,
     require_none_of,
     require_own_tools,
-    text_in,
     without,
 )
+from askonce.prompts.parts import Conversation, Spot, Turn
 
 _STATEFUL = (
     "container", "diagnostics", "thread", "resumption", "compaction", "mcp_servers",
     "fallback_credit_token",
 )  # fmt: skip
-_SELF_CONTAINED = ("text", "tool_use", "thinking", "redacted_thinking")
+_THINKING = ("thinking", "redacted_thinking")
+_SELF_CONTAINED = ("text", "tool_use", *_THINKING)
 _STOP_FIELDS = ("stop_reason", "stop_sequence", "stop_details")
 # By the kind of a delta: the field that it extends.
 _FRAGMENTS = {
@@ -44,22 +43,27 @@ class Messages(Protocol):
         require_own_tools(request, (None, "custom"))
         if request.get("max_tokens") == 0:
             raise Uncacheable
-        conversation = Conversation()
-        conversation.instructions += [spot.text for spot in _texts(request, "system", [])]
+        conversation = Conversation(request["messages"], _texts(request, "system", []))
         for message in request["messages"]:
-            spots = _texts(message, "content", conversation.material)
-            if message["role"] == "user" and spots:
-                conversation.turns.append(spots)
-            elif message["role"] == "system":
-                conversation.instructions += [spot.text for spot in spots]
-            asks = message["role"] == "user" and spots and not _holds_tool_result(message)
-            conversation.exact_only = not asks  # the last message decides
+            role, spots = message["role"], _texts(message, "content", conversation.material)
+            kinds = _kinds(message["content"])
+            only_text = kinds <= {"text", *_THINKING}
+            if role == "system":
+                conversation.instructions += spots
+            elif role == "user":
+                conversation.turns.append(
+                    Turn(role if spots else "tool", message, spots, only_text)
+                )
+            else:
+                conversation.turns.append(Turn("assistant", message, spots, only_text))
+            # The last message decides.
+            conversation.exact_only = role != "user" or not spots or "tool_result" in kinds
         return conversation
 
     def assembler(self) -> Assembler:
         return _Events()
 
-    def events(self, reply: Json, wishes: Wishes) -> Iterator[Json]:
+    def events(self, reply: Json, options: ReplyOptions) -> Iterator[Json]:
         stop = {name: reply[name] for name in _STOP_FIELDS if name in reply}
         usage = reply.get("usage") or {"output_tokens": 0}
         begun: Json = (
@@ -74,6 +78,9 @@ class Messages(Protocol):
             yield {"type": "content_block_stop", "index": index}
         yield {"type": "message_delta", "delta": stop, "usage": usage}
         yield {"type": "message_stop"}
+
+    def without_reasoning(self, reply: Json) -> Json:
+        return reply | {"content": [b for b in reply["content"] if b["type"] not in _THINKING]}
 
     def output_format(self, request: Json) -> Json:
         config = request.get("output_config") or {}
@@ -115,16 +122,15 @@ def _texts(holder: Json, key: str, material: list[str]) -> list[Spot]:
 
 def _read_source(source: Json, material: list[str]) -> None:
     if source["type"] == "text":
-        material.append(text_in(source["data"]))
+        material.append(Spot(source, "data").text)
     elif source["type"] == "content":
         material += [spot.text for spot in _texts(source, "content", material)]
     elif source["type"] != "base64":
         raise Uncacheable
 
 
-def _holds_tool_result(message: Json) -> bool:
-    content = message["content"]
-    return not isinstance(content, str) and any(b["type"] == "tool_result" for b in content)
+def _kinds(content: str | list[Json]) -> set[str]:
+    return {"text"} if isinstance(content, str) else {block["type"] for block in content}
 
 
 def _taken_apart(block: Json) -> tuple[Json, list[Json]]:

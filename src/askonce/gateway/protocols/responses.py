@@ -8,17 +8,15 @@ from askonce.gateway.documents import Json, decode_object
 from askonce.gateway.protocols.base import (
     OPENAI_IGNORED,
     Assembler,
-    Conversation,
     Protocol,
-    Spot,
+    ReplyOptions,
     Uncacheable,
-    Wishes,
     drop_hints,
     require_inline,
     require_none_of,
     require_own_tools,
-    text_in,
 )
+from askonce.prompts.parts import Conversation, Spot, Turn
 
 # By the kind of a tool call: the field that holds its input, and the events that carry it.
 _CALLS = {
@@ -37,25 +35,33 @@ class Responses(Protocol):
         require_none_of(request, "previous_response_id", "conversation", "background", "prompt")
         require_none_of(request.get("prompt_cache_options") or {}, "prewarm")
         require_own_tools(request, ("function", "custom"))
-        conversation = Conversation(exact_only=_is_kept_upstream(request))
-        conversation.instructions.append(text_in(request.get("instructions") or ""))
+        conversation = Conversation()
+        if request.get("instructions"):
+            conversation.instructions.append(Spot(request, "instructions"))
         if isinstance(request["input"], str):
-            conversation.turns.append([Spot(request, "input")])
+            conversation.turns.append(Turn("user", request, [Spot(request, "input")]))
             return conversation
-        conversation.exact_only |= request["input"][-1].get("role") != "user"
+        conversation.messages = request["input"]
+        conversation.exact_only = request["input"][-1].get("role") != "user"
         for item in request["input"]:
             _read_item(drop_hints(item), conversation)
         return conversation
 
     def keyed(self, request: Json) -> Json:
-        """A kept response's id opens its conversation, so it goes only to the same end user."""
-        owner = ("user", "safety_identifier", "metadata") if _is_kept_upstream(request) else ()
-        return super().keyed(request) | {name: request.get(name) for name in owner}
+        """The empty fields are part of the storage format."""
+        blanks = ("user", "safety_identifier", "metadata") if _is_kept(request) else ()
+        return super().keyed(request) | dict.fromkeys(blanks)
+
+    def reply_options(self, request: Json) -> ReplyOptions:
+        return super().reply_options(request)._replace(kept=_is_kept(request))
+
+    def without_reasoning(self, reply: Json) -> Json:
+        return reply | {"output": [item for item in reply["output"] if item["type"] != "reasoning"]}
 
     def assembler(self) -> Assembler:
         return _Events()
 
-    def events(self, reply: Json, wishes: Wishes) -> Iterator[Json]:
+    def events(self, reply: Json, options: ReplyOptions) -> Iterator[Json]:
         for number, (kind, fields) in enumerate(_response_events(reply)):
             yield {"type": f"response.{kind}", "sequence_number": number, **fields}
 
@@ -90,21 +96,25 @@ class Responses(Protocol):
         }
 
 
-def _is_kept_upstream(request: Json) -> bool:
+def _is_kept(request: Json) -> bool:
     return request.get("store") is not False
 
 
 def _read_item(item: Json, conversation: Conversation) -> None:
     kind = item.get("type") or ("message" if "role" in item else "item_reference")
     if kind == "message":
-        spots = _texts(item, "content")
-        if item["role"] == "user":
-            conversation.turns.append(spots)
-        elif item["role"] != "assistant":
-            conversation.instructions += [spot.text for spot in spots]
+        role, content, spots = item["role"], item["content"], _texts(item, "content")
+        if role in ("user", "assistant"):
+            only_text = isinstance(content, str) or len(content) == len(spots)
+            conversation.turns.append(Turn(role, item, spots, only_text))
+        else:
+            conversation.instructions += spots
     elif kind in _CALL_OUTPUTS:
+        conversation.turns.append(Turn("tool", item, []))
         conversation.material += [spot.text for spot in _texts(item, "output")]
-    elif kind != "reasoning" and kind not in _CALLS:
+    elif kind == "reasoning" or kind in _CALLS:
+        conversation.turns.append(Turn("assistant", item, [], only_text=kind == "reasoning"))
+    else:
         raise Uncacheable
 
 

@@ -1,0 +1,38 @@
+"""Tells when an end user repeats a sampled request, and so asks for another try."""
+
+import asyncio
+from collections import OrderedDict
+from contextlib import suppress
+
+from askonce.base import BaseCache
+from askonce.errors import StoreError
+from askonce.gateway.documents import digest
+from askonce.gateway.planning import Plan
+
+_SECONDS = 300.0
+_MOST_REMEMBERED = 20_000
+
+
+class Retries:
+    """Notes each such request here at once, and in the store for the other workers."""
+
+    def __init__(self, cache: BaseCache) -> None:
+        self._engine = cache.engine
+        self._asked: OrderedDict[bytes, float] = OrderedDict()
+
+    async def is_retry(self, plan: Plan) -> bool:
+        name = digest("asked", plan.envelope.users, *plan.request.address)
+        now, before = self._engine.settings.clock(), self._asked.pop(name, None)
+        self._asked[name] = now
+        if len(self._asked) > _MOST_REMEMBERED:
+            self._asked.popitem(last=False)
+        if before is not None and now - before < _SECONDS:
+            return True
+        return self._engine.shared and await asyncio.to_thread(self._was_asked_elsewhere, name)
+
+    def _was_asked_elsewhere(self, name: bytes) -> bool:
+        with suppress(StoreError):
+            if self._engine.records.get(name)[0]:
+                return True
+            self._engine.records.put(name, b"1", _SECONDS)
+        return False
