@@ -44,8 +44,8 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
-    "questions": Recipe(16, (-0.6, -2.3, -0.4)),
-    "instructions": Recipe(14, (-0.6, -2.0, 0.0)),
+    "questions": Recipe(16, (-0.6, -1.7, -0.4)),
+    "instructions": Recipe(14, (-0.6, -1.4, 0.0)),
     "replies": Recipe(16, (-0.4,)),
     "contacts": Recipe(14, (0.0,)),
 }

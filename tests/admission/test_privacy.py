@@ -21,6 +21,8 @@ SECRETS = [
     "Change my password to Summer2024!",
     "我的密码是ａｂｃ１２３４５",
     "My PIN is 4821",
+    "Seed phrase: " + "olive piano quiz robot " * 3,
+    "curl -u deploy:Tr0ub4dor https://example.com",
     "验证码是482913",
     "The OTP I got is 482913",
     f"my api key {RANDOM} is refused",

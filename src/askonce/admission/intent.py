@@ -22,7 +22,8 @@ _INSTRUCTIONS = Classifier("instructions")
 _PART = 160  # characters that a classifier reads at once
 _END = 600  # characters at either end of a long text that are split into sentences
 _MOST_PLACES = 8  # in the middle of a long text
-_SENTENCE_BREAK = re.compile(r'(?<=[.!?؟।])\s+|(?<=[。！？])|\s*\n\s*|"[:,\]}]+"?|[{\[]"')
+_SENTENCE_END = re.compile(r"[.!?؟।] |[。！？]")
+_JSON_PUNCTUATION = re.compile(r'"[:,\]}]+"?|[{\[]"')
 
 # A text can give private data only if it has a digit, an address or a wallet's twelve words.
 _ANY_VALUE = Patterns(r"\p{Nd}|@|\b(?:dot|punto|point|punkt)\b|[(\[]at[)\]]|(?:\b[a-z]{3,8} ){11}")
@@ -31,7 +32,7 @@ _MACHINE_TEXT = re.compile(
     r"\b(?:https?://|data:\w+/)[!-~]+|(?<![0-9a-z])(?=[\d-]*[a-f])[0-9a-f-]{12,}\b|[\w+/=]{40,}",
     re.ASCII,
 )
-_LONG_VALUE = Patterns(r"(\d(?:[ .-]?\d){5,}|[a-z]{3}[@#_!]?\d{2,}[!#$]|@)")
+_LONG_VALUE = Patterns(r"(\d(?:[ .-]?\d){5,20}|[a-z]{3}[@#_!]?\d{2,8}[!#$]|@)")
 # The classifier can miss, and two people must never get one password, so these always count.
 _NEW_SECRET = Patterns(
     r"^\W*(?:(?:please|can you|could you) )?(?:generate|make up|give me|suggest) (?:me )?"
@@ -49,8 +50,9 @@ def question_labels(text: str, encoder: ManagedEncoder | None) -> Labels:
     """Which of `BRIEF`, `RANDOM`, `VERBATIM` and `PRIVATE` apply to something a user typed."""
     if len(text) <= _PART:
         return _labels(text, encoder)
-    sentences = _sentences(text[:_END])[:1] + _sentences(text[-_END:])[-1:]
-    sentences += [each for each in _sentences(text[-_END:]) if each[-1] in "?？؟"][-1:]
+    ending = _sentences(text[-_END:])
+    asking = [each for each in ending if each[-1] in "?？؟"]
+    sentences = _sentences(text[:_END])[:1] + ending[-1:] + asking[-1:]
     labels = frozenset().union(*(_labels(each[:_PART], encoder) for each in sentences))
     around_values = islice(_LONG_VALUE.sentences(utf8(text)), _MOST_PLACES)
     if any(PRIVATE in _labels(each, encoder) for each in around_values):
@@ -63,7 +65,9 @@ def is_about_the_text(instructions: str, encoder: ManagedEncoder | None = None) 
 
     A prompt gives its task at the start or the end.
     """
-    sentences = _sentences(instructions[:_END])[:3] + _sentences(instructions[-_END:])[-2:]
+    opening = _sentences(instructions[:_END])
+    ending = _sentences(instructions[-_END:]) if len(instructions) > _END else opening
+    sentences = opening[:3] + ending[-2:]
     sentences += islice(_ORDER_CUES.sentences(utf8(instructions)), _MOST_PLACES)
     return any(
         _INSTRUCTIONS.labels(each[:_PART], encoder)
@@ -81,4 +85,7 @@ def _labels(text: str, encoder: ManagedEncoder | None) -> Labels:
 
 
 def _sentences(text: str) -> list[str]:
-    return [each for each in _SENTENCE_BREAK.split(text.strip()) if each]
+    if '"' in text:  # a scope may be a structure that holds a prompt
+        text = _JSON_PUNCTUATION.sub("\n", text)
+    lines = _SENTENCE_END.sub(lambda end: end[0] + "\n", text).splitlines()
+    return [sentence for line in lines if (sentence := line.strip())]

@@ -64,6 +64,11 @@ def _is_no_amount(digits: str) -> bool:
     return not re.fullmatch(r"\d{1,3}0{4,5}|20\d\d-20\d\d", digits)
 
 
+def _is_a_word_list(words: str) -> bool:
+    """A wallet's words include none of those that hold a sentence together."""
+    return not re.search(r"\b(?:the|and|for|are|with|your|not|from|which|how)\b", words.lower())
+
+
 def _always(_: str) -> bool:
     return True
 
@@ -87,6 +92,8 @@ _SECRETS: _Shapes = {
     r"(PRIVATE KEY(?: BLOCK)?-----)(?:\s|\\n)*(?:[a-z0-9+/]{16}|Proc-Type|Version)": _always,
     r"(?:\bbearer|authorization: basic) ([\w.~+/-]{16,})": _is_key,
     r"\bcurl [^\n]*(?:-u|--user) [\"']?[\w.@-]+:([^\s\"']{4,})": _is_password,
+    r"(?:(?:seed|recovery|secret) (?:phrase|words)|mnemonic|助记词)(?: is| are|是)?[\s:：]+"
+    r"((?:[a-z]{3,8} ){11}[a-z]{3,8})\b": _is_a_word_list,
     r"://[\w.%-]*:([^\s/@:]{3,})@\w": _is_stated,
     rf"{_PASSWORD}{_IS}{_OPENING}({_VALUE}{{4,}})": _is_password,
     rf"{_PASSWORD} (?:to )?([a-z]+[0-9@#$%!]{_VALUE}+|\d{{6,}})": _is_password,

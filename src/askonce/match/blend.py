@@ -29,7 +29,7 @@ T = TypeVar("T")
 _NEIGHBOURS = 32
 _RIDGE = 0.05
 _TRANSFORMER_SHARE = 0.6  # of the kernel; the fingerprint, which stresses rare words, has the rest
-_MOST_RESIDUAL = 0.21
+_MOST_RESIDUAL = 0.205
 _LEAST_COSINE = 0.5  # of the nearest fingerprint; below it the transformer is not even asked
 
 _MOST_RESIDUAL_UNAUDITED = 0.1  # in effect, a close rewording of one cached query
