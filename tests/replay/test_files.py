@@ -56,11 +56,12 @@ def written(tmp_path):
         ("a.json", '{"questions": [' + ",".join(JSON) + "]}"),
         ("a.json", '{"message": "ok", "data": {"faq": [{"items": [' + ",".join(JSON) + "]}]}}"),
         ("a.json", json.dumps(dict(ROWS))),
+        ("a.md", "| Q | A |\n|---|:-:|\n" + "".join(f"| {q} | {a} |\n" for q, a in ROWS)),
         ("a.json", "[" + ",".join(JSON).replace("}", ",}").replace("Is 5", "Is\xa05") + ",]"),
         ("a.csv", ("问题,答案\r\n" + CSV).encode("gbk")),
         ("a.txt", "".join(f"{q}\t{a}\r\n" for q, a in [("q", "a"), *ROWS]).encode("utf-16")),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_one_table_however_it_was_saved(written, name, content):
     assert asked(written(name, content)) == ROWS
@@ -153,7 +154,7 @@ def test_tables_with_no_header(written):
         ("a.csv", b"\x89PNG\r\n\x1a\n\0\0\0" * 9, "not text"),
         ("a.xlsx", "question\nWhy?", "can't be opened as a workbook"),
         ("a.jsonl", '{"question": "a"}\n{"question": \n', "line 2 is not valid JSON"),
-        ("a.jsonl", '{"frage": "b"}\n', "no row has a question.*line 1"),
+        ("a.jsonl", '{"frage": "b"}\n', "no row can be used.*line 1"),
         ("a.json", '[["Why?", "Because."]]', "rows are lists"),
         ("a.jsonl", '{"question": ' + "[" * 100_000, "too deep"),
     ],

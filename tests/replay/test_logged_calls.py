@@ -54,6 +54,12 @@ ANSWERED = {
     "parts": {
         "messages": [turn | {"content": parts(turn["content"])} for turn in [*TURNS, SAID]],
     },
+    "langgraph": {
+        "run_type": "chain",
+        "inputs": {"messages": [["system", SYSTEM], ["user", Q]]},
+        "outputs": {"messages": [{"type": "human", "content": Q}, {"type": "ai", "content": A}]},
+    },
+    "prompt and completion": {"prompt": TURNS, "completion": [SAID]},
     "litellm": LITELLM,
     "litellm spend": SPEND_LOG,
     "langsmith's openai wrapper": {
@@ -123,6 +129,11 @@ def test_every_shape_hits_its_own_repeat(saved):
     assert (twice["skipped"], twice["all_hits"]["wrong"]) == ([], 0)
 
 
+def test_a_list_of_messages_on_each_line(saved):
+    queries = read_log(UserFile(saved([*TURNS, SAID], TURNS))).queries
+    assert [(query.question, query.answer) for query in queries] == [(Q, A), (Q, None)]
+
+
 def test_a_table_with_json_in_its_cells(tmp_path):
     with (tmp_path / "log.csv").open("w", newline="") as file:
         cells = [v if isinstance(v, str) else json.dumps(v) for v in SPEND_LOG.values()]
@@ -161,11 +172,13 @@ def test_alpacas_input_belongs_to_its_instruction(saved):
 
 def test_warm_leaves_out_answers_that_hold_only_in_another_context(saved):
     follow_up = [*TURNS, SAID, {"role": "user", "content": "And abroad?"}, SAID]
+    picture = [*parts("What is this?"), {"type": "image_url", "image_url": {"url": "data:,"}}]
+    shown = {"messages": [TURNS[0], {"role": "user", "content": picture}, SAID]}
     french = {"system": "Translate.", "question": "Good morning", "answer": "Bonjour"}
     with Cache(semantic=False) as cache:
-        report = cache.warm(saved(LITELLM, {"messages": follow_up}, french, CUT_SHORT))
+        report = cache.warm(saved(LITELLM, {"messages": follow_up}, french, CUT_SHORT, shown))
         assert report.stored == 1
-        assert sorted(dict(report.skipped)) == ["line 2", "line 3", "line 4"]
+        assert sorted(dict(report.skipped)) == ["line 2", "line 3", "line 4", "line 5"]
 
 
 @pytest.mark.parametrize(

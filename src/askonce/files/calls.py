@@ -64,8 +64,10 @@ class ApiCall(NamedTuple):
 
     @property
     def is_opening(self) -> bool:
-        """Whether the question is all that was said, besides the system prompt."""
-        return sum(turn.get("role") not in ("system", "developer") for turn in self.messages) == 1
+        """Whether the question's text is all that was sent, besides the system prompt."""
+        first, *more = (t for t in self.messages if t.get("role") not in ("system", "developer"))
+        parts = first["content"] if isinstance(first["content"], list) else []
+        return not more and all(part.get("type", "text") in _TEXT_PARTS for part in parts)
 
     def asking(self, question: str) -> dict[str, Any]:
         """The body with another wording as its last user turn."""
@@ -115,11 +117,21 @@ def _message(turn: dict[str, Any]) -> dict[str, Any]:
 def conversation(value: object) -> list[dict[str, Any]] | None:
     """The messages in a value, in OpenAI's form. None if it is not a list of messages."""
     turns = parsed(value)
-    if isinstance(turns, list) and len(turns) == 1 and isinstance(turns[0], list):
+    if not isinstance(turns, list):
+        return None
+    turns = list(map(_from_pair, turns))
+    if len(turns) == 1 and isinstance(turns[0], list):
         turns = turns[0]  # LangChain's batch of one
-    if isinstance(turns, list) and all(isinstance(turn, dict) for turn in turns):
-        return list(map(_message, turns)) if any(map(is_message, turns)) else None
+    if all(isinstance(turn, dict) for turn in turns) and any(map(is_message, turns)):
+        return list(map(_message, turns))
     return None
+
+
+def _from_pair(turn: object) -> object:
+    match turn:
+        case ["user" | "human" | "assistant" | "ai" | "system" as role, content]:
+            return {"role": role, "content": content}
+    return turn
 
 
 def find_call(record: Mapping[str, Any]) -> ApiCall | None:
@@ -237,7 +249,7 @@ def text_of(content: object) -> str | None:
     return None
 
 
-def model_reply(logged: object) -> ModelReply | None:
+def model_reply(logged: Any) -> ModelReply | None:
     """Reads a logged reply, after taking off the wrappers that only logs put around one."""
     for _ in range(_DEEPEST):
         match logged:
@@ -247,8 +259,10 @@ def model_reply(logged: object) -> ModelReply | None:
                 logged = inner
             case {"status_code": _, "body": inner} | {"message": dict(inner), "generation_info": _}:
                 logged = inner
-            case {"text": str(text), "generation_info": _}:
+            case {"text": str(text)} if "generation_info" in logged or len(logged) == 1:
                 return ModelReply(text)
+            case [{"role": "assistant"} as inner]:
+                logged = inner
             case dict():
                 return read_reply(_message(logged))
     return None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from askonce.errors import SettingError
-from askonce.files.calls import is_api_reply, is_message
+from askonce.files.calls import conversation, is_api_reply, is_message
 from askonce.files.columns import ANSWER, QUESTION, Columns, Record, field, places
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -14,6 +14,7 @@ _ROWS_SAMPLED = 5
 _START = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 # What may stand between two records: the brackets and commas of a list, and comments.
 _BETWEEN = re.compile(r"(?:[\s\ufeff,\[\]]|(?://|#)[^\r\n]*)*+")
+_SPACE = re.compile(r"\s*")
 # Strings are matched too, so that the commas in them are passed over.
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|,(?=\s*+[}\]])')
 _LIST_OF_LISTS = re.compile(r"\s*\[\s*\[|\s*\[.*\][ \t\r]*\n\s*\[")
@@ -25,11 +26,9 @@ def looks_like_json(text: str) -> bool:
 
 def read_json(text: str, columns: Columns) -> list[Record]:
     """Records are named by their line, or by their number where some share a line."""
-    if _LIST_OF_LISTS.match(text):
-        raise SettingError("its rows are lists; give each as an object with a question field")
     if re.search(r",\s*[}\]]", text):
         text = _TRAILING_COMMA.sub(r"\1", text)
-    values = list(_values(text))
+    values = list(_conversations(text) if _LIST_OF_LISTS.match(text) else _values(text, _BETWEEN))
     found = [
         (line, fields)
         for line, value in values
@@ -40,11 +39,23 @@ def read_json(text: str, columns: Columns) -> list[Record]:
     return [Record(n, f"item {n}", fields) for n, (_, fields) in enumerate(found, 1)]
 
 
-def _values(text: str) -> Iterator[tuple[int, object]]:
-    """One value after another, however they are spread over lines. A list is its items."""
+def _conversations(text: str) -> Iterator[tuple[int, object]]:
+    """Rows that are lists can be read only if they hold messages, which say what they are."""
+    for line, value in _values(text, _SPACE):
+        is_one = isinstance(value, list) and any(map(is_message, value))
+        for row in value if isinstance(value, list) and not is_one else [value]:
+            if not conversation(row):
+                raise SettingError(
+                    "its rows are lists; give each as an object with a question field"
+                )
+            yield line, {"messages": row}
+
+
+def _values(text: str, between: re.Pattern[str]) -> Iterator[tuple[int, object]]:
+    """One value after another, however they are spread over lines."""
     decoder = json.JSONDecoder()
     line, start, end = 1, 0, 0
-    while (space := _BETWEEN.match(text, end)) and space.end() < len(text):
+    while (space := between.match(text, end)) and space.end() < len(text):
         line, start = line + text.count("\n", start, space.end()), space.end()
         try:
             value, end = decoder.raw_decode(text, start)

@@ -104,7 +104,8 @@ class UserFile:
             except _MISSHAPEN:
                 skipped.append(Note(record.where, "Its request or reply has an unknown shape."))
         if not rows:
-            raise SettingError(" ".join([f"{self.path}: no row has a question.", *listed(skipped)]))
+            lack = "no row can be used." if skipped else "no row has a question."
+            raise SettingError(" ".join([f"{self.path}: {lack}", *listed(skipped)]))
         return rows, skipped
 
 

@@ -48,7 +48,7 @@ def best_header(rows: Iterable[Header], columns: Columns) -> Header | None:
 def records_under(
     header: Header, rows: Iterable[tuple[int, Sequence[str]]], columns: Columns, unit: str = "line"
 ) -> Iterator[Record]:
-    """Names each row's cells. Empty rows and repeats of the header hold no data."""
+    """Names each row's cells. Empty rows, rows of dashes and repeated headers hold no data."""
     keys = list(map(header_key, header.names))
     for place in places(header.names, columns).values():
         if keys.count(keys[place]) > 1:
@@ -61,7 +61,9 @@ def records_under(
                 f"put quotes around a cell that holds {header.separator!r}"
             )
         repeats_header = all(header_key(c) == key for c, key in zip(cells, keys, strict=False))
-        if any(cell.strip() for cell in cells) and not (repeats_header and len(cells) >= width):
+        if any(cell.strip("-:| \t\r\n") for cell in cells) and not (
+            repeats_header and len(cells) >= width
+        ):
             fields = dict(zip(header.names, map(str.strip, cells), strict=False))
             yield Record(line, f"{unit} {line}", fields)
 

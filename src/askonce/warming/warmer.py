@@ -164,7 +164,7 @@ class Warmer:
             elif row.call and (own := self._target.for_call(row.call)):
                 yield row, own
             elif row.call and not row.call.is_opening:
-                self._skip(row.where, "Its answer depends on earlier turns.")
+                self._skip(row.where, "Its answer depends on earlier turns or an attachment.")
             elif row.call and row.call.system not in (usual, ""):
                 self._skip(row.where, "Its system prompt is not that of most rows.")
             else:
