@@ -8,6 +8,7 @@ from contextlib import closing
 from urllib.parse import parse_qs, urlsplit
 
 import boto3
+import httpx2
 import pytest
 from pymemcache.client.base import Client
 
@@ -17,7 +18,9 @@ from askonce.stores.base import user_tag
 from askonce.stores.sqlite import database
 from askonce.testing.store_contract import entry_at
 from tests.servers.fixtures import unique
-from tests.servers.process import HOST
+from tests.servers.process import HOST, eventually
+from tests.support.gateway import GatewayProcess
+from tests.support.upstream import MockUpstream
 
 SECRET, KEPT = b"quokka", b"wombat"
 QUESTION, REWORDED = "How do I delete a {} in Python?", "How can I delete a {} in Python?"
@@ -124,6 +127,29 @@ def test_no_copy_stays_in_sqlites_pages_after_rows_have_moved(tmp_path):
         assert running.stats().stored
         subprocess.run(command, check=True)
         assert SECRET not in files(tmp_path) and KEPT in files(tmp_path)
+
+
+def test_a_gateways_users_and_namespaces_are_erased_while_it_runs(tmp_path):
+    url = f"sqlite:///{tmp_path}/cache.db"
+    askers = {"quokka": ("user", "alice"), "numbat": ("namespace", "acme"), "wombat": ("user", "b")}
+    with (
+        MockUpstream(lambda call: f"About this: {call.question}") as upstream,
+        GatewayProcess(upstream.url, store=url) as gateway,
+        httpx2.Client(base_url=gateway.url, timeout=60, trust_env=False) as http,
+    ):
+        for word, (by, name) in askers.items():
+            body = {"model": "m", "messages": [{"role": "user", "content": QUESTION.format(word)}]}
+            body |= {"user": name} if by == "user" else {}
+            headers = {} if by == "user" else {"askonce-namespace": name}
+            http.post("/v1/chat/completions", json=body, headers=headers).raise_for_status()
+        eventually(lambda: KEPT in files(tmp_path))
+        for word in ("quokka", "numbat"):
+            by, name = askers[word]
+            assert word.encode() in files(tmp_path)
+            command = [sys.executable, "-m", "askonce", "invalidate", f"--{by}", name]
+            subprocess.run([*command, "--store", url], check=True)
+            assert word.encode() not in files(tmp_path)
+    assert [word for word in askers if word.encode() in files(tmp_path)] == ["wombat"]
 
 
 def test_a_flush_that_cannot_erase_says_so_and_the_next_one_erases(tmp_path, monkeypatch):
