@@ -4,6 +4,7 @@
 name, or that quotes a passage which the new request lacks.
 """
 
+import re
 from collections.abc import Container, Iterable
 
 from askonce.lang.characters import has_han
@@ -14,6 +15,7 @@ from askonce.lang.words import language_of_text, plain, split
 
 # Words times characters. Beyond it, only whole words are compared, which takes linear time.
 _MOST_SEARCHED = 50_000_000
+_runs = re.compile(r"[^\s?!？！。]+").findall
 _GREETING = 24  # characters at the start of an answer
 
 
@@ -25,9 +27,11 @@ def echoed(
     `own` and `new` are the texts of the two requests. `common` holds the keys, as `content_words`
     gives them, of words that answers to other requests use too: those are the topic, and no detail.
     """
-    new_text = "\n".join(new)
+    own_text, new_text = "\n".join(own), "\n".join(new)
+    if set(_runs(own_text.lower())).issubset(_runs(new_text.lower())):
+        return None  # as for most hits on the normalized tier, which must be quick
     present, body = {term.key for term in split(new_text)}, plain(new_text)
-    for key, word in particulars(answer, own, present).items():
+    for key, word in particulars(answer, [own_text], present).items():
         # Without spaces, the same words are cut differently from one text to the next.
         is_present = has_han(word) and word in body
         if not (is_present or key in common or _has_synonym(key, present)):
