@@ -87,7 +87,7 @@ def test_the_report_escapes_text_hides_personal_data_and_encodes_once(tmp_path, 
         tmp_path,
         ("What does <script>x</script> do?\x1b[2J", "It runs 1 script."),
         ("What does <script>x</script> do?\x1b[2J", "It runs 2 scripts."),
-        ("Who is my manager?", "Write to jo.lee@gmail.com"),
+        ("Who is my manager?", "Your manager sits in room 4."),
         ("Who is my manager?", "Write to al.roy@gmail.com"),
     )
     printed = run("replay", log, "--report", tmp_path / "page.html")

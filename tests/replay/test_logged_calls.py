@@ -205,5 +205,12 @@ def test_the_gateways_rules_and_settings_apply(saved, tmp_path):
     assert replay(path, "--config", tmp_path / "askonce.toml")["hits"] == 2
 
 
+def test_a_reply_that_the_gateway_would_not_keep_brings_no_hit(saved):
+    as_json = LITELLM | {"model_parameters": {"response_format": {"type": "json_object"}}}
+    hot = LITELLM | {"model_parameters": {"temperature": 1.5}}
+    found = replay(saved(CUT_SHORT, CUT_SHORT, as_json, as_json, hot, hot))
+    assert found["by_cause"] == {"new": 4, "random": 2}
+
+
 def test_a_logs_own_costs_are_used(saved):
     assert replay(saved(LITELLM, LITELLM))["money_saved_per_1000"] == pytest.approx(0.1)

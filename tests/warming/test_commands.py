@@ -76,6 +76,49 @@ def test_a_logged_request_is_warmed_with_its_own_prompt(served, tmp_path):
     assert chat(url, "logged", QUESTION) == ANSWER
 
 
+def test_no_request_replaces_a_curated_answer(served):
+    _, url, where = served
+    askonce("warm", "faq.csv", "--model=m", "--system=Be brief.", "--api-key=kept", *where)
+    # A browser's first request goes upstream too, for the CORS headers.
+    asking = [{"Cache-Control": "no-cache"}, {"Cache-Control": "max-age=0.0001"}]
+    for question in (QUESTION, QUESTION.lower()):
+        for headers in [*asking, {"Origin": f"https://{question[0] == 'H'}.example"}]:
+            assert chat(url, "kept", question, extra_headers=headers) != ANSWER
+            assert chat(url, "kept", question) == chat(url, "kept", QUESTION) == ANSWER
+
+
+def test_any_prompt_serves_opening_questions_of_one_key_and_model(tmp_path, monkeypatch):
+    monkeypatch.delenv("ASKONCE_SEMANTIC")
+    store = f"sqlite:///{tmp_path}/cache.db"
+    with MockUpstream() as upstream:
+        where = ["--store", store, "--upstream", upstream.url]
+        askonce("warm", "faq.csv", "--model=m", "--api-key=k", "--any-prompt", *where)
+        with GatewayProcess(upstream.url, store=store) as gateway:
+
+            def is_served(*turns, key="k", **more):
+                roles = ["system", *["user", "assistant"] * 2]
+                messages = [{"role": r, "content": t} for r, t in zip(roles, turns, strict=False)]
+                with openai.OpenAI(base_url=f"{gateway.url}/v1", api_key=key) as client:
+                    reply = client.chat.completions.create(
+                        messages=messages, **{"model": "m"} | more
+                    )
+                return reply.choices[0].message.content == ANSWER
+
+            assert is_served("Be brief.", QUESTION)
+            assert is_served("Be kind.", "How can I reset my password?", temperature=0, user="jo")
+            assert is_served("Use the context.", f"Context:\nWe sell hats.\n\nQuestion: {QUESTION}")
+            assert not upstream.calls
+            assert not is_served("Be kind.", QUESTION, extra_headers={"Cache-Control": "no-cache"})
+            assert is_served("Be kind.", QUESTION)
+            assert not is_served("Be brief.", QUESTION, key="another")
+            assert not is_served("Be brief.", QUESTION, model="another")
+            assert not is_served("Be brief.", QUESTION, response_format={"type": "json_object"})
+            assert not is_served("Be brief.", "I own a router.", "Good.", QUESTION)
+            assert not is_served("Translate the user's message into French.", QUESTION)
+            askonce("invalidate", "--tag", "login", *where[:2])
+            assert not is_served("Be brief.", QUESTION)
+
+
 def test_a_namespace_is_warmed_and_invalidated(served):
     _, url, where = served
     warm = ["warm", "faq.csv", "--model=m", "--system=Be brief.", "--api-key=spaces", *where]
@@ -172,23 +215,32 @@ def test_an_faq_is_served_by_a_decorated_function(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("a.jsonl", '{"questions": ["One?", "Two?"], "answer": "Yes.", "tags": ["a", "b"]}'),
-        ("a.json", '[{"question": "One?", "wordings": ["Two?"], "answer": "Yes.", "tags": "a,b"}]'),
-        ("a.csv", "\ufeffOur FAQ\r\nQuestion;Wordings;Answer;Tags\r\nOne?;Two?|Six?;Yes.;a, b\r\n"),
-        ("a.tsv", "问题\t答案\t标签\nOne?\tYes.\ta，b\nTwo?\tYes.\ta，b\n"),
-        ("a.csv", "问题,相似问,答案,标签\nSix?,One?｜Two?,Yes.,a、b\n"),
+        (
+            "a.jsonl",
+            '{"questions": ["Why?", "How?"], "answer": "Yes.", "tags": ["a", "b"]}',
+        ),
+        (
+            "a.json",
+            '[{"question": "Why?", "wordings": ["How?"], "answer": "Yes.", "tags": "a,b"}]',
+        ),
+        (
+            "a.csv",
+            "\ufeffOur FAQ\r\nQuestion;Wordings;Answer;Tags\r\nWhy?;How?|Who?;Yes.;a, b\r\n",
+        ),
+        ("a.tsv", "问题\t答案\t标签\nWhy?\tYes.\ta，b\nHow?\tYes.\ta，b\n"),
+        ("a.csv", "问题,相似问,答案,标签\nWho?,Why?｜How?,Yes.,a、b\n"),
     ],
 )
 def test_forms_of_faq(tmp_path, name, text):
     (tmp_path / name).write_text(text, encoding="utf-8", newline="")
     askonce("warm", name, "--scope", '{"tenant": 7}')
-    for question in ("One?", "Two?"):
+    for question in ("Why?", "How?"):
         result = found(question, scope={"tenant": 7})
         assert (result.value, result.tags) == ("Yes.", ("a", "b"))
 
 
 def test_an_faq_without_answers_is_told_which_column_was_sought(tmp_path):
-    (tmp_path / "typo.csv").write_text("question,anwser\nOne?,Yes.\n")
+    (tmp_path / "typo.csv").write_text("question,anwser\nWhy?,Yes.\n")
     assert "a column named 'answer'" in askonce("warm", "typo.csv", status=1)
 
 

@@ -84,3 +84,13 @@ def test_a_replaced_answer_of_the_origin_becomes_curated():
         assert cache.engine.replace_answer(entries[0], lambda _: APP) == 3
         cache.get_or_compute(RESET, origin, fresh=True)
         assert served(cache, RESET, SPELLING, REWORDING, other) == [APP, APP, APP, LINK]
+
+
+def test_an_export_keeps_answers_curated(cache, tmp_path, clock):
+    cache.export_entries(tmp_path / "entries.jsonl")
+    with Cache(semantic=False, clock=clock) as other:
+        other.import_entries(tmp_path / "entries.jsonl")
+        other.get_or_compute(FORGOT, origin, fresh=True)
+        assert served(other, FORGOT) == [LINK]
+        other.warm({RESET: APP})
+        assert served(other, FORGOT) == [APP]

@@ -49,6 +49,9 @@ def warm(
     api_key: Annotated[str | None, _for_gateway("The key; the SDK's variable by default.")] = None,
     header: Annotated[list[str] | None, _for_gateway("Another header, as 'Name: value'.")] = None,
     upstream: Annotated[str | None, _for_gateway("The gateway's own --upstream.")] = None,
+    any_prompt: Annotated[
+        bool, _for_gateway("Serve opening questions under any prompt or passages.", "--any-prompt")
+    ] = False,
     expand: Annotated[int | None, _for_expanding("How many to ask for, for each row.")] = None,
     expand_model: Annotated[str | None, _for_expanding("The model; --model by default.")] = None,
     expand_url: Annotated[
@@ -70,11 +73,15 @@ def warm(
     from askonce.warming.warmer import Warmer
 
     items = items_of(file)
-    for_gateway = any([model, system, request, path, api_key, header, upstream])
+    for_gateway = any([model, system, request, path, api_key, header, upstream, any_prompt])
     if sum([for_gateway, function is not None, scope is not None]) > 1:
         raise SettingError("give only one of --function, --scope and the gateway's options")
     if function and (store or config or version):
         raise SettingError("a function's own cache decides its store, settings and version")
+    if any_prompt and (system or request or ask):
+        raise SettingError(
+            "--any-prompt stands for every prompt: drop --system, --request and --ask"
+        )
     if ask and not (function or for_gateway):
         raise SettingError("--ask needs an origin: give --model or --function")
 
@@ -99,7 +106,9 @@ def warm(
         _show(asyncio.run(fill(decorated.layer.cache, decorated)))
         return
     template = (
-        Template(model, system, request, path, api_key, header or []) if for_gateway else None
+        Template(model, system, request, path, api_key, header or [], any_prompt)
+        if for_gateway
+        else None
     )
     own_scope = None if scope is None else scope_from(scope)
     if not template and scope is None:

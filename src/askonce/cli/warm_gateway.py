@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,9 @@ class Template:
         path: str | None,
         api_key: str | None,
         headers: list[str],
+        any_prompt: bool,
     ) -> None:
+        self.any_prompt = any_prompt
         self.path = path or "/v1/chat/completions"
         self.endpoint = routes.endpoint(self.path.partition("?")[0]) or ""
         if self.endpoint not in routes.PROTOCOLS:
@@ -57,7 +60,7 @@ class Template:
         self.model = body.get("model")
         if not isinstance(self.model, str):
             raise SettingError("give the --model that the gateway's clients ask for")
-        self.names_a_prompt = bool(system or file)
+        self.names_a_prompt = bool(system or file or any_prompt)
         self._body = json.dumps(self._completed(body, system), ensure_ascii=False)
 
     def _usual(self, key: str | None, given: dict[str, str]) -> dict[str, str]:
@@ -91,7 +94,7 @@ class Template:
             body["instructions" if field == "input" else "system"] = system
         if self.endpoint == "responses":
             body.setdefault("store", False)  # no other is cached
-        if self.endpoint == "messages" and "max_tokens" not in body:
+        if self.endpoint == "messages" and "max_tokens" not in body and not self.any_prompt:
             raise SettingError("give a --request file with the max_tokens that the clients send")
         return body
 
@@ -147,7 +150,10 @@ class GatewayTarget:
         return target
 
     def request(self, question: str) -> Request:
-        return self._plan(question).request
+        request = self._plan(question).request
+        if not self._template.any_prompt:
+            return request
+        return replace(request, scope=request.faq_scope, pool=None, context=None)
 
     def _plan(self, question: str) -> Plan:
         template = self._template

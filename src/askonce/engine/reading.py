@@ -54,7 +54,7 @@ class LookupMiss:
     ask: Ask | None = None  # None for a request that matches only exactly
     decision: Decision | None = None
     closest: Entry | None = None  # that of the decision's candidate
-    passed_curated: bool = False  # a curated entry matched, but the caller wants a newer answer
+    passed_curated: bool = False  # a curated entry matched, but could not be served
     sources: Sequence[Entry] = ()  # those of the decision's blend
 
     @property
@@ -153,6 +153,8 @@ class Lookup:
                 self._failed(miss, error)
             return [None] * len(misses)
         entries = [next(found) if key else None for key in keys]
+        for miss, entry in zip(misses, entries, strict=True):
+            miss.passed_curated |= bool(entry and entry.faq_row)  # if it ends as a miss at all
         return [
             self._serve(miss, entry)
             if entry and miss.request.supports(entry.grounds, same_key=True)

@@ -116,7 +116,12 @@ class Writer:
         answer.shareable = answer.lineage.storable
         answer.lineage.storable &= answer.keep
         try:
-            if request.fresh or request.context or len(answer.data or b"") > _SMALL_VALUE:
+            if (
+                request.fresh
+                or request.must_miss
+                or request.context
+                or len(answer.data or b"") > _SMALL_VALUE
+            ):
                 write = yield from blocking(self._accept, miss, answer, claim)
             else:
                 write = self._accept(miss, answer, claim)
@@ -224,10 +229,16 @@ class Writer:
 
     def _would_hide_curated(self, miss: LookupMiss) -> bool:
         """Whether the origin was asked in spite of a curated answer, which must go on serving."""
-        if miss.passed_curated or not (miss.request.fresh and miss.location):
+        request, location = miss.request, miss.location
+        if miss.passed_curated or not (location and (request.fresh or request.must_miss)):
             return miss.passed_curated
-        (held,) = self._entries.get([miss.location.key])
-        return bool(held and held.faq_row)
+        # These requests did not look at their own entry.
+        held = self._entries.get([location.key])
+        if request.must_miss and miss.ask:
+            held += self._entries.find(
+                [location.view.keys.alias(miss.ask.scope, miss.ask.question.wording)]
+            )
+        return any(entry and entry.faq_row for entry in held)
 
     def _entry(self, miss: LookupMiss, location: Location, answer: Answer) -> Entry:
         request, keys, scope_keys = miss.request, location.view.keys, location.scope_keys

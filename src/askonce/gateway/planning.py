@@ -161,6 +161,10 @@ class Planner:
         request = self._request(
             parts.question, scope(), envelope, pool=pool, gist=_gist, **parts.screened
         )
+        # The FAQ of `warm --any-prompt` is nobody's personal answer, so all end users share it.
+        is_opening = len(conversation.turns) == 1 and conversation.turns[0].only_text
+        if is_opening and not (form.json or form.forced):
+            request.faq_scope = digest("faq", envelope.caller, envelope.model)
         # Where each user has a scope of their own, their different questions count as askers.
         user = "".join(envelope.users) if asker is envelope.caller else ""
         keyed_pool = digest(self._cache.engine.settings.secret, pool)

@@ -9,19 +9,20 @@ from urllib.parse import quote
 
 from askonce.cache import Cache
 from askonce.encoders.managed import load_encoder
-from askonce.engine import Request, computing
-from askonce.errors import SettingError
+from askonce.engine import Miss
 from askonce.files.calls import ApiCall
 from askonce.gateway.answers import stored_answer
+from askonce.gateway.asgi import Refused
 from askonce.gateway.config import Config
-from askonce.gateway.planning import Planner
+from askonce.gateway.planning import Bypass, Plan, Planner
 from askonce.kinds import Cause, Kind
 from askonce.match.judge import Judge, Verdict
 from askonce.replay.log import Query
 from askonce.replay.scores import Served
 from askonce.replay.vectors import RememberingEncoder
+from askonce.replies import AnswerForm, ModelReply
 from askonce.result import Result
-from askonce.runtime.steps import run
+from askonce.runtime.steps import Steps, run
 
 THRESHOLDS = (0.85, 0.9, 0.93, 0.95, 0.97, 0.99)
 BUDGETS = (0.005, 0.01, 0.02, 0.05)
@@ -124,29 +125,44 @@ def _ask(cache: Cache, planner: Planner, query: Query) -> tuple[Result, str | No
     """The result, and the entry that a miss made. A row with no answer teaches nothing."""
     answer = query.answer or (query.label and _answer_for(query.label))
     value: object = answer or UNKNOWN
+    form = AnswerForm()
     if query.call is None:
         request = cache.request(query.question, (query.scope, query.model))
+    elif isinstance(plan := _plan(planner, query.call, query.scope), Plan):
+        request, form = plan.request, plan.form
+        value = stored_answer(query.call.path, plan.envelope.model, answer or UNKNOWN)
     else:
-        try:
-            request, value = _through_gateway(planner, query, query.call, answer or UNKNOWN)
-        except SettingError:
-            return Result(False, cause=Cause.BYPASSED), None
-    if answer:
-        result = run(cache.engine.fetch(request, computing(lambda: value)))
-        return result, result.entry_id
-    result = run(cache.engine.get(request))
-    if result.hit:
-        return result, None
-    return result, run(cache.engine.put(replace(request, teach=False), value)).entry_id
+        return Result(False, cause=plan), None
+    if not answer and query.reply is None:
+        result = run(cache.engine.get(request))
+        if result.hit:
+            return result, None
+        return result, run(cache.engine.put(replace(request, teach=False), value)).entry_id
+    reply = query.reply or ModelReply(answer or "")
+    # Only the text of a plain row or a label is known, so its form can't be held against it.
+    is_whole = query.reply or (query.call and query.answer)
+    keep = not is_whole or reply.is_worth_keeping(form)
+
+    def settle(miss: Miss) -> Steps[Result]:
+        return miss.settle(value, keep=keep, exact_only=reply.is_exact_only(form, request.question))
+
+    result = run(cache.engine.fetch(request, settle))
+    return result, result.entry_id
 
 
-def _through_gateway(
-    planner: Planner, query: Query, call: ApiCall, answer: str
-) -> tuple[Request, bytes]:
-    """The request that the gateway would make of a logged call, and the value it would store."""
-    headers = call.headers | ({"askonce-namespace": quote(query.scope)} if query.scope else {})
-    request = planner.plan_for(call.path, headers, json.dumps(call.body).encode()).request
-    return request, stored_answer(call.path, query.model or "", answer)
+def _plan(planner: Planner, call: ApiCall, scope: str | None) -> Plan | Cause:
+    """What the gateway would make of a logged call, or why it would pass it through."""
+    named = call.headers | ({"askonce-namespace": quote(scope)} if scope else {})
+    headers = [
+        (name.encode(), text.strip().encode(errors="replace")) for name, text in named.items()
+    ]
+    try:
+        plan = planner.plan(call.path, headers, json.dumps(call.body).encode())
+    except Refused:
+        return Cause.BYPASSED
+    if isinstance(plan, Plan):
+        return plan
+    return plan.cause if isinstance(plan, Bypass) else Cause.BYPASSED
 
 
 def _answer_for(label: str) -> str:

@@ -60,6 +60,7 @@ class _Line(msgspec.Struct, kw_only=True, omit_defaults=True):
     pool: _Name
     wording: _Name
     grounds: bytes = b""
+    faq_row: _Name = ""  # shared by the wordings of one curated answer
 
 
 def export_entries(engine: Engine, path: Path) -> int:
@@ -98,6 +99,7 @@ def _line(entry: Entry) -> _Line:
         format=FORMAT,
         kind=Kind(entry.kind),
         exact_only=entry.alias is None,
+        faq_row=entry.faq_row.hex(),
         input_tokens=entry.input_tokens,
         output_tokens=entry.output_tokens,
         **{name: getattr(entry, name) for name in kept},
@@ -175,6 +177,7 @@ def _entry(line: _Line) -> Entry:
         output_tokens=line.output_tokens,
         realm=bytes.fromhex(line.realm),
         wording=bytes.fromhex(line.wording),
+        faq_row=bytes.fromhex(line.faq_row),
         grounds=line.grounds,
     )
     # The key of an entry with grounds may hold passages that its scope lacks.

@@ -184,6 +184,9 @@ class Warmer:
         if isinstance(admission, Refusal):
             self._skip(item.where, admission.why)
             return None
+        if admission.exact_only and request.faq_scope and request.scope == request.faq_scope:
+            self._skip(item.where, f"It can't be served under any prompt. {admission.exact_only}")
+            return None
         return _Job(item.where, target, question, request, item, admission.brief)
 
     def _put_all(self, jobs: list[_Job]) -> Steps[None]:
