@@ -1,18 +1,22 @@
 """An FAQ in front of an origin that does not know it."""
 
-import itertools
+import uuid
+from itertools import count
 
 import pytest
 
 from askonce import Cache, SettingError
+from tests.servers.fixtures import memcached_server  # noqa: F401
 
 RESET, FORGOT, CHINESE = "How do I reset my password?", "I forgot my password", "怎么重置密码"
 SPELLING, REWORDING = "how do i reset my password", "How can I reset my password?"
 LINK, APP = "Use the link.", "Use the app."
+NUMBERS = count()
 
 
-def origin(question, numbers=itertools.count()):  # noqa: B008
-    return f"Call {next(numbers)} for help."
+def origin(question):
+    """Never gives one answer twice."""
+    return f"Call {next(NUMBERS)} for help."
 
 
 @pytest.fixture
@@ -94,3 +98,14 @@ def test_an_export_keeps_answers_curated(cache, tmp_path, clock):
         assert served(other, FORGOT) == [LINK]
         other.warm({RESET: APP})
         assert served(other, FORGOT) == [APP]
+
+
+@pytest.mark.parametrize(("server", "unlisted"), [("redis", APP), ("memcached", None)])
+def test_a_correction_reaches_another_process(request, server, unlisted):
+    url = f"{request.getfixturevalue(f'{server}_server').url}?prefix={uuid.uuid4().hex}&timeout=5"
+    with Cache(url, semantic=False) as one, Cache(url, semantic=False) as other:
+        one.warm([([RESET, FORGOT], LINK)])
+        assert served(other, RESET, FORGOT) == [LINK] * 2
+        one.warm({RESET: APP})
+        other.flush()
+        assert served(other, RESET, FORGOT) == [APP, unlisted]
