@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from askonce import Cache, SettingError
-from tests.servers.fixtures import memcached_server  # noqa: F401
+from tests.servers.fixtures import memcached_server, redis_server  # noqa: F401
 
 RESET, FORGOT, CHINESE = "How do I reset my password?", "I forgot my password", "怎么重置密码"
 SPELLING, REWORDING = "how do i reset my password", "How can I reset my password?"
@@ -100,12 +100,12 @@ def test_an_export_keeps_answers_curated(cache, tmp_path, clock):
         assert served(other, FORGOT) == [APP]
 
 
-@pytest.mark.parametrize(("server", "unlisted"), [("redis", APP), ("memcached", None)])
-def test_a_correction_reaches_another_process(request, server, unlisted):
+@pytest.mark.parametrize("server", ["redis", "memcached"])
+def test_a_correction_reaches_another_process(request, server):
     url = f"{request.getfixturevalue(f'{server}_server').url}?prefix={uuid.uuid4().hex}&timeout=5"
     with Cache(url, semantic=False) as one, Cache(url, semantic=False) as other:
         one.warm([([RESET, FORGOT], LINK)])
         assert served(other, RESET, FORGOT) == [LINK] * 2
         one.warm({RESET: APP})
         other.flush()
-        assert served(other, RESET, FORGOT) == [APP, unlisted]
+        assert served(other, RESET, FORGOT) == [APP] * 2

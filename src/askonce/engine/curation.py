@@ -90,7 +90,7 @@ class Curator:
             yield from self._entries.get(list(names))
 
     def _wordings(self, rows: Iterable[bytes]) -> list[Entry]:
-        """The live entries of these rows. It takes a scan, which memcached can't do."""
+        """The live entries of these rows. If the scan fails, they are left to be retired."""
         wanted, now = set(rows), self._follower.now()
         if wanted:
             self._writer.worker.drain()
