@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from tests.gateway.clients import outcome
-from tests.support.gateway import eventually
+from tests.support.gateway import GatewayProcess, eventually
 from tests.support.replies import vector
 from tests.support.upstream import Raw
 
@@ -81,3 +81,25 @@ def test_the_largest_batch_is_stored_whole(embed, upstream):
     texts = [f"paragraph {n}" for n in range(2048)]
     miss = embed(texts, dimensions=64)
     assert embed(texts, dimensions=64) == ("exact", miss[1], 0)
+
+
+def test_only_a_single_query_gets_a_blend(upstream):
+    cached = ["How do I reset my password?", "How can I reset my password?"]
+    with GatewayProcess(upstream.url, args=["--blend-queries"]) as gateway:
+        client = openai.OpenAI(base_url=f"{gateway.url}/v1", api_key="key", max_retries=0)
+
+        def embed(inputs, storing=False, **fields):
+            raw = client.embeddings.with_raw_response.create(
+                model="e",
+                input=inputs,
+                extra_body=fields,
+                extra_headers={} if storing else {"Cache-Control": "no-store"},
+            )
+            return outcome(raw), min(raw.parse().data, key=lambda row: row.index).embedding
+
+        embed(cached[0], storing=True)
+        embed(cached[0], storing=True, input_type="document")
+        eventually(lambda: embed(cached[1])[0] == "blend", 170)
+        assert embed(cached[1]) == ("blend", vector(cached[0]))
+        assert embed([cached[1], "Another"]) == ("miss", vector(cached[1]))
+        assert embed(cached[1], input_type="document") == ("miss", vector(cached[1]))

@@ -182,6 +182,9 @@ class Planner:
         _require_allowed(envelope.route, inputs.texts)
         scope = digest(envelope.caller, encode_sorted(inputs.keyed))
         fields = {"kind": Kind.EMBEDDING, "exact_only": True, "instructions": None}
+        if envelope.route.settings.blend_queries and embeddings.is_query(inputs):
+            fields |= {"exact_only": False, "teach": False}
+            fields |= {"gist": embeddings.vector_of, "with_vector": embeddings.with_vector}
         requests = {text: self._request(text, scope, envelope, **fields) for text in inputs.texts}
         return BatchPlan(envelope, inputs, requests)
 

@@ -78,7 +78,14 @@ class Router:
 
 
 def _route(given: RouteSettings, config: Config) -> Route:
-    names = ("upstream", "ignore_headers", "ignore_fields", "ignore_text", "share_between_users")
+    names = (
+        "upstream",
+        "ignore_headers",
+        "ignore_fields",
+        "ignore_text",
+        "share_between_users",
+        "blend_queries",
+    )
     inherited = {name: getattr(config, name) for name in names if getattr(given, name) is None}
     settings = msgspec.structs.replace(given, **inherited)
     return Route(

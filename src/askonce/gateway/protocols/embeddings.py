@@ -4,16 +4,22 @@ An entry's value is one byte for the width of its numbers, the model's name, a z
 vector, little-endian. The width is 4 unless the upstream sent numbers that float32 can't hold.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
+from askonce.encoders.base import Vector
 from askonce.gateway.documents import Json, encode
 from askonce.gateway.protocols.base import Uncacheable, require_none_of, without
 
 MOST_INPUTS = 2_048
+
+# How providers' fields, and the prefixes of E5 and Nomic, say what a text is embedded for.
+_PURPOSE_FIELDS = ("input_type", "task", "task_type")
+_DOCUMENT_PREFIX = re.compile(r"(?:passage|search_document): ")
 
 
 class Inputs(NamedTuple):
@@ -56,6 +62,17 @@ def read(request: Json) -> Inputs:
     return Inputs(items, texts, encoding == "base64", keyed)
 
 
+def is_query(inputs: Inputs) -> bool:
+    """Whether the request is for one text, and nothing marks that as other than a query."""
+    purposes = filter(None, map(inputs.keyed["fields"].get, _PURPOSE_FIELDS))
+    return (
+        inputs.keyed["text"]
+        and len(inputs.texts) == 1
+        and not _DOCUMENT_PREFIX.match(inputs.texts[0])
+        and all("query" in str(purpose).lower() for purpose in purposes)
+    )
+
+
 def _is_tokens(item: object) -> bool:
     return type(item) is list and set(map(type, item)) == {int}
 
@@ -91,6 +108,15 @@ def render(values: Sequence[bytes], as_base64: bool, usage: Json) -> bytes:
     return b"".join([*parts, b'],"model":%b,"usage":%b}' % (encode(model), encode(counts))])
 
 
+def vector_of(value: bytes) -> Vector:
+    return np.frombuffer(value, f"<f{value[0]}", offset=value.index(0) + 1)
+
+
+def with_vector(value: bytes, vector: Vector) -> bytes:
+    """An entry's value for the same model, with other numbers."""
+    return value[: value.index(0) + 1] + vector.astype(f"<f{value[0]}").tobytes()
+
+
 def _embedding(value: bytes, as_base64: bool) -> bytes:
-    vector = np.frombuffer(value, f"<f{value[0]}", offset=value.index(0) + 1)
+    vector = vector_of(value)
     return encode(vector.astype("<f4", copy=False).data if as_base64 else vector.tolist())
