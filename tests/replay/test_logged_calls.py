@@ -170,6 +170,13 @@ def test_alpacas_input_belongs_to_its_instruction(saved):
         assert cache.get(Q).value == A
 
 
+def test_an_faqs_own_system_and_history_are_no_prompt(saved):
+    rows = [(Q, "Windows 11", "edited in May"), ("How do I log in?", "SAP", "new")]
+    path = saved(*({"question": q, "answer": A, "system": s, "history": h} for q, s, h in rows))
+    with Cache(semantic=False) as cache:
+        assert cache.warm(path).stored == 2
+
+
 def test_warm_leaves_out_answers_that_hold_only_in_another_context(saved):
     follow_up = [*TURNS, SAID, {"role": "user", "content": "And abroad?"}, SAID]
     picture = [*parts("What is this?"), {"type": "image_url", "image_url": {"url": "data:,"}}]
@@ -186,6 +193,7 @@ def test_warm_leaves_out_answers_that_hold_only_in_another_context(saved):
     [
         ({"question": Q, "model": "a"}, {"question": Q, "model": "b"}),
         ({"messages": TURNS, "model": "a"}, {"messages": TURNS, "model": "b"}),
+        ({"question": Q, "history": [["Hats?", "Yes."]]}, {"question": Q}),
         ({"messages": TURNS}, {"messages": TURNS[1:]}),
         ({"messages": TURNS, "tenant": "甲"}, {"messages": TURNS, "tenant": "乙"}),
         (LITELLM, LITELLM | {"metadata": {"user_api_key_hash": "77ab"}}),

@@ -48,9 +48,8 @@ class ApiCall(NamedTuple):
 
     @property
     def messages(self) -> list[dict[str, Any]]:
-        turns: str | list[dict[str, Any]] = self.body[
-            "input" if self.path == RESPONSES else "messages"
-        ]
+        name = "input" if self.path == RESPONSES else "messages"
+        turns: str | list[dict[str, Any]] = self.body[name]
         return [{"role": "user", "content": turns}] if isinstance(turns, str) else turns
 
     def said_by(self, *roles: str) -> list[str]:
@@ -109,7 +108,9 @@ def _message(turn: dict[str, Any]) -> dict[str, Any]:
             inner = turn
         case _:
             return turn
-    calls = [{k: call.get(k) for k in ("name", "args")} for call in inner.get("tool_calls") or ()]
+    # Without their ids, which differ in every run.
+    logged = inner["tool_calls"] if isinstance(inner.get("tool_calls"), list) else []
+    calls = [{"name": c.get("name"), "args": c.get("args")} for c in logged if isinstance(c, dict)]
     message = {"role": inner.get("role") or role, "content": inner["content"]}
     return _message(message | ({"tool_calls": calls} if calls else {}))
 

@@ -4,9 +4,11 @@ A record that can't be used is never dropped in silence: it comes back as a `Not
 """
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain, cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +37,8 @@ COLUMNS: dict[str, Sequence[str]] = {
     "history": ("history", "chat history"),
     "model": ("model", "model name", "模型"),
 }
+_PROSE = re.compile(r"[.!?:。！？：，]\s*$|[^\x00-\x7f]{9}|.{25}|\n")
+_TRANSCRIPT = re.compile(r"(human|user|用户)[:：]", re.IGNORECASE)
 _PLACES_SHOWN = 20
 _MISSHAPEN = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
@@ -70,6 +74,8 @@ class UserFile:
         except SettingError as error:
             error.args = (f"{self.path}: {error}",)
             raise
+        except RecursionError:
+            raise SettingError(f"{self.path}: its JSON is nested too deep") from None
 
     def records(
         self, columns: Columns, order: Sequence[str] = ()
@@ -241,23 +247,23 @@ def _answer(given: object, structured: bool) -> ModelReply | str:
 
 
 def _implied_call(question: str, cells: dict[str, str]) -> ApiCall | None:
-    """A row with a system prompt or earlier turns is a chat request, spelled as columns."""
-    turns = [{"role": "system", "content": cells["system"]}] if "system" in cells else []
-    history = parsed(cells.get("history")) or []
+    """A row with a system prompt or earlier turns is a chat request, spelled as columns.
+
+    An FAQ's own "system" or "history", such as "Windows 11" or "edited in May", is neither.
+    """
+    system, history = cells.get("system", ""), parsed(cells.get("history", ""))
+    turns = [{"role": "system", "content": system}] if _PROSE.search(system) else []
     if messages := conversation(history):
         turns += messages
-    else:  # pairs of a question and its answer, or a transcript
-        for pair in history if isinstance(history, list) else [[history]]:
-            said = zip(
-                ("user", "assistant"), pair if isinstance(pair, list) else [pair], strict=False
-            )
-            turns += [{"role": role, "content": text} for role, text in said]
-    messages = [*turns, {"role": "user", "content": question}]
-    return (
-        ApiCall(CHAT, {}, {"model": cells.get("model", ""), "messages": messages})
-        if turns
-        else None
-    )
+    elif isinstance(history, list):  # pairs of a question and its answer, or texts in turn
+        texts = chain.from_iterable(x if isinstance(x, list) else [x] for x in history)
+        turns += [{"role": r, "content": t} for r, t in zip(cycle(["user", "assistant"]), texts)]
+    elif _TRANSCRIPT.search(str(history)):
+        turns.append({"role": "user", "content": str(history)})
+    if not turns:
+        return None
+    turns.append({"role": "user", "content": question})
+    return ApiCall(CHAT, {}, {"model": cells.get("model", ""), "messages": turns})
 
 
 def _as_text(value: object) -> str:
