@@ -121,6 +121,10 @@ class LogFollower:
         self.checked_at, self.checked_until = now, now + self._reuse_seconds
         return True
 
+    def known_generation(self) -> int | None:
+        """The generation, or None if the log may hold news that has not been read."""
+        return self.generation if self.trusted(self.now()) else None
+
     def distrust(self) -> None:
         """Serve no local copy until the log has been read again."""
         self.trusted_until, self.checked_until, self._counter_seen = 0.0, 0.0, None

@@ -21,11 +21,8 @@ class Records:
         self._store = store
         self._follower = follower
         self._entries = entries
-
-    def edition(self) -> int | None:
-        """A number that changes with each announced `put`, or None if that can't be known now."""
-        follower = self._follower
-        return follower.generation if follower.trusted(follower.now()) else None
+        # It changes with each announced `put`, so a copy of a record is good while it does not.
+        self.edition = follower.known_generation
 
     def get(self, *names: bytes) -> list[bytes | None]:
         key = self._follower.current_view().keys.record

@@ -6,9 +6,10 @@ first shared passage is among the latter.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from hashlib import blake2b, sha256
+from typing import NamedTuple
 
 import msgspec
 
@@ -47,47 +48,52 @@ class _Grounds(msgspec.Struct, array_like=True, frozen=True):
 _decode = msgspec.msgpack.Decoder(_Grounds).decode
 
 
+class Retrieval(NamedTuple):
+    passages: Sequence[Passage]
+    shared: Sequence[Passage]  # those that many requests have had
+    rest: object  # the scope of the request without its passages; None if it has none
+
+
 class PromptContext:
     """The passages and ignored text of one request. It is the engine's `Context`."""
 
     def __init__(
         self,
         question: str,
-        passages: Sequence[Passage],
-        shared: Sequence[bool],
         ignored: Sequence[IgnoredSpan],
         key: bytes,
-        rest: object,
+        retrieval: Callable[[], Retrieval],
     ) -> None:
-        """`key` keys the hashes. `rest` is the scope of the request without its passages."""
-        self._question = question
-        self._passages = passages
-        self._shared = [passage for passage, flag in zip(passages, shared, strict=True) if flag]
-        self._ignored = ignored
-        self._key = key
-        self._rest = rest
+        """`key` keys the hashes. `retrieval` is put off, as a repeat has no need of it."""
         self.varies_within_key = bool(ignored)
         self.rests_on_all = False  # set for an answer that holds more than its gist shows
+        self._question = question
+        self._ignored = ignored
+        self._key = key
+        self._read_retrieval = retrieval
+
+    @cached_property
+    def _retrieval(self) -> Retrieval:
+        return self._read_retrieval()
 
     @cached_property
     def scope(self) -> bytes | None:
         """Passages that are not shared stay in it, in any order."""
-        if self._rest is None:
+        passages, shared, rest = self._retrieval
+        if rest is None:
             return None
-        shared = set(self._shared)
-        own = sorted((p.text, p.number) for p in self._passages if p not in shared)
-        return sha256(msgspec.msgpack.encode([self._rest, own])).digest()
+        own = sorted((p.text, p.number) for p in passages if p not in shared)
+        return sha256(msgspec.msgpack.encode([rest, own])).digest()
 
     def grounds(self, answer: str, brief: bool) -> bytes:
         """An answer about the moment rests on all the ignored text, which may give the time."""
         on_all = brief or self.rests_on_all
         needed = {self._hash(s.text) for s in self._ignored if on_all or _repeats(answer, s)}
-        if self._shared:
+        passages, shared, _ = self._retrieval
+        if shared:
             cited = set(_DIGITS.findall(" ".join(_CITATION.findall(answer))))
-            needed |= {self._hash(p.text, p.number) for p in self._passages if p.number in cited}
-            needed |= {
-                self._hash(p.text) for p in _drawn_on(answer, self._question, self._passages)
-            }
+            needed |= {self._hash(p.text, p.number) for p in passages if p.number in cited}
+            needed |= {self._hash(p.text) for p in _drawn_on(answer, self._question, passages)}
         return msgspec.msgpack.encode(_Grounds(frozenset(needed), self._passage_hashes))
 
     def supports(self, grounds: bytes) -> bool:
@@ -102,15 +108,16 @@ class PromptContext:
     @cached_property
     def _first(self) -> int | None:
         """The retriever's best passage may hold a better answer than any that the entry saw."""
-        return self._hash(self._shared[0].text) if self._shared else None
+        shared = self._retrieval.shared
+        return self._hash(shared[0].text) if shared else None
 
     @cached_property
     def _passage_hashes(self) -> frozenset[int]:
-        return frozenset(self._hash(passage.text) for passage in self._passages)
+        return frozenset(self._hash(passage.text) for passage in self._retrieval.passages)
 
     @cached_property
     def _hashes(self) -> frozenset[int]:
-        numbered = [self._hash(p.text, p.number) for p in self._passages if p.number]
+        numbered = [self._hash(p.text, p.number) for p in self._retrieval.passages if p.number]
         return self._passage_hashes.union(numbered, [self._hash(s.text) for s in self._ignored])
 
     def _hash(self, text: str, number: str = "") -> int:

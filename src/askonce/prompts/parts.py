@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 
-from askonce.prompts.context import PromptContext
+from askonce.prompts.context import PromptContext, Retrieval
 from askonce.prompts.greetings import is_greeting, is_welcome
 from askonce.prompts.ignoring import IgnoredSpan, IgnoredText
 from askonce.prompts.passages import Passage, SharedPassages, split_passages
@@ -12,6 +14,8 @@ from askonce.prompts.templates import Layout, Span, find_layout
 
 # A template has several lines, a tag or a label. Most prompts have none, and are not searched.
 _TEMPLATE_SIGNS = ("\n", "</", ":", "：", "】")
+_MOST_LAYOUTS = 10_000
+_layouts: dict[tuple[int, int, bool], Layout] = {}
 
 
 class Spot(NamedTuple):
@@ -48,14 +52,14 @@ class Conversation:
     exact_only: bool = False
 
 
-@dataclass(slots=True)
+@dataclass
 class Parts:
     """What a request is made of."""
 
     question: str = ""
     instructions: list[str] = field(default_factory=list)  # less passages and ignored text
     template: list[str] = field(default_factory=list)  # around the question, less the same
-    passages: list[Passage] = field(default_factory=list)
+    retrieved: list[str] = field(default_factory=list)  # each stretch of passages
     ignored: list[IgnoredSpan] = field(default_factory=list)
     history: list[str] = field(default_factory=list)  # the user's earlier texts, less greetings
     # The fields of the engine's `Request` that the safety rules read.
@@ -63,21 +67,29 @@ class Parts:
     # What each text that holds passages is without them.
     frames: list[tuple[Spot, object]] = field(default_factory=list)
 
+    @cached_property
+    def passages(self) -> list[Passage]:
+        return [passage for text in self.retrieved for passage in split_passages(text)]
+
     def context(
         self, scope: Callable[[], object], pool: bytes, shared: SharedPassages, user: str = ""
     ) -> PromptContext | None:
         """What may differ between this request and one whose answer it takes, if anything.
 
-        It cuts the passages out of the request. `scope` digests the request as it then stands.
-        `pool` is a keyed digest of the instructions, and `user` names the end user.
+        `scope` digests the request as it stands when called, which is after the passages have been
+        cut out of it. `pool` is a keyed digest of the instructions, and `user` names the end user.
         """
-        if not (self.passages or self.ignored):
+
+        def retrieval() -> Retrieval:
+            for spot, frame in self.frames:
+                spot.put(frame)
+            flags = shared.note(pool, user or self.question, self.passages)
+            common = list(compress(self.passages, flags))
+            return Retrieval(self.passages, common, scope() if self.retrieved else None)
+
+        if not (self.retrieved or self.ignored):
             return None
-        for spot, frame in self.frames:
-            spot.put(frame)
-        flags = shared.note(pool, user or self.question, self.passages)
-        rest = scope() if self.passages else None
-        return PromptContext(self.question, self.passages, flags, self.ignored, pool, rest)
+        return PromptContext(self.question, self.ignored, pool, retrieval)
 
 
 def read_parts(
@@ -111,10 +123,15 @@ def read_parts(
 
 
 def _layout(text: str, *, asks: bool) -> Layout:
-    for sign in _TEMPLATE_SIGNS:
-        if sign in text:
-            return find_layout(text, asks=asks)
-    return Layout()
+    """Texts come back often, so their layouts are remembered, under a hash that holds no text."""
+    if not any(map(text.__contains__, _TEMPLATE_SIGNS)):
+        return Layout()
+    name = hash(text), len(text), asks
+    if (layout := _layouts.get(name)) is None:
+        if len(_layouts) >= _MOST_LAYOUTS:
+            _layouts.clear()
+        layout = _layouts[name] = find_layout(text, asks=asks)
+    return layout
 
 
 def _read_instructions(parts: Parts, spot: Spot, ignored: IgnoredText | None) -> str:
@@ -122,11 +139,11 @@ def _read_instructions(parts: Parts, spot: Spot, ignored: IgnoredText | None) ->
     text = ignored.cut(spot.text, parts.ignored) if ignored else spot.text
     spot.put(text)
     _, span, is_loose = _layout(text, asks=False)
-    if span is None or not (passages := split_passages(text[span.start : span.end])):
+    if span is None:
         parts.instructions.append(text)
         return text
     frame = [text[: span.start], text[span.end :]]
-    parts.passages += passages
+    parts.retrieved.append(text[span.start : span.end])
     parts.instructions += frame
     parts.frames.append((spot, frame))
     return text if is_loose else "\n".join(frame)
@@ -155,7 +172,7 @@ def _read_question(parts: Parts, spot: Spot, named: str, ignored: IgnoredText | 
         stretches = [piece[a:b] for a, b in zip([0, *edges], [*edges, None], strict=True)]
         stretches = [ignored.cut(s, parts.ignored) for s in stretches] if ignored else stretches
         exact.append("".join(stretches))
-        parts.passages += split_passages(stretches.pop(1)) if edges else ()
+        parts.retrieved += [stretches.pop(1)] if edges else []
         frame.append(stretches)
         parts.template += stretches
     spot.put(exact)

@@ -78,8 +78,10 @@ def find_layout(text: str, *, asks: bool) -> Layout:
     closed = _between_tags(text) or _between_rules(text, marks)
     if closed:
         return Layout(_question_outside(text, marks, closed) if asks else None, closed)
-    start = _after_introduction(text, marks)
     question = _question_outside(text, marks, Span(0, 0)) if asks else None
+    if asks and not (question or marks):
+        return Layout()
+    start = _after_introduction(text, marks)
     if start is not None and asks and question is None:
         question = _labelled(text, [mark for mark in marks if mark.end <= start])
     if start is None:
