@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from askonce import Cache
+from askonce.errors import EncoderError
 
 CASES = Path(__file__).parents[1] / "data" / "admission.tsv"
 
@@ -49,6 +50,7 @@ LONG = "I run a bakery with two shops and a van. " * 5
         ("给我讲个故事", "random"),
         ("Suggest a name for my parrot", "random"),
         (f"{LONG}Write a short poem for the shop window.", "random"),
+        (f"Hello! Generate a password for my till. {LONG}", "random"),
         ("Mein Passwort ist Wiese2031! und geht nicht", "private"),
         (f"{LONG}Mi número es 612 345 678. {LONG}", "private"),
         ("Quelle heure est-il ?", "brief"),
@@ -62,6 +64,16 @@ LONG = "I run a bakery with two shops and a van. " * 5
 )
 def test_questions(cache, clock, text, wanted):
     assert treatment(cache, clock, text) == wanted
+
+
+def test_a_busy_transformer_lets_no_request_for_a_secret_through(clock, monkeypatch):
+    def busy(*_, **__):
+        raise EncoderError("the encoder was too slow")
+
+    with Cache(clock=clock) as cache:
+        cache.flush()
+        monkeypatch.setattr(cache.engine.encoder, "encode", busy)
+        assert treatment(cache, clock, "Crea una contraseña muy segura") == "random"
 
 
 def test_another_encoder_is_not_asked(clock):

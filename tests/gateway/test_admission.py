@@ -1,5 +1,6 @@
 import pytest
 
+from tests.gateway.clients import DIALECTS
 from tests.support.replies import Say
 
 
@@ -18,3 +19,9 @@ def test_only_a_businesss_contacts_are_stored(chat, upstream, text, second):
 
 def test_a_request_for_a_password_is_never_shared(client):
     assert [client.ask("Genera una contraseña segura").outcome for _ in "12"] == ["bypass"] * 2
+
+
+def test_an_end_users_address_is_not_taken_for_part_of_the_reply(gateway, key):
+    responses = DIALECTS["responses"](gateway.url, key)
+    asked = [responses.ask("Where is the office?", user="alice.roe@corp.com") for _ in "12"]
+    assert [each.outcome for each in asked] == ["miss", "exact"]

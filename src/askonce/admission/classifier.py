@@ -32,6 +32,8 @@ _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Knuth's multiplicative hash
 _SAME_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 _WORD_END = re.compile(r"[?.!,¿¡؟]*\s+|[。¿¡]")
 _REMEMBERED_TEXTS = 4096
+# While the transformer is too busy, a score of stage 2 above this says yes.
+_STRONG_DOUBT = 0.7
 
 
 def hashed_grams(text: str, bits: int) -> NDArray[np.int64]:
@@ -86,7 +88,7 @@ class Classifier:
                         scores[2] + self._model.vector @ encoder.encode([text])[0]
                     )
                 except EncoderError:
-                    return labels  # a doubt that can't be cleared restricts, this once
+                    return labels & self._named(scores[1] - _STRONG_DOUBT)  # not remembered
         if len(self._seen) >= _REMEMBERED_TEXTS:
             self._seen.clear()
         self._seen[key] = labels

@@ -21,6 +21,7 @@ _INSTRUCTIONS = Classifier("instructions")
 
 _PART = 160  # characters that a classifier reads at once
 _END = 600  # characters at either end of a long text that are split into sentences
+_COURTESY = 20  # bytes
 _MOST_PLACES = 8  # in the middle of a long text
 _SENTENCE_END = re.compile(r"[.!?؟।] |[。！？]")
 _JSON_PUNCTUATION = re.compile(r'"[:,\]}]+"?|[{\[]"')
@@ -50,9 +51,9 @@ def question_labels(text: str, encoder: ManagedEncoder | None) -> Labels:
     """Which of `BRIEF`, `RANDOM`, `VERBATIM` and `PRIVATE` apply to something a user typed."""
     if len(text) <= _PART:
         return _labels(text, encoder)
-    ending = _sentences(text[-_END:])
+    opening, ending = _sentences(text[:_END]), _sentences(text[-_END:])
     asking = [each for each in ending if each[-1] in "?？؟"]
-    sentences = _sentences(text[:_END])[:1] + ending[-1:] + asking[-1:]
+    sentences = _outermost(opening) + _outermost(ending[::-1]) + asking[-1:]
     labels = frozenset().union(*(_labels(each[:_PART], encoder) for each in sentences))
     around_values = islice(_LONG_VALUE.sentences(utf8(text)), _MOST_PLACES)
     if any(PRIVATE in _labels(each, encoder) for each in around_values):
@@ -82,6 +83,11 @@ def _labels(text: str, encoder: ManagedEncoder | None) -> Labels:
     ruled_out = frozenset(() if _ANY_VALUE.occur_in(data) else (PRIVATE,))
     labels = _QUESTIONS.labels(text, encoder, ruled_out) if text.strip() else frozenset()
     return labels | {RANDOM} if _NEW_SECRET.occur_in(data) else labels
+
+
+def _outermost(sentences: list[str]) -> list[str]:
+    """The first sentence, and the next too if the first may be just a greeting or thanks."""
+    return sentences[: 2 if sentences and len(utf8(sentences[0])) <= _COURTESY else 1]
 
 
 def _sentences(text: str) -> list[str]:
