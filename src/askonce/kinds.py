@@ -36,4 +36,5 @@ class Cause(StrEnum):
     BYPASSED = "bypassed"
     ENCODER_UNAVAILABLE = "encoder_unavailable"
     STORE_UNAVAILABLE = "store_unavailable"
+    SHADOW = "shadow"  # it would have hit, but shadow mode serves nothing
     ERROR = "error"

@@ -7,6 +7,8 @@ import msgspec
 
 from askonce.kinds import Cause, Kind, Tier
 
+_LONGEST_ANSWER = 20_000
+
 
 class Pair(msgspec.Struct, frozen=True, gc=False):
     """An inexact hit: enough to show it to a person, and to mark it wrong later."""
@@ -19,7 +21,20 @@ class Pair(msgspec.Struct, frozen=True, gc=False):
     key: bytes  # of the entry that was served
     scope: bytes
     pool: bytes
-    wrong: bool = False  # set in the list of recent hits, once an operator has marked it
+
+
+class FailedAudit(msgspec.Struct, frozen=True):
+    """A would-be hit whose cached answer disagreed with the origin's fresh one."""
+
+    pair: Pair
+    cached: str
+    fresh: str
+    shadow: bool = False  # shadow mode compared them
+
+    @classmethod
+    def of(cls, pair: Pair, cached: object, fresh: object, shadow: bool = False) -> "FailedAudit":
+        """From the parts of both answers that the judge compared."""
+        return cls(pair, str(cached)[:_LONGEST_ANSWER], str(fresh)[:_LONGEST_ANSWER], shadow)
 
 
 class Result(msgspec.Struct, frozen=True):

@@ -1,11 +1,54 @@
 """What the cache has served and saved."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 from askonce.estimate import Estimate
 from askonce.kinds import Tier
+
+SHADOW = "shadow."  # starts the names of shadow mode's counts
+
+
+@dataclass(frozen=True, slots=True)
+class Agreement:
+    """How many cached answers the judge compared with fresh ones, and how many differed."""
+
+    compared: int
+    differed: int
+
+
+@dataclass(frozen=True, slots=True)
+class ShadowStats:
+    """What the cache would have done with the requests that came in shadow mode."""
+
+    requests: int
+    hits: int
+    seconds_saved: float
+    input_tokens_saved: dict[str, int]  # by model
+    output_tokens_saved: dict[str, int]
+    inexact: Agreement
+    exact: Agreement  # here a difference is the origin's own, not the cache's
+
+    @classmethod
+    def from_counts(cls, counts: Mapping[str, int]) -> "ShadowStats":
+        own = Counter(_under(counts, SHADOW))
+        return cls(
+            own["requests"],
+            own["hits"],
+            own["saved.microseconds"] / 1e6,
+            _under(own, "saved.input."),
+            _under(own, "saved.output."),
+            Agreement(own["inexact.compared"], own["inexact.differed"]),
+            Agreement(own["exact.compared"], own["exact.differed"]),
+        )
+
+
+def _under(counts: Mapping[str, int], prefix: str) -> dict[str, int]:
+    names = sorted(name for name in counts if name.startswith(prefix))
+    return {name.removeprefix(prefix): counts[name] for name in names}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,15 +73,13 @@ class Stats:
     wrong: Estimate
     max_error: float
     store_ok: bool
+    shadow: ShadowStats
 
     @classmethod
     def from_counts(
         cls, counts: Mapping[str, int], wrong: Estimate, max_error: float, store_ok: bool
     ) -> "Stats":
-        def under(prefix: str) -> dict[str, int]:
-            names = sorted(name for name in counts if name.startswith(prefix))
-            return {name.removeprefix(prefix): counts[name] for name in names}
-
+        under = partial(_under, counts)
         by_tier = {tier.value: 0 for tier in Tier} | under("hits.")
         by_cause = under("misses.")
         hits, misses = sum(by_tier.values()), sum(by_cause.values())
@@ -61,6 +102,7 @@ class Stats:
             wrong=wrong,
             max_error=max_error,
             store_ok=store_ok,
+            shadow=ShadowStats.from_counts(counts),
         )
 
     def as_dict(self) -> dict[str, Any]:

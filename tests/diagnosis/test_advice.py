@@ -12,7 +12,7 @@ QUESTION = "How do I reset my password?"
 
 
 def missed(question=QUESTION, prompt="", parts=None, at=0.0, expires=100.0):
-    return Missed(question, prompt, parts or {}, at, expires)
+    return Missed(question, repr((prompt, parts)), prompt, parts or {}, at, expires)
 
 
 def advice_for(*requests):

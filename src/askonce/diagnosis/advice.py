@@ -2,15 +2,19 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from enum import StrEnum
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta, Struct
 
 from askonce.diagnosis.diagnoser import Difference, Part
 
 _MAX_ADVICE = 10
+_DAY = 86_400
 _CREDENTIAL = re.compile(r"auth|key|token|secret|cookie|signature|passw|credential|jwt", re.I)
 # These say who asks, or what is asked for. To ignore one is to serve another request's answer.
 _NEVER_IGNORED = re.compile(
@@ -26,6 +30,14 @@ class Risk(StrEnum):
     IGNORED = "ignored"
     CLOCK = "clock"
     STALE = "stale"
+
+
+class LostHits(Struct):
+    """Misses of one moment that had the same diagnosis, as the store keeps them."""
+
+    at: float
+    count: int
+    differences: tuple[Difference, ...]
 
 
 class Culprit(Struct):
@@ -66,6 +78,17 @@ _RISKS = {
 }
 
 
+def recent_losses(records: Iterable[bytes], now: float) -> Counter[tuple[Difference, ...]]:
+    """Sum the stored `LostHits` of the last day by their diagnosis."""
+    lost: Counter[tuple[Difference, ...]] = Counter()
+    for record in records:
+        with suppress(msgspec.DecodeError):  # a newer node may know other causes
+            found = msgspec.msgpack.decode(record, type=LostHits)
+            if now - found.at < _DAY:
+                lost[found.differences] += found.count
+    return lost
+
+
 def rank(lost: Mapping[tuple[Difference, ...], int], ttl: float) -> list[Advice]:
     """The advice for these counts of diagnosed misses, with the most hits lost first."""
     ranked = [_advice(differences, count, ttl) for differences, count in lost.items()]
@@ -83,7 +106,7 @@ def _advice(differences: Sequence[Difference], count: int, ttl: float) -> Advice
 
 def _remedy(difference: Difference, ttl: float) -> tuple[list[str], Risk] | None:
     part, name = difference
-    ignorable = name and not _NEVER_IGNORED.fullmatch(name)
+    ignorable = name and not _NEVER_IGNORED.fullmatch(name.partition(".")[0])
     match part:
         case Part.HEADER if ignorable and not _CREDENTIAL.search(name):
             return ["--ignore-headers", name], Risk.SHARED

@@ -2,7 +2,7 @@
 
 import re
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -45,6 +45,7 @@ class Missed(NamedTuple):
     """A request that missed."""
 
     question: str
+    scope: Hashable
     prompt: str  # the instructions, and the template around the question
     parts: Mapping[Difference, bytes | str]  # everything else in its scope
     at: float
@@ -55,6 +56,7 @@ class _Variant(NamedTuple):
     """What is remembered of a request: hashes, which mean nothing outside this process."""
 
     question: int
+    scope: int
     prompt: int
     names: tuple[Difference, ...]
     values: tuple[int, ...]
@@ -80,6 +82,7 @@ class Diagnoser:
         hashes = {_shown(name): hash(value) for name, value in missed.parts.items()}
         new = _Variant(
             hash(missed.question),
+            hash(missed.scope),
             hash(missed.prompt),
             tuple(hashes),
             tuple(hashes.values()),
@@ -87,7 +90,7 @@ class Diagnoser:
         )
         key = hash(_NOT_WORDS.sub(" ", missed.question.casefold()).strip())
         earlier = self._variants.pop(key, [])
-        others = [old for old in earlier if old[:4] != new[:4]]
+        others = [old for old in earlier if old[:2] != new[:2]]
         self._variants[key] = [new, *others][:_VARIANTS_PER_QUESTION]
         if len(self._variants) > _MAX_QUESTIONS:
             self._variants.popitem(last=False)
@@ -105,6 +108,8 @@ class Diagnoser:
             spans = differing_spans(prompt, missed.prompt)
             found += [Difference(Part.TIME if s.is_time else Part.TEXT, s.pattern) for s in spans]
             found += [] if spans else [Difference(Part.INSTRUCTIONS)]
+        if not found and old.scope != new.scope:  # a picture, a file or the order of the turns
+            found = [Difference(Part.HISTORY)]
         if found or old.question != new.question:
             return tuple(found)
         if old.expires is None:

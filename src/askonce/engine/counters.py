@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from askonce.encoders.native import native_call
+from askonce.engine.request import Usage
 from askonce.errors import AskonceError, EncoderError, StoreError
 from askonce.kinds import Cause, Tier
-from askonce.result import Pair
+from askonce.result import FailedAudit, Pair
 from askonce.stores import excerpts
 from askonce.stores.base import RECORDS_KEPT, Entry, Position, Store, Topic
 
@@ -34,7 +35,9 @@ class Counters:
         self._sending = threading.Lock()
         self._unsent: Counter[str] = Counter()
         self._known: Counter[str] = Counter()  # the store's totals, as far as we know
-        self._pairs: deque[excerpts.Excerpt] = deque(maxlen=RECORDS_KEPT[Topic.HITS])
+        self._shown: dict[Topic, deque[excerpts.Excerpt]] = {
+            topic: deque(maxlen=RECORDS_KEPT[topic]) for topic in (Topic.HITS, Topic.AUDITS)
+        }
         self._models: set[str] = set()
         self._warned: dict[object, float] = {}
 
@@ -60,25 +63,24 @@ class Counters:
         self.add("collapsed")
 
     def saved(self, entry: Entry, count: int) -> None:
-        if not (entry.seconds or entry.model):
-            return
+        if entry.seconds or entry.model:
+            usage = Usage(entry.model, entry.input_tokens, entry.output_tokens)
+            self.add_saving(entry.seconds, usage, count)
+
+    def add_saving(self, seconds: float, usage: Usage, count: int = 1, prefix: str = "") -> None:
         with self._lock:
-            self._unsent["saved.microseconds"] += round(entry.seconds * 1e6) * count
-            if entry.input_tokens or entry.output_tokens:
-                if len(self._models) < _MOST_MODELS and len(entry.model) <= _LONGEST_MODEL:
-                    self._models.add(entry.model)
-                model = entry.model if entry.model in self._models else ""
-                self._unsent["saved.input." + model] += entry.input_tokens * count
-                self._unsent["saved.output." + model] += entry.output_tokens * count
+            self._unsent[prefix + "saved.microseconds"] += round(seconds * 1e6) * count
+            if usage.input_tokens or usage.output_tokens:
+                if len(self._models) < _MOST_MODELS and len(usage.model) <= _LONGEST_MODEL:
+                    self._models.add(usage.model)
+                model = usage.model if usage.model in self._models else ""
+                self._unsent[f"{prefix}saved.input.{model}"] += usage.input_tokens * count
+                self._unsent[f"{prefix}saved.output.{model}"] += usage.output_tokens * count
 
-    def show(self, pair: Pair, position: Position, tombstones: list[str]) -> None:
-        """Add a semantic hit to the list that operators see, until a tombstone erases it."""
-        self._pairs.append(excerpts.Excerpt(position, tombstones, msgspec.msgpack.encode(pair)))
-
-    def show_wrong(self, pair: Pair) -> None:
-        """Let the list say that one of its hits was marked wrong."""
-        old, new = map(msgspec.msgpack.encode, (pair, msgspec.structs.replace(pair, wrong=True)))
-        excerpts.amend(self._store, Topic.HITS, old, new)
+    def show(self, event: Pair | FailedAudit, position: Position, tombstones: list[str]) -> None:
+        """List a semantic hit or a failed audit for operators, until a tombstone erases it."""
+        excerpt = excerpts.Excerpt(position, tombstones, msgspec.msgpack.encode(event))
+        self._shown[Topic.HITS if isinstance(event, Pair) else Topic.AUDITS].append(excerpt)
 
     def recent_hits(self) -> list[Pair]:
         self.send()
@@ -116,8 +118,9 @@ class Counters:
                     self._unsent.update(counts)
                 raise
             self._known.update(counts)
-            if pairs := [self._pairs.popleft() for _ in range(len(self._pairs))]:
-                excerpts.add(self._store, Topic.HITS, pairs)
+            for topic, shown in self._shown.items():
+                if shown:
+                    excerpts.add(self._store, topic, [shown.popleft() for _ in range(len(shown))])
 
     def totals(self) -> tuple[Counter[str], bool]:
         """The counts of all processes, and whether the store answered."""

@@ -14,6 +14,7 @@ from askonce.engine.background import Background
 from askonce.engine.coherence import LiveEntries, LogFollower
 from askonce.engine.counters import Counters
 from askonce.engine.curation import Curator
+from askonce.engine.excerpting import Excerpter, Note
 from askonce.engine.flights import Fulfil, Miss, SingleFlight
 from askonce.engine.indexer import Indexer, choose_index
 from askonce.engine.invalidation import Invalidator
@@ -23,6 +24,7 @@ from askonce.engine.memory import MemoryTier
 from askonce.engine.reading import Lookup
 from askonce.engine.records import RECORD, Records
 from askonce.engine.request import Lineage, Request, Token, pass_on
+from askonce.engine.shadow import ShadowMode
 from askonce.engine.spans import Found, spanned
 from askonce.engine.writing import Answer, Writer
 from askonce.errors import SettingError, StoreError, UnsupportedValueError
@@ -38,9 +40,9 @@ from askonce.runtime.steps import Shielded, Spawn, Steps, blocking
 from askonce.runtime.tracing import active_tracer
 from askonce.runtime.worker import Worker
 from askonce.settings import Settings
-from askonce.stats import Stats
-from askonce.stores import open_store
-from askonce.stores.base import EVERYTHING, Entry, Store, Topic
+from askonce.stats import SHADOW, Stats
+from askonce.stores import excerpts, open_store
+from askonce.stores.base import EVERYTHING, Entry, Position, Store, Topic
 
 
 class Engine:
@@ -105,6 +107,9 @@ class Engine:
         self._flights = flights = SingleFlight(store.leases, follower, lookup, writer, counters)
         self._invalidator = Invalidator(store.journal, follower, lookup, reader, matcher)
         self._curator = Curator(store, follower, entries, lookup, writer)
+        self._excerpter = Excerpter(store, follower, reader)
+        self._shadow = ShadowMode(flights, learner, matcher, self._excerpter, counters)
+        self._entries = entries
         self._background = Background(
             store, follower, memory, writer, indexer, learner, flights.leases, counters,
             shared=self.shared,
@@ -138,6 +143,9 @@ class Engine:
         `share=False`, nobody waits for anybody, and with `lease=False`, nobody in another process
         does. `refresh` is run in the background when a hot entry nears its end.
         """
+        if request.shadow:
+            lookup = self._begin(request, None, None, share, lease=False)
+            return self._traced(request, self._shadow.begin(request, lookup))
         return self._traced(request, self._begin(request, refresh, stream, share, lease))
 
     def fetch(
@@ -200,9 +208,11 @@ class Engine:
         """Say whether, and on what terms, a request would be cached."""
         return self._lookup.admit(request)
 
-    def count_bypass(self, cause: Cause = Cause.BYPASSED) -> None:
+    def count_bypass(self, cause: Cause = Cause.BYPASSED, shadow: bool = False) -> None:
         """Count a request that its caller kept away from the cache."""
         self._counters.miss(cause)
+        if shadow:
+            self._counters.add(SHADOW + "requests")
 
     def _get(self, request: Request) -> Steps[Result]:
         if hit := self._lookup.from_memory(request):
@@ -253,6 +263,8 @@ class Engine:
                     outcomes[place] = yield from joining
                 if isinstance(outcomes[place], Miss):
                     held.callback(outcomes[place].abandon)
+        if requests[0].shadow:
+            return list(map(self._shadow.withhold, requests, outcomes))
         return outcomes
 
     def _traced(self, request: Request, lookup: Steps[Found]) -> Steps[Found]:
@@ -287,11 +299,12 @@ class Engine:
         """Remove from the store the text of what this process has invalidated. It may be slow."""
         self._background.purge()
 
-    def mark_wrong(self, pair: Pair, *, listed: bool = False) -> None:
-        """Keep a hit's two questions apart. If it is `listed` in the recent hits, they say so."""
-        self._invalidator.mark_wrong(pair)
-        if listed:
-            self._counters.show_wrong(pair)
+    def mark_wrong(self, pair: Pair, *, undo: bool = False) -> None:
+        """Keep a hit's two questions apart, or `undo` that."""
+        self._invalidator.mark_wrong(pair, undo)
+
+    def is_marked_wrong(self, pair: Pair) -> bool:
+        return self._invalidator.is_marked_wrong(pair)
 
     def clear(self) -> None:
         """Drop all entries, and everything learned from them. The counts stay."""
@@ -339,6 +352,22 @@ class Engine:
     def recent_hits(self) -> list[Pair]:
         """The semantic hits of all processes, newest first."""
         return self._counters.recent_hits()
+
+    def position(self) -> Position | None:
+        """The store's position as last seen, for a `Note`. It never waits."""
+        return self._follower.view.position if self._follower.view else None
+
+    def add_notes(self, topic: Topic, notes: Sequence[Note]) -> None:
+        self._excerpter.add(topic, notes)
+
+    def notes(self, topic: Topic) -> list[bytes]:
+        """The data of a topic's notes, from all processes, newest first."""
+        self._counters.send()
+        return [data for _, data in reversed(excerpts.read(self._store, topic))]
+
+    def find_entries(self, keys: Sequence[bytes]) -> list[Entry | None]:
+        self._follower.current_view()
+        return self._entries.get(keys)
 
     def entries(self) -> Iterator[Entry]:
         """Every live entry, in no set order."""

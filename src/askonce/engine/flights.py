@@ -59,6 +59,8 @@ class Miss:
         self.request = lookup.request
         self.cause = lookup.cause
         self.bypassed = lookup.admission is None
+        self.why, self.closest = lookup.why, lookup.closest
+        self.would_hit: Result | None = None  # in shadow mode
         self.lineage = Lineage()
         self._flights = flights
         self._lookup = lookup
@@ -78,6 +80,11 @@ class Miss:
         self._error: Exception | None = None
         self._followers = self._subscribers = 0
         self._cancel: Callable[[], object] | None = None
+
+    @property
+    def entry(self) -> Entry | None:
+        """The entry that the answer became, once the call is settled."""
+        return self._entry
 
     def settle(
         self,
@@ -119,7 +126,7 @@ class Miss:
 
     def _admits(self, other: "Miss", blocks_thread: bool) -> bool:
         """Whether another miss of the same request may follow this one."""
-        if self._superseded or other.request.fresh:
+        if self._superseded or other.request.fresh or other.request.shadow:
             return False
         # A call that a caller gave up on may hang, so a retry makes a new one.
         if self._given_up or (self._stream and self._stream.given_up):

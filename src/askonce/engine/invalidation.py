@@ -10,6 +10,7 @@ from askonce.engine.coherence import CORRECTIONS_NOTICE, LogFollower
 from askonce.engine.reading import Lookup
 from askonce.engine.request import Request, Token
 from askonce.errors import SettingError
+from askonce.kinds import Cause
 from askonce.match.decision import Ask, Candidate
 from askonce.match.learner.corrections import EVERY_SCOPE, Corrections
 from askonce.match.matcher import Matcher
@@ -84,11 +85,21 @@ class Invalidator:
                 return
             self._follower.invalidate([key_tombstone(key)])
 
-    def mark_wrong(self, pair: Pair) -> None:
-        """Keep a hit's two questions from ever matching again."""
+    def mark_wrong(self, pair: Pair, undo: bool) -> None:
+        """Keep a hit's two questions from ever matching again, or `undo` that."""
         read = self._reader.question
         ask = Ask(read(pair.asked), pair.kind, pair.scope, pair.pool)
-        self._correct(self._matcher.correct(ask, Candidate(pair.key, read(pair.matched), str)))
+        served = Candidate(pair.key, read(pair.matched), str)
+        if undo:
+            self._correct(Corrections.retraction(ask, served.question))
+        else:
+            self._correct(self._matcher.correct(ask, served))
+
+    def is_marked_wrong(self, pair: Pair) -> bool:
+        read = self._reader.question
+        ask = Ask(read(pair.asked), pair.kind, pair.scope, pair.pool)
+        decision = self._matcher.check_normalized(ask, Candidate(pair.key, read(pair.matched), str))
+        return decision.cause is Cause.MARKED_WRONG
 
     def _bar(self, question: str, scope: bytes, *tombstones: str) -> None:
         """Keep every entry that was begun before the latest tombstone from serving the question."""

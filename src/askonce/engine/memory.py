@@ -142,11 +142,14 @@ class MemoryTier:
         ):
             return None
         result = slot.result if slot.shareable else slot.copy()
-        self.record_hit(slot)
+        self.record_hit(slot, request.shadow)
         return result
 
-    def record_hit(self, slot: Slot) -> None:
+    def record_hit(self, slot: Slot, shadow: bool = False) -> None:
         """Count a hit of any tier, and pass its terms on to the computation that asked."""
+        if shadow:  # the slot counts as used, but the totals show no hit
+            slot.counted += 1
+            return
         slot.uncounted += 1
         if slot.uncounted == 1:
             self._touched.append(slot)

@@ -362,7 +362,7 @@ class Lookup:
                 ]
                 self._counters.show(pair, location.view.position, tombstones)
         slot = Slot(location.key, entry, result, learned, repeats)
-        self._memory.record_hit(slot)
+        self._memory.record_hit(slot, request.shadow)
         if miss.blend and tier is Tier.SEMANTIC:  # not kept: it must end with any of its sources
             return blended(result, request, miss.blend, miss.sources)
         self._memory.put(request.address, slot, location.view.position)

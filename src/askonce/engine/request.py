@@ -75,6 +75,7 @@ class Request:
     must_miss: bool = False  # take no entry, not even a curated one, and replace nothing else
     store: bool = True
     teach: bool = True
+    shadow: bool = False  # go to the origin even on a hit, and only count the hit
     max_age: float | None = None
     faq_row: bytes = b""  # makes a `put` curated; the wordings of one answer have the same id
     faq_scope: Token = None  # a wider scope, whose curated answers serve this request too

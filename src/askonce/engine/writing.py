@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from askonce.admission.policy import LONGEST_INEXACT_QUESTION, MOMENT, screen_reply
+from askonce.admission.policy import MOMENT, screen_reply
 from askonce.engine.coherence import CORRECTIONS_NOTICE, LiveEntries, LogFollower
 from askonce.engine.counters import Counters
 from askonce.engine.indexer import Indexer
@@ -35,6 +35,7 @@ Claim: TypeAlias = Callable[[], bool]
 _LARGEST_VALUE = 32 * 2**20
 # Above this, checking a value for secrets would hold up an event loop.
 _SMALL_VALUE = 16 * 2**10
+_LONGEST_QUESTION = 100_000
 _BATCH = 256
 _QUEUE_BYTES = 128 * 2**20
 _LEAST_WEIGHT = _QUEUE_BYTES // 20_000
@@ -70,6 +71,12 @@ class _Write:
     event: TrainingEvent | None = None
     when_written: Callable[[], object] | None = None
     tried: bool = False
+
+
+def _kept_question(text: str) -> str:
+    """The text for operators to read and search. Of a huge one, that is its start and its end."""
+    half = _LONGEST_QUESTION // 2
+    return text if len(text) <= _LONGEST_QUESTION else f"{text[:half]} … {text[-half:]}"
 
 
 class Writer:
@@ -255,7 +262,7 @@ class Writer:
             start_sequence=location.view.position.number,
             revision=self._signature << _SERIAL_BITS | self._random.getrandbits(_SERIAL_BITS),
             kind=request.kind.value,
-            question="" if is_document else request.question[:LONGEST_INEXACT_QUESTION],
+            question="" if is_document else _kept_question(request.question),
             alias=keys.alias(scope_keys.scope, ask.question.wording) if ask else None,
             pool=scope_keys.pool,
             tags=tuple(sorted(answer.lineage.tags)),

@@ -90,6 +90,7 @@ class Answering:
             status, headers, body = failure.reply
             note = forwarded(Cause.NEW, status, "collapsed")
             return await respond(send, status, [*for_follower(headers), note], body)
+        plan.outcome = None if isinstance(found, Subscription) else found
         if isinstance(found, Result):
             if not found.hit:
                 plan.envelope.options.require_upstream()
@@ -163,10 +164,11 @@ async def _relay(chunks: Subscription, plan: Plan, cause: Cause | None, send: Se
         head: ReplyHead = await anext(chunks)
         await start(send, head.status, _headers(head, cause))
         tailor = partial(plan.protocol.tailor, options=plan.reply_options, following=cause is None)
+        tailors = head.is_stream and not plan.request.shadow
         # An unfinished reply makes the server drop the connection, as the upstream did.
         with suppress(Refused):
             async for parts in chunks:
-                await write(send, b"".join(map(tailor, parts) if head.is_stream else parts))
+                await write(send, b"".join(map(tailor, parts) if tailors else parts))
             await write(send, b"", more=False)
 
 
@@ -211,7 +213,7 @@ class UpstreamCall:
     async def run(self) -> None:
         incoming, protocol = self._plan.envelope.incoming, self._plan.protocol
         try:
-            if not self._plan.reply_options.usage:
+            if not (self._plan.reply_options.usage or self._plan.request.shadow):
                 # The entry should serve callers who want the usage, too.
                 body = await sized(len(incoming.body), protocol.asking_for_usage, incoming.body)
                 if await self._ask(incoming._replace(body=body), altered=True):

@@ -8,6 +8,7 @@ from typing import Any
 
 from askonce.cache import Cache
 from askonce.gateway import response_ids, routes
+from askonce.gateway.activity import ActivityLog
 from askonce.gateway.answering import Answering
 from askonce.gateway.asgi import (
     JSON,
@@ -53,11 +54,13 @@ class Gateway:
         self._retries = Retries(cache)
         self._ids = response_ids.ResponseIds(cache, router.ignored_headers)
         self._upstream = Upstream(when_unauthorized=self._revocations.refuse)
-        self._ready = ReadyReplies(cache)
+        self._activity = ActivityLog(cache.engine)
+        self._ready = ReadyReplies(cache, self._activity.add_repeat)
         self._answering = Answering(cache, self._upstream, self._ids, self._ready.pacer)
 
     async def close(self) -> None:
         await self._upstream.close()
+        self._activity.close()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = self._router.split(scope["path"])[1] if self._router.prefixes else scope["path"]
@@ -83,12 +86,31 @@ class Gateway:
         if "/responses" in path and response_ids.MARK in body:
             body, key = await asyncio.to_thread(self._ids.expanded, body, headers), None
             headers = [pair for pair in headers if pair[0] != b"content-length"]
-        plan = await sized(len(body), self._planner.plan, _target(scope), headers, body)
+        target = _target(scope)
+        try:
+            plan = await sized(len(body), self._planner.plan, target, headers, body)
+        except Refused:
+            if not (route := self._router.find(target, "")).settings.shadow:
+                raise
+            incoming = Incoming(self._router.url(route, target, headers), headers, body)
+            return await self._upstream.relay("POST", incoming, body, send, Cause.BYPASSED)
+        exchange = self._activity.begin(plan, send)
+        try:
+            return await self._planned(path, plan, key, exchange.send)
+        except Refused as refusal:
+            exchange.status = refusal.status
+            raise
+        finally:
+            self._activity.end(exchange)
+
+    async def _planned(
+        self, path: str, plan: Plan | BatchPlan | Bypass, key: bytes | None, send: Send
+    ) -> None:
         incoming, cause = plan.envelope.incoming, Cause.BYPASSED
         if isinstance(plan, Bypass):
             cause = plan.cause
             if routes.endpoint(path):
-                self._cache.engine.count_bypass(cause)
+                self._cache.engine.count_bypass(cause, bool(plan.envelope.route.settings.shadow))
         else:
             with suppress(Uncacheable):
                 return await self._cached(plan, key, send)

@@ -53,6 +53,8 @@ class Batch:
         self._plan.envelope.options.require_upstream()
         incoming, inputs = self._plan.envelope.incoming, self._plan.inputs
         texts = [miss.request.question for miss in misses]
+        if misses[0].request.shadow:  # it goes as it came, with any repeats among its inputs
+            texts = inputs.texts
         if not (whole := texts == inputs.texts):
             items = dict(zip(inputs.texts, inputs.items, strict=True))
             wanted = [items[text] for text in texts]
@@ -62,7 +64,7 @@ class Batch:
             data, complete = await read_up_to(stream, _LARGEST_REPLY)
         if not complete:
             raise Refused(502, f"The upstream's reply is over {_LARGEST_REPLY // 2**20} MB.")
-        results = await arun(blocking(self._settle, misses, data)) if status == 200 else []
+        results = await arun(blocking(self._settle, misses, texts, data)) if status == 200 else []
         if status == 200 and not (results or whole):
             raise Uncacheable
         self._last, self._passes_through = Reply(status, headers, b""), whole or not results
@@ -73,9 +75,9 @@ class Batch:
             raise _Unread
         return results
 
-    def _settle(self, misses: list[Miss], data: bytes) -> list[Result]:
+    def _settle(self, misses: list[Miss], texts: list[str], data: bytes) -> list[Result]:
         try:
-            vectors = embeddings.vectors_in(data, len(misses))
+            vectors = embeddings.vectors_in(data, len(texts))
             tokens = int(vectors.usage.get("prompt_tokens") or 0)
         except MISSHAPEN:
             return []
@@ -83,11 +85,11 @@ class Batch:
             if isinstance(count, int):
                 self._usage[name] = self._usage.get(name, 0) + count
         # Usage is known only for the whole call, so inputs share it by length.
-        each = tokens / sum(len(miss.request.question) for miss in misses)
-        results = []
-        for miss, value in zip(misses, vectors.values, strict=True):
+        each = tokens / sum(map(len, texts))
+        results, values = [], dict(zip(texts, vectors.values, strict=True))
+        for miss in misses:
             usage = Usage(self._plan.envelope.model, round(each * len(miss.request.question)))
-            results.append(run(miss.settle(value, usage=usage)))
+            results.append(run(miss.settle(values[miss.request.question], usage=usage)))
         return results
 
     async def _assembled(self) -> Reply:

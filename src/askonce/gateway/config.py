@@ -56,6 +56,7 @@ class RouteSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ignore_fields: tuple[str, ...] | None = None
     ignore_text: tuple[str, ...] | None = None
     share_between_users: bool | None = None
+    shadow: bool | None = None
     blend_queries: bool | None = None
 
 
@@ -92,6 +93,7 @@ class Config(Settings, frozen=True, kw_only=True):
         bool, about("Let named end users share answers on any upstream.")
     ] = False
     blend_queries: Annotated[bool, about("Estimate the embeddings of single queries.")] = False
+    shadow: Annotated[bool, about("Serve nothing from the cache; record what would hit.")] = False
     routes: Annotated[
         list[RouteSettings],
         about(

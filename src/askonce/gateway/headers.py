@@ -180,7 +180,7 @@ def forwarded(cause: str, status: int, *flags: str) -> tuple[bytes, bytes]:
 _FORWARD_REASONS = {
     "fresh": "request",
     "partial": "partial",
-    **dict.fromkeys(("private", "random", "bypassed"), "bypass"),
+    **dict.fromkeys(("private", "random", "bypassed", "shadow"), "bypass"),
 }
 
 

@@ -1,12 +1,12 @@
 """Turns an HTTP request into requests to the cache."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from askonce.base import BaseCache
 from askonce.decorators.layer import scope_tag
-from askonce.engine import Request
+from askonce.engine import Miss, Request
 from askonce.errors import SettingError
 from askonce.gateway import routes
 from askonce.gateway.asgi import Headers, Refused
@@ -36,10 +36,13 @@ from askonce.prompts.context import PromptContext
 from askonce.prompts.parts import Parts, read_parts
 from askonce.prompts.passages import SharedPassages
 from askonce.replies import HIGHEST_TEMPERATURE, AnswerForm, text_of
+from askonce.result import Result
 from askonce.settings import checked_version
 from askonce.stores.base import user_tag
 
-_LONGEST_MODEL_NAME = 200
+# Starts a tag that gives a namespace's name, for people to read. Its other tag is a hash.
+NAMESPACE_LABEL = "askonce-namespace:"
+_LONGEST_NAME = 200
 
 
 class Incoming(NamedTuple):
@@ -72,6 +75,9 @@ class Plan:
     reply_options: ReplyOptions
     form: AnswerForm
     is_sampled: bool  # it sets a temperature above 0
+    is_per_user: bool  # its end user is part of its scope
+    keyed: Callable[[], Json]  # the fields of the body that are part of its scope
+    outcome: Result | Miss | None = None  # of its lookup
 
 
 class BatchPlan(NamedTuple):
@@ -131,7 +137,9 @@ class Planner:
         route = self.router.find(target, model)
         url = self.router.url(route, target, headers)
         users = _end_users(document, options)
+        options.only_if_cached &= not route.settings.shadow
         tags = [scope_tag(self._cache, options.namespace)] if options.namespace else []
+        tags += [NAMESPACE_LABEL + options.namespace[:_LONGEST_NAME]] if options.namespace else []
         tags += [user_tag(self._cache.engine.settings.secret, user) for user in users]
         named = identifying(headers, route.settings.ignore_headers or ())
         caller = digest(url, named, options.namespace)
@@ -150,11 +158,14 @@ class Planner:
         _require_allowed(route, [parts.question, *parts.history, *parts.screened["material"]])
         ignored_fields, asker = route.settings.ignore_fields or (), _asker(envelope)
 
-        def scope() -> bytes:
-            keyed = protocol.keyed(document)
+        def keyed() -> Json:
+            fields = protocol.keyed(document)
             for path in ignored_fields:
-                keyed = _without_field(keyed, path.split("."))
-            return digest(asker, _canonical(keyed, protocol.conversation_field))
+                fields = _without_field(fields, path.split("."))
+            return fields
+
+        def scope() -> bytes:
+            return digest(asker, _canonical(keyed(), protocol.conversation_field))
 
         # End users share evidence, even where they share no answers.
         pool = digest(envelope.caller, envelope.model, "\n".join(parts.instructions))
@@ -173,7 +184,10 @@ class Planner:
         echo = {name: document.get(name) for name in (f.split(".")[0] for f in ignored_fields)}
         echo |= {"instructions": instructions} if context else {}
         reply_options = reply_options._replace(echo=echo | reply_options.echo)
-        return Plan(envelope, protocol, request, parts, context, reply_options, form, is_sampled)
+        return Plan(
+            envelope, protocol, request, parts, context, reply_options, form, is_sampled,
+            asker is not envelope.caller, keyed,
+        )  # fmt: skip
 
     def _batch(self, envelope: Envelope, document: Json) -> BatchPlan:
         for path in envelope.route.settings.ignore_fields or ():
@@ -204,6 +218,7 @@ class Planner:
         except SettingError as error:
             raise Refused(400, f"A header can't be used: {error}.") from None
         request.exact_only |= not settings.semantic
+        request.shadow = bool(settings.shadow)
         if (
             version := settings.version if options.version is None else options.version
         ) is not None:
@@ -213,7 +228,7 @@ class Planner:
 
 def model_of(document: Json, target: str) -> str:
     deployment = target.partition("/deployments/")[2].partition("/")[0]
-    return str(document.get("model") or deployment)[:_LONGEST_MODEL_NAME]
+    return str(document.get("model") or deployment)[:_LONGEST_NAME]
 
 
 def _end_users(document: Json, options: Options) -> tuple[str, ...]:

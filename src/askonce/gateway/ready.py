@@ -8,6 +8,7 @@ the very result that it was made from.
 import threading
 import time
 from collections import OrderedDict
+from collections.abc import Callable
 from hashlib import sha256
 
 import msgspec
@@ -65,7 +66,9 @@ class Pacer:
 class ReadyReplies:
     """Keeps rendered replies up to a size, dropping the least recently used."""
 
-    def __init__(self, cache: BaseCache) -> None:
+    def __init__(self, cache: BaseCache, when_used: Callable[[Address, Result], None]) -> None:
+        """`when_used` hears of each reply's hits, at most once a second."""
+        self._when_used = when_used
         self.pacer = Pacer()
         self._cache = cache
         self._replies: OrderedDict[bytes, Ready] = OrderedDict()
@@ -89,6 +92,7 @@ class ReadyReplies:
         if (second := int(ready.result.age or 0)) != ready.second:
             ready.second, ready.headers = second, [*ready.fixed, *served(ready.result)]
             self._replies.move_to_end(key)
+            self._when_used(ready.address, ready.result)
         return ready
 
     def keep(

@@ -84,6 +84,7 @@ def _route(given: RouteSettings, config: Config) -> Route:
         "ignore_fields",
         "ignore_text",
         "share_between_users",
+        "shadow",
         "blend_queries",
     )
     inherited = {name: getattr(config, name) for name in names if getattr(given, name) is None}

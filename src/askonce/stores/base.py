@@ -189,6 +189,7 @@ class Topic(StrEnum):
     CORRECTIONS = "corrections"  # pairs that a user marked wrong
     HITS = "hits"  # recent semantic hits, for people to look at
     REQUESTS = "requests"  # recent requests and their outcomes
+    AUDITS = "audits"  # failed audits, with both answers
     DIAGNOSES = "diagnoses"  # samples of misses, to tell why they missed
 
 
@@ -198,7 +199,8 @@ RECORDS_KEPT = {
     Topic.CORRECTIONS: 1_000_000,
     Topic.HITS: 200,
     Topic.REQUESTS: 500,
-    Topic.DIAGNOSES: 200,
+    Topic.AUDITS: 200,
+    Topic.DIAGNOSES: 500,
 }
 # These may quote users' text, so they are written and read through `excerpts.py`.
 EXCERPT_TOPICS = [topic for topic in Topic if topic not in (Topic.LESSONS, Topic.CORRECTIONS)]

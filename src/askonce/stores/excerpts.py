@@ -45,12 +45,6 @@ def read(store: Store, topic: Topic) -> list[tuple[int, bytes]]:
     return [(number, excerpt.data) for number, excerpt in living.items()]
 
 
-def amend(store: Store, topic: Topic, old: bytes, new: bytes) -> None:
-    """Append `new` data, to be erased with the excerpt that holds `old`, if that is still there."""
-    found = [e for e in _living(store, _records(store, topic)).values() if e.data == old]
-    add(store, topic, [msgspec.structs.replace(excerpt, data=new) for excerpt in found[:1]])
-
-
 def delete_invalidated(store: Store) -> None:
     """Delete every record of the excerpts' topics that is not a living excerpt."""
     for topic in EXCERPT_TOPICS:

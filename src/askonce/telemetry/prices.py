@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import msgspec
 
 from askonce.errors import SettingError
-from askonce.stats import Stats
+from askonce.stats import ShadowStats, Stats
 
 
 class Price(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -29,7 +29,7 @@ class Saving(msgspec.Struct, frozen=True):
     money: float | None
 
 
-def savings(stats: Stats, prices: Mapping[str, Price]) -> list[Saving]:
+def savings(stats: Stats | ShadowStats, prices: Mapping[str, Price]) -> list[Saving]:
     """The model with the most tokens comes first."""
     found = []
     for model in stats.input_tokens_saved | stats.output_tokens_saved:

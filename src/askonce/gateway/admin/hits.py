@@ -56,16 +56,25 @@ class Correction(Struct, forbid_unknown_fields=True):
 
 
 def recent_hits(engine: Engine, newest: Newest) -> Hits:
-    # Each worker reports a pair for itself. The record that says "wrong" wins, then the newest.
-    pairs = sorted(engine.recent_hits(), key=attrgetter("wrong", "at"))
+    pairs = sorted(engine.recent_hits(), key=attrgetter("at"))
     distinct = {(pair.asked, pair.key): pair for pair in pairs}.values()
-    return Hits([_shown(pair) for pair in nlargest(newest.limit, distinct, attrgetter("at"))])
+    return Hits(
+        [_shown(engine, pair) for pair in nlargest(newest.limit, distinct, attrgetter("at"))]
+    )
 
 
-def _shown(pair: Pair) -> Hit:
+def _shown(engine: Engine, pair: Pair) -> Hit:
     asked, matched = differences(pair.asked, pair.matched)
     ticket = msgspec.msgpack.encode(pair)
-    return Hit(asked, matched, pair.confidence, pair.at, pair.key.hex(), pair.wrong, ticket)
+    return Hit(
+        asked,
+        matched,
+        pair.confidence,
+        pair.at,
+        pair.key.hex(),
+        engine.is_marked_wrong(pair),
+        ticket,
+    )
 
 
 def mark_wrong(engine: Engine, correction: Correction) -> None:
@@ -75,7 +84,7 @@ def mark_wrong(engine: Engine, correction: Correction) -> None:
         pair = None
     if pair is None or not _could_be_ours(pair):
         raise SettingError("ticket is not the ticket of a hit")
-    engine.mark_wrong(pair, listed=True)
+    engine.mark_wrong(pair)
 
 
 def _could_be_ours(pair: Pair) -> bool:

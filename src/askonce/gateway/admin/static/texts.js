@@ -107,6 +107,7 @@ export const TEXTS = {
   "cause.bypassed": ["Bypassed the cache", "绕过缓存"],
   "cause.encoder_unavailable": ["Encoder unavailable", "编码模型不可用"],
   "cause.store_unavailable": ["Store unavailable", "存储不可用"],
+  "cause.shadow": ["Would have hit, in shadow mode", "影子模式下本可命中"],
   "cause.error": ["Cache error", "缓存出错"],
 
   health: ["Health", "运行状态"],

@@ -1,0 +1,71 @@
+"""Shadow mode: a request is looked up as usual, but goes to the origin even if it hits.
+
+The answer to a would-be hit is compared with the cached one, and is neither stored nor learned
+from. So the cache evolves as it would live, and its counts predict a live run.
+"""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from askonce.engine.counters import Counters
+from askonce.engine.excerpting import Excerpter
+from askonce.engine.flights import Miss, SingleFlight
+from askonce.engine.learning import LearnerWorker
+from askonce.engine.reading import LookupMiss
+from askonce.engine.request import Request, Usage
+from askonce.kinds import Cause
+from askonce.match.matcher import Matcher
+from askonce.result import Result
+from askonce.runtime.steps import Steps
+from askonce.stats import SHADOW
+
+Found = TypeVar("Found")
+
+
+@dataclass(slots=True)
+class ShadowMode:
+    """Counts the lookups of shadow requests, and turns their hits into misses."""
+
+    flights: SingleFlight
+    learner: LearnerWorker
+    matcher: Matcher
+    excerpter: Excerpter
+    counters: Counters
+
+    def begin(self, request: Request, lookup: Steps[Found]) -> Steps[Found | Miss]:
+        return self.withhold(request, (yield from lookup))
+
+    def withhold(self, request: Request, found: Found) -> Found | Miss:
+        self.counters.add(SHADOW + "requests")
+        if not isinstance(found, Result):
+            return found
+        self.counters.add(SHADOW + "hits")
+        self.counters.miss(Cause.SHADOW)
+        return _WithheldHit(self, request, found)
+
+
+class _WithheldHit(Miss):
+    """The call to the origin for a request that would have hit."""
+
+    def __init__(self, shadow: ShadowMode, request: Request, hit: Result) -> None:
+        why = "It would have hit, but this is shadow mode."
+        super().__init__(shadow.flights, LookupMiss(request, Cause.SHADOW, why))
+        self.would_hit, self.bypassed = hit, False
+        self._shadow = shadow
+        self._began = time.perf_counter()
+
+    def settle(
+        self,
+        value: object,
+        *,
+        keep: bool = True,
+        tags: Iterable[str] = (),
+        usage: Usage | None = None,
+        exact_only: bool = False,
+    ) -> Steps[Result]:
+        seconds = time.perf_counter() - (self._began or 0.0)
+        self._shadow.counters.add_saving(seconds, usage or Usage(), prefix=SHADOW)
+        yield from ()
+        return self._lookup.result(value)

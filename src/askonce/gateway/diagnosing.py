@@ -1,0 +1,57 @@
+"""Takes a planned request apart for the miss diagnosis."""
+
+from collections.abc import Iterator
+
+from askonce.diagnosis.diagnoser import Diagnoser, Difference, Missed, Part
+from askonce.gateway.documents import Json, digest, encode
+from askonce.gateway.headers import identifying
+from askonce.gateway.planning import Plan
+from askonce.gateway.protocols.base import without
+from askonce.kinds import Cause
+
+# With these causes, a matching entry would not have been served either.
+_NOT_LOST = (Cause.AUDIT, Cause.FRESH, Cause.STORE_UNAVAILABLE, Cause.ERROR)
+_INSTRUCTION_FIELDS = ("system", "instructions")
+_INSTRUCTION_ROLES = ("system", "developer")
+
+
+def diagnose(
+    diagnoser: Diagnoser, plan: Plan, cause: Cause, at: float, expires: float | None
+) -> tuple[Difference, ...]:
+    """Why a request missed although its question is known. Empty if it is not known.
+
+    Call it for every miss. `expires` is that of the entry that the miss's answer became.
+    """
+    if cause is Cause.SHADOW:
+        return ()
+    request, parts = plan.request, plan.parts
+    prompt = "\n".join([*parts.instructions, *parts.template])
+    missed = Missed(request.question, request.scope, prompt, dict(_parts(plan)), at, expires)
+    found = diagnoser.diagnose(missed)
+    # An answer that quotes its own ignored text is held back, though its entry is still there.
+    held_back = parts.ignored and found == (Difference(Part.REMOVED),)
+    wanted_newer = request.max_age is not None or request.must_miss
+    return () if cause in _NOT_LOST or held_back or wanted_newer else found
+
+
+def _parts(plan: Plan) -> Iterator[tuple[Difference, bytes | str]]:
+    envelope, fields, turns = plan.envelope, plan.keyed(), plan.protocol.conversation_field
+    yield Difference(Part.URL), envelope.incoming.url
+    yield Difference(Part.NAMESPACE), envelope.options.namespace
+    yield Difference(Part.VERSION), plan.request.version
+    yield Difference(Part.USER), "\n".join(envelope.users) if plan.is_per_user else ""
+    yield Difference(Part.PASSAGES), "\n".join(passage.text for passage in plan.parts.passages)
+    yield Difference(Part.HISTORY), digest(plan.parts.history, _replies(fields[turns]))
+    ignored = envelope.route.settings.ignore_headers or ()
+    for header, value in identifying(envelope.incoming.headers, ignored):
+        yield Difference(Part.HEADER, header.decode("latin-1")), value
+    for name, given in without(fields, turns, *_INSTRUCTION_FIELDS).items():
+        inner: Json = {f"{name}.{k}": v for k, v in given.items()} if type(given) is dict else {}
+        for path, leaf in (inner or {name: given}).items():
+            yield Difference(Part.FIELD, path), encode(leaf)
+
+
+def _replies(messages: object) -> bytes:
+    """The turns of the assistant and of tools."""
+    listed = messages if isinstance(messages, list) else []
+    return encode([m for m in listed if m.get("role") not in ("user", *_INSTRUCTION_ROLES)])
