@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shlex
 
 import pytest
 from langchain_core.language_models import GenericFakeChatModel
@@ -204,13 +205,9 @@ def test_requests_that_the_gateway_keeps_apart_do_not_hit(saved, one, other):
     assert replay(saved(one, other, one | {"id": "c2", "startTime": 1773479101}))["hits"] == 1
 
 
-def test_the_gateways_rules_and_settings_apply(saved, tmp_path):
+def test_what_the_gateway_passes_through_is_bypassed(saved):
     searching = {"messages": TURNS, "web_search_options": {"search_context_size": "low"}}
     assert replay(saved(searching, searching))["by_cause"] == {"bypassed": 2}
-    path = saved(*({"request": BATCH | {"headers": {"X-Session": str(n)}}} for n in range(3)))
-    (tmp_path / "askonce.toml").write_text('ignore_headers = ["x-session"]')
-    assert replay(path)["hits"] == 0
-    assert replay(path, "--config", tmp_path / "askonce.toml")["hits"] == 2
 
 
 def test_a_reply_that_the_gateway_would_not_keep_brings_no_hit(saved):
@@ -222,3 +219,23 @@ def test_a_reply_that_the_gateway_would_not_keep_brings_no_hit(saved):
 
 def test_a_logs_own_costs_are_used(saved):
     assert replay(saved(LITELLM, LITELLM))["money_saved_per_1000"] == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("flag", ["ignore-text", "ignore-headers"])
+def test_the_first_advice_is_the_setting_that_brings_the_hits(saved, tmp_path, flag):
+    def row(number):
+        if flag == "ignore-headers":
+            return {
+                "request": BATCH | {"headers": {"X-Visit": str(number)}},
+                "response": COMPLETION,
+            }
+        system = {"role": "system", "content": f"Be brief. It is now 2026-03-14 09:0{number}."}
+        return {"messages": [system, TURNS[1], SAID]}
+
+    path = saved(*map(row, range(6)))
+    found = replay(path, "--report", tmp_path / "page.html")
+    name, value = shlex.split(found["advice"][0]["flags"])
+    assert (found["hits"], found["advice"][0]["hits_lost"], name) == (0, 5, f"--{flag}")
+    assert name in (tmp_path / "page.html").read_text("utf-8")
+    (tmp_path / "askonce.toml").write_text(f"{flag.replace('-', '_')} = [{json.dumps(value)}]")
+    assert replay(path, "--config", tmp_path / "askonce.toml")["hits"] == 5

@@ -75,7 +75,7 @@ def replay(
     others = settings_around(chosen)[1:] if report else []
     with showing_progress(len(queries) * (1 + len(others))) as advance:
         player = Player(settings, encoder, ttl, advance)
-        summary = Summary(read, player.play(queries, chosen), chosen, cost_per_call, worst)
+        summary = Summary(read, player.play(queries, chosen), chosen, cost_per_call, worst, ttl)
         scores = {setting: Score(player.play(queries, setting)) for setting in others}
     typer.echo(json.dumps(summary.as_dict(), indent=2) if as_json else summary)
     if report:

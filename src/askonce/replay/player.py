@@ -7,13 +7,17 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+import msgspec
+
 from askonce.cache import Cache
+from askonce.diagnosis.diagnoser import Diagnoser, Difference, Missed, Part
 from askonce.encoders.managed import load_encoder
 from askonce.engine import Miss
 from askonce.files.calls import ApiCall
 from askonce.gateway.answers import stored_answer
 from askonce.gateway.asgi import Refused
 from askonce.gateway.config import Config
+from askonce.gateway.diagnosing import diagnose
 from askonce.gateway.planning import Bypass, Plan, Planner
 from askonce.kinds import Cause, Kind
 from askonce.match.judge import Judge, Verdict
@@ -90,20 +94,21 @@ class Player:
         sources: dict[str | None, int] = {}
         self._now = queries[0].time or _START
         with self.open(setting) as cache:
-            planner = Planner(cache, self._config)
+            planner, diagnoser = Planner(cache, self._config), Diagnoser()
             for number, query in enumerate(queries):
                 self._now = query.time or _START + number
-                result, entry = _ask(cache, planner, query)
-                if result.hit:
+                plan = query.call and _plan(planner, query.call, query.scope)
+                if isinstance(plan, Cause):
+                    served.append(Served(cause=plan))
+                elif result := _ask(cache, query, plan):
                     source = sources[result.entry_id]
-                    verdict = self._check(query, queries[source])
-                    served.append(
-                        Served(result.tier, None, verdict, source, result.confidence or 0)
-                    )
+                    verdict, confidence = self._check(query, queries[source]), result.confidence
+                    served.append(Served(result.tier, None, verdict, source, confidence or 0))
                 else:
-                    served.append(Served(cause=result.cause))
-                    if entry:
-                        sources[entry] = number
+                    found = _diagnose(diagnoser, query, plan, result, self._now)
+                    served.append(Served(cause=result.cause, differences=found))
+                    if result.entry_id:
+                        sources[result.entry_id] = number
                         cache.flush()
                 self.advance()
         return served
@@ -121,23 +126,20 @@ class Player:
         return self._judge.compare(wanted, [given]) if given else Verdict.DISAGREE
 
 
-def _ask(cache: Cache, planner: Planner, query: Query) -> tuple[Result, str | None]:
-    """The result, and the entry that a miss made. A row with no answer teaches nothing."""
+def _ask(cache: Cache, query: Query, plan: Plan | None) -> Result:
+    """Serves one request, with the logged answer as the origin's. No answer teaches nothing."""
     answer = query.answer or (query.label and _answer_for(query.label))
     value: object = answer or UNKNOWN
-    form = AnswerForm()
-    if query.call is None:
-        request = cache.request(query.question, (query.scope, query.model))
-    elif isinstance(plan := _plan(planner, query.call, query.scope), Plan):
+    if plan and query.call:
         request, form = plan.request, plan.form
         value = stored_answer(query.call.path, plan.envelope.model, answer or UNKNOWN)
     else:
-        return Result(False, cause=plan), None
+        request, form = cache.request(query.question, (query.scope, query.model)), AnswerForm()
     if not answer and query.reply is None:
-        result = run(cache.engine.get(request))
-        if result.hit:
-            return result, None
-        return result, run(cache.engine.put(replace(request, teach=False), value)).entry_id
+        if result := run(cache.engine.get(request)):
+            return result
+        stored = run(cache.engine.put(replace(request, teach=False), value))
+        return msgspec.structs.replace(stored, cause=result.cause)
     reply = query.reply or ModelReply(answer or "")
     # Only the text of a plain row or a label is known, so its form can't be held against it.
     is_whole = query.reply or (query.call and query.answer)
@@ -146,8 +148,24 @@ def _ask(cache: Cache, planner: Planner, query: Query) -> tuple[Result, str | No
     def settle(miss: Miss) -> Steps[Result]:
         return miss.settle(value, keep=keep, exact_only=reply.is_exact_only(form, request.question))
 
-    result = run(cache.engine.fetch(request, settle))
-    return result, result.entry_id
+    return run(cache.engine.fetch(request, settle))
+
+
+def _diagnose(
+    diagnoser: Diagnoser, query: Query, plan: Plan | None, miss: Result, now: float
+) -> tuple[Difference, ...]:
+    """How a missed request differs from an earlier one with the same question."""
+    if miss.cause is None or miss.cause in (Cause.PRIVATE, Cause.RANDOM, Cause.BYPASSED):
+        return ()
+    if plan:
+        return diagnose(diagnoser, plan, miss.cause, now, miss.expires_at)
+    parts = {
+        Difference(Part.NAMESPACE): query.scope or "",
+        Difference(Part.FIELD, "model"): query.model or "",
+    }
+    scope = query.scope, query.model
+    found = diagnoser.diagnose(Missed(query.question, scope, "", parts, now, miss.expires_at))
+    return () if miss.cause is Cause.AUDIT else found
 
 
 def _plan(planner: Planner, call: ApiCall, scope: str | None) -> Plan | Cause:

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from askonce.diagnosis import advice
 from askonce.kinds import Tier
 from askonce.replay.player import Setting
 from askonce.replay.scores import Score, Served
@@ -54,6 +55,7 @@ table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; vertical-align: top; padding: .35rem 0;
   border-bottom: 1px solid #dde3e6 }
 th + th, td + td { text-align: right; padding-left: 1rem } td + td { white-space: nowrap }
+.lines { white-space: pre-wrap; overflow-wrap: anywhere }
 article { border: 1px solid #dde3e6; border-radius: 6px; padding: .6rem .8rem; margin: .8rem 0 }
 article p { margin: .3rem 0; overflow-wrap: anywhere } article small { display: block }
 """
@@ -77,6 +79,7 @@ def page(title: str, summary: Summary, scores: Mapping[Setting, Score]) -> str:
 </div>
 <h2>Misses: requests that went to the model</h2>
 {_counts(score.by_cause, _CAUSES, score.requests)}
+{_advice(summary)}
 <h2>Were the hits right?</h2>
 {_paragraphs([*_wrong_hits(score), " ".join(summary.notes)])}
 {"".join(map(_card, summary.worst))}
@@ -84,6 +87,13 @@ def page(title: str, summary: Summary, scores: Mapping[Setting, Score]) -> str:
 {_other_settings(summary, scores)}
 </html>
 """
+
+
+def _advice(summary: Summary) -> str:
+    if not summary.advice:
+        return ""
+    text = escape("\n".join(advice.lines(summary.advice)))
+    return f'<h2>Why known questions missed</h2>\n<p class="lines">{text}</p>'
 
 
 def _wrong_hits(score: Score) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from askonce.diagnosis.diagnoser import Difference
 from askonce.kinds import Cause, Tier
 from askonce.match.judge import Verdict
 
@@ -20,11 +21,12 @@ class Served(NamedTuple):
     verdict: Verdict | None = None
     source: int = -1  # the row whose answer was served
     confidence: float = 0.0
+    differences: tuple[Difference, ...] = ()  # from an earlier request with the same question
 
 
 @dataclass(frozen=True, slots=True)
 class Wrong:
-    """Unsure hits are counted apart: `share` is of those that were found right or wrong."""
+    """How many hits were wrong. `share` is of those found right or wrong, not of the unsure."""
 
     wrong: int
     right: int
@@ -68,6 +70,8 @@ class Wrong:
 
 
 class Score:
+    """The totals of one replay."""
+
     def __init__(self, served: Sequence[Served]) -> None:
         self.requests = len(served)
         self.by_tier = {tier.value: sum(each.tier is tier for each in served) for tier in Tier}

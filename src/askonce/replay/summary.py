@@ -1,10 +1,14 @@
 """The findings of one replay, for people and for scripts."""
 
+from collections import Counter
 from collections.abc import Sequence
 from math import floor, fsum, log10
 from typing import Any, NamedTuple
 
+import msgspec
+
 from askonce.admission.privacy import holds_personal_data, holds_secret
+from askonce.diagnosis import advice
 from askonce.files.rows import listed
 from askonce.kinds import Tier
 from askonce.match.judge import Verdict
@@ -42,6 +46,8 @@ class DoubtfulHit(NamedTuple):
 
 
 class Summary:
+    """What a replay found: a verdict, the figures, advice and the worst hits."""
+
     def __init__(
         self,
         log: Log,
@@ -49,6 +55,7 @@ class Summary:
         setting: Setting,
         cost_per_call: float | None = None,
         worst: int = 5,
+        ttl: float | None = None,
     ) -> None:
         queries = log.queries
         self.served = served
@@ -63,6 +70,8 @@ class Summary:
             self.spent = fsum(filter(None, costs))
             self.money = fsum(c for c, each in zip(costs, served, strict=True) if c and each.tier)
         self.worst = _worst(queries, served, worst)
+        lost = Counter(each.differences for each in served if each.differences)
+        self.advice = advice.rank(lost, ttl or 0)
         self.notes = [_BASES[self.basis]]
         if queries[0].time is None:
             self.notes.append("Entries never expire here; --ttl applies a lifetime.")
@@ -135,6 +144,7 @@ class Summary:
             "calls_saved": self.score.hits,
             "money_saved": self.money,
             "money_saved_per_1000": self.money and 1000 * self.money / self.score.requests,
+            "advice": msgspec.to_builtins(self.advice),
             "skipped": [note._asdict() for note in self.skipped],
             "worst": [doubt._asdict() for doubt in self.worst],
         }
@@ -142,6 +152,12 @@ class Summary:
     def __str__(self) -> str:
         lines = [self.verdict(), *self.findings(), *self.warnings(), ""]
         lines += [f"{name:<19}{value}" for name, value in self.figures()]
+        if self.advice:
+            lines += [
+                "",
+                "Why known questions missed:",
+                *map(_printable, advice.lines(self.advice)),
+            ]
         lines += ["", *self.notes]
         for doubt in self.worst:
             lines += [
@@ -207,6 +223,9 @@ def _shown(query: Query) -> tuple[int, str, str, str]:
 
 
 def _one_line(text: str) -> str:
+    return _printable(text[:_LONGEST_SHOWN]) + "…" * (len(text) > _LONGEST_SHOWN)
+
+
+def _printable(text: str) -> str:
     """Without control characters, which a terminal would obey."""
-    line = "".join(char if char.isprintable() else " " for char in text[:_LONGEST_SHOWN])
-    return line + "…" * (len(text) > _LONGEST_SHOWN)
+    return "".join(char if char.isprintable() else " " for char in text)
