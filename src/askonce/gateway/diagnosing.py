@@ -53,5 +53,6 @@ def _parts(plan: Plan) -> Iterator[tuple[Difference, bytes | str]]:
 
 def _replies(messages: object) -> bytes:
     """The turns of the assistant and of tools."""
-    listed = messages if isinstance(messages, list) else []
+    # A question given as plain text leaves only the texts around it.
+    listed = [m for m in messages if isinstance(m, dict)] if isinstance(messages, list) else []
     return encode([m for m in listed if m.get("role") not in ("user", *_INSTRUCTION_ROLES)])
