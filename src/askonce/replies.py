@@ -28,7 +28,6 @@ _CHILDREN = (
     "choices", "candidates", "output", "message", "content", "parts",
     "response_metadata", "generation_info", "additional_kwargs",
 )  # fmt: skip
-_REASONING = ("reasoning", "thinking")
 _CALLS = ("_call", "-call", "tool_use", "_request")
 _REPLY_TYPES = ("Generation", "tool_use", "tool_call", "function_call")
 _REPLY_FIELDS = ("response_metadata", "generation_info", "tool_calls", "function_call")
@@ -122,6 +121,11 @@ def read_reply(value: object) -> ModelReply | None:
     return ModelReply(text, tuple(calls), bool(endings), failed)
 
 
+def is_reasoning(name: object) -> bool:
+    """Whether a field or a block of this name holds the model's reasoning."""
+    return isinstance(name, str) and ("reasoning" in name or "thinking" in name)
+
+
 def without_thoughts(text: str) -> str:
     """Some servers leave a model's reasoning at the start of its text."""
     _, closing, answer = text.partition("</think>")
@@ -155,7 +159,7 @@ def _nodes(node: object, depth: int) -> Iterator[tuple[Any, str]]:
     """The reply and its parts, each with its type. The model's reasoning is left out."""
     kind = field(node, "type", "part_kind")
     kind = kind if isinstance(kind, str) else ""
-    if depth > _DEEPEST or kind.endswith(_REASONING) or field(node, "thought") is True:
+    if depth > _DEEPEST or is_reasoning(kind) or field(node, "thought") is True:
         return
     yield node, kind
     for name in () if kind.endswith(_CALLS) else _CHILDREN:

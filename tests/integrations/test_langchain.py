@@ -104,6 +104,14 @@ def test_a_plain_prompt_and_a_greeting_are_read_too(cache, model):
     assert len(model.calls) == 1
 
 
+def test_only_an_exact_hit_has_the_reasoning(cache, model):
+    thought = {"reasoning_content": f"They ask: {QUESTION}"}
+    model.reply = lambda: AIMessage("Use the link.", additional_kwargs=thought)
+    model.invoke(QUESTION)
+    hits = [model.invoke(question) for question in (QUESTION, QUESTION.lower())]
+    assert ([hit.additional_kwargs for hit in hits], len(model.calls)) == ([thought, {}], 1)
+
+
 def test_a_second_run_of_a_conversation_makes_no_call(model):
     for _ in range(2):
         history = [HumanMessage(QUESTION)]

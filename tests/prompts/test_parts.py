@@ -49,6 +49,7 @@ def test_labels_and_rules_inside_a_passage_are_not_the_templates(plan, template)
         "Question: how long do refunds take?",
         "I bought a lamp.\nQuestion: can I return it?",
         "Summarize the following information:\n\n" + "\n\n".join(PASSAGES),
+        f"Write a poem on the following document:\n<doc>{PASSAGES[0]}</doc>\nKeep it short.",
         "What does <context>x</context> mean in XML?",
         f"Context: {PASSAGES[0]}\nQuestion: Is it 5 days?\nAnswer: Yes.\nWas that right?",
     ],

@@ -45,6 +45,8 @@ TEMPLATES = {
         "### Task:\nUse the provided context, and cite each <source> tag that has an id "
         '(e.g., <source id="1">).\n\n<context>\n{sources}\n</context>\n\n{question}',
     ),
+    "tags first": ("", "<documents>\n{context}\n</documents>\n\n{question}"),
+    "elements first": ("", "{sources}\n\n{question}"),
     "older open webui": (
         "",
         "Use the provided context.\n\n<context>\n{sources}\n</context>\n\n"

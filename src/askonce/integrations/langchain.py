@@ -27,10 +27,12 @@ from askonce.engine import Miss, Request, Token, Usage, token
 from askonce.integrations.llm_strings import read_llm_string
 from askonce.integrations.naming import name_for
 from askonce.integrations.pairing import OpenMisses
+from askonce.kinds import Tier
+from askonce.prompts.context import PromptContext
 from askonce.prompts.ignoring import IgnoredText
 from askonce.prompts.parts import Conversation, Parts, Spot, Turn, read_parts
 from askonce.prompts.passages import SharedPassages
-from askonce.replies import field, read_reply, text_of
+from askonce.replies import field, is_reasoning, read_reply, text_of
 from askonce.result import Result
 from askonce.runtime.steps import Steps, arun, blocking, run
 from askonce.settings import checked_words
@@ -97,7 +99,10 @@ class LLMCache(caches.BaseCache):
         request = self._request(prompt, llm_string)
         found = yield from self._cache.engine.begin(request, share=False)
         if isinstance(found, Result):
-            return list(found.value)
+            if found.tier is Tier.EXACT and not (request.context and self._ignored):
+                return list(found.value)
+            keeps = found.tier is Tier.EXACT and any(map(_calls_a_tool, found.value))
+            return list(found.value if keeps else map(_without_reasoning, found.value))
         assert isinstance(found, Miss)
         self._open.add(found, len(prompt))
         return None
@@ -122,7 +127,12 @@ class LLMCache(caches.BaseCache):
         replies = list(filter(None, map(read_reply, generations)))
         keep = bool(replies) and all(reply.is_worth_keeping(form) for reply in replies)
         calls = any(reply.is_exact_only(form, request.question) for reply in replies)
-        if miss := self._open.take(request.address):
+        miss = self._open.take(request.address)
+        context = (miss.request if miss else request).context
+        if isinstance(context, PromptContext):  # a call is served with its reasoning
+            reasoned = (g for g in generations if _without_reasoning(g) != g)
+            context.rests_on_all = any(map(_calls_a_tool, reasoned))
+        if miss:
             yield from miss.settle(generations, keep=keep, usage=_usage(given), exact_only=calls)
         elif keep and not self._open.lost_any:  # a caller is filling the cache
             request.exact_only |= calls
@@ -219,6 +229,22 @@ def _without_id(generation: Generation) -> Generation:
         return generation
     message = generation.message.model_copy(update={"id": None})
     return generation.model_copy(update={"message": message})
+
+
+def _without_reasoning(generation: Generation) -> Generation:
+    """Reasoning retells the question that it was about."""
+    if not isinstance(generation, ChatGeneration):
+        return generation
+    content, more = generation.message.content, generation.message.additional_kwargs
+    if isinstance(content, list):
+        content = [block for block in content if not is_reasoning(field(block, "type"))]
+    more = {name: value for name, value in more.items() if not is_reasoning(name)}
+    message = generation.message.model_copy(update={"content": content, "additional_kwargs": more})
+    return generation.model_copy(update={"message": message})
+
+
+def _calls_a_tool(generation: Generation) -> bool:
+    return bool(field(field(generation, "message"), "tool_calls"))
 
 
 def _usage(generations: Sequence[Generation]) -> Usage:

@@ -195,11 +195,18 @@ def _labelled(text: str, marks: list[_Mark]) -> Span | None:
 
 
 def _appended(text: str, passages: Span) -> Span | None:
-    """Open WebUI puts its template, which ends in a closing tag, before the user's message."""
+    """What follows a closing tag, unless the request itself may stand before the passages.
+
+    Open WebUI puts its template, which ends in `</context>`, before the user's message.
+    """
     closing = _MATERIAL_TAG.match(text, passages.end)
-    if closing is None or not _INTRODUCTION.search(text, 0, min(passages.start, _EDGE)):
-        return None
-    return _trimmed(text, closing.end(), len(text))
+    lead = text[: min(passages.start, _EDGE)].strip()
+    if closing is None:
+        is_after_elements = not lead and text.endswith(">", 0, passages.end)
+        return _trimmed(text, passages.end, len(text)) if is_after_elements else None
+    is_template = closing[1] == "context" and _INTRODUCTION.search(lead)
+    is_bare = lead == f"<{closing[1]}>"
+    return _trimmed(text, closing.end(), len(text)) if is_template or is_bare else None
 
 
 def _trimmed(text: str, start: int, end: int) -> Span | None:
