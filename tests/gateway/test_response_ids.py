@@ -45,6 +45,10 @@ def test_a_hit_continues_on_another_worker_with_its_own_input(api, elsewhere, up
     assert "previous_response_id" not in sent.json and b"askonce" not in sent.body
 
 
+def test_a_null_store_is_the_default(api, upstream):
+    assert api.create(model="m", input=FIRST, store=None).id.startswith("resp_askonce")
+
+
 def test_a_hit_continues_from_a_hit(api, upstream):
     for _ in range(2):
         hit = api.create(model="m", input=FIRST)

@@ -49,7 +49,7 @@ class Template:
     ) -> None:
         self.any_prompt = any_prompt
         self.path = path or "/v1/chat/completions"
-        self.endpoint = routes.endpoint(self.path.partition("?")[0]) or ""
+        self.endpoint = routes.last_endpoint(self.path)
         if self.endpoint not in routes.PROTOCOLS:
             raise SettingError(f"{self.path} is not a path that answers questions")
         given = dict(map(_header, headers))
@@ -93,7 +93,7 @@ class Template:
         elif system:
             body["instructions" if field == "input" else "system"] = system
         if self.endpoint == "responses":
-            body.setdefault("store", False)  # no other is cached
+            body.setdefault("store", False)  # null in the file stands for the default
         if self.endpoint == "messages" and "max_tokens" not in body and not self.any_prompt:
             raise SettingError("give a --request file with the max_tokens that the clients send")
         return body

@@ -5,7 +5,7 @@ from contextlib import suppress
 from askonce.errors import SettingError
 from askonce.gateway.documents import decode_object
 from askonce.gateway.protocols.base import MISSHAPEN
-from askonce.gateway.routes import PROTOCOLS, endpoint
+from askonce.gateway.routes import PROTOCOLS, last_endpoint
 from askonce.replies import read_reply
 
 
@@ -20,7 +20,7 @@ def answer_text(value: object) -> str | None:
 
 def stored_answer(path: str, model: str, text: str) -> bytes:
     """The value of an entry that answers requests to this path with this text."""
-    protocol = PROTOCOLS.get(endpoint(path.partition("?")[0]) or "")
+    protocol = PROTOCOLS.get(last_endpoint(path))
     if protocol is None:
         raise SettingError(f"{path} is not a path that answers questions")
     return protocol.stored(protocol.reply_saying(text, model))

@@ -103,6 +103,12 @@ def endpoint(path: str) -> str | None:
     return found[1] if found else None
 
 
+def last_endpoint(target: str) -> str:
+    """The endpoint that a path ends in, whatever route's prefix it has. Empty if none."""
+    path = target.partition("?")[0]
+    return next((name for name in PROTOCOLS if path.endswith("/" + name)), "")
+
+
 @lru_cache(64)
 def is_impersonal(url: str) -> bool:
     """Whether the upstream is known to give all end users the same answers."""

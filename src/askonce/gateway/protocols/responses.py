@@ -15,6 +15,7 @@ from askonce.gateway.protocols.base import (
     require_inline,
     require_none_of,
     require_own_tools,
+    without,
 )
 from askonce.prompts.parts import Conversation, Spot, Turn
 
@@ -50,7 +51,8 @@ class Responses(Protocol):
     def keyed(self, request: Json) -> Json:
         """The empty fields are part of the storage format."""
         blanks = ("user", "safety_identifier", "metadata") if _is_kept(request) else ()
-        return super().keyed(request) | dict.fromkeys(blanks)
+        keyed = super().keyed(request) | dict.fromkeys(blanks)
+        return without(keyed, "store") if request.get("store") is None else keyed
 
     def reply_options(self, request: Json) -> ReplyOptions:
         return super().reply_options(request)._replace(kept=_is_kept(request))
