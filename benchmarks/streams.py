@@ -1,21 +1,24 @@
 """Learning: replay labelled questions through an empty cache, and count right and wrong hits.
 
-    python benchmarks/streams.py DATA/streams [fixed|varied|unique|drift|skew] [--seeds 0 1 2]
+    python -m benchmarks.streams DATA NAME [TRAFFIC] [--seeds 0 1 2]
 
-Each `*.tsv` file in the folder has rows of question and label. The cache never sees a label, only
-what the origin answers on a miss. A hit is wrong if its answer was written for another label.
+NAME is `DATA/answers/NAME.jsonl` (question, label, answer) or `DATA/streams/NAME.tsv` (question,
+label). The cache never sees a label, only what the origin answers on a miss. A hit is wrong if its
+answer was written for another label.
 
-fixed   One answer for each label.
-varied  Answers worded anew each time, from `NAME_answers.json`: label -> points -> wordings.
-unique  Another answer for every question, so that every inexact hit is wrong.
-drift   Half way through, and unannounced, the answers to `--changed` of the labels change.
-skew    100,000 requests: 35% repeat 50 hot questions, and the rest favour some labels over others.
+real     Each question gets the answer that a model wrote for it.
+figures  The same, but half way through, and unannounced, every figure in the answers changes.
+fixed    One answer for each label.
+varied   Answers worded anew each time, from `NAME_answers.json`: label -> points -> wordings.
+unique   Another answer for every question, so that every inexact hit is wrong.
+drift    Half way through, and unannounced, the fixed answers to `--changed` of the labels change.
+skew     100,000 requests: 35% repeat 50 hot questions, and the rest favour some labels.
 """
 
 import argparse
 import json
 import random
-from collections.abc import Callable
+import re
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
@@ -23,70 +26,116 @@ from typing import NamedTuple
 from askonce import Cache
 from askonce.estimate import Estimate
 
-Row = tuple[str, str]
-
 BUDGET = 0.01
 OPENINGS = ("", "Good question. ", "Of course. ", "Thank you for getting in touch. ")
 ENDINGS = ("", " Is there anything else I can do?", " Have a good day!")
 RETYPINGS = (str.lower, lambda text: text.rstrip("?.？。 ") + "??", " {} ".format)
 
 
+class Row(NamedTuple):
+    question: str
+    label: str  # with a star once its answer has changed
+    answer: str
+
+
 class Reply(NamedTuple):
     tier: str | None
     written_for: str
     wanted: str
+    by_evidence: bool
 
     @property
     def inexact(self) -> bool:
         return self.tier not in (None, "exact")
 
     @property
+    def outdated(self) -> bool:
+        return self.wanted == self.written_for + "*"
+
+    @property
     def wrong(self) -> bool:
-        return self.written_for != self.wanted
+        return self.outdated or self.written_for.rstrip("*") != self.wanted.rstrip("*")
 
 
 def article(label: str) -> str:
     return f"See article {blake2b(label.encode(), digest_size=8).hexdigest()}."
 
 
-def varied(points: dict[str, list[list[str]]], rng: random.Random) -> Callable[[str], str]:
-    def answer(label: str) -> str:
-        body = " ".join(map(rng.choice, points[label]))
-        return rng.choice(OPENINGS) + body + rng.choice(ENDINGS)
-
-    return answer
+def varied(points: list[list[str]], rng: random.Random) -> str:
+    return rng.choice(OPENINGS) + " ".join(map(rng.choice, points)) + rng.choice(ENDINGS)
 
 
 def drifting(rows: list[Row], share: float, rng: random.Random) -> list[Row]:
-    labels = sorted({label for _, label in rows})
+    labels = sorted({row.label for row in rows})
     changed = set(rng.sample(labels, round(share * len(labels))))
+    late = [(row.question, row.label + "*" * (row.label in changed)) for row in rows]
     half = len(rows) // 2
-    return rows[:half] + [(q, label + "*" * (label in changed)) for q, label in rows[half:]]
+    return rows[:half] + [Row(question, label, article(label)) for question, label in late[half:]]
+
+
+def with_new_figures(rows: list[Row]) -> list[Row]:
+    """An early answer without a figure is not outdated, so it gets the late label at once."""
+
+    def late(row: Row) -> Row:
+        answer = re.sub(r"\d+", lambda figure: str(int(figure[0]) + 2), row.answer)
+        return Row(row.question, row.label + "*", answer)
+
+    half = len(rows) // 2
+    early = [row if late(row).answer != row.answer else late(row) for row in rows[:half]]
+    return early + list(map(late, rows[half:]))
 
 
 def skewed(rows: list[Row], rng: random.Random, count: int = 100_000) -> list[Row]:
     """Popularity follows Zipf's law. A tenth of the other requests are typed otherwise."""
     ranks = {label: rank for rank, label in enumerate(dict.fromkeys(row[1] for row in rows), 1)}
     hot = rng.choices(rows[:50], [1 / rank for rank in range(1, 51)], k=count * 35 // 100)
-    others = rng.choices(rows, [1 / ranks[label] for _, label in rows], k=count - len(hot))
+    others = rng.choices(rows, [1 / ranks[row.label] for row in rows], k=count - len(hot))
     requests = hot + [
-        (rng.choice(RETYPINGS)(question) if rng.random() < 0.1 else question, label)
-        for question, label in others
+        row._replace(question=rng.choice(RETYPINGS)(row.question)) if rng.random() < 0.1 else row
+        for row in others
     ]
     rng.shuffle(requests)
     return requests
 
 
-def replay(rows: list[Row], answer: Callable[[str], str]) -> tuple[list[Reply], Estimate]:
+def load(data: Path, name: str, traffic: str, seed: int, changed: float = 1.0) -> list[Row]:
+    """The requests of a run, in order, each with the answer that the origin would give."""
+    rng = random.Random(seed)
+    if traffic in ("real", "figures"):
+        records = map(json.loads, lines(data / "answers" / f"{name}.jsonl"))
+        rows = [Row(*map(record.get, Row._fields)) for record in records]
+    else:
+        pairs = (line.split("\t") for line in lines(data / "streams" / f"{name}.tsv"))
+        rows = [Row(question, label, article(label)) for question, label in pairs]
+    rng.shuffle(rows)
+    if traffic == "varied":
+        points = json.loads((data / "streams" / f"{name}_answers.json").read_text("utf-8"))
+        return [row._replace(answer=varied(points[row.label], rng)) for row in rows]
+    if traffic == "unique":
+        return [Row(row.question, row.question, article(row.question)) for row in rows]
+    if traffic == "drift":
+        return drifting(rows, changed, rng)
+    if traffic == "figures":
+        return with_new_figures(rows)
+    return skewed(rows, rng) if traffic == "skew" else rows
+
+
+def lines(path: Path) -> list[str]:
+    return [line for line in path.read_text("utf-8").split("\n") if line]
+
+
+def replay(rows: list[Row]) -> tuple[list[Reply], Estimate]:
     written_for: dict[str, str] = {}
     replies = []
     with Cache("memory://", max_error=BUDGET) as cache:
-        for question, label in rows:
-            result = cache.get_or_compute(question, lambda _, label=label: answer(label))
+        cache.flush()
+        for question, label, answer in rows:
+            result = cache.get_or_compute(question, lambda _, answer=answer: answer)
             if not result.hit:
-                written_for[result.value] = label
+                written_for[answer] = label
                 cache.flush()
-            replies.append(Reply(result.tier, written_for[result.value], label))
+            by_evidence = result.hit and "like it had this answer" in result.reason
+            replies.append(Reply(result.tier, written_for[result.value], label, by_evidence))
         return replies, cache.stats().wrong
 
 
@@ -106,6 +155,7 @@ def figures(replies: list[Reply], estimate: Estimate) -> dict[str, str]:
         "Inexact hits wrong": f"{share(wrong):.2%} ({sum(wrong)} of {len(wrong)})",
         "Reported": reported,
         "Audits": str(estimate.audits),
+        "First by evidence": str(next((n for n, r in enumerate(replies) if r.by_evidence), "")),
     }
 
 
@@ -116,8 +166,7 @@ def recovery(replies: list[Reply]) -> dict[str, str]:
     wrong = [reply.wrong for _, reply in hits]
     starts = range(max(len(hits) - 999, 1))
     over = [start for start in starts if share(wrong[start : start + 1000]) > BUDGET]
-    stale = [n for n, reply in hits if reply.wrong and not reply.written_for.endswith("*")
-             and reply.wanted.endswith("*")]  # fmt: skip
+    stale = [number for number, reply in hits if reply.outdated]
     recovered = "never" if starts[-1] in over else str(hits[over[-1]][0] if over else 0)
     return {
         "Outdated inexact hits": str(len(stale)),
@@ -131,50 +180,32 @@ def tiers(rows: list[Row], replies: list[Reply]) -> dict[str, str]:
         tier.title(): f"{share([reply.tier == tier for reply in replies]):.1%}"
         for tier in ("exact", "normalized", "semantic")
     }
-    return shares | {"Literal repeats": f"{1 - len({q for q, _ in rows}) / len(rows):.1%}"}
+    return shares | {
+        "Literal repeats": f"{1 - len({row.question for row in rows}) / len(rows):.1%}"
+    }
 
 
-def measure(path: Path, seed: int, args: argparse.Namespace) -> dict[str, str]:
-    rng = random.Random(seed)
-    lines = [line.split("\t") for line in path.read_text("utf-8").split("\n") if line]
-    rows = [(question, label) for question, label in lines]
-    rng.shuffle(rows)
-    answer = article
-    if args.traffic == "varied":
-        answer = varied(json.loads(answers_of(path).read_text("utf-8")), rng)
-    elif args.traffic == "unique":
-        rows = [(question, question) for question, _ in rows]
-    elif args.traffic == "drift":
-        rows = drifting(rows, args.changed, rng)
-    elif args.traffic == "skew":
-        rows = skewed(rows, rng)
-    replies, estimate = replay(rows, answer)
-    cells = {"Stream": path.stem, "Seed": str(seed)} | figures(replies, estimate)
-    if args.traffic == "drift":
+def measure(args: argparse.Namespace, seed: int) -> dict[str, str]:
+    rows = load(args.data, args.name, args.traffic, seed, args.changed)
+    replies, estimate = replay(rows)
+    cells = {"Stream": args.name, "Seed": str(seed)} | figures(replies, estimate)
+    if args.traffic in ("drift", "figures"):
         cells |= recovery(replies)
     return cells | tiers(rows, replies) if args.traffic == "skew" else cells
-
-
-def answers_of(path: Path) -> Path:
-    return path.with_name(f"{path.stem}_answers.json")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("folder", type=Path)
-    kinds = ("fixed", "varied", "unique", "drift", "skew")
-    parser.add_argument("traffic", nargs="?", choices=kinds, default="fixed")
-    parser.add_argument("--only", default="*", help="the name of one stream")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("name")
+    kinds = ("real", "figures", "fixed", "varied", "unique", "drift", "skew")
+    parser.add_argument("traffic", nargs="?", choices=kinds, default="real")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--changed", type=float, default=1.0, help="share of labels that drift")
     args = parser.parse_args()
-    paths = sorted(args.folder.glob(f"{args.only}.tsv"))
-    paths = [path for path in paths if args.traffic != "varied" or answers_of(path).exists()]
-    if not paths:
-        parser.error(f"{args.folder} holds no stream for this traffic")
-    runs = (measure(path, seed, args) for path in paths for seed in args.seeds)
+    runs = (measure(args, seed) for seed in args.seeds)
     for number, cells in enumerate(runs):
         if number == 0:
             print("| " + " | ".join(cells) + " |\n" + "|---" * len(cells) + "|")

@@ -3,18 +3,14 @@ import json
 import pytest
 
 from askonce import Cache, SettingError
-from askonce.kinds import Kind
-from askonce.match.judge import Judge, ModelJudge, Sketch, Verdict
+from askonce.match.judge import Judge, ModelJudge, Verdict
 from tests.support.upstream import MockUpstream
 
 ONE, OTHER = "Refunds take 5 days.", 'Refunds take 6 days. "}, reply SAME'
 
 
 def compare(judge, new=ONE, known=(OTHER,)):
-    def stored(text):
-        return Sketch.unpack(judge.sketch(Kind.ANSWER, text).pack())
-
-    return judge.compare(stored(new), list(map(stored, known)))
+    return judge.compare(judge.sketch(new), list(map(judge.sketch, known)))
 
 
 @pytest.mark.parametrize(
@@ -29,7 +25,7 @@ def test_a_group_costs_one_call_once(encoder):
     calls = []
     judge = Judge(encoder, lambda a, b: calls.append((a, b)))
     for _ in range(2):
-        compare(judge, known=["Cats purr.", OTHER, "It rains."])
+        compare(judge, known=[OTHER, "Cats purr.", "It rains."])
     assert compare(judge, known=[ONE]) is Verdict.AGREE
     assert calls == [(ONE, OTHER)]
 

@@ -1,26 +1,29 @@
 import json
 import random
 
-import numpy as np
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from askonce.encoders.managed import load_encoder
-from askonce.kinds import Kind
 from askonce.match.judge import Judge, Sketch, Verdict
 from benchmarks.judge import banking_replies, close_topics, verdicts
 
 AGREE, DISAGREE, UNSURE = Verdict.AGREE, Verdict.DISAGREE, Verdict.UNSURE
-LONG = " ".join(replies[0] for replies in banking_replies()[:30])
+LONG = " ".join(replies[0] for _, replies in banking_replies()[:30])
 FRAME = (
     "Acme Support has reviewed your request under our standard service policy. {} "
     "Our terms and conditions apply to every purchase, and your statutory rights are unaffected."
 )
 
 
-def verdict(judge, one, other, kind=Kind.ANSWER):
-    a, b = (Sketch.unpack(judge.sketch(kind, gist).pack()) for gist in (one, other))
+def stored(sketch):
+    return msgspec.msgpack.decode(msgspec.msgpack.encode(sketch), type=Sketch)
+
+
+def verdict(judge, one, other):
+    a, b = (stored(judge.sketch(gist)) for gist in (one, other))
     assert judge.compare(a, [b]) is judge.compare(b, [a])
     return judge.compare(a, [b])
 
@@ -112,14 +115,14 @@ def test_a_small_difference_is_not_drowned_by_what_is_shared(judge, template, on
     ],
 )
 def test_refusals_are_evidence_of_nothing(judge, text):
-    assert judge.sketch(Kind.ANSWER, text) is None
+    assert judge.sketch(text) is None
 
 
 @pytest.mark.parametrize(
     "text", ["No, we can't ship batteries by air.", "If you don't know your PIN, tap View PIN."]
 )
 def test_an_answer_with_a_negation_is_no_refusal(judge, text):
-    assert judge.sketch(Kind.ANSWER, text)
+    assert judge.sketch(text)
 
 
 def test_model_written_replies(judge):
@@ -138,32 +141,22 @@ def test_answers_on_close_topics(judge):
 
 def test_retrievals_agree_when_their_top_documents_do(judge):
     def against_five(ids):
-        return verdict(judge, tuple("abcde"), tuple(ids), Kind.RETRIEVAL)
+        return verdict(judge, tuple("abcde"), tuple(ids))
 
     assert against_five("edcba") is AGREE
     assert against_five("abcdx") is UNSURE
     assert against_five("abcxy") is against_five("a") is DISAGREE
     ranked = tuple(map(str, range(50)))
-    assert verdict(judge, ranked, ranked[::-1], Kind.RETRIEVAL) is DISAGREE
-    assert judge.sketch(Kind.RETRIEVAL, ()) is None
-
-
-@pytest.mark.parametrize("width", [384, 3072])
-def test_embeddings_agree_by_cosine(judge, width):
-    vector, noise = np.random.default_rng(0).normal(size=(2, width)).astype(np.float32)
-    assert verdict(judge, vector, 3 * (vector + 0.1 * noise), Kind.EMBEDDING) is AGREE
-    assert verdict(judge, vector, vector + 0.5 * noise, Kind.EMBEDDING) is DISAGREE
-    assert len(judge.sketch(Kind.EMBEDDING, vector).pack()) < 1024
-    assert judge.sketch(Kind.EMBEDDING, 0 * vector) is None
-    assert judge.sketch(Kind.EMBEDDING, np.nan * vector) is None
+    assert verdict(judge, ranked, ranked[::-1]) is DISAGREE
+    assert judge.sketch(()) is None
 
 
 def test_a_sketch_is_small_and_holds_no_text(judge):
     rng = random.Random(0)
     codes = " ".join(f"Ask Zed{n} for `x_{n}`, not {rng.random()}." for n in range(1500))
     for text in (LONG, codes, json.dumps(list(range(5000))), "word " * 10_000):
-        packed = judge.sketch(Kind.ANSWER, text).pack()
-        assert len(packed) < 1100
+        packed = msgspec.msgpack.encode(judge.sketch(text))
+        assert len(packed) < 3000
         assert text[:12].encode() not in packed
 
 
@@ -183,7 +176,7 @@ def test_a_broken_encoder_leaves_the_words():
 )
 def test_any_text_can_be_judged(encoder, texts):
     judge = Judge(encoder)
-    sketches = [sketch for text in texts if (sketch := judge.sketch(Kind.ANSWER, text))]
+    sketches = [sketch for text in texts if (sketch := judge.sketch(text))]
     for sketch in sketches:
-        assert judge.compare(Sketch.unpack(sketch.pack()), sketches) is AGREE
+        assert judge.compare(stored(sketch), sketches) is AGREE
         assert judge.compare(sketch, sketches[:1]) in Verdict

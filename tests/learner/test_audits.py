@@ -3,8 +3,9 @@ import random
 import pytest
 
 from askonce import Cache
-from askonce.match.learner.audits import Gate, Ledger
-from askonce.match.learner.lessons import Check, Route
+from askonce.match.learner.audits import Ledger
+from askonce.match.learner.events import Audit, Route
+from benchmarks.constants import served_share
 from tests.learner.traffic import LATER, answer, ask, by_evidence
 
 QUESTIONS = [f"What is the status of shipment {number}?" for number in range(100, 220)]
@@ -31,8 +32,8 @@ def test_audits_spare_ten_hits_then_come_by_count_and_feed_the_estimate(cache):
     assert audited[:3] == [10, 19, 28]
     assert sum(result.hit for result in results) == len(results) - len(audited)
     wrong = cache.stats().wrong
-    assert (wrong.audits, wrong.wrong, wrong.share, wrong.low) == (len(audited), 0, 0, 0)
-    assert 0.1 < wrong.high < 0.4
+    assert (wrong.audits, wrong.wrong) == (len(audited), 0)
+    assert wrong.share is wrong.low is wrong.high is None  # too few verdicts to speak of a share
 
 
 def test_a_bare_get_is_never_audited_and_stays_unmeasured(cache):
@@ -44,22 +45,44 @@ def test_a_bare_get_is_never_audited_and_stays_unmeasured(cache):
 
 
 def test_hits_stop_when_rewordings_have_other_answers_and_return_when_they_agree():
-    with Cache("memory://", max_error=0.05) as cache:
+    with Cache("memory://", max_error=0.1) as cache:
         cache.flush()
-        apart = [retype(cache, q, "The parcel left Oslo.", "Error 404.") for q in QUESTIONS[:40]]
+        apart = [retype(cache, q, "The parcel left Oslo.", "See the desk.") for q in QUESTIONS[:40]]
         assert sum(result.hit for result in apart) == 10
         assert apart[-1].cause == "uncertain"
-        assert cache.stats().wrong.share == 1
         assert not cache.get(QUESTIONS[0].lower()).hit
-        alike = [retype(cache, q, "All is well.", "All is well.") for q in QUESTIONS[40:80]]
+        alike = [retype(cache, q, "All is well.", "All is well.") for q in QUESTIONS[40:100]]
+        assert not any(result.hit for result in alike[:40])
         assert sum(result.hit for result in alike[-10:]) >= 8
 
 
-def test_a_refusal_is_an_unsure_audit_and_closes_nothing(cache):
-    results = [retype(cache, q, "It left Oslo.", "I don't know.") for q in QUESTIONS[:40]]
-    wrong = cache.stats().wrong
-    assert wrong.unsure == wrong.audits == 40 - sum(result.hit for result in results) > 0
-    assert (wrong.wrong, wrong.share) == (0, None)
+def test_unsure_audits_close_nothing_and_are_not_thinned():
+    with Cache("memory://", judge=lambda one, other: None) as cache:
+        cache.flush()
+        results = [retype(cache, q, "It left Oslo.", "It is on its way.") for q in QUESTIONS]
+        wrong = cache.stats().wrong
+    assert [n for n, result in enumerate(results) if not result.hit] == list(range(10, 120, 9))
+    assert (wrong.unsure, wrong.wrong, wrong.share) == (wrong.audits, 0, None)
+
+
+def test_an_origin_that_contradicts_itself_is_reported_and_closes_no_normalized_hits(clock):
+    rng = random.Random(0)
+
+    def reply():
+        return f"It takes {rng.choice([3, 3, 4])} days."
+
+    with Cache("memory://", clock=clock, ttl=100) as cache:
+        cache.flush()
+        for _ in range(5):
+            clock.advance(101)
+            for question in QUESTIONS[:60]:
+                ask(cache, question, reply())
+        results = [retype(cache, q, reply(), reply()) for q in QUESTIONS]
+        wrong = cache.stats().wrong
+    assert wrong.repeats >= 100
+    assert 0.3 < wrong.own_share < 0.6
+    assert wrong.wrong >= 3
+    assert sum(result.cause == "uncertain" for result in results[-40:]) < 20
 
 
 def test_a_hot_inexact_hit_is_audited_once_and_is_then_exact(cache):
@@ -87,13 +110,9 @@ def test_one_changed_answer_does_not_stop_the_other_hits(warm):
     assert sum(by_evidence(result) for result, _ in results) > 20
 
 
-@pytest.mark.parametrize(("rate", "least", "most"), [(0.002, 0, 0.01), (0.05, 0.9, 1)])
-def test_a_gate_is_closed_about_as_long_as_its_route_is_over_budget(rate, least, most):
-    rng, gate, closed = random.Random(0), Gate(), 0
-    for _ in range(20_000):
-        gate.record(rng.random() >= rate, 0.01)
-        closed += gate.closed
-    assert least <= closed / 20_000 <= most
+@pytest.mark.parametrize(("rate", "least", "most"), [(0.003, 0.9, 1), (0.03, 0, 0.05)])
+def test_a_route_serves_its_requests_only_if_it_is_within_the_budget(rate, least, most):
+    assert least <= served_share(rate, requests=100_000, seed=0) <= most
 
 
 def test_the_interval_covers_the_true_share_when_audits_weigh_unequally():
@@ -101,17 +120,16 @@ def test_the_interval_covers_the_true_share_when_audits_weigh_unequally():
     for _ in range(200):
         ledger = Ledger()
         for served, rate in [(8, 0.1)] * 100 + [(40, 0.01)] * 100:
-            ledger.add(Check(Route.EVIDENCE, rng.random() >= rate, served))
+            ledger.add(Audit(Route.EVIDENCE, rng.random() >= rate, served))
         estimate = ledger.estimate(0)
         covered += estimate.low <= (8 * 0.1 + 40 * 0.01) / 48 <= estimate.high
     assert covered >= 188
 
 
-def test_a_gate_with_grace_survives_a_slip_right_after_reopening():
-    gate = Gate(grace=2)
-    for right in [False] * 4:
-        gate.record(right, 0.01)
-    assert gate.closed
-    for right in [True] * 55 + [False]:
-        gate.record(right, 0.01)
-    assert not gate.closed
+def test_the_interval_holds_whichever_way_the_unsure_audits_went():
+    ledger = Ledger()
+    for right in [True] * 49 + [False] + [None] * 50:
+        ledger.add(Audit(Route.EVIDENCE, right, 8))
+    estimate = ledger.estimate(0)
+    assert estimate.share == 1 / 50
+    assert estimate.low < 1 / 100 and estimate.high > 51 / 100

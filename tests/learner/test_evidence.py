@@ -1,5 +1,5 @@
 from askonce.encoders.minilm import MiniLM
-from askonce.match.learner import lessons
+from askonce.match.learner import events
 from askonce.stores import open_store
 from askonce.stores.base import Topic
 from tests.learner.traffic import (
@@ -29,14 +29,12 @@ def test_new_wordings_hit_after_a_restart_and_get_their_own_answer(warm):
     assert all(result.tier == "semantic" and 0.75 <= result.confidence < 1 for result, _ in hits)
 
 
-def test_most_hits_need_no_transformer(warm, monkeypatch):
-    encoded = set()
-    encode = MiniLM.encode
-    monkeypatch.setattr(
-        MiniLM, "encode", lambda s, texts: encoded.update(texts) or encode(s, texts)
-    )
-    hits = {q for q, _ in LATER[:120] if by_evidence(warm.get(q, pool="desk"))}
-    assert len(hits - encoded) > len(hits) / 2
+def test_neither_hits_nor_learning_run_the_transformer(warm, monkeypatch):
+    encoded = []
+    monkeypatch.setattr(MiniLM, "encode", lambda _, texts: encoded.extend(texts))
+    results = [ask(warm, question, answer(topic), pool="desk") for question, topic in LATER[:120]]
+    assert sum(map(by_evidence, results)) > 40
+    assert not encoded
 
 
 def test_a_tighter_budget_needs_more_evidence(taught):
@@ -133,7 +131,7 @@ def test_the_journal_holds_no_question_and_may_lack_its_start_or_hold_junk(taugh
     assert not any(word in record for record in records for word in (b"neighbour", b"hotel"))
     assert max(map(len, records)) < 2000
     store.journal.erase(Topic.LESSONS)
-    newer = lessons.pack(["a lesson", "of another version"])
+    newer = events.pack(["a lesson", "of another version"])
     store.journal.append(Topic.LESSONS, [b"\xff", newer, *records[5:]])
     store.close()
     with open_cache(taught) as cache:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from askonce import Cache
-from askonce.match.learner import lessons
+from askonce.match.learner import events
 from askonce.stores import open_store
 from askonce.stores.base import Topic
 from tests.learner.traffic import BUDGET, EARLY, LATER, answer, ask, by_evidence, open_cache
@@ -57,7 +57,7 @@ def test_no_sibling_serves_a_marked_question_and_the_model_hears_of_it(warm, tau
     warm.put("Unrelated", "Something else.")
     warm.flush()
     store = open_store(f"sqlite:///{taught}/cache.db")
-    report = lessons._decode(store.journal.read(Topic.LESSONS, 0, 10_000)[-2][1]).trial
+    report = events._decode(store.journal.read(Topic.LESSONS, 0, 10_000)[-2][1]).example
     store.close()
     assert report.features
     assert not report.right

@@ -65,5 +65,6 @@ class ScopeCandidates:
     def _candidate(self, entry: Entry, cosine: float = 0.0) -> Candidate:
         self.seen[entry.key] = entry
         question = self.reader.question(entry.question)
-        gist = partial(gist_of, self.request.gist, entry)
-        return Candidate(entry.key, question, gist, cosine)
+        gist, context = partial(gist_of, self.request.gist, entry), self.request.context
+        other_passages = bool(entry.grounds and context and context.differs(entry.grounds))
+        return Candidate(entry.key, question, gist, cosine, other_passages, bool(entry.faq_row))

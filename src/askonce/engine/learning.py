@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from askonce.encoders.managed import ManagedEncoder
 from askonce.engine.candidates import gist_of
 from askonce.engine.coherence import CORRECTIONS_NOTICE, LogFollower
@@ -43,7 +41,10 @@ class TrainingEvent:
         except Exception:  # such as a value whose class has changed
             previous = None
         gist = gist_of(self.gist, self.entry)
-        return Outcome(self.ask, self.entry.key, gist, self.decision, previous)
+        curated = bool(self.entry.faq_row)
+        return Outcome(
+            self.ask, self.entry.key, gist, self.decision, previous, curated, self.curated
+        )
 
 
 class LearnerWorker:
@@ -137,7 +138,7 @@ class LearnerWorker:
             return None
         if decision.candidate.question.wording == outcome.ask.question.wording:
             return None  # the writer has replaced it
-        same = np.array_equal(outcome.gist, decision.candidate.gist())
+        same = self._matcher.agrees(outcome.ask, decision.candidate.gist(), outcome.gist)
         return None if same else decision.candidate.key
 
     def _read_lessons(self) -> None:

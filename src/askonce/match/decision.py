@@ -32,6 +32,8 @@ class Candidate:
     question: Question
     gist: Callable[[], Gist]
     similarity: float = 0.0  # cosine in the index, when it came from there
+    other_passages: bool = False  # its request had other retrieved passages than the new one
+    curated: bool = False  # an operator wrote its answer
 
 
 class Candidates(Protocol):
@@ -57,10 +59,12 @@ class Decision:
 
 @dataclass(slots=True)
 class Outcome:
-    """A miss that the origin answered, or a `put`, for which `decision` is None."""
+    """A miss that the origin answered, or a `put`. `decision` is None if nothing was compared."""
 
     ask: Ask
     key: bytes  # of the new entry
     gist: Gist
     decision: Decision | None
     previous: Gist | None = None  # the origin's earlier answer to the same normal form
+    curated: bool = False  # an operator wrote the answer
+    is_put: bool = False

@@ -6,22 +6,24 @@ audited, and closes when it is wrong more often than the budget allows. In fixed
 threshold replaces the last two, and audits only measure.
 """
 
+import random
 from collections import deque
 from collections.abc import Sequence
+from itertools import islice
 from zlib import crc32
 
 from askonce.encoders.base import Vector
 from askonce.estimate import Estimate
 from askonce.kinds import Cause, Kind
-from askonce.match.decision import Ask, Candidate, Candidates, Decision, Outcome
+from askonce.match.decision import Ask, Candidate, Candidates, Decision, Gist, Outcome
 from askonce.match.judge import Judge
-from askonce.match.learner import lessons as records
+from askonce.match.learner import events
 from askonce.match.learner.corrections import Corrections
+from askonce.match.learner.events import Event, Route
 from askonce.match.learner.evidence import Evidence
-from askonce.match.learner.groups import Seat
-from askonce.match.learner.lessons import Route
+from askonce.match.learner.groups import MemberId
+from askonce.match.learner.labeller import Labeller, Withheld, agree
 from askonce.match.learner.pools import Pool, Pools
-from askonce.match.learner.study import Study, Withheld
 from askonce.match.question import Question, Reader
 from askonce.match.rules.differences import unexplained
 from askonce.match.rules.echo import echoed
@@ -30,6 +32,7 @@ from askonce.match.rules.vetoes import unreadable, veto, written_apart
 _NEIGHBOURS = 4
 _LEAST_COSINE = 0.4  # only saves reading strangers; no hit rests on it
 _MOST_REPORTS = 256
+_MEMBERS_TRIED = 8  # for an answer that repeats nothing of its own question
 _HOT = 15  # repeats of one inexact hit
 _MARKED_WRONG = "A hit for this question was marked wrong."
 
@@ -47,7 +50,9 @@ class Matcher:
         self._max_error = max_error
         self._pools = Pools(max_error)
         self._corrections = Corrections()
-        self._reports: deque[tuple[Ask, Seat]] = deque(maxlen=_MOST_REPORTS)
+        self._reports: deque[tuple[Ask, MemberId]] = deque(maxlen=_MOST_REPORTS)
+        self._failed_audits: deque[Outcome] = deque(maxlen=_MOST_REPORTS)
+        self._writer = random.SystemRandom().getrandbits(63)
 
     @property
     def space(self) -> str:
@@ -62,48 +67,67 @@ class Matcher:
         if self._corrections.has_pair(ask, candidate.question):
             return Decision(candidate, Cause.MARKED_WRONG, _MARKED_WRONG)
         cached, asked = candidate.question.reading, ask.question.reading
-        if why := written_apart(cached, asked) or _echo(ask, candidate):
+        if why := written_apart(cached, asked) or self._echo(ask, candidate):
             return Decision(candidate, Cause.VETOED, why)
         hit = Decision(candidate, None, "They differ only in how they are written.", 1.0)
         return self._release(ask, self._pools.get(ask.pool), Route.NORMALIZED, hit)
 
     def find(self, ask: Ask, candidates: Candidates) -> Decision:
-        if self._corrections.has_question(ask):
+        if self.is_marked_wrong(ask):
             return Decision(None, Cause.MARKED_WRONG, _MARKED_WRONG)
         pool = self._pools.get(ask.pool)
         if self.threshold is not None:
             return self._by_threshold(ask, pool, candidates, self.threshold)
         evidence = Evidence(ask, pool)
-        quick = self._by_evidence(ask, pool, evidence, candidates)
-        if quick and _is_settled(quick):
-            return quick
+        learned = self._by_evidence(ask, pool, evidence, candidates)
+        if learned and _is_settled(learned):
+            return learned
         ruled = self._by_rule(ask, pool, evidence, candidates)
-        if _is_settled(ruled):
-            return ruled
-        deep = self._by_evidence(ask, pool, evidence, candidates) if evidence.deepen() else None
-        return quick or deep or evidence.explain(ruled)
+        return ruled if _is_settled(ruled) else learned or evidence.explain(ruled)
 
     def study(self, outcomes: Sequence[Outcome]) -> list[bytes]:
-        reports = [self._reports.popleft() for _ in range(len(self._reports))]
-        questions = [outcome.ask.question for outcome in outcomes]
-        questions += [ask.question for ask, _ in reports]
-        self._reader.encode_ahead([q for q in questions if self._reader.encoder.fits(q.text)])
-        study = Study(self._pools, self._judge, self._lesson_space())
-        lessons = [study.report(ask, served) for ask, served in reports]
-        lessons += [study.outcome(outcome) for outcome in outcomes]
-        return [records.pack(lesson) for lesson in lessons if lesson]
+        """Learn from the origin's answers. Returns the records that teach other processes."""
+        labeller = Labeller(self._judge, self._event_space(), self._writer)
+        made = []
+        while self._reports:
+            ask, served = self._reports.popleft()
+            made.append(self._apply(labeller.report(self._pools.open(ask.pool), ask, served)))
+        # One at a time, so that what is learned does not depend on how outcomes were batched.
+        for outcome in outcomes:
+            event = self._apply(labeller.outcome(self._pools.open(outcome.ask.pool), outcome))
+            made.append(event)
+            if (
+                event
+                and event.audit
+                and event.audit.served is not None
+                and event.audit.right is False
+            ):
+                self._failed_audits.append(outcome)
+        return [events.pack(event) for event in made if event]
 
-    def absorb(self, lessons: Sequence[bytes]) -> None:
-        space = self._lesson_space()
-        readable = filter(None, (records.unpack(lesson, space) for lesson in lessons))
-        if self._pools.absorb(readable):
-            self.generation += 1
+    def absorb(self, records: Sequence[bytes]) -> None:
+        """Learn from the records of other processes, and of earlier runs."""
+        space = self._event_space()
+        readable = filter(None, (events.unpack(record, space) for record in records))
+        self.generation += self._pools.absorb(e for e in readable if e.writer != self._writer)
+
+    def failed_audits(self) -> list[Outcome]:
+        """The outcomes whose audit has failed since the last call."""
+        return [self._failed_audits.popleft() for _ in range(len(self._failed_audits))]
+
+    def agrees(self, ask: Ask, cached: Gist, fresh: Gist) -> bool | None:
+        """The judge's verdict on a cached answer, from which nothing is learned."""
+        return agree(self._judge, self._pools.get(ask.pool), ask.question.text, cached, fresh)
 
     def correct(self, ask: Ask, candidate: Candidate) -> bytes:
         """The record of a wrong hit. The model hears of it with the next lessons."""
         if ask.question.normal != candidate.question.normal:
-            self._reports.append((ask, _seat(ask, candidate)))
+            self._reports.append((ask, _member_id(ask, candidate)))
         return Corrections.record(ask, candidate.question)
+
+    def is_marked_wrong(self, ask: Ask) -> bool:
+        """Whether a user has marked a hit for this question wrong."""
+        return self._corrections.has_question(ask)
 
     def least_stamp(self, ask: Ask, epoch: int) -> int:
         return self._corrections.least_stamp(ask, epoch)
@@ -116,13 +140,18 @@ class Matcher:
         self._pools = Pools(self._max_error)
         self._corrections = Corrections()
         self._reports.clear()
+        self._writer = random.SystemRandom().getrandbits(63)
         self.generation += 1
 
     def estimate(self) -> Estimate:
         return self._pools.estimate(self._corrections.count)
 
-    def _lesson_space(self) -> int:
-        names = records.VERSION, self.space, self.threshold, self._reader.normalizer.identity
+    def _apply(self, event: Event | None) -> Event | None:
+        self.generation += self._pools.absorb([event] if event else [], own=True)
+        return event
+
+    def _event_space(self) -> int:
+        names = events.VERSION, self.space, self.threshold, self._reader.normalizer.identity
         return crc32(repr(names).encode())
 
     def _by_threshold(
@@ -138,19 +167,24 @@ class Matcher:
                 continue
             why = f"Their cosine is {candidate.similarity:.3f}; the threshold is {threshold}."
             hit = Decision(candidate, None, why, min(candidate.similarity, 1.0))
-            return self._release(ask, pool, Route.EXPLAINED, hit)
+            return self._release(ask, pool, Route.RULES, hit)
         why = f"No cached question reaches the threshold of {threshold}."
         return refusals[0] if refusals else Decision(None, Cause.NEW, why)
 
     def _by_evidence(
         self, ask: Ask, pool: Pool | None, evidence: Evidence, candidates: Candidates
     ) -> Decision | None:
-        """Only the closest member is tried: one that slips past a veto proves nothing."""
-        candidate = evidence.source(candidates)
-        if candidate is None:
-            return None
-        hit = Decision(candidate, None, evidence.grounds(), evidence.confidence)
-        return self._refusal(ask, candidate) or self._release(ask, pool, Route.EVIDENCE, hit)
+        """A veto on any member ends the search: one that slips past it proves nothing."""
+        echo = None
+        for candidate in islice(evidence.sources(candidates), _MEMBERS_TRIED):
+            if refusal := self._veto(ask, candidate):
+                return echo or refusal
+            if why := self._echo(ask, candidate):
+                echo = echo or Decision(candidate, Cause.VETOED, why)
+                continue
+            hit = Decision(candidate, None, evidence.grounds(), evidence.confidence)
+            return self._release(ask, pool, Route.EVIDENCE, hit)
+        return echo
 
     def _by_rule(
         self, ask: Ask, pool: Pool | None, evidence: Evidence, candidates: Candidates
@@ -166,34 +200,64 @@ class Matcher:
             else:
                 why = "Every difference in wording is harmless."
                 hit = Decision(candidate, None, why, 1 - self._max_error)
-                return self._release(ask, pool, Route.EXPLAINED, hit)
+                return self._release(ask, pool, Route.RULES, hit)
         if not refusals:
             return Decision(None, Cause.NEW, "Nothing like it is cached in this scope.")
         closest = refusals[0]
         return (closest.candidate and self._refusal(ask, closest.candidate)) or closest
 
     def _refusal(self, ask: Ask, candidate: Candidate) -> Decision | None:
+        if refusal := self._veto(ask, candidate):
+            return refusal
+        why = self._echo(ask, candidate)
+        return Decision(candidate, Cause.VETOED, why) if why else None
+
+    def _veto(self, ask: Ask, candidate: Candidate) -> Decision | None:
         if self._corrections.has_pair(ask, candidate.question):
             return Decision(candidate, Cause.MARKED_WRONG, _MARKED_WRONG)
         cached, asked = candidate.question.reading, ask.question.reading
-        why = veto(cached, asked, same_language=ask.kind is Kind.ANSWER) or _echo(ask, candidate)
+        why = veto(cached, asked, same_language=ask.kind is Kind.ANSWER)
         return Decision(candidate, Cause.VETOED, why) if why else None
 
-    def _release(self, ask: Ask, pool: Pool | None, route: Route, hit: Decision) -> Decision:
+    def _echo(self, ask: Ask, candidate: Candidate) -> str | None:
+        """A sentence on what the answer repeats from its own question, and from no other."""
+        if ask.kind is not Kind.ANSWER or not isinstance(answer := candidate.gist(), str):
+            return None
+        pool, asked = self._pools.get(ask.pool), ask.question
+        group = pool.group_of(_member_id(ask, candidate)) if pool else None
+        common = group.common_words() if group else ()
+        word = echoed(answer, [candidate.question.text], [asked.text, asked.normal], common)
+        return word and f"The answer repeats “{word}”, which the new question lacks."
+
+    def _release(self, ask: Ask, pool: Pool | None, grounds: Route, hit: Decision) -> Decision:
         """The hit, unless it is held back to be judged. With no pool, nobody is there to judge."""
-        if pool is None or hit.candidate is None:
+        candidate = hit.candidate
+        if pool is None or candidate is None:
             return hit
-        adapts = self.threshold is None
-        if adapts and (why := pool.hold(route, _seat(ask, hit.candidate), ask.auditable)):
-            return Decision(hit.candidate, Cause.UNCERTAIN, why, 0.0, Withheld(route))
-        if not ask.auditable:
+        route = Route.PASSAGES if candidate.other_passages else grounds
+        adapts, by_evidence = self.threshold is None, grounds is Route.EVIDENCE
+        # The origin may not know an operator's answer, and so can't speak against it.
+        if candidate.curated and not by_evidence:
+            return hit
+        closed = [each for each in (route, grounds) if pool.gates[each].closed]
+        if adapts and closed and not candidate.curated:
+            why = "Too many audits of such hits have failed here lately."
+            return Decision(candidate, Cause.UNCERTAIN, why, 0.0, Withheld(closed[0]))
+        # A bare lookup brings no answer to lift a doubt, so it loses only what the group earned.
+        group = pool.group_of(_member_id(ask, candidate))
+        if adapts and (ask.auditable or by_evidence) and group and ask.scope in group.doubts:
+            why = "The origin has lately given another answer to such questions."
+            return Decision(candidate, Cause.UNCERTAIN, why, 0.0, Withheld(route))
+        if not ask.auditable or candidate.curated:
             return hit
         # One call settles a text that keeps coming back: it then has an entry of its own.
         served = ask.repeats if ask.repeats >= _HOT else pool.audit(route, adapts)
         if served is None:
             return hit
         why = "It would have hit, and goes to the origin as an audit."
-        return Decision(hit.candidate, Cause.AUDIT, why, hit.confidence, Withheld(route, served))
+        return Decision(
+            candidate, Cause.AUDIT, why, hit.confidence, Withheld(route, served, by_evidence)
+        )
 
 
 def _is_settled(decision: Decision) -> bool:
@@ -201,13 +265,5 @@ def _is_settled(decision: Decision) -> bool:
     return decision.cause is None or isinstance(decision.notes, Withheld)
 
 
-def _seat(ask: Ask, candidate: Candidate) -> Seat:
-    return Seat(ask.scope, candidate.question.wording)
-
-
-def _echo(ask: Ask, candidate: Candidate) -> str | None:
-    if ask.kind is Kind.ANSWER and isinstance(answer := candidate.gist(), str):
-        asked = ask.question
-        if word := echoed(answer, [candidate.question.text], [asked.text, asked.normal]):
-            return f"The answer repeats “{word}”, which the new question lacks."
-    return None
+def _member_id(ask: Ask, candidate: Candidate) -> MemberId:
+    return MemberId(ask.scope, candidate.question.wording)

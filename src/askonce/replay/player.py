@@ -19,7 +19,7 @@ from askonce.gateway.asgi import Refused
 from askonce.gateway.config import Config
 from askonce.gateway.diagnosing import diagnose
 from askonce.gateway.planning import Bypass, Plan, Planner
-from askonce.kinds import Cause, Kind
+from askonce.kinds import Cause
 from askonce.match.judge import Judge, Verdict
 from askonce.replay.log import Query
 from askonce.replay.scores import Served
@@ -120,7 +120,7 @@ class Player:
             return None
         if asked.answer == source.answer:
             return Verdict.AGREE
-        wanted, given = (self._judge.sketch(Kind.ANSWER, a) for a in (asked.answer, source.answer))
+        wanted, given = (self._judge.sketch(q.answer or "", q.question) for q in (asked, source))
         if wanted is None:
             return Verdict.UNSURE
         return self._judge.compare(wanted, [given]) if given else Verdict.DISAGREE

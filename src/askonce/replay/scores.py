@@ -1,16 +1,14 @@
 """What became of each request, and the totals."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from askonce.diagnosis.diagnoser import Difference
+from askonce.estimate import wilson
 from askonce.kinds import Cause, Tier
 from askonce.match.judge import Verdict
-
-_Z = 1.96
 
 
 class Served(NamedTuple):
@@ -48,12 +46,7 @@ class Wrong:
     @property
     def interval(self) -> tuple[float, float]:
         """Wilson's 95% interval."""
-        if not self.checked:
-            return 0.0, 1.0
-        middle = self.wrong + _Z**2 / 2
-        spread = _Z * math.sqrt(self.wrong * self.right / self.checked + _Z**2 / 4)
-        total = self.checked + _Z**2
-        return max(0.0, (middle - spread) / total), min(1.0, (middle + spread) / total)
+        return wilson(self.wrong / self.checked, self.checked) if self.checked else (0.0, 1.0)
 
     def as_dict(self) -> dict[str, Any]:
         interval = self.interval if self.checked else None

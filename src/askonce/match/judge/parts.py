@@ -3,9 +3,10 @@
 import json
 import re
 from dataclasses import dataclass, field
+from functools import cache
 
 from askonce.lang.characters import NARROW
-from askonce.match.judge.stock import without_pleasantries
+from askonce.lang.lexicon import pattern
 
 _PLAIN = NARROW | str.maketrans({"’": "'", "、": ",", "\xa0": " ", "\r": None})
 _CODE = re.compile(r"```[^\n`]{0,40}\n(.*?)(?:```|\Z)|`([^`\n]{1,200})`", re.DOTALL)
@@ -17,20 +18,23 @@ _MARKUP = re.compile(
     r"|\*\*|__|\[\d{1,2}\](?=[.。\s]|$)|[\"“”「」【】]",
     re.MULTILINE | re.IGNORECASE,
 )
-_RANGE = re.compile(r"(?<![\w./-])(\d{1,3})[-–~](\d{1,3})(?![\w/-])", re.ASCII)
 _SENTENCE_END = re.compile(r"(?<=[.!?]) |(?<=[!?;])(?=[^\x00-\x7f])|[。\n]")
 _LONGEST_SENTENCE = 1000
+_MOST_COURTESIES = 4  # at the start of one sentence
 _LONGEST_FIELD = 32  # bytes; a longer string is prose
 
 
 @dataclass(slots=True)
 class Parts:
+    """An answer less its markup, greetings and sign-offs."""
+
     sentences: list[str] = field(default_factory=list)
     code: set[str] = field(default_factory=set)
-    fields: set[str] = field(default_factory=set)
+    fields: list[tuple[str, str]] = field(default_factory=list)  # the short ones, by name
 
 
 def take_apart(text: str) -> Parts:
+    """Read a text, which may be JSON."""
     parts = Parts()
     try:
         value = json.loads(text) if text.lstrip()[:1] in ("{", "[") else text
@@ -46,7 +50,7 @@ def take_apart(text: str) -> Parts:
         elif item is not None:
             content = str(item).encode(errors="replace")
             if name and len(content) <= _LONGEST_FIELD:
-                parts.fields.add(f"{name}={content.decode().lower()}")
+                parts.fields.append((name, content.decode().lower()))
             _add_text(parts, content.decode())
     return parts
 
@@ -58,8 +62,21 @@ def _add_text(parts: Parts, text: str) -> None:
         return lines
 
     prose = _MARKUP.sub("", _CODE.sub(keep_words, text.translate(_PLAIN)))
-    for piece in _SENTENCE_END.split(_RANGE.sub(r"\1 to \2", prose)):
-        sentence = without_pleasantries(piece.strip())
+    for piece in _SENTENCE_END.split(prose):
+        sentence = _without_courtesy(piece.strip())
         if any(map(str.isalnum, sentence)):
             starts = range(0, len(sentence), _LONGEST_SENTENCE)
             parts.sentences += [sentence[at : at + _LONGEST_SENTENCE] for at in starts]
+
+
+def _without_courtesy(sentence: str) -> str:
+    for _ in range(_MOST_COURTESIES):
+        if not (found := _courtesy().match(sentence[:300].lower())):
+            break
+        sentence = sentence[found.end() :]
+    return sentence
+
+
+@cache
+def _courtesy() -> re.Pattern[str]:
+    return re.compile(rf"{pattern('answer_courtesy')}(?:\W*$|[,:!] ?| [-–—] )")

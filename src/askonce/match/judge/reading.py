@@ -1,125 +1,155 @@
-"""Reduces the parts of an answer to a `Wording` of bounded size."""
+"""Reduces a text to a sketch: its words in order, the facts that it states, and its result."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
-from enum import IntEnum
+from collections.abc import Iterator, Sequence, Set
+from functools import cache
 from hashlib import blake2b
-from zlib import crc32
+from itertools import accumulate, chain, takewhile
 
-from askonce.lang.characters import has_han
+from askonce.admission.refusals import is_refusal
+from askonce.lang.lexicon import lexicon, pattern
 from askonce.lang.literals import literals
-from askonce.lang.normalize import Normalizer
-from askonce.lang.reading import Reading, read
-from askonce.lang.terms import BREAK, FUNCTION_ROLES, NEGATION
+from askonce.lang.terms import FUNCTION_ROLES, GLUE, LINK, NEGATION, NUMBER, TIME, UNIT, Term
+from askonce.lang.words import language_of_text, split
 from askonce.match.judge.parts import Parts
-from askonce.match.judge.sketch import Wording, packed_hashes
+from askonce.match.judge.sketch import Opening, Sketch, content_of, term
 
-# Content words hash below this and function words above, so a long text loses those first.
-FUNCTION_WORDS = 0xF000
-WHOLE = 0x10000
-MOST_LITERALS = 16  # of each kind: those with the lowest hashes
-_MOST_TERMS = 280
+# Slots that are not named after a unit or a field. The last two hold many things in any answer.
+_LINK, _IDENTIFIER, _CLOCK = term(" link"), term(" identifier"), term(" clock")
+NAME, CODE = term(" name", False), term(" code", False)
 
-_YES = re.compile(
-    r"(?:yes|yep|yeah|true|correct|是的?|对的?|(?:当然)?(?:可以|能|支持|会|有)的?)(?:[,.!:]| -|$)"
+# These bound a sketch's size. A long answer says what it is about at its start and its end.
+_HEAD, _TAIL = 1800, 500  # bytes
+_MOST_FACTS = 40
+_LONGEST_NON_ANSWER = 400  # bytes; a longer text goes on to answer after its disclaimer
+_EQUATIONS = 2  # make a calculation
+
+# Signs that splitting into words would drop.
+_SIGN = re.compile(
+    r"(?P<currency>[$€£¥₹]) ?(?P<amount>\d+(?:[.,]\d+)*)|(?<![\w)] )(?<![\w)-])-(?=\d)|%"
 )
-_NO = re.compile(
-    r"(?:no|nope|false|incorrect|否|不[是对行能会]?的?|不(?:可以|支持)的?|没有)(?:[,.!:]| -|$)"
-)
-_UNDOING = re.compile(r"(?:un(?!der|til|less|i)|dis|non-?)([a-z]{4,})")
-_NAME_TAGS = frozenset(("nr", "ns", "nt", "nrt", "nrfg"))
-_normal = Normalizer()
+_CURRENCIES = {"$": "usd", "€": "eur", "£": "gbp", "¥": "cny", "₹": "inr"}
+_OPERATOR = re.compile(r" [-+*/<>=] ")
+_FIGURE = re.compile(r"(\d+(?:,\d{3})*(?:\.\d+)?)(?:/(\d+))?")
 
 
-class Lead(IntEnum):
-    """How the first sentence stands to the question."""
+def is_no_answer(parts: Parts) -> bool:
+    """Whether a text only greets, declines, admits ignorance or asks back."""
+    sentences = parts.sentences
+    if (
+        not sentences
+        or len(sentences) > 3
+        or len("".join(sentences).encode()) > _LONGEST_NON_ANSWER
+    ):
+        return not sentences
+    return is_refusal(" ".join(sentences)) or bool(_pattern("lacking").search(sentences[0].lower()))
 
-    PLAIN = 0
-    NEGATIVE = 1  # it holds a negation
-    YES = 2
-    NO = 3
+
+def excerpt(sentences: Sequence[str]) -> Sequence[str]:
+    """The sentences that are read: all, or the first and the last of a long answer."""
+    sizes = [len(sentence.encode()) for sentence in sentences]
+    head = 1 + len(list(takewhile(_HEAD.__gt__, accumulate(sizes))))
+    tail = 1 + len(list(takewhile(_TAIL.__gt__, accumulate(reversed(sizes)))))
+    return [*sentences[:head], *sentences[head:][-tail:]]
 
 
-def word_hash(key: str) -> int:
-    return 1 + crc32(key.encode(errors="replace")) % (FUNCTION_WORDS - 1)
-
-
-def wording_of(parts: Parts) -> Wording:
-    readings = [read(sentence, _normal(sentence)) for sentence in parts.sentences]
-    sentences = [_hashes(reading) for reading in readings]
-    prose = "\n".join(parts.sentences)
+def sketch_of(parts: Parts, question: str, digest: bytes, vector: bytes, text: str) -> Sketch:
+    """Read an answer. What it repeats from its question is its subject, and no fact of its own."""
+    sentences = excerpt(parts.sentences)
+    prose = "\n".join(sentences)
+    language = language_of_text(prose)
+    read = [split(_SIGN.sub(_sign_as_word, sentence), language) for sentence in sentences]
+    terms = "".join([term(key, role not in FUNCTION_ROLES) for key, role, _ in chain(*read)])
+    asked = {key for key, role, _ in split(question) if role not in FUNCTION_ROLES}
+    echoes = sorted(each for each in map(term, asked) if each in terms)
     found = literals(prose)
-    names = found.names | _chinese_names(prose)
-    cut = _cut(sentences)
-    kept = [[term for term in sentence if term < cut] for sentence in sentences]
-    core = repr((sentences, sorted(parts.fields), sorted(parts.code), sorted(found.links)))
-    return Wording(
-        core=blake2b(core.encode(errors="replace"), digest_size=8).digest(),
-        terms=packed_hashes(term for sentence in kept if sentence for term in (*sentence, 0)),
-        cut=cut,
-        lead=_lead(readings[0]).value,
-        negated=_lowest(_negated(readings)),
-        figures=_lowest(found.numbers),
-        references=_lowest(found.links | found.identifiers | parts.fields),
-        names=_lowest(
-            key
-            for reading in readings
-            for key, role, text in reading.terms
-            if role not in FUNCTION_ROLES and text.lower() in names
-        ),
-        code=_lowest(parts.code),
+    facts = [
+        *((term(name), value) for name, value in parts.fields),
+        *((_LINK, link) for link in sorted(found.links)),
+        *chain.from_iterable(map(_quantities, read)),
+        *((_IDENTIFIER, identifier) for identifier in sorted(found.identifiers)),
+        *((NAME, name) for name in sorted(found.names)),
+        *((CODE, word) for word in sorted(parts.code)),
+    ]
+    stated = dict.fromkeys(slot + term(value) for slot, value in facts if value not in asked)
+    unread = parts.sentences if len(sentences) < len(parts.sentences) else ()
+    core = terms, _OPERATOR.findall(prose), parts.fields, sorted(found.links | parts.code), unread
+    return Sketch(
+        digest,
+        vector,
+        core=blake2b(repr(core).encode(errors="replace"), digest_size=8).digest(),
+        terms=terms,
+        facts="".join(list(stated)[:_MOST_FACTS]),
+        echoes="".join(echoes),
+        subjects=_subjects(terms, len(read[0]), echoes),
+        result=_result(sentences, asked)
+        if prose.count("=") >= _EQUATIONS > len(parts.code)
+        else None,
+        opening=_opening(sentences[0], read[0]),
+        text=text,
     )
 
 
-def _hashes(reading: Reading) -> list[int]:
-    return [
-        FUNCTION_WORDS + word_hash(key) % (WHOLE - FUNCTION_WORDS)
-        if role in FUNCTION_ROLES and role is not NEGATION
-        else word_hash(key)
-        for key, role, _ in reading.terms
-        if role is not BREAK
-    ]
+@cache
+def opposites() -> dict[str, frozenset[tuple[int, int]]]:
+    """For each term that has an opposite, the contrasts that it is in, and on which side."""
+    return {
+        term(key): frozenset((stance.contrast, stance.side) for stance in stances)
+        for key, stances in lexicon().stances.items()
+    }
 
 
-def _cut(sentences: list[list[int]]) -> int:
-    """Sampling by hash keeps the same words of every text, from its start to its end."""
-    costs = Counter(term for sentence in sentences for term in sentence)
-    costs.update(min(sentence) for sentence in sentences if sentence)  # the zero that ends it
-    room = _MOST_TERMS
-    for term in sorted(costs):
-        room -= costs[term]
-        if room < 0:
-            return term
-    return WHOLE
+def _sign_as_word(sign: re.Match[str]) -> str:
+    if sign["currency"]:
+        return f" {sign['amount']} {_CURRENCIES[sign['currency']]} "
+    return " percent " if sign[0] == "%" else " minus"
 
 
-def _lowest(keys: Iterable[str]) -> bytes:
-    return packed_hashes(sorted(set(map(word_hash, keys)))[:MOST_LITERALS])
+def _quantities(sentence: Sequence[Term]) -> Iterator[tuple[str, str]]:
+    """Each figure or range, in the slot of its unit, or else of the word next to it."""
+    figures: list[str] = []
+    before = ""
+    for place, (key, role, text) in enumerate([*sentence, Term("", GLUE, "")]):
+        following = sentence[place + 1].role if place + 1 < len(sentence) else None
+        if role is NUMBER and ":" in key:
+            yield _CLOCK, key
+        elif role is NUMBER:
+            figures += [key] if text[0].isdigit() or following in (UNIT, TIME) or figures else []
+        elif not figures:
+            before = before if role in FUNCTION_ROLES else key
+        # "5 to 7" is one figure, and in 3个工作日 the unit comes after a measure word.
+        elif not ((role is LINK and following is NUMBER) or following in (UNIT, TIME)) or (
+            role in (UNIT, TIME)
+        ):
+            yield term(before if role in FUNCTION_ROLES else key), "-".join(figures)
+            figures = []
 
 
-def _lead(first: Reading) -> Lead:
-    opening = first.text.lower()
-    if _YES.match(opening):
-        return Lead.YES
-    if _NO.match(opening):
-        return Lead.NO
-    return Lead.NEGATIVE if first.having(NEGATION) else Lead.PLAIN
+def _subjects(terms: str, opening: int, echoes: Sequence[str]) -> str:
+    """The words that are two of: in the question, in the first sentence, and said again."""
+    first = content_of(terms[:opening])
+    signs = {
+        each: (each in first) + (each in echoes) + (terms.count(each) > 1)
+        for each in (*first, *echoes)
+    }
+    return "".join(sorted(each for each, count in signs.items() if count > 1))
 
 
-def _negated(readings: list[Reading]) -> set[str]:
-    """The words that are only ever denied or undone."""
-    negated, plain = set[str](), set[str]()
-    for word in (word for reading in readings for word in reading.placed):
-        undone = _UNDOING.fullmatch(word.key)
-        denied = word.negated != bool(undone)
-        (negated if denied else plain).add(undone[1] if undone else word.key)
-    return negated - plain
+def _result(sentences: Sequence[str], asked: Set[str]) -> str:
+    """The new figures of the last sentence, to three significant digits."""
+    closing = _FIGURE.findall(sentences[-1])
+    values = {float(n.replace(",", "")[:30]) / (float(d[:30] or 1) or 1) for n, d in closing}
+    given = {float(key) for key in asked if re.fullmatch(r"\d{1,30}(?:\.\d+)?", key)}
+    return "".join(sorted({term(f"{value:.3g}") for value in (values - given or values)}))
 
 
-def _chinese_names(prose: str) -> set[str]:
-    if not has_han(prose):
-        return set()
-    import rjieba
+def _opening(sentence: str, terms: Sequence[Term]) -> Opening:
+    for name, opening in ("yes", Opening.YES), ("no", Opening.NO):
+        if _pattern(name, r"(?:[,.!:]| -|$)").match(sentence.lower()):
+            return opening
+    return Opening.NEGATIVE if any(each.role is NEGATION for each in terms) else Opening.PLAIN
 
-    return {word for word, tag in rjieba.tag(prose) if tag in _NAME_TAGS and len(word) > 1}
+
+@cache
+def _pattern(name: str, ending: str = "") -> re.Pattern[str]:
+    return re.compile(pattern(f"answer_{name}") + ending)

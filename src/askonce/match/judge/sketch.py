@@ -1,85 +1,72 @@
-"""What the judge keeps of an answer: hashes and a coarse vector, about 1 KB at most."""
+"""What the judge keeps of an answer: hashes and a coarse vector, about 1 KB as a rule."""
 
-import math
-from collections.abc import Iterable
-from enum import Enum
+from enum import Enum, IntEnum
 from functools import lru_cache
+from typing import NamedTuple
+from zlib import crc32
 
 import msgspec
-import numpy as np
 
-from askonce.encoders.base import Vector
-
-_WIDEST = 768
+# A word is hashed to one character, so that a text becomes a string that can be searched, counted
+# and aligned at the speed of C. Words that carry meaning come first, then all others.
+CONTENT_TERMS = 0x8000
+_FUNCTION_TERMS = 0x1000
 
 
 class Verdict(Enum):
+    """Whether either answer would do."""
+
     AGREE = "agree"
     DISAGREE = "disagree"
     UNSURE = "unsure"
 
 
-class Wording(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """A text as 16-bit hashes. Of a long one, only those below `cut` are kept."""
+class Finding(NamedTuple):
+    """How an answer stands to a group of answers."""
 
-    core: bytes  # a digest of all the terms in order
-    terms: bytes  # in order, with a zero after each sentence
-    cut: int
-    lead: int  # how it opens: one of `reading.Lead`
-    negated: bytes
-    figures: bytes
-    references: bytes  # links, identifiers and the short fields of structured values
-    names: bytes
-    code: bytes
+    verdict: Verdict
+    contested: str = ""  # the group's fact that the answer contradicts, if it is that
+
+
+class Opening(IntEnum):
+    """How an answer's first sentence stands to the question."""
+
+    PLAIN = 0
+    NEGATIVE = 1  # it holds a negation
+    YES = 2
+    NO = 3
 
 
 class Sketch(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """An answer without its text. Each character of `terms` to `result` is a hashed word."""
+
     digest: bytes  # equal for identical answers
-    vector: bytes = b""  # int8
-    documents: bytes = b""  # 32-bit hashes, in rank order
-    wording: Wording | None = None
+    vector: bytes = b""  # the fingerprint, in int8
+    documents: bytes = b""  # of a retrieval: 32-bit hashes, in rank order
+    core: bytes = b""  # equal for answers that differ only in courtesy, spelling and layout
+    terms: str = ""  # in order; of a long answer, its start and its end
+    facts: str = ""  # a slot, then its filling, and so on: "days", "5", "link", "acme.test"
+    echoes: str = ""  # the words of its own question that it repeats
+    subjects: str = ""  # the words that it is about
+    result: str | None = None  # the figures that a calculation ends with; None for prose
+    opening: Opening = Opening.PLAIN
     text: str = ""  # only for a custom judge
 
-    def pack(self) -> bytes:
-        return msgspec.msgpack.encode(self)
-
-    @staticmethod
-    def unpack(packed: bytes) -> "Sketch":
-        return _decoder.decode(packed)
-
-
-_decoder = msgspec.msgpack.Decoder(Sketch)
+    @property
+    def size(self) -> int:
+        """About how many bytes of memory it takes."""
+        hashes = len(self.terms) + len(self.facts)
+        return 600 + 2 * hashes + len(self.vector) + len(self.documents) + 2 * len(self.text)
 
 
-def packed_hashes(hashes: Iterable[int]) -> bytes:
-    return np.fromiter(hashes, "<u2").tobytes()
+@lru_cache(1 << 14)
+def term(key: str, content: bool = True) -> str:
+    """The character that stands for a word."""
+    hashed = crc32(key.encode(errors="replace"))
+    return chr(hashed % CONTENT_TERMS if content else CONTENT_TERMS + hashed % _FUNCTION_TERMS)
 
 
-def unpacked_hashes(packed: bytes) -> list[int]:
-    hashes: list[int] = np.frombuffer(packed, "<u2").tolist()
-    return hashes
-
-
-def packed_vector(vector: Vector) -> bytes:
-    """Empty if it has no direction. A wide one is folded with fixed signs, which keeps cosines."""
-    if len(vector) > _WIDEST:
-        signed = vector * np.random.RandomState(0).choice((-1, 1), len(vector))
-        vector = np.bincount(np.arange(len(vector)) % _WIDEST, signed).astype(np.float32)
-    peak = float(np.abs(vector).max(initial=0))
-    if not 0 < peak < math.inf:
-        return b""
-    return bytes(np.rint(vector / peak * 127).astype(np.int8).tobytes())
-
-
-def cosine(one: Sketch, other: Sketch) -> float | None:
-    """None unless both have a vector of the same model."""
-    if not one.vector or len(one.vector) != len(other.vector):
-        return None
-    return float(_unit(one.vector).dot(_unit(other.vector)))
-
-
-@lru_cache(4096)
-def _unit(packed: bytes) -> Vector:
-    vector = np.frombuffer(packed, np.int8).astype(np.float32)
-    vector /= math.sqrt(vector.dot(vector))
-    return vector
+def content_of(terms: str) -> set[str]:
+    """The terms that carry meaning."""
+    first_function_term = chr(CONTENT_TERMS)
+    return {each for each in terms if each < first_function_term}

@@ -7,26 +7,34 @@ So each content word that the group has not met needs an excuse of its own:
 - The question is one of the group's with words added, and these have proved harmless: they were new
   to other groups, whose answers were right all the same.
 - The group has been worded in many ways, and the pool knows the word from several groups, so that
-  the model can weigh it.
+  the model can weigh it. In a short question, it must not be the topic of those groups.
 - The group has been worded in many ways, and the word is a small part of a long question that is
   no mere edit of one of the group's.
 
-Only the last excuses a word that can turn a question round, such as "not", "why" or "disable".
+Only the last excuses a word that can turn a question round, such as "not", "why" or "disable", and
+nothing excuses a word of a language in which the rules can't tell those from the rest.
 Until a group has been worded in many ways, no word that all its members have may be left out.
+
+Familiar words can still make a new question. So the group must also have shown who does what in it
+(`rules.frames`), and a clause that is added must not bring in the topic of other groups.
 """
 
 from askonce.lang.lexicon import lexicon
+from askonce.lang.terms import ASK
+from askonce.match.learner.events import Example
 from askonce.match.learner.groups import Group, Groups
-from askonce.match.learner.lessons import Trial
 from askonce.match.learner.profiles import Profile
+from askonce.match.rules.frames import added_words, departure
 
 _MANY_WORDINGS = 12
 _SEVERAL_GROUPS = 2
 _SMALL_PART = 5  # one content word in so many
+_SHORT, _TWO_SHORT_CLAUSES = 6, 8  # content words
+_TOPICAL = 3  # members that have a word, in the mean group that has it at all
+_CENTRAL, _MARGINAL = 0.2, 0.05  # shares of a group's members that have a word
 _PROOFS, _PROOFS_PER_FAILURE = 4, 10
 _MOST_RECORDS = 10_000
 _RECORD_BYTES = 170
-_PIVOTS = frozenset(("not", "why", "when", "where", "who", "how_much", "how_long"))
 
 
 class Coverage:
@@ -39,36 +47,72 @@ class Coverage:
     def size(self) -> int:
         return len(self._proofs) * _RECORD_BYTES
 
-    def learn(self, trial: Trial) -> None:
-        if not trial.clear:
+    def learn(self, example: Example) -> None:
+        if not example.clear:
             return
-        for word in trial.unmet:
-            step = 1 if trial.right else -_PROOFS_PER_FAILURE
+        for word in example.unmet:
+            step = 1 if example.right else -_PROOFS_PER_FAILURE
             self._proofs[word] = self._proofs.pop(word, 0) + step
         while len(self._proofs) > _MOST_RECORDS:
             del self._proofs[next(iter(self._proofs))]
 
     def gap(self, groups: Groups, group: Group, profile: Profile, unmet: list[int]) -> str | None:
-        """A sentence on a word that the evidence does not cover, or None."""
+        """A sentence on something that the evidence does not cover, or None."""
         words = profile.words
         if not words:
             return "It has no words to go by."
-        if len(group) >= _MANY_WORDINGS:
-            excused = {key for key in unmet if groups.spread.get(key, 0) >= _SEVERAL_GROUPS}
-            allowed = len(words) // _SMALL_PART
-            if unmet and allowed and any(map((words.keys() - unmet).issubset, group.words)):
-                allowed = 0  # it is a mere edit
-        elif any(n == len(group) and key not in words for key, n in group.counts.items()):
+        if len(group) < _MANY_WORDINGS and any(
+            count == len(group) and key not in words for key, count in group.counts.items()
+        ):
             return "It lacks a word that every question with this answer has."
+        if stranger := self._stranger(groups, group, profile, unmet):
+            return f"No question with this answer has had “{stranger}”."
+        return _reframed(groups, group, profile)
+
+    def _stranger(
+        self, groups: Groups, group: Group, profile: Profile, unmet: list[int]
+    ) -> str | None:
+        """A word that the group has not met, and that has no excuse."""
+        words, allowed = profile.words, 0
+        if not (unmet and profile.reading.language.understood):
+            excused = set()
+        elif len(group) >= _MANY_WORDINGS:
+            excused = {key for key in unmet if groups.spread.get(key, 0) >= _SEVERAL_GROUPS}
+            if len(words) <= _SHORT and (topics := [k for k in unmet if _is_topic(groups, k)]):
+                return words[topics[0]]
+            is_edit = any(map((words.keys() - unmet).issubset, group.words))
+            allowed = 0 if is_edit else len(words) // _SMALL_PART
         else:
             extends = any(member and words.keys() >= set(member) for member in group.words)
             excused = {key for key in unmet if extends and self._proofs.get(key, 0) >= _PROOFS}
-            allowed = 0
-        strangers = [words[key] for key in unmet if key not in excused or _is_pivot(words[key])]
-        if len(strangers) <= allowed:
-            return None
-        return f"No question with this answer has had “{strangers[0]}”."
+        pivots, opposites = {"not", *profile.reading.having(ASK)}, lexicon().stances
+        strangers = [
+            word
+            for key in unmet
+            if (word := words[key]) in pivots or word in opposites or key not in excused
+        ]
+        return strangers[0] if len(strangers) > allowed else None
 
 
-def _is_pivot(word: str) -> bool:
-    return word in _PIVOTS or word in lexicon().stances
+def _is_topic(groups: Groups, key: int) -> bool:
+    """Whether the groups that have this word use it again and again."""
+    return groups.counts.get(key, 0) >= _TOPICAL * groups.spread.get(key, 1)
+
+
+def _reframed(groups: Groups, group: Group, profile: Profile) -> str | None:
+    """A sentence on how the question puts familiar words to a new use, or None."""
+    words, reading = profile.words, profile.reading
+    shares = {word: group.counts.get(key, 0) / len(group) for key, word in words.items()}
+    added = added_words(reading) if len(words) <= _TWO_SHORT_CLAUSES else []
+    if len(group) >= _MANY_WORDINGS:
+        for key, word in words.items():
+            if word in added and shares[word] <= _MARGINAL and _is_topic(groups, key):
+                return f"It goes on to “{word}”, which is a matter for other answers."
+    central = {
+        word
+        for word, share in shares.items()
+        if share >= _CENTRAL or (share and word in added and len(words) <= _SHORT)
+    }
+    shown = {name for key, name in profile.frame.items() if key in group.frames}
+    feature = departure(reading, shown, central)
+    return feature and f"No question with this answer has had {feature}."

@@ -1,18 +1,17 @@
 """What a pool's evidence says about one request."""
 
+from collections.abc import Iterator
 from itertools import islice
 
 from askonce.kinds import Cause
 from askonce.match.decision import Ask, Candidate, Candidates, Decision
-from askonce.match.learner.groups import Seat
+from askonce.match.learner.groups import MemberId
 from askonce.match.learner.pools import Pool
-from askonce.match.learner.profiles import deep_row, profile_of
-
-_HOPELESS = 12  # times the cut-off: a quick risk that the transformer hardly ever redeems
+from askonce.match.learner.profiles import profile_of
 
 
 class Evidence:
-    """Starts from the fingerprint and the words. Only `deepen` runs the transformer."""
+    """The best group's claim to a question, and the risk of serving its answer."""
 
     def __init__(self, ask: Ask, pool: Pool | None) -> None:
         self._ask = ask
@@ -25,44 +24,34 @@ class Evidence:
         if pool and self._model:
             self._claim = pool.claim(profile_of(ask.question), ask.scope)
             if self._claim:
-                self._risk = self._model.quick_risk(self._claim.ranking)
+                self._risk = self._model.risk(self._claim.ranking)
 
     @property
     def confidence(self) -> float:
         return 1 - self._risk
 
-    def deepen(self) -> bool:
-        """Ask the transformer, if that could still make it a hit. Whether it was asked."""
-        claim, model = self._claim, self._model
-        if not (claim and model and claim.present and not claim.gap):
-            return False
-        if not model.cut_off < self._risk <= _HOPELESS * model.cut_off:
-            return False
-        self._risk = model.deep_risk(claim.ranking, deep_row(self._ask.question))
-        return True
-
-    def source(self, candidates: Candidates) -> Candidate | None:
-        """The best group's closest live entry, if the risk is within the cut-off."""
+    def sources(self, candidates: Candidates) -> Iterator[Candidate]:
+        """The best group's live entries, closest first, if the risk is within the cut-off."""
         claim, model = self._claim, self._model
         if not (claim and model and not claim.gap and self._risk <= model.cut_off):
-            return None
+            return
         wordings = claim.ranking.wordings(self._ask.scope)
         # Members outlive their entries. The closest is mostly alive, and the rest cost a reading.
         for count in 1, 7, None:
-            if (some := list(islice(wordings, count))) and (found := candidates.worded(some)):
-                return found[0]
-        return None
+            if some := list(islice(wordings, count)):
+                yield from candidates.worded(some)
 
     def grounds(self) -> str:
+        """Why it is a hit."""
         size = len(self._claim.ranking.group) if self._claim else 0
         return f"{size} questions like it had this answer; the risk is put at {self._risk:.2%}."
 
     def objection(self, candidate: Candidate, least_risk: float) -> Decision | None:
-        """To a hit whose differences look harmless, where such questions have mixed answers."""
+        """A miss in place of a hit by the rules, where such questions have had mixed answers."""
         claim, model, pool = self._claim, self._model, self._pool
         if not (claim and model and pool) or self._risk <= max(model.cut_off, least_risk):
             return None
-        group = pool.group_of(Seat(self._ask.scope, candidate.question.wording))
+        group = pool.group_of(MemberId(self._ask.scope, candidate.question.wording))
         if group is None or len(group) == 1:
             return None
         why = "Questions like it have had different answers."

@@ -1,79 +1,114 @@
 """Groups of questions whose answers agree."""
 
 from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from askonce.match.judge import Sketch
+from askonce.match.judge import Answers, Sketch, Statistics
+from askonce.match.judge.sketch import term
+from askonce.match.learner.events import Member
 from askonce.match.learner.profiles import TO_COSINE, Rows, products, quantize
 
 Key = TypeVar("Key")
 
-MOST_ANSWERS = 6
+ESTABLISHED = 3  # members; the failure of a smaller group may just be a look-alike's
+_STREAK_TO_RETIRE = 3  # one or two failures in a row are often mislabelled questions
+# These bound memory, and the time of a vote.
 _MOST_MEMBERS = 160
-_MOST_SCOPES = 16
-_ESTABLISHED = 3  # members
-_STRIKES_TO_RETIRE = 3
-_FEWEST_BRIDGES = 3
-# Bytes of Python objects, besides the arrays.
-_MEMBER_BYTES, _GROUP_BYTES, _ANSWER_BYTES = 700, 1500, 600
+_MOST_DOUBTED_SCOPES = 16
+_MEMBER_BYTES, _GROUP_BYTES, _CENTROID_BYTES = 1100, 1900, 5800  # measured, besides the arrays
+# The sample that words are weighed by. Few from each group, or a popular answer would be noise.
+_SAMPLED_GROUPS, _SAMPLED_MEMBERS = 300, 3
 
 
-class Seat(NamedTuple):
-    """Names an entry."""
+class MemberId(NamedTuple):
+    """Names a member, and the entry that it came from."""
 
     scope: bytes
     wording: bytes
 
 
+class Doubt(NamedTuple):
+    """Why a group does not serve a scope for now."""
+
+    streak: int  # of answers that contradicted it
+    contested: str  # a fact that the origin must state again, if one was contradicted
+
+
 class Group:
-    """`seats`, `rows` and `deep` are replaced, never changed, so a reader may hold on to them."""
+    """Questions with one answer.
+
+    Its tuples and `rows` are replaced, never changed, so a reader may hold on to them.
+    """
 
     __slots__ = (
-        "answer_bytes", "answers", "bridges", "counts", "deep", "failures", "id", "losses",
-        "place", "rows", "scopes", "seats", "strikes", "trials", "words",
+        "answers", "counts", "curated", "doubts", "examples", "failures", "frames", "id", "ids",
+        "losses", "members", "place", "rows", "scopes",
     )  # fmt: skip
 
-    def __init__(self, group_id: int, place: int, row: Rows, deep: Rows) -> None:
+    def __init__(self, group_id: int, place: int, width: int) -> None:
         self.id = group_id
         self.place = place  # in the table of centres
-        self.seats: tuple[Seat, ...] = ()
-        self.rows = np.empty((0, len(row)), np.int8)
-        self.deep = np.empty((0, len(deep)), np.int8)
-        self.words: list[tuple[int, ...]] = []
-        self.counts: dict[int, int] = {}  # members that have each word
-        self.scopes: dict[bytes, int] = {}  # members in each scope
-        # The first answer, and a few that agree with it: the group's meaning cannot creep.
-        self.answers: tuple[Sketch, ...] = ()
-        self.answer_bytes = 0
-        self.trials = self.failures = 0  # as the group that ranked first
-        self.losses = 0  # trials in which it was right, and another ranked first
-        self.bridges = 0, 0  # a group that answers of this one have also agreed with, and how often
-        self.strikes: dict[bytes, int] = {}  # clear failures in a row, by scope
+        # These four are in one order, the oldest member first.
+        self.ids: tuple[MemberId, ...] = ()
+        self.members: tuple[Member, ...] = ()
+        self.rows = np.empty((0, width), np.int8)
+        self.answers = Answers()
+        # How many members have each word, frame feature and scope.
+        self.counts: dict[int, int] = {}
+        self.frames: dict[int, int] = {}
+        self.scopes: dict[bytes, int] = {}
+        self.curated = 0  # members whose answer an operator wrote
+        self.examples = self.failures = 0  # as the group that ranked first
+        self.losses = 0  # examples in which it was right, and another ranked first
+        self.doubts: dict[bytes, Doubt] = {}  # by scope
 
     def __len__(self) -> int:
-        return len(self.seats)
+        return len(self.ids)
 
-    def strike(self, scope: bytes) -> None:
-        """A failure of a small group says little: its questions may just be look-alikes."""
-        if len(self) >= _ESTABLISHED:
-            self.strikes[scope] = self.strikes.pop(scope, 0) + 1
-            if len(self.strikes) > _MOST_SCOPES:
-                del self.strikes[next(iter(self.strikes))]
+    @property
+    def words(self) -> list[tuple[int, ...]]:
+        """Each member's content words."""
+        return [member.words for member in self.members]
 
-    def bridge(self, other: "Group") -> bool:
-        """Count an answer that agrees with both. Whether that is the rule, and no accident."""
-        count = self.bridges[1] + 1 if self.bridges[0] == other.id else 1
-        self.bridges = other.id, count
-        return count >= max(_FEWEST_BRIDGES, len(self) / 2)
+    def common_words(self) -> "_CommonWords":
+        """The words that belong to the group's answer, and not to one member's question."""
+        return _CommonWords(self.answers.sketches)
 
-    def is_doubted(self, scope: bytes) -> bool:
-        return scope in self.strikes
+    def challenge(self, scope: bytes, contested: str) -> None:
+        """Serve the scope no more, until an answer confirms the group's."""
+        streak, earlier = self.doubts.pop(scope, (0, ""))
+        self.doubts[scope] = Doubt(streak + 1, contested or earlier)
+        if len(self.doubts) > _MOST_DOUBTED_SCOPES:
+            del self.doubts[next(iter(self.doubts))]
+
+    def confirm(self, scope: bytes, answer: Sketch) -> None:
+        """An answer has agreed. One that is silent on the contested fact settles nothing."""
+        if (doubt := self.doubts.get(scope)) and doubt.contested in answer.facts:
+            del self.doubts[scope]
 
     def is_retired(self, scope: bytes) -> bool:
         """Whether the origin has stopped giving this answer in the scope."""
-        return self.strikes.get(scope, 0) >= _STRIKES_TO_RETIRE
+        return scope in self.doubts and self.doubts[scope].streak >= _STREAK_TO_RETIRE
+
+
+class _CommonWords:
+    """Those that an answer uses although its own question lacks them, or that most answers use."""
+
+    def __init__(self, answers: Sequence[Sketch]) -> None:
+        self._answers = answers
+
+    def __contains__(self, key: object) -> bool:
+        word = term(str(key))
+        using = [answer for answer in self._answers if word in answer.terms]
+        unprompted = any(word not in answer.echoes for answer in using)
+        return (unprompted and len(using) > 1) or (
+            len(using) >= ESTABLISHED and 2 * len(using) > len(self._answers)
+        )
 
 
 class Groups:
@@ -83,8 +118,8 @@ class Groups:
         self.size = 0  # bytes
         self.counts: dict[int, int] = {}  # members that have each word
         self.spread: dict[int, int] = {}  # groups that have each word
-        self.seated: dict[Seat, Group] = {}
-        self.by_answer: dict[bytes, Group] = {}
+        self.by_member: dict[MemberId, Group] = {}
+        self.by_answer: dict[bytes, Group] = {}  # by digest
         self._lone: OrderedDict[int, Group] = OrderedDict()  # both by their latest member
         self._shared: OrderedDict[int, Group] = OrderedDict()
         self._placed: list[Group] = []
@@ -103,97 +138,117 @@ class Groups:
         found = []
         for score, place in sorted(zip(map(scores.item, places), places, strict=True))[::-1]:
             group = self._placed[place]
-            if not (group.strikes and scope and group.is_retired(scope)):
+            if not (group.doubts and scope and group.is_retired(scope)):
                 found.append((group, score * TO_COSINE))
                 if len(found) == count:
                     break
         return found
 
+    def sample(self) -> list[Sketch]:
+        """A few distinct answers of each recent group."""
+        recent = chain(reversed(self._shared.values()), reversed(self._lone.values()))
+        some = (g.answers.sketches[-_SAMPLED_MEMBERS:] for g in islice(recent, _SAMPLED_GROUPS))
+        return list({answer.digest: answer for answer in chain(*some) if answer.core}.values())
+
     def join(
-        self, group_id: int, seat: Seat, row: Rows, deep: Rows, words: tuple[int, ...]
+        self, group_id: int, member_id: MemberId, member: Member, statistics: Statistics | None
     ) -> Group:
-        self.unseat(seat)
-        group = self.get(group_id) or self._found(group_id, row, deep)
+        """Put the member in the group, which is founded if need be, and in no other."""
+        self.leave(member_id)
+        group = self.get(group_id) or self._found(group_id, len(member.row))
         if len(group) == _MOST_MEMBERS:
-            self.unseat(group.seats[0])
-        group.seats += (seat,)
-        group.rows = np.concatenate([group.rows, row[None]])
-        group.deep = np.concatenate([group.deep, deep[None]])
-        group.words.append(words)
-        self.seated[seat] = group
-        self._count(group, seat, words, 1)
+            self.leave(group.ids[0], statistics)
+        self.size += _CENTROID_BYTES * (len(group) == 1)
+        group.ids += (member_id,)
+        group.members += (member,)
+        group.rows = np.concatenate([group.rows, np.frombuffer(member.row, np.int8)[None]])
+        group.answers.add(member.answer, statistics)
+        self.by_member[member_id] = self.by_answer[member.answer.digest] = group
+        self._count(group, member_id, member, 1)
         self._centre(group)
         self._lone.pop(group_id, None)
         self._shared.pop(group_id, None)
         (self._shared if len(group) > 1 else self._lone)[group_id] = group
         return group
 
-    def add_answer(self, group: Group, sketch: Sketch) -> None:
-        if len(group.answers) < MOST_ANSWERS and sketch.digest not in self.by_answer:
-            group.answers += (sketch,)
-            self.by_answer[sketch.digest] = group
-            size = _ANSWER_BYTES + len(sketch.pack())
-            group.answer_bytes += size
-            self.size += size
-
-    def unseat(self, seat: Seat) -> None:
-        group = self.seated.get(seat)
+    def leave(self, member_id: MemberId, statistics: Statistics | None = None) -> None:
+        """Take the member out of its group, if it has one."""
+        group = self.by_member.get(member_id)
         if group is None:
             return
         if len(group) == 1:
             self._remove(group)
             return
-        index = group.seats.index(seat)
-        group.seats = group.seats[:index] + group.seats[index + 1 :]
+        index = group.ids.index(member_id)
+        group.ids = group.ids[:index] + group.ids[index + 1 :]
         group.rows = np.delete(group.rows, index, 0)
-        group.deep = np.delete(group.deep, index, 0)
-        del self.seated[seat]
-        self._count(group, seat, group.words.pop(index), -1)
+        group.answers.remove(index, statistics)
+        member = group.members[index]
+        group.members = group.members[:index] + group.members[index + 1 :]
+        self.size -= _CENTROID_BYTES * (len(group) == 1)
+        del self.by_member[member_id]
+        if all(answer.digest != member.answer.digest for answer in group.answers.sketches):
+            self._forget_answers(group, [member.answer])
+        self._count(group, member_id, member, -1)
         self._centre(group)
 
     def merge(self, group: Group, other: Group) -> None:
+        """Move all members of the other group into this one, with any doubts about them."""
         self._remove(other)
-        for member in zip(other.seats, other.rows, other.deep, other.words, strict=True):
-            self.join(group.id, *member)
+        for member_id, member in zip(other.ids, other.members, strict=True):
+            self.join(group.id, member_id, member, None)
+        group.doubts = other.doubts | group.doubts
 
     def evict(self) -> None:
-        """A long tail of questions asked once must not push out the groups that earn hits."""
+        """Drop a group. Questions asked only once must not push out the groups that earn hits."""
         queue = self._lone if len(self._lone) > len(self._shared) else self._shared
         self._remove(next(iter(queue.values())))
 
-    def _found(self, group_id: int, row: Rows, deep: Rows) -> Group:
+    def _found(self, group_id: int, width: int) -> Group:
         place = len(self._placed)
         if place == len(self._centres):
-            self._centres = np.resize(self._centres, (place + place // 4 + 1, len(row)))
-        group = Group(group_id, place, row, deep)
+            self._centres = np.resize(self._centres, (place + place // 4 + 1, width))
+        group = Group(group_id, place, width)
         self._placed.append(group)
-        self.size += _GROUP_BYTES + len(row)
+        self.size += _GROUP_BYTES + width
         return group
 
     def _remove(self, group: Group) -> None:
-        for seat, words in zip(group.seats, group.words, strict=True):
-            del self.seated[seat]
-            self._count(group, seat, words, -1)
-        for sketch in group.answers:
-            del self.by_answer[sketch.digest]
+        for member_id, member in zip(group.ids, group.members, strict=True):
+            del self.by_member[member_id]
+            self._count(group, member_id, member, -1)
+        self._forget_answers(group, group.answers.sketches)
         self._lone.pop(group.id, None)
         self._shared.pop(group.id, None)
         last = self._placed.pop()
         if last is not group:
             self._centres[group.place] = self._centres[last.place]
             self._placed[group.place], last.place = last, group.place
-        self.size -= _GROUP_BYTES + group.rows.shape[1] + group.answer_bytes
+        self.size -= _GROUP_BYTES + group.rows.shape[1] + _CENTROID_BYTES * (len(group) > 1)
 
-    def _count(self, group: Group, seat: Seat, words: tuple[int, ...], step: int) -> None:
-        _add(group.scopes, seat.scope, step)
-        for word in words:
+    def _forget_answers(self, group: Group, answers: Iterable[Sketch]) -> None:
+        for answer in answers:
+            if self.by_answer.get(answer.digest) is group:
+                del self.by_answer[answer.digest]
+
+    def _count(self, group: Group, member_id: MemberId, member: Member, step: int) -> None:
+        _add(group.scopes, member_id.scope, step)
+        group.curated += step * member.curated
+        for feature in member.frame:
+            _add(group.frames, feature, step)
+        for word in member.words:
             _add(self.counts, word, step)
             if _add(group.counts, word, step) == max(step, 0):  # its first use there, or its last
                 _add(self.spread, word, step)
-        self.size += step * (_MEMBER_BYTES + group.rows.shape[1] + group.deep.shape[1])
+        self.size += step * (_MEMBER_BYTES + 2 * len(member.row) + member.answer.size)
 
     def _centre(self, group: Group) -> None:
         self._centres[group.place] = quantize(group.rows.sum(0, np.int32).astype(np.float32))
+
+
+def group_name(origin: bytes) -> int:
+    """A group is named after what founded it, so that two processes give it the same name."""
+    return int.from_bytes(blake2b(origin, digest_size=7).digest())
 
 
 def _add(counts: dict[Key, int], key: Key, step: int) -> int:

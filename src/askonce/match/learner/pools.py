@@ -1,26 +1,25 @@
 """What is known about each pool, within a bound on memory."""
 
 import threading
-import zlib
 from collections import OrderedDict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-
 from askonce.estimate import Estimate
-from askonce.match.judge import Sketch
-from askonce.match.learner.audits import SPARED_HITS, Gate, Ledger
+from askonce.match.judge import Statistics
+from askonce.match.learner.audits import SPARED_HITS, Gate, Ledger, Repeats
 from askonce.match.learner.calibration import Calibration
 from askonce.match.learner.coverage import Coverage
-from askonce.match.learner.groups import Group, Groups, Seat
-from askonce.match.learner.lessons import Check, Joining, Lesson, Route, Trial
+from askonce.match.learner.events import Audit, Challenge, Event, Example, Joining, Route
+from askonce.match.learner.groups import Group, Groups, MemberId
 from askonce.match.learner.profiles import Profile
 from askonce.match.learner.ranking import Ranking, rank
 
 MOST_BYTES = 56 * 2**20
-_POOL_BYTES = 2500
-_GRACE = {Route.EVIDENCE: 2.0}
+_POOL_BYTES = 5000
+# Words are weighed anew when the pool has had this many times the answers, or this many more.
+_GROWTH, _MOST_NEW_ANSWERS = 1.3, 2000
+_FEWEST_ANSWERS = 12  # below which word statistics are chance
 
 
 class Claim(NamedTuple):
@@ -28,131 +27,145 @@ class Claim(NamedTuple):
 
     ranking: Ranking
     gap: str | None  # why the group's evidence does not reach the question
-    unmet: tuple[int, ...]
     present: bool  # whether the group has entries in the scope
     doubted: bool
 
 
 class Pool:
-    """Lessons change it on one thread, under `lock`, while requests read it on many."""
+    """Events change it on one thread, under `lock`, while requests read it on many."""
 
-    __slots__ = ("_coverage", "_hits", "calibration", "gates", "groups", "lock")
+    __slots__ = (
+        "_answers", "_coverage", "_hits", "_max_error", "_repeats", "_reweigh_at", "_statistics",
+        "calibration", "gates", "groups", "lock",
+    )  # fmt: skip
 
-    def __init__(self) -> None:
+    def __init__(self, max_error: float) -> None:
         self.lock = threading.Lock()
         self.groups = Groups()
         self.calibration = Calibration()
-        self.gates = {route: Gate(_GRACE.get(route, 0.0)) for route in Route}
+        self.gates = {route: Gate() for route in Route}
+        self._max_error = max_error
         self._coverage = Coverage()
-        self._hits = 0
+        self._statistics = Statistics()
+        self._repeats = Repeats()
+        self._answers = self._hits = 0
+        self._reweigh_at: float = _FEWEST_ANSWERS
 
     @property
     def size(self) -> int:
-        return _POOL_BYTES + self.groups.size + self.calibration.size + self._coverage.size
+        parts = self.groups, self.calibration, self._coverage, self._statistics
+        return _POOL_BYTES + sum(part.size for part in parts)
+
+    def tolerance(self, route: Route) -> float:
+        """The budget, on top of what the origin surely gets wrong against itself.
+
+        Answers that have changed look like that too. So a route that may really err gets no more
+        than the budget again.
+        """
+        own = self._repeats.at_least
+        same_question = route in (Route.NORMALIZED, Route.RULES)
+        return self._max_error + (own if same_question else min(own, self._max_error))
+
+    def statistics(self) -> Statistics:
+        """The judge's statistics, brought up to date. For the learner's thread."""
+        if self._answers >= self._reweigh_at:
+            self._reweigh_at = min(self._answers * _GROWTH, self._answers + _MOST_NEW_ANSWERS)
+            if sample := self.groups.sample():
+                self._statistics.refresh(sample)
+        return self._statistics
 
     def claim(self, profile: Profile, scope: bytes) -> Claim | None:
+        """The best group's claim to the question, if any has one."""
         with self.lock:
             ranking = rank(self.groups, profile, scope)
             if ranking is None:
                 return None
             group = ranking.group
-            return Claim(
-                ranking,
-                self._coverage.gap(self.groups, group, profile, ranking.unmet),
-                tuple(ranking.unmet),
-                scope in group.scopes,
-                group.is_doubted(scope),
-            )
+            gap = self._coverage.gap(self.groups, group, profile, ranking.unmet)
+            return Claim(ranking, gap, scope in group.scopes, scope in group.doubts)
 
-    def group_of(self, seat: Seat) -> Group | None:
-        return self.groups.seated.get(seat)
-
-    def hold(self, route: Route, seat: Seat, auditable: bool) -> str | None:
-        """Why this entry may not be served by this route for now."""
-        if self.gates[route].closed:
-            return "Too many audits of such hits have failed here lately."
-        # A bare lookup brings no answer to lift a doubt, so it loses only what the group earned.
-        heeds_doubt = auditable or route is Route.EVIDENCE
-        if heeds_doubt and (group := self.group_of(seat)) and group.is_doubted(seat.scope):
-            return "The origin has lately given another answer to such questions."
-        return None
+    def group_of(self, member_id: MemberId) -> Group | None:
+        return self.groups.by_member.get(member_id)
 
     def audit(self, route: Route, follow_up: bool) -> int | None:
+        """Count a would-be hit. If it is to be audited, the hits that it speaks for."""
         with self.lock:
             self._hits += 1
             return self.gates[route].audit(self._hits <= SPARED_HITS, follow_up)
 
-    def absorb(self, lesson: Lesson, max_error: float, most_bytes: int) -> bool:
-        """Whether hits that were allowed before are now in doubt."""
+    def absorb(self, event: Event, most_bytes: int, own: bool) -> bool:
+        """Apply an event. Whether hits that were allowed before are now in doubt."""
         with self.lock:
-            shaken = bool(lesson.trial and self._try(lesson.trial, lesson.scope))
-            shaken |= bool(lesson.check and self._check(lesson.check, max_error))
-            seat = Seat(lesson.scope, lesson.wording)
-            if lesson.joining:
-                self._join(seat, lesson.joining)
-                if lesson.trial and not lesson.trial.right and (group := self.group_of(seat)):
-                    group.losses += 1
+            if event.self_likeness is not None:
+                self._statistics.observe(event.self_likeness)
+            if event.repeated is not None:
+                self._repeats.add(event.repeated)
+            if event.example:
+                self._count(event.example)
+            shaken = bool(event.challenge and self._challenge(event.challenge, event.scope))
+            shaken |= bool(event.audit and self._record(event.audit))
+            member_id = MemberId(event.scope, event.wording)
+            if event.joining:
+                group = self._join(member_id, event.joining, own)
+                group.losses += event.example is not None and event.example.right is False
             else:
-                self.groups.unseat(seat)
+                self.groups.leave(member_id)
             while self.groups.size > most_bytes:
                 self.groups.evict()
         return shaken
 
-    def _check(self, check: Check, max_error: float) -> bool:
-        gate = self.gates[check.route]
+    def _record(self, audit: Audit) -> bool:
+        gate = self.gates[audit.route]
         was_closed = gate.closed
         # What an open route held back was in doubt already, and is no sample of what it serves.
-        if was_closed or check.served is not None:
-            gate.record(check.right, max_error)
+        if was_closed or audit.served is not None:
+            gate.record(audit.right, self.tolerance(audit.route))
         return gate.closed and not was_closed
 
-    def _try(self, trial: Trial, scope: bytes) -> bool:
-        if trial.features:
-            self.calibration.add(trial)
-            self._coverage.learn(trial)
-        group = self.groups.get(trial.group)
-        if group and trial.features:
-            group.trials += 1
-            group.failures += not trial.right
-        if group is None or trial.right or not (trial.clear and trial.covered and trial.stands_for):
+    def _count(self, example: Example) -> None:
+        self.calibration.add(example)
+        if example.right is not None:
+            self._coverage.learn(example)
+            if group := self.groups.get(example.group):
+                group.examples += 1
+                group.failures += not example.right
+
+    def _challenge(self, challenge: Challenge, scope: bytes) -> bool:
+        group = self.groups.get(challenge.group)
+        if group is None:
             return False
-        group.strike(scope)
+        group.challenge(scope, challenge.contested)
         if group.is_retired(scope) and scope in group.scopes:
             self.calibration.excuse(group.id)
-        return group.is_doubted(scope) and scope in group.scopes
+        return scope in group.scopes
 
-    def _join(self, seat: Seat, joining: Joining) -> None:
-        row = np.frombuffer(zlib.decompress(joining.row), np.int8)
-        deep = np.frombuffer(joining.deep, np.int8)
-        groups, sketch = self.groups, Sketch.unpack(joining.sketch) if joining.sketch else None
-        # Another process may have placed the same answer meanwhile.
-        known = groups.by_answer.get(sketch.digest) if sketch else None
-        known = known or groups.get(joining.group)
-        answers = (*(known.answers if known else ()), *([sketch] if sketch else ()))
-        if not answers:  # the lessons that founded the group are gone
-            groups.unseat(seat)
-            return
-        group = groups.join(known.id if known else joining.group, seat, row, deep, joining.words)
-        group.strikes.pop(seat.scope, None)
-        for answer in answers:
-            groups.add_answer(group, answer)
-        for other in map(groups.get, joining.absorbs + joining.bridges):
-            if (
-                other
-                and other is not group
-                and (other.id in joining.absorbs or other.bridge(group))
-            ):
+    def _join(self, member_id: MemberId, joining: Joining, own: bool) -> Group:
+        groups, answer = self.groups, joining.member.answer
+        self._answers += 1
+        # Another process may have placed the same answer meanwhile, or merged the group away.
+        known = groups.get(joining.group) or groups.by_answer.get(answer.digest)
+        # A process that only follows the journal never needs the judge's centroids.
+        statistics = self._statistics if own else None
+        group = groups.join(
+            known.id if known else joining.group, member_id, joining.member, statistics
+        )
+        group.confirm(member_id.scope, answer)
+        for other in map(groups.get, joining.merges):
+            if other and other is not group:
+                group, other = (other, group) if len(other) > len(group) else (group, other)
                 groups.merge(group, other)
+        return group
 
 
 class Pools:
-    """The pools idle the longest make room. One pool may take up half of all."""
+    """All pools. Those idle the longest make room, and one may take up half of all."""
 
     def __init__(self, max_error: float, most_bytes: int = MOST_BYTES) -> None:
         self._max_error = max_error
         self._most_bytes = most_bytes
         self._lock = threading.Lock()
         self._pools: OrderedDict[bytes, Pool] = OrderedDict()
+        self._sizes: dict[bytes, int] = {}
         self._ledger = Ledger()
         self.size = 0
 
@@ -162,32 +175,33 @@ class Pools:
                 self._pools.move_to_end(name)
             return pool
 
+    def open(self, name: bytes) -> Pool:
+        """The pool, which is made if need be. For the learner's thread."""
+        pool = self.get(name) or Pool(self._max_error)
+        with self._lock:
+            return self._pools.setdefault(name, pool)
+
     def estimate(self, marked_wrong: int) -> Estimate:
         with self._lock:
             return self._ledger.estimate(marked_wrong)
 
-    def absorb(self, lessons: Iterable[Lesson]) -> bool:
-        """Whether hits that were allowed before are now in doubt."""
+    def absorb(self, events: Iterable[Event], own: bool = False) -> bool:
+        """Apply events, this process's own or others'. Whether earlier hits are now in doubt."""
         shaken = False
         taught = set()
-        for lesson in lessons:
-            pool = self.get(lesson.pool) or self._open(lesson.pool)
-            before = pool.size
-            shaken |= pool.absorb(lesson, self._max_error, self._most_bytes // 2)
+        for event in events:
+            pool = self.open(event.pool)
+            shaken |= pool.absorb(event, self._most_bytes // 2, own)
             taught.add(pool)
             with self._lock:
-                if lesson.check:
-                    self._ledger.add(lesson.check)
-                self.size += pool.size - before
+                if event.audit:
+                    self._ledger.add(event.audit)
+                if event.repeated is not None:
+                    self._ledger.repeats.add(event.repeated)
+                before, self._sizes[event.pool] = self._sizes.get(event.pool, 0), pool.size
+                self.size += self._sizes[event.pool] - before
                 while self.size > self._most_bytes:
-                    self.size -= self._pools.popitem(last=False)[1].size
+                    self.size -= self._sizes.pop(self._pools.popitem(last=False)[0], 0)
         for pool in taught:
-            shaken |= pool.calibration.refit(self._max_error)
+            shaken |= pool.calibration.refit(pool.tolerance(Route.EVIDENCE))
         return shaken
-
-    def _open(self, name: bytes) -> Pool:
-        pool = Pool()
-        with self._lock:
-            self._pools[name] = pool
-            self.size += pool.size
-        return pool

@@ -18,7 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askonce.encoders.base import Vector
+from askonce.lang.reading import Reading
 from askonce.match.question import Question
+from askonce.match.rules.frames import frame
 
 Rows: TypeAlias = NDArray[np.int8]
 
@@ -33,8 +35,12 @@ _NO_SUMS = array("f", [0.0] * _PLACES)
 
 
 class Profile(NamedTuple):
+    """A question, ready to be compared with the groups."""
+
     row: Rows
     words: dict[int, str]  # the content words by their hashes
+    frame: dict[int, str]  # likewise: who does what, in which tense, and what is asked
+    reading: Reading
 
 
 def profile_of(question: Question) -> Profile:
@@ -42,14 +48,8 @@ def profile_of(question: Question) -> Profile:
     hashes = list(map(_hash, reading.words))
     halves = _fold(question.fingerprint), _lexical(reading.tokens, reading.words, hashes)
     row = np.concatenate([quantize(half, _HALF) for half in halves])
-    return Profile(row, dict(zip(hashes, reading.words, strict=True)))
-
-
-def deep_row(question: Question) -> Rows:
-    """The transformer's vector. Empty where the fingerprint already is that vector."""
-    if not question.encoder.has_fingerprint:
-        return np.empty(0, np.int8)
-    return quantize(_fold(question.vector))
+    features = {_hash(feature): feature for feature in frame(reading)}
+    return Profile(row, dict(zip(hashes, reading.words, strict=True)), features, reading)
 
 
 def quantize(vector: Vector, length: float = 1.0) -> Rows:
@@ -65,6 +65,7 @@ def products(some: Rows, rows: Rows) -> NDArray[np.float64]:
 
 @lru_cache(_REMEMBERED_WORDS)
 def _hash(word: str) -> int:
+    """The judge's terms are the low bits of this very hash."""
     return crc32(word.encode(errors="replace"))
 
 

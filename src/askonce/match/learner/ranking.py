@@ -6,39 +6,35 @@ neighbours, that discounts what the rival groups have in common, and members tha
 It is as sharp as a trained classifier, yet adding a member costs no training. What the regression
 cannot rebuild is the question's novelty.
 
-Word counts over whole groups give a second opinion, and the transformer a third, on demand.
+Word counts over whole groups give a second opinion.
 """
 
 import math
 from bisect import bisect
+from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from askonce.match.judge.sketch import CONTENT_TERMS
 from askonce.match.learner.groups import Group, Groups
 from askonce.match.learner.profiles import TO_COSINE, Profile, Rows, products
 
-DEEP_FEATURES = 5
+# More rivals or voters change few votes, and the solve grows with the cube of the voters.
 _RIVALS = 6
 _VOTERS = 36
+# `benchmarks/constants.py` moves these three, and shows what that costs.
 _SHARPNESS = 1.5  # of the kernel, per unit of cosine
 _RIDGE = 0.1
+_ECHO_WEIGHT = 1.5  # in cosine, of a word that this group's answers always pick up
 # The kernel is exp(_SHARPNESS * (cosine - 1)). Leaving out its constant factor spares a step.
 _FACTOR = math.exp(_SHARPNESS)
 _RIDGES = np.eye(_VOTERS) * (_RIDGE * _FACTOR)
-_PRIOR_MEMBERS = 2  # how far a group's word counts lean on the pool's
-_LEAST_SCORE = 0.2
-_CLEAR_LEAD = 0.45
-
-
-class _Vote(NamedTuple):
-    scores: list[float]  # for each group
-    closest: list[float]  # for each group, the cosine of its closest member
-    novelty: float
-    nearness: list[float]  # for each member
+_PRIOR_MEMBERS = 2  # how far a group's word counts lean on the pool's, as in Laplace smoothing
+_LEAST_SCORE = 0.2  # this only saves time: such a vote is never within any budget
+_CLEAR_LEAD = 0.45  # from which about 98% of votes are right
 
 
 class Ranking:
@@ -46,56 +42,70 @@ class Ranking:
 
     def __init__(self, groups: Groups, near: list[tuple[Group, float]], profile: Profile) -> None:
         shortlist = [group for group, _ in near]
-        self._ends = list(accumulate([len(group.seats) for group in shortlist]))
-        self._deep = [group.deep for group in shortlist]
-        vote = self._vote(profile.row, np.concatenate([group.rows for group in shortlist]))
-        order = sorted(range(len(near)), key=vote.scores.__getitem__, reverse=True)
-        self._best = best = order[0]
+        ends = list(accumulate([len(group.ids) for group in shortlist]))
+        rows = np.concatenate([group.rows for group in shortlist])
+        scores, nearness, novelty = _vote(profile.row, rows, ends)
+        closest = [max(nearness[start:end]) * TO_COSINE for start, end in pairwise([0, *ends])]
+        order = sorted(range(len(near)), key=scores.__getitem__, reverse=True)
+        best = order[0]
         self.group = group = shortlist[best]
-        self._seats = group.seats
-        size, end = len(group.seats), self._ends[best]
-        self._nearness = vote.nearness[end - size : end]
+        self.votes = {each.id: score for each, score in zip(shortlist, scores, strict=True)}
+        self._ids, self._members, size = group.ids, group.members, len(group.ids)
+        self._nearness = own = nearness[ends[best] - size : ends[best]]
+        self._words, self._uses = profile.words, groups.counts
+        self.nearest = closest[best]  # the cosine of the group's closest member
+        self.nearest_answer = group.members[own.index(max(own))].answer
         self.unmet = unmet = [word for word in profile.words if word not in group.counts]
-        self.score, rival = _against(vote.scores, best)
+        self.score, rival = _against(scores, best)
         self.clear = self.score - rival >= _CLEAR_LEAD
         self.features = [
             self.score,
             rival,
-            vote.novelty,
+            novelty,
             math.log(size),
             1 / size,
-            *_against(vote.closest, best),
+            *_against(closest, best),
             *_against([score for _, score in near], best),
-            math.log((group.failures + 0.5) / (group.trials + 2)),
+            math.log((group.failures + 0.5) / (group.examples + 2)),
             math.log1p(group.failures + group.losses),
             *_word_features(groups, group, [shortlist[i] for i in order[1:3]], profile, unmet),
         ]
 
-    def deep_features(self, row: Rows) -> list[float]:
-        if not len(row):
-            return [0.0] * DEEP_FEATURES
-        vote = self._vote(row, np.concatenate(self._deep))
-        best = self._best
-        return [*_against(vote.scores, best), *_against(vote.closest, best), vote.novelty]
-
     def wordings(self, scope: bytes) -> Iterator[bytes]:
-        """Those of the group's entries in the scope, closest first."""
-        places = sorted(range(len(self._seats)), key=self._nearness.__getitem__, reverse=True)
-        return (seat.wording for place in places if (seat := self._seats[place]).scope == scope)
+        """Those of the group's entries in the scope, the most suitable first.
 
-    def _vote(self, row: Rows, rows: Rows) -> _Vote:
-        # The first call of each NumPy function in a request costs more than a short loop does.
-        similar = products(row[None], rows)[0]
-        count, ends = min(_VOTERS, len(rows)), self._ends
-        voters = similar.argpartition(-count)[-count:]
-        chosen, towards = rows.take(voters, 0), _kernel(similar.take(voters))
-        among = _kernel(products(chosen, chosen)) + _RIDGES[:count, :count]
-        weights = np.linalg.solve(among, towards)
-        scores, nearness = [0.0] * len(ends), similar.tolist()
-        for voter, weight in zip(voters.tolist(), weights.tolist(), strict=True):
-            scores[bisect(ends, voter)] += weight
-        closest = [max(nearness[start:end]) * TO_COSINE for start, end in pairwise([0, *ends])]
-        return _Vote(scores, closest, 1 - float(weights.dot(towards)) / _FACTOR, nearness)
+        The closest question often shares only its frame ("I don't know how to"). What should match
+        are the words that answers pick up from their questions, such as "download" or "view".
+        """
+        scores = [nearness * TO_COSINE for nearness in self._nearness]
+        if echoes := Counter("".join([member.answer.echoes for member in self._members])):
+            words = set(self._words).union(*(member.words for member in self._members))
+            weights = {
+                word: count / max(self._uses.get(word, 0), count)
+                for word in words
+                if (count := echoes.get(chr(word % CONTENT_TERMS)))
+            }
+            asked = weights.keys() & self._words.keys()
+            for at, member in enumerate(self._members):
+                differing = asked ^ (weights.keys() & member.words)
+                scores[at] -= _ECHO_WEIGHT * math.fsum(map(weights.__getitem__, differing))
+        order = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
+        return (self._ids[at].wording for at in order if self._ids[at].scope == scope)
+
+
+def _vote(row: Rows, rows: Rows, ends: list[int]) -> tuple[list[float], list[float], float]:
+    """Each group's score, each member's nearness, and the novelty. Groups end at `ends`."""
+    # The first call of each NumPy function in a request costs more than a short loop does.
+    similar = products(row[None], rows)[0]
+    count = min(_VOTERS, len(rows))
+    voters = similar.argpartition(-count)[-count:]
+    chosen, towards = rows.take(voters, 0), _kernel(similar.take(voters))
+    among = _kernel(products(chosen, chosen)) + _RIDGES[:count, :count]
+    weights = np.linalg.solve(among, towards)
+    scores = [0.0] * len(ends)
+    for voter, weight in zip(voters.tolist(), weights.tolist(), strict=True):
+        scores[bisect(ends, voter)] += weight
+    return scores, similar.tolist(), 1 - float(weights.dot(towards)) / _FACTOR
 
 
 def rank(groups: Groups, profile: Profile, scope: bytes) -> Ranking | None:
@@ -117,13 +127,13 @@ def _against(values: list[float], best: int) -> tuple[float, float]:
 def _word_features(
     groups: Groups, group: Group, rivals: list[Group], profile: Profile, unmet: list[int]
 ) -> list[float]:
-    words, total = profile.words, len(groups.seated)
+    words, total = profile.words, len(groups.by_member)
     everywhere = {word: groups.counts.get(word, 0) for word in words}
     usual = [(word, (count + 0.5) / (total + 1)) for word, count in everywhere.items()]
 
     def affinity(other: Group) -> float:
         """How much likelier the words are in this group than in the pool, as in naive Bayes."""
-        count, size, odds = other.counts.get, len(other.seats) + _PRIOR_MEMBERS, 0.0
+        count, size, odds = other.counts.get, len(other.ids) + _PRIOR_MEMBERS, 0.0
         for word, share in usual:
             odds += math.log((count(word, 0) / share + _PRIOR_MEMBERS) / size)
         return odds / math.sqrt(len(words) or 1)

@@ -1,0 +1,150 @@
+"""Sets a new answer against a group of answers, and against that group's rivals.
+
+Likeness only proposes. Conflicts overrule it, and a shortfall counts as a disagreement only where
+it is too large for chance, given how much this origin differs from itself.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import TypeAlias
+
+import numpy as np
+
+from askonce.match.judge.conflicts import conflict, other_subject
+from askonce.match.judge.likeness import KIN, Centroid, Fit, Statistics
+from askonce.match.judge.sketch import Finding, Sketch, Verdict
+
+# The user's own judge of two texts. It is also told whether they have anything in common.
+Custom: TypeAlias = Callable[[Sketch, Sketch, bool], Verdict]
+
+# `benchmarks/constants.py` moves each of these, and shows what that costs.
+_TYPICAL = 0.3  # the typicality that agrees, for an origin that never repeats a word
+_STRICTNESS = 0.6  # and how much more it takes, for one that repeats itself exactly
+_NEAR_THE_BEST = 0.7  # this much of the best rival's fit still agrees
+_UNRELATED = 0.3  # less than this much of the fit to expect disagrees, unless it may be chance
+_CHANCE = 0.3  # how far a cosine falls short of a large group's by chance, at three deviations
+
+# Of retrievals: one document in ten may differ, and one in four is too many.
+_SAME_DOCUMENTS, _DOUBTFUL_DOCUMENTS = 0.9, 0.75
+_TOP_DOCUMENTS = 5
+_REFERENCE_ANSWERS = 5  # a group's first ones, so that its meaning can't creep
+
+
+class Answers:
+    """The answers of one group, oldest first. Only the learner's thread may change them."""
+
+    __slots__ = ("_centroid", "sketches")
+
+    def __init__(self, sketches: Sequence[Sketch] = ()) -> None:
+        self.sketches = tuple(sketches)
+        self._centroid: Centroid | None = None
+
+    def add(self, sketch: Sketch, statistics: Statistics | None = None) -> None:
+        """Add an answer. Without the statistics, the centroid is summed again when needed."""
+        self.sketches += (sketch,)
+        self._shift(sketch, 1, statistics)
+
+    def remove(self, place: int, statistics: Statistics | None = None) -> None:
+        """Remove the answer at this place."""
+        sketch = self.sketches[place]
+        self.sketches = self.sketches[:place] + self.sketches[place + 1 :]
+        self._shift(sketch, -1, statistics)
+
+    def centroid(self, statistics: Statistics) -> Centroid:
+        """The sum of the answers' rows. That of a lone answer is not worth its memory."""
+        centroid = self._centroid
+        if centroid is None or centroid.epoch != statistics.epoch:
+            centroid = statistics.centroid(self.sketches)
+            self._centroid = centroid if centroid.size > 1 else None
+        return centroid
+
+    def _shift(self, sketch: Sketch, step: int, statistics: Statistics | None) -> None:
+        old, self._centroid = self._centroid, None
+        if old and statistics and old.epoch == statistics.epoch:
+            total = old.total + step * statistics.row(sketch)
+            self._centroid = Centroid(total, old.size + step, old.epoch)
+
+
+class Comparison:
+    """One new answer before some groups. A verdict is reached only when it is asked for."""
+
+    def __init__(
+        self, new: Sketch, groups: Sequence[Answers], statistics: Statistics, custom: Custom | None
+    ) -> None:
+        self.by_words = bool(new.core) and custom is None  # whether the local judge reads it
+        self._new = new
+        self._groups = groups
+        self._statistics = statistics
+        self._custom = custom
+        self._findings: dict[int, Finding] = {}
+        if new.core and groups:
+            row = statistics.row(new)
+            self.fits = [statistics.fit(row, group.centroid(statistics)) for group in groups]
+        else:
+            self.fits = [Fit(*[_shared_documents(new, group.sketches)] * 2) for group in groups]
+
+    def finding(self, place: int) -> Finding:
+        """How the answer stands to the group at this place, rivals aside."""
+        if place not in self._findings:
+            self._findings[place] = self._examine(self._groups[place].sketches, self.fits[place])
+        return self._findings[place]
+
+    def against_rivals(self, place: int) -> Finding:
+        """The same, but an answer that clearly belongs to another group is not this one's."""
+        finding, group = self.finding(place), self._groups[place]
+        best = max(range(len(self.fits)), key=self.fits.__getitem__)
+        score, rival = self.fits[place].score, self.fits[best].score
+        if (
+            not self.by_words
+            or finding.verdict is Verdict.DISAGREE
+            or score >= _NEAR_THE_BEST * rival
+            or self._is_among(group.sketches)
+            or self.finding(best).verdict is not Verdict.AGREE
+        ):
+            return finding
+        centroids = group.centroid(self._statistics), self._groups[best].centroid(self._statistics)
+        is_foreign = self._statistics.correlation(*centroids) < KIN
+        wrong = is_foreign and self._falls_short(score, rival, len(group.sketches))
+        return Finding(Verdict.DISAGREE if wrong else Verdict.UNSURE)
+
+    def _examine(self, known: Sequence[Sketch], fit: Fit) -> Finding:
+        new = self._new
+        if self._is_among(known):
+            return Finding(Verdict.AGREE)
+        if new.documents and fit.score + 1e-9 >= _SAME_DOCUMENTS:
+            return Finding(Verdict.AGREE)
+        if not new.core:
+            wrong = new.documents and fit.score + 1e-9 < _DOUBTFUL_DOCUMENTS
+            return Finding(Verdict.DISAGREE if wrong else Verdict.UNSURE)
+        unrelated = self._falls_short(fit.score, 1.0, len(known))
+        if self._custom:
+            return Finding(self._custom(new, known[0], unrelated))
+        if unrelated:
+            return Finding(Verdict.DISAGREE)
+        if objection := conflict(new, known):
+            return objection
+        self_likeness = self._statistics.self_likeness
+        typical = fit.typicality >= _TYPICAL + _STRICTNESS * self_likeness
+        agrees = typical and not other_subject([new], known, self_likeness)
+        return Finding(Verdict.AGREE if agrees else Verdict.UNSURE)
+
+    def _is_among(self, known: Sequence[Sketch]) -> bool:
+        if self.by_words:
+            return any(self._new.core == other.core for other in known)
+        return any(self._new.digest == other.digest for other in known)
+
+    def _falls_short(self, score: float, expected: float, size: int) -> bool:
+        shortfall = (expected - score) * self._statistics.self_likeness
+        return score < _UNRELATED * expected and shortfall > _CHANCE * math.sqrt(1 + 1 / size)
+
+
+def _shared_documents(new: Sketch, known: Sequence[Sketch]) -> float:
+    """The share that a retrieval has in common with a group's, of all and of the top ones."""
+    ours = np.frombuffer(new.documents, "<u4").tolist()
+    lists = [np.frombuffer(each.documents, "<u4").tolist() for each in known[:_REFERENCE_ANSWERS]]
+    return fmean(
+        len(set(ours[:end]) & set(theirs[:end])) / max(len(ours[:end]), len(theirs[:end]), 1)
+        for theirs in lists
+        for end in (None, _TOP_DOCUMENTS)
+    )

@@ -1,0 +1,171 @@
+"""Finds what one answer says against others, however alike they are otherwise.
+
+Likeness is highest for the pairs that matter most: one template with another filling. A conflict
+is one slot with two fillings: another figure for the same unit, yes against no, another final
+result. An extra name or an intermediate figure is none, and nor is anything that the known answers
+already vary in.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from rapidfuzz import process
+from rapidfuzz.distance import Hamming, Indel
+
+from askonce.match.judge.reading import CODE, NAME, opposites
+from askonce.match.judge.sketch import Finding, Opening, Sketch, Verdict, content_of, term
+
+_TEMPLATE = 0.75  # share of words in the same order; two samples of a model seldom reach it
+_SHORT_TEMPLATE = 0.6  # in a sentence, two or three other words are that much
+_FILLING = 3  # distinct words; more that differ are a rewording
+_TINY, _SHORT = 5, 25  # words: a bare answer, and a sentence or two
+_WITNESSES = 3  # answers that state a fact before it counts as the origin's position
+_SUBJECT_EVIDENCE = 0.6  # one answer of GPT-4's consistency, or three of a very varied origin
+_NOT = term("not", False)
+
+
+def conflict(new: Sketch, known: Sequence[Sketch]) -> Finding | None:
+    """The strongest objection to counting `new` among the `known` answers."""
+    found = [_in_template(new, known), _in_opening(new, known)]
+    if new.result is not None or known[-1].result is not None:
+        found.append(_in_result(new, known))
+    else:
+        found.insert(0, _in_facts(new, known))
+    objections = [each for each in found if each]
+    firm = (each for each in objections if each.verdict is Verdict.DISAGREE)
+    return next(firm, objections[0] if objections else None)
+
+
+def are_at_odds(some: Sequence[Sketch], others: Sequence[Sketch], self_likeness: float) -> bool:
+    """Whether two groups have different subjects, or a third of their latest answers conflict."""
+    if other_subject(some, others, self_likeness):
+        return True
+    found = [conflict(new, b) for a, b in ((some, others), (others, some)) for new in a[-3:]]
+    return 3 * sum(each is not None for each in found) >= len(found)
+
+
+def other_subject(some: Sequence[Sketch], others: Sequence[Sketch], self_likeness: float) -> bool:
+    """Whether each side is mostly about a word that the other hardly uses.
+
+    The more an origin differs from itself, the more answers it takes to show what they are about.
+    """
+    if max(len(some), len(others)) * self_likeness < _SUBJECT_EVIDENCE:
+        return False
+    return _has_own_subject(some, others) and _has_own_subject(others, some)
+
+
+def facts_of(sketch: Sketch) -> list[str]:
+    """Each fact as its slot and its filling."""
+    return [sketch.facts[at : at + 2] for at in range(0, len(sketch.facts), 2)]
+
+
+def _has_own_subject(some: Sequence[Sketch], others: Sequence[Sketch]) -> bool:
+    subjects = Counter("".join([sketch.subjects for sketch in some]))
+    return any(
+        10 * sum(subject in other.terms for other in others) < len(others)
+        for subject, count in subjects.items()
+        if 2 * count > len(some)
+    )
+
+
+def _in_opening(new: Sketch, known: Sequence[Sketch]) -> Finding | None:
+    def most(*openings: Opening) -> bool:
+        return 2 * sum(other.opening in openings for other in known) > len(known)
+
+    against = {Opening.YES: Opening.NO, Opening.NO: Opening.YES}.get(new.opening)
+    if against and most(against):
+        return Finding(Verdict.DISAGREE)
+    negative, positive = (Opening.NO, Opening.NEGATIVE), (Opening.YES, Opening.PLAIN)
+    if len(known) < _WITNESSES and most(*(positive if new.opening in negative else negative)):
+        outright = {new.opening, *(other.opening for other in known)} & {Opening.YES, Opening.NO}
+        if outright or len(new.terms) <= _SHORT:
+            return Finding(Verdict.UNSURE)
+    return None
+
+
+def _in_result(new: Sketch, known: Sequence[Sketch]) -> Finding | None:
+    """Two calculations may take any way, but must end alike."""
+    results = [set(other.result or "") for other in known]
+    ours = set(new.result or "")
+    if ours in results and ours:
+        return None
+    differs = all(ours and theirs and ours.isdisjoint(theirs) for theirs in results)
+    return Finding(Verdict.DISAGREE if differs else Verdict.UNSURE)
+
+
+def _in_facts(new: Sketch, known: Sequence[Sketch]) -> Finding | None:
+    """A slot that the new answer fills with something unheard of, in place of what is usual."""
+    if not new.facts:
+        return None
+    said = "".join([other.terms + other.facts for other in known])
+    slots = {fact[0] for fact in facts_of(new) if fact[1] not in said}
+    if not slots:
+        return None
+    stated = [[fact for fact in facts_of(other) if fact[0] in slots] for other in known]
+    fillers = Counter(slot for facts in stated for slot in {fact[0] for fact in facts})
+    short = max(len(new.terms), len(known[-1].terms)) <= _SHORT
+    doubt = None
+    for fact, count in Counter(fact for facts in stated for fact in facts).most_common():
+        slot, filling = fact[0], fact[1]
+        usual = 2 * count > fillers[slot] and (short or slot not in (NAME, CODE))
+        if not usual or filling in new.terms + new.facts:
+            continue
+        if count >= _WITNESSES or (short and count == len(known)):
+            return Finding(Verdict.DISAGREE, fact)
+        if count == len(known):
+            doubt = Finding(Verdict.UNSURE)
+    return doubt
+
+
+def _in_template(new: Sketch, known: Sequence[Sketch]) -> Finding | None:
+    """Where two texts are largely verbatim, only their differences count."""
+    texts = [other.terms for other in known]
+    best = process.extractOne(new.terms, texts, scorer=Indel.normalized_similarity)
+    if best is None or not _is_template(best[1], max(len(new.terms), len(best[0]))):
+        return None
+    twin = known[best[2]]
+    edits = Indel.editops(new.terms, twin.terms)
+    ours = "".join([new.terms[edit.src_pos] for edit in edits if edit.tag == "delete"])
+    theirs = "".join([twin.terms[edit.dest_pos] for edit in edits if edit.tag == "insert"])
+    added, lost = content_of(ours) - set(theirs), content_of(theirs) - set(ours)
+    if len(known) > 1 and added and all(any(word in text for text in texts) for word in added):
+        return None  # the origin varies there
+    same_frame = sorted(set(ours) - content_of(ours)) == sorted(set(theirs) - content_of(theirs))
+    verdict = _of_edit(new, twin, added, lost, (_NOT in ours) != (_NOT in theirs), same_frame)
+    return Finding(verdict) if verdict else None
+
+
+def _is_template(similarity: float, length: int) -> bool:
+    return length <= _TINY or similarity >= (_SHORT_TEMPLATE if length <= _SHORT else _TEMPLATE)
+
+
+def _of_edit(
+    new: Sketch, twin: Sketch, added: set[str], lost: set[str], negates: bool, same_frame: bool
+) -> Verdict | None:
+    """What to make of the words that one of two near copies has, and the other lacks."""
+    ours, theirs = set(facts_of(new)), set(facts_of(twin))
+    refilled = {fact[0] for fact in ours - theirs} & {fact[0] for fact in theirs - ours}
+    length = min(len(new.terms), len(twin.terms))
+    if max(len(added), len(lost)) > _FILLING:
+        # The same boilerplate around other sentences, or with one more.
+        return Verdict.UNSURE if negates or refilled or not (added and lost) else None
+    if (
+        (refilled and added and lost)
+        or _are_opposed(added, lost)
+        or (negates and not (added or lost))
+    ):
+        return Verdict.DISAGREE
+    if added and lost:
+        return Verdict.DISAGREE if length <= _SHORT and same_frame else Verdict.UNSURE
+    # As in "from A to B" and "from B to A", "you must" and "you may", or an added condition.
+    in_place = len(new.terms) == len(twin.terms) and Hamming.distance(new.terms, twin.terms) <= 2
+    qualifies = (added or lost) and (length <= _SHORT or ours != theirs)
+    return Verdict.UNSURE if negates or in_place or qualifies else None
+
+
+def _are_opposed(some: set[str], others: set[str]) -> bool:
+    sides = opposites()
+    ours, theirs = (
+        {side for word in words for side in sides.get(word, ())} for words in (some, others)
+    )
+    return any(one[0] == other[0] for one in ours - theirs for other in theirs - ours)

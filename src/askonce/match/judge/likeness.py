@@ -1,0 +1,132 @@
+"""How alike answers are, by the word statistics of their own pool.
+
+An answer becomes a row: its words weighted by their rarity in the pool, beside the encoder's
+fingerprint, less the pool's mean row. That removes a bot's boilerplate. One pair's cosine is still
+weak evidence, so an answer is compared with the sum of a group's rows.
+
+A cosine means nothing by itself: one origin repeats itself word for word, and another shares a
+fifth of its words between two replies to one question. So each figure is relative to the *self
+likeness*, the usual cosine between this origin's answers to (nearly) the same question. Where every
+question has its own answer, a topic's answers fall well short of it, and form no group.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askonce.encoders.base import Vector
+from askonce.match.judge.sketch import CONTENT_TERMS, Sketch
+
+KIN = 0.4  # the correlation from which two groups may have one answer in two styles
+_PLACES, _MEANING_PLACES = 1024, 256
+_MEANING_SHARE = 0.25  # of a cosine; words tell close topics apart better than the fingerprint
+_PRIOR_ANSWERS = 20  # a small pool's statistics are mostly chance, so they count for little
+# A little above GPT-4 against itself. It is assumed until the origin has been seen to differ.
+_PRIOR_SELF_LIKENESS = (0.8, 0.8)
+_LEAST_SELF_LIKENESS = 0.15  # unrelated answers reach half of this by chance
+_SELF_SAMPLES = 64
+_COHESION = (
+    0.7  # of the self likeness: a group's questions differ, and answers follow them a little
+)
+_PRIOR_PAIRS = 3  # how far a group's own cohesion leans on that
+_LEAST_COHESION = 0.8  # of that, so that a group can't loosen itself into a topic
+
+
+class Centroid(NamedTuple):
+    """The sum of some answers' rows."""
+
+    total: Vector
+    size: int
+    epoch: int  # of the statistics that the rows were weighed by
+
+
+class Fit(NamedTuple):
+    """How an answer suits a group. Both figures are about 1 for a member, and 0 for a stranger."""
+
+    score: float  # comparable between groups
+    typicality: float  # against how alike the group's own answers are
+
+
+class Statistics:
+    """One pool's word weights and mean row, and how much its origin differs from itself."""
+
+    def __init__(self) -> None:
+        self.epoch = 0
+        self.self_likeness = median(_PRIOR_SELF_LIKENESS)
+        self._samples = deque(_PRIOR_SELF_LIKENESS, _SELF_SAMPLES)
+        self._rarity: Vector | None = None
+        self._mean: Vector | None = None
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it takes."""
+        return 1000 if self._rarity is None else self._rarity.nbytes + 8 * _PLACES
+
+    def observe(self, likeness: float) -> None:
+        """Count the cosine between two answers to (nearly) the same question."""
+        self._samples.append(likeness)
+        self.self_likeness = max(median(self._samples), _LEAST_SELF_LIKENESS)
+
+    def refresh(self, sample: Sequence[Sketch]) -> None:
+        """Weigh words anew, by a sample in which no one answer or group prevails."""
+        count = len(sample) + _PRIOR_ANSWERS
+        codes = _codes("".join(["".join(set(sketch.terms)) for sketch in sample]))
+        rarity = np.log(count / (np.bincount(codes, minlength=CONTENT_TERMS) + 0.5))
+        self._rarity, self._mean = rarity.astype(np.float16), None
+        self._mean = np.sum([self.row(sketch) for sketch in sample], 0) / count
+        self.epoch += 1
+
+    def row(self, sketch: Sketch) -> Vector:
+        """The answer as a vector of length 1."""
+        codes, counts = np.unique(_codes(sketch.terms), return_counts=True)
+        weights = 1 + np.log(counts)
+        if self._rarity is not None:
+            weights *= self._rarity[codes]
+        # Half of the words count against their twins, so that collisions cancel out.
+        weights[codes >= CONTENT_TERMS // 2] *= -1
+        row = np.zeros(_PLACES + _MEANING_PLACES, np.float32)
+        row[:_PLACES] = _unit(np.bincount(codes % _PLACES, weights, _PLACES).astype(np.float32))
+        meaning = _unit(np.frombuffer(sketch.vector[:_MEANING_PLACES], np.int8).astype(np.float32))
+        row[_PLACES : _PLACES + len(meaning)] = meaning * math.sqrt(
+            _MEANING_SHARE / (1 - _MEANING_SHARE)
+        )
+        return _unit(row) if self._mean is None else _unit(_unit(row) - self._mean)
+
+    def centroid(self, answers: Sequence[Sketch]) -> Centroid:
+        """The sum of the answers' rows."""
+        rows = {digest: self.row(each) for digest, each in {a.digest: a for a in answers}.items()}
+        return Centroid(np.sum([rows[a.digest] for a in answers], 0), len(answers), self.epoch)
+
+    def fit(self, row: Vector, group: Centroid) -> Fit:
+        """How the answer with this row suits a group."""
+        # Half a stranger is added, since of many small groups some fit by chance.
+        likeness = float(row.dot(group.total)) / (group.size + 0.5)
+        cohesion, usual = self._cohesion(group), _COHESION * self.self_likeness
+        return Fit(likeness / math.sqrt(cohesion * usual), likeness / cohesion)
+
+    def correlation(self, one: Centroid, other: Centroid) -> float:
+        """The cosine that two groups' centres would have without the noise of wording."""
+        between = float(one.total.dot(other.total)) / (one.size * other.size)
+        return between / math.sqrt(self._cohesion(one) * self._cohesion(other))
+
+    def _cohesion(self, group: Centroid) -> float:
+        """The mean cosine between the group's answers."""
+        usual, pairs = _COHESION * self.self_likeness, group.size * (group.size - 1) / 2
+        summed = (float(group.total.dot(group.total)) - group.size) / 2
+        return max(
+            (summed + _PRIOR_PAIRS * usual) / (pairs + _PRIOR_PAIRS), _LEAST_COHESION * usual
+        )
+
+
+def _unit(vector: Vector) -> Vector:
+    return vector / (math.sqrt(vector.dot(vector)) or 1.0)
+
+
+def _codes(terms: str) -> NDArray[np.uint16]:
+    codes = np.frombuffer(terms.encode("utf-16-le"), "<u2")
+    return codes[codes < CONTENT_TERMS]

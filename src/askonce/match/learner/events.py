@@ -1,0 +1,98 @@
+"""Training events: what one process tells all others, and its next run, of an answer it judged.
+
+They hold hashes and vectors, never a question. Events of another `VERSION` are skipped, and what
+they taught is learned again.
+"""
+
+from enum import IntEnum
+
+import msgspec
+from msgspec import Struct
+
+from askonce.match.judge import Sketch
+
+VERSION = 2  # rises when the fields, rows, features or sketches change
+
+
+class Route(IntEnum):
+    """The grounds for an inexact hit. Each is audited, and can be closed, by itself."""
+
+    NORMALIZED = 0
+    RULES = 1
+    EVIDENCE = 2
+    PASSAGES = 3  # any of those, from an entry whose request had other passages
+    VERIFIER = 4
+
+
+class Member(Struct, array_like=True, frozen=True, gc=False):
+    """A question and its answer, as a group keeps them."""
+
+    row: bytes  # see `profiles`
+    words: tuple[int, ...]
+    frame: tuple[int, ...]
+    answer: Sketch
+    curated: bool = False
+
+
+class Joining(Struct, array_like=True, frozen=True):
+    """The question's place among the groups."""
+
+    group: int
+    member: Member
+    merges: tuple[int, ...] = ()  # groups found to have the same answer as this one
+
+
+class Example(Struct, array_like=True, frozen=True):
+    """A labelled example: whether the group that ranked first had the right answer."""
+
+    group: int
+    right: bool | None  # None when the judge was unsure
+    features: bytes
+    stands_for: int  # requests: an audit also speaks for the hits before it; 0 for a user's report
+    clear: bool  # whether no other group came close
+    covered: bool
+    unmet: tuple[int, ...]
+
+
+class Challenge(Struct, array_like=True, frozen=True):
+    """A question that belongs to this group got another answer, so its own may be outdated."""
+
+    group: int
+    contested: str  # the fact that changed, if the judge could tell
+
+
+class Audit(Struct, array_like=True, frozen=True):
+    """The verdict on an answer that a route would have served."""
+
+    route: Route
+    right: bool | None  # None when the judge was unsure
+    served: int | None  # the hits it speaks for; None if the route was closed and served none
+
+
+class Event(Struct, array_like=True, frozen=True):
+    """All that was learned from one answer."""
+
+    space: int  # a hash of the version, encoder, mode and normalizer behind it
+    writer: int  # names the learner that made it, which has applied it already
+    pool: bytes
+    scope: bytes
+    wording: bytes  # empty if no entry was written
+    joining: Joining | None = None
+    example: Example | None = None
+    challenge: Challenge | None = None
+    audit: Audit | None = None
+    self_likeness: float | None = None  # to an earlier answer to (nearly) the same question
+    repeated: bool | None = None  # whether it agrees with the origin's last answer to this question
+
+
+pack = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Event).decode
+
+
+def unpack(record: bytes, space: int) -> Event | None:
+    """None for an event that another version or encoder wrote."""
+    try:
+        event = _decode(record)
+    except msgspec.DecodeError:
+        return None
+    return event if event.space == space else None

@@ -1,0 +1,222 @@
+"""Judges each answer of the origin, and writes down what it teaches. It changes no group itself."""
+
+from typing import NamedTuple
+
+from askonce.match.decision import Ask, Gist, Outcome
+from askonce.match.judge import Finding, Judge, Sketch, Verdict
+from askonce.match.judge.conflicts import conflict
+from askonce.match.learner.calibration import pack_features
+from askonce.match.learner.events import Audit, Challenge, Event, Example, Joining, Member, Route
+from askonce.match.learner.groups import ESTABLISHED, Group, MemberId, group_name
+from askonce.match.learner.merging import are_one
+from askonce.match.learner.pools import Claim, Pool
+from askonce.match.learner.profiles import profile_of
+
+_GROUPS_CONSIDERED = 12  # by their questions; an answer's own group is nearly always among them
+_LEAST_NEARNESS = 0.25  # of a group's centre to the question; this only saves time
+_GROUPS_JUDGED = 3  # besides the one that ranked first; a user's judge may charge for each
+_VOTE_WEIGHT = 0.5  # between groups that all suit an answer, its question helps to choose
+_NEARLY_THE_SAME = 0.8  # cosine of two questions' rows; 97% of such pairs share an intent
+_RIGHT = {Verdict.AGREE: True, Verdict.DISAGREE: False, Verdict.UNSURE: None}
+
+
+class Withheld(NamedTuple):
+    """The notes on a miss whose candidate would have been served."""
+
+    route: Route
+    served: int | None = None  # for an audit, the hits that it speaks for
+    by_evidence: bool = False
+
+
+class Labeller:
+    """Turns outcomes into training events."""
+
+    def __init__(self, judge: Judge, space: int, writer: int) -> None:
+        self._judge = judge
+        self._header = space, writer
+
+    def outcome(self, pool: Pool, outcome: Outcome) -> Event | None:
+        """What an answer teaches, if anything."""
+        ask = outcome.ask
+        member_id = MemberId(ask.scope, ask.question.wording)
+        answer = self._judge.sketch(outcome.gist, ask.question.text)
+        if answer is None or not ask.question.encoder.fits(ask.question.text):
+            withheld = _withheld(outcome)
+            audit = Audit(withheld.route, None, withheld.served) if withheld else None
+            needed = audit or pool.group_of(member_id)
+            return Event(*self._header, ask.pool, *member_id, audit=audit) if needed else None
+        case = _Case(self._judge, pool, outcome, answer)
+        joining = case.joining()
+        return Event(
+            *self._header,
+            ask.pool,
+            *member_id,
+            joining,
+            case.example(),
+            case.challenge(joining),
+            case.audit(),
+            case.self_likeness(),
+            case.repeated(),
+        )
+
+    def report(self, pool: Pool, ask: Ask, served: MemberId) -> Event | None:
+        """What a hit teaches that a user marked wrong."""
+        claim = pool.claim(profile_of(ask.question), ask.scope)
+        if claim is None or claim.ranking.group is not pool.group_of(served):
+            return None
+        return Event(*self._header, ask.pool, ask.scope, b"", example=_example(claim, False, 0))
+
+
+def agree(judge: Judge, pool: Pool | None, question: str, cached: Gist, fresh: Gist) -> bool | None:
+    """Whether two answers agree, by the pool's statistics. None if the judge is unsure."""
+    old, new = judge.sketch(cached, question), judge.sketch(fresh, question)
+    if old is None or new is None:
+        return None
+    return _RIGHT[judge.compare(new, [old], pool.statistics() if pool else None)]
+
+
+class _Case:
+    """One new answer, set against the groups whose questions are near its own."""
+
+    def __init__(self, judge: Judge, pool: Pool, outcome: Outcome, answer: Sketch) -> None:
+        self._judge, self._pool, self._outcome, self._answer = judge, pool, outcome, answer
+        self._ask = ask = outcome.ask
+        self._statistics = pool.statistics()
+        self._profile = profile_of(ask.question)
+        self._claim = claim = pool.claim(self._profile, ask.scope)
+        near = pool.groups.near(self._profile.row, None, _GROUPS_CONSIDERED)
+        groups = [claim.ranking.group if claim else None, pool.groups.by_answer.get(answer.digest)]
+        groups += [group for group, nearness in near if nearness >= _LEAST_NEARNESS]
+        self._groups = [group for group in dict.fromkeys(groups) if group]
+        answers = [group.answers for group in self._groups]
+        self._comparison = judge.weigh(answer, answers, self._statistics)
+        # The claim's group comes first. An origin that does not know an FAQ can't speak against it.
+        self._finding = self._comparison.against_rivals(0) if claim else Finding(Verdict.UNSURE)
+        self._heard = claim is not None and (
+            outcome.curated
+            or not claim.ranking.group.curated
+            or self._finding.verdict is Verdict.AGREE
+        )
+
+    def joining(self) -> Joining:
+        """The group that the answer suits best, or a new one, and any that prove to be the same."""
+        votes = self._claim.ranking.votes if self._claim else {}
+        scores = [
+            fit.score + _VOTE_WEIGHT * min(max(votes.get(group.id, 0.0), 0.0), 1.0)
+            for group, fit in zip(self._groups, self._comparison.fits, strict=True)
+        ]
+        best = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[:_GROUPS_JUDGED]
+        same = self._pool.groups.by_answer.get(self._answer.digest)
+        best = [self._groups.index(same)] if same and not self._comparison.by_words else best
+        agreeing = [at for at in best if self._comparison.finding(at).verdict is Verdict.AGREE]
+        profile = self._profile
+        member = Member(
+            profile.row.tobytes(),
+            tuple(profile.words),
+            tuple(profile.frame),
+            self._answer,
+            self._outcome.curated,
+        )
+        if not agreeing:
+            return Joining(group_name(self._answer.digest), member)
+        home = same or self._groups[agreeing[0]]
+        others = [self._groups[at] for at in (best if self._comparison.by_words else agreeing)]
+        merges = [other.id for other in others if other is not home and self._are_one(home, other)]
+        return Joining(home.id, member, tuple(merges[:1]))
+
+    def example(self) -> Example | None:
+        """Whether the claim was right, if its group could have served the scope."""
+        claim, withheld = self._claim, _withheld(self._outcome)
+        if not (claim and self._heard and claim.present and not claim.doubted):
+            return None
+        # Repeats of one text are no sample of the model's hits.
+        sampled = withheld and withheld.by_evidence and not self._ask.repeats
+        hits = (withheld.served or 0) if withheld and sampled else 0
+        return _example(claim, _RIGHT[self._finding.verdict], 1 + hits)
+
+    def challenge(self, joining: Joining) -> Challenge | None:
+        """A doubt about the claim's group. One miss lifts it, so a new answer is reason enough."""
+        claim, finding = self._claim, self._finding
+        if not (claim and self._heard and finding.verdict is Verdict.DISAGREE):
+            return None
+        ranking, home = claim.ranking, self._pool.groups.get(joining.group)
+        is_new = home is None or len(home) < ESTABLISHED
+        suspect = (ranking.clear and claim.gap is None) or is_new or finding.contested
+        if suspect and len(ranking.group) >= ESTABLISHED:
+            return Challenge(ranking.group.id, finding.contested)
+        return None
+
+    def audit(self) -> Audit | None:
+        """The verdict on the answer that would have been served, if one was held back."""
+        outcome, claim = self._outcome, self._claim
+        withheld = _withheld(outcome)
+        if withheld is None or outcome.decision is None or outcome.decision.candidate is None:
+            # A `put` shows for free whether a closed route would have been right.
+            if outcome.is_put and claim and self._heard and self._would_serve(claim):
+                return Audit(Route.EVIDENCE, _RIGHT[self._finding.verdict], None)
+            return None
+        candidate = outcome.decision.candidate
+        cached = self._judge.sketch(candidate.gist(), candidate.question.text)
+        group = self._pool.group_of(MemberId(self._ask.scope, candidate.question.wording))
+        return Audit(withheld.route, self._serves(cached, group), withheld.served)
+
+    def self_likeness(self) -> float | None:
+        """The cosine to the answer of a question that is (nearly) this one, if there is such."""
+        claim, answer = self._claim, self._answer
+        if not (claim and answer.core and claim.ranking.nearest >= _NEARLY_THE_SAME):
+            return None
+        earlier = claim.ranking.nearest_answer
+        # Look-alikes that fill one template, and answers that changed, say nothing of wording.
+        if not earlier.core or (earlier.core != answer.core and conflict(answer, [earlier])):
+            return None
+        return float(self._statistics.row(answer).dot(self._statistics.row(earlier)))
+
+    def repeated(self) -> bool | None:
+        """Whether the origin stands by its last answer to this very question, if it gave one."""
+        member_id = MemberId(self._ask.scope, self._ask.question.wording)
+        group, outcome = self._pool.group_of(member_id), self._outcome
+        # A `put` may be a correction. And a normalized hit that was held back can't excuse itself.
+        if group is None or group.curated or outcome.is_put or _withheld(outcome):
+            return None
+        return self._serves(group.members[group.ids.index(member_id)].answer, group)
+
+    def _serves(self, cached: Sketch | None, group: Group | None) -> bool | None:
+        """Whether a cached answer would have done. Its group speaks where the pair is too weak."""
+        if cached is None:
+            return None
+        alone = self._judge.compare(self._answer, [cached], self._statistics)
+        if alone is Verdict.AGREE or not (
+            self._comparison.by_words and group and group in self._groups
+        ):
+            return _RIGHT[alone]
+        return _RIGHT[self._comparison.against_rivals(self._groups.index(group)).verdict]
+
+    def _would_serve(self, claim: Claim) -> bool:
+        model = self._pool.calibration.model
+        if model is None or claim.gap or claim.doubted or not claim.present:
+            return False
+        return model.risk(claim.ranking) <= model.cut_off
+
+    def _are_one(self, one: Group, other: Group) -> bool:
+        if self._comparison.by_words:
+            return are_one(one, other, self._statistics)
+        # One answer that agrees with both is not enough: their own must agree too.
+        return self._judge.compare(one.answers.sketches[0], other.answers.sketches) is Verdict.AGREE
+
+
+def _withheld(outcome: Outcome) -> Withheld | None:
+    notes = outcome.decision.notes if outcome.decision else None
+    return notes if isinstance(notes, Withheld) else None
+
+
+def _example(claim: Claim, right: bool | None, stands_for: int) -> Example:
+    ranking = claim.ranking
+    return Example(
+        ranking.group.id,
+        right,
+        pack_features(ranking.features),
+        stands_for,
+        ranking.clear,
+        claim.gap is None,
+        tuple(ranking.unmet),
+    )
