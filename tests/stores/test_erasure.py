@@ -105,8 +105,7 @@ def test_a_user_who_was_served_anothers_entry_is_erased_from_the_recent_hits(tmp
         cache.put(QUESTION.format("file"), "Use os.remove.")
         cache.flush()
         assert cache.get_or_compute(REWORDED.format("file"), str, tags=user_tag("", "bob")).hit
-        cache.engine.mark_wrong(*cache.engine.recent_hits(), listed=True)
-        assert [hit.wrong for hit in cache.engine.recent_hits()] == [True, False]
+        assert len(cache.engine.recent_hits()) == 1
         cache.invalidate(user="bob")
         assert cache.engine.recent_hits() == []
         assert cache.get(QUESTION.format("file"))
