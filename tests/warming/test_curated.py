@@ -109,3 +109,17 @@ def test_a_correction_reaches_another_process(request, server):
         one.warm({RESET: APP})
         other.flush()
         assert served(other, RESET, FORGOT) == [APP] * 2
+
+
+def test_hits_are_never_audited_and_are_counted_as_such(cache):
+    doors = range(60)
+    cache.warm({f"How do I open door {number}?": f"Use key {number}." for number in doors})
+    for number in doors:  # first, ordinary entries whose audits all fail
+        for question in (f"How do I open box {number}?", f"how do i open box {number}"):
+            cache.get_or_compute(question, origin)
+            cache.flush()
+    for number in doors:
+        for question in (f"how do i open door {number}", f"How can I open door {number}?"):
+            assert cache.get_or_compute(question, origin).value == f"Use key {number}."
+    assert {cache.get_or_compute(REWORDING, origin).value for _ in range(50)} == {LINK}
+    assert cache.stats().unaudited == 170
