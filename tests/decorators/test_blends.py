@@ -104,7 +104,7 @@ def test_a_query_that_keeps_coming_gets_its_own_vector(cache):
     assert np.array_equal(results[-1].value, costly(NEW))
 
 
-@pytest.mark.parametrize("how", ["tag", "call"])
+@pytest.mark.parametrize("how", ["tag", "call", "mark_wrong"])
 def test_a_blend_can_be_retired(cache, how):
     embed, _ = warmed(cache, tags=["v1"])
     result = embed.result(NEW)

@@ -312,6 +312,7 @@ class Lookup:
         elif self._indexer and (obstacle := self._indexer.obstacle(ask)):
             miss.because(*obstacle)
         elif self._indexer:
+            blends = blends and not self._matcher.is_marked_wrong(ask)
             find = self._blender.find if blends else self._matcher.find
             self._turns.take(self._patience, patient=False)
             try:
