@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from askonce import Cache, SettingError
-from askonce.match.matcher import Matcher
 
 QUESTION, REWORDED = "How do I delete a file in Python?", "How can I remove a file in Python?"
 
@@ -304,15 +303,3 @@ def test_of_two_overlapping_fresh_answers_the_later_stays_even_if_it_ends_last(c
         earlier_ended.set()
     cache.flush()
     assert cache.get(QUESTION).value == "later"
-
-
-def test_the_learner_is_shown_the_answer_that_the_origins_new_one_replaces(
-    cache, origin, monkeypatch
-):
-    seen = []
-    monkeypatch.setattr(Matcher, "study", lambda _, outcomes: seen.extend(outcomes))
-    cache.get_or_compute(QUESTION, origin)
-    cache.get_or_compute(QUESTION.lower(), origin, fresh=True)
-    cache.put(QUESTION.lower(), "Given.")
-    cache.flush()
-    assert [outcome.previous for outcome in seen] == [None, "Answer 1.", None]

@@ -202,7 +202,7 @@ class Engine:
         for queue in queues if request.teach else queues[:1]:
             if queue.crowded:
                 yield from blocking(queue.wait_for_room)
-        return (yield from self._flights.put(request, Answer(value, data, Lineage(), curated=True)))
+        return (yield from self._flights.put(request, Answer(value, data, Lineage(), is_put=True)))
 
     def admit(self, request: Request) -> Admission | Refusal:
         """Say whether, and on what terms, a request would be cached."""

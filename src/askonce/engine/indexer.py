@@ -50,6 +50,9 @@ _CHANGES_WORTH_AN_IDLE_SNAPSHOT = 20_000
 _CHANGES_WORTH_A_LAST_SNAPSHOT = 5_000
 
 
+_warm_up_once = lru_cache(1)(warm_up)  # a replay flushes after every miss
+
+
 @lru_cache(4096)
 def _partition(space: str, scope: bytes) -> bytes:
     return hashlib.sha256(scope + space.encode()).digest()[:16]
@@ -160,7 +163,7 @@ class Indexer:
     def load_model(self) -> None:
         """Wait for the encoder and the dictionaries."""
         self._reader.encoder.start()
-        warm_up()
+        _warm_up_once()
         if self._reader.encoder.wait() and self.starved:
             self.wake()
 

@@ -29,22 +29,14 @@ class TrainingEvent:
     gist: Callable[[Any], Gist]
     decision: Decision | None
     closest: Entry | None  # the decision's candidate
-    curated: bool
-    previous: Entry | None = None  # the entry of the same normal form that it replaces
+    is_put: bool
 
     def size(self) -> int:
-        return sum(entry.size() for entry in (self.entry, self.closest, self.previous) if entry)
+        return sum(entry.size() for entry in (self.entry, self.closest) if entry)
 
     def outcome(self) -> Outcome:
-        try:
-            previous = gist_of(self.gist, self.previous) if self.previous else None
-        except Exception:  # such as a value whose class has changed
-            previous = None
-        gist = gist_of(self.gist, self.entry)
-        curated = bool(self.entry.faq_row)
-        return Outcome(
-            self.ask, self.entry.key, gist, self.decision, previous, curated, self.curated
-        )
+        gist, curated = gist_of(self.gist, self.entry), bool(self.entry.faq_row)
+        return Outcome(self.ask, self.entry.key, gist, self.decision, curated, self.is_put)
 
 
 class LearnerWorker:

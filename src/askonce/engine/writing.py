@@ -57,7 +57,7 @@ class Answer:
     usage: Usage = field(default_factory=Usage)
     exact_only: bool = False
     keep: bool = True  # if not, it may still go to the callers who wait for it
-    curated: bool = False  # given to `put`, not computed
+    is_put: bool = False  # given to `put`, not computed
     shareable: bool = True  # with the callers who wait for it; `Writer.store` decides
     when_written: Callable[[], object] | None = None
 
@@ -200,11 +200,11 @@ class Writer:
         write = _Write(entry, when_written=answer.when_written)
         if miss.ask and entry.alias and request.teach:
             write.event = TrainingEvent(
-                miss.ask, entry, request.gist, miss.decision, miss.closest, answer.curated
+                miss.ask, entry, request.gist, miss.decision, miss.closest, answer.is_put
             )
-        if not (request.fresh or answer.curated):
+        if not (request.fresh or answer.is_put):
             write.yields_since = location.view.position
-        elif request.fresh and not answer.curated and miss.ask and claim():
+        elif request.fresh and not answer.is_put and miss.ask and claim():
             self._replace_normal_form(write, location, miss.ask.question.wording)
         entry = write.entry
         if self._follower.kills(entry):
@@ -225,12 +225,12 @@ class Writer:
             return "do_not_store"
         if answer.data is None:
             return "not_data" if answer.keep else "do_not_store"
-        unfit = screen_reply(miss.request, answer.value, curated=answer.curated)
+        unfit = screen_reply(miss.request, answer.value, curated=answer.is_put)
         answer.shareable = unfit != "secret"
         if unfit or not answer.keep:
             answer.lineage.storable = False
             return unfit if answer.keep else "do_not_store"
-        if not answer.curated and self._would_hide_curated(miss):
+        if not answer.is_put and self._would_hide_curated(miss):
             return "curated"
         return "too_large" if len(answer.data) > self.largest_value else None
 
@@ -287,8 +287,6 @@ class Writer:
         (previous,) = self._entries.find([alias])
         if previous is None or previous.faq_row:
             return
-        if write.event:
-            write.event.previous = previous
         epoch, number = self._follower.invalidate([key_tombstone(alias)]).position
         others = {*entry.tombstones(), CORRECTIONS_NOTICE} - {key_tombstone(alias)}
         if self._store.log is None:
@@ -320,7 +318,6 @@ class Writer:
         try:
             current = self._not_overtaken(writes)
             events = [write.event for write in current if write.event]
-            self._find_previous(events)
             entries = [write.entry for write in current]
             if self._indexer:
                 entries = self._indexer.with_vectors(entries)
@@ -343,14 +340,6 @@ class Writer:
         if dropped := len(writes) - len(current):
             self._counters.add("skipped.superseded", dropped)
         return current
-
-    def _find_previous(self, events: Sequence[TrainingEvent]) -> None:
-        """Note the entries, expired ones too, that the new answers are about to replace."""
-        if asked := [event for event in events if not (event.previous or event.curated)]:
-            with suppress(StoreError):
-                found = self._store.find([event.entry.alias or b"" for event in asked])
-                for event, previous in zip(asked, found, strict=True):
-                    event.previous = previous
 
     def _put(self, entries: list[Entry]) -> None:
         try:

@@ -65,6 +65,5 @@ class Outcome:
     key: bytes  # of the new entry
     gist: Gist
     decision: Decision | None
-    previous: Gist | None = None  # the origin's earlier answer to the same normal form
     curated: bool = False  # an operator wrote the answer
     is_put: bool = False
