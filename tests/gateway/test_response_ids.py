@@ -74,12 +74,13 @@ def test_a_hits_items_can_be_sent_back(api, upstream, by_reference):
     assert b"askonce" not in upstream.calls[-1].body
 
 
-def test_each_hit_is_retrieved_and_deleted_by_itself(api, elsewhere, upstream):
-    hit, twin = (api.create(model="m", input=SECOND) for _ in range(2))
+@pytest.mark.parametrize("asked", [FIRST, SECOND])
+def test_each_hit_is_retrieved_and_deleted_by_itself(api, elsewhere, upstream, asked):
+    twin, hit = (api.create(model="m", input=asked) for _ in range(2))
     assert len({hit.id, twin.id, "resp_1"}) == 3
     assert elsewhere.retrieve(hit.id) == hit
     assert list(elsewhere.retrieve(hit.id, stream=True))[-1].response.id == hit.id
-    assert [item.content[0].text for item in elsewhere.input_items.list(hit.id)] == [SECOND]
+    assert [item.content[0].text for item in elsewhere.input_items.list(hit.id)] == [asked]
     elsewhere.delete(hit.id)
     with pytest.raises(openai.NotFoundError):
         api.retrieve(hit.id)

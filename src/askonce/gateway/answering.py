@@ -35,8 +35,8 @@ from askonce.gateway.planning import Incoming, Plan
 from askonce.gateway.protocols.base import MISSHAPEN, Assembler, Uncacheable, may_echo
 from askonce.gateway.protocols.messages import Messages
 from askonce.gateway.protocols.responses import Responses
-from askonce.gateway.ready import Pacer
-from askonce.gateway.response_ids import ResponseIds
+from askonce.gateway.ready import Pacer, Rendered
+from askonce.gateway.response_ids import ResponseIds, renewed
 from askonce.gateway.upstream import Body, Upstream, read_up_to
 from askonce.kinds import Cause, Tier
 from askonce.replies import read_reply
@@ -66,8 +66,8 @@ class UpstreamError(Exception):
         self.reply = reply
 
 
-# Keeps an exact hit's reply, with its content type, ready to send again.
-Keep: TypeAlias = Callable[[Result, tuple[bytes, bytes], bytes], None]
+# Keeps an exact hit's reply ready to send again.
+Keep: TypeAlias = Callable[[Result, Rendered], None]
 
 
 class Answering:
@@ -119,30 +119,28 @@ class Answering:
         )
 
     async def _serve(self, plan: Plan, result: Result, keep: Keep | None, send: Send) -> None:
-        value, options, is_exact = result.value, plan.reply_options, result.tier is Tier.EXACT
+        value, options, renew = result.value, plan.reply_options, None
         try:
-            if options.kept or (
-                isinstance(plan.protocol, Responses) and _is_borrowed(plan, result)
-            ):
-                body = await asyncio.to_thread(self._under_own_ids, plan, result)
+            is_borrowed = _is_borrowed(plan, result)
+            if options.kept or (is_borrowed and isinstance(plan.protocol, Responses)):
+                reply = await asyncio.to_thread(self._under_own_ids, plan, value, is_borrowed)
+                body = await sized(len(value), plan.protocol.body, reply, options)
+                renew = partial(renewed, reply["id"])
             else:
-                render = partial(plan.protocol.render, borrowed=_is_borrowed(plan, result))
-                body = await sized(len(value), render, value, options)
+                body = await sized(len(value), plan.protocol.render, value, options, is_borrowed)
         except (StoreError, *MISSHAPEN) as error:
             logger.warning("A stored reply can't be sent as asked: %s", type(error).__name__)
             raise Uncacheable from None
         kind = EVENT_STREAM if options.stream else JSON
-        if keep and is_exact and not (options.kept or may_echo(value, options.echo)):
-            keep(result, kind, body)
+        is_personal = may_echo(value, options.echo.keys() - {"instructions"})
+        if keep and result.tier is Tier.EXACT and not is_personal:
+            keep(result, Rendered(kind, body, renew))
         await respond(send, 200, [kind, *served(result)], body)
 
-    def _under_own_ids(self, plan: Plan, result: Result) -> bytes:
-        is_borrowed = _is_borrowed(plan, result)
-        reply = plan.protocol.served(result.value, plan.reply_options, is_borrowed)
+    def _under_own_ids(self, plan: Plan, value: bytes, is_borrowed: bool) -> Json:
+        reply = plan.protocol.served(value, plan.reply_options, is_borrowed)
         # An agent sends a call back whole, and its next step hits only if the call is unchanged.
-        own_items = is_borrowed or not _calls_a_tool(result.value)
-        reply = self._ids.issue(plan, reply, own_items=own_items)
-        return plan.protocol.body(reply, plan.reply_options)
+        return self._ids.issue(plan, reply, own_items=is_borrowed or not _calls_a_tool(value))
 
 
 def _is_borrowed(plan: Plan, result: Result) -> bool:

@@ -70,8 +70,9 @@ class Gateway:
             body = await read_body(scope, receive)
             key = self._ready.key(scope, body)
             if key and (ready := self._ready.find(key)):
+                body = ready.body if ready.renew is None else ready.renew(ready.body)
                 await send({"type": "http.response.start", "status": 200, "headers": ready.headers})
-                return await send({"type": "http.response.body", "body": ready.body})
+                return await send({"type": "http.response.body", "body": body})
             await unless(disconnection(receive), self._post(path, scope, body, key, send))
         except Refused as refusal:
             await respond(send, *error_reply(refusal, routes.is_anthropic(path, scope["headers"])))

@@ -10,6 +10,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from hashlib import sha256
+from typing import NamedTuple
 
 import msgspec
 
@@ -27,17 +28,26 @@ _LONGEST_REST = 0.025
 _pack = msgspec.msgpack.Encoder().encode
 
 
-class Ready:
-    __slots__ = ("address", "body", "fixed", "headers", "result", "second", "size")
+class Rendered(NamedTuple):
+    """A hit's reply."""
 
-    def __init__(self, address: Address, result: Result, fixed: Headers, body: bytes) -> None:
+    kind: tuple[bytes, bytes]  # the header that gives its content type
+    body: bytes
+    renew: Callable[[bytes], bytes] | None = None  # gives the body a new id, if each hit needs one
+
+
+class Ready:
+    __slots__ = ("address", "body", "fixed", "headers", "renew", "result", "second", "size")
+
+    def __init__(self, address: Address, result: Result, more: Headers, reply: Rendered) -> None:
+        kind, body, self.renew = reply
         self.address = address
         self.result = result
-        self.fixed = fixed
+        self.fixed = [kind, (b"content-length", b"%d" % len(body)), *more]
         self.body = body
         self.size = _OVERHEAD + len(body) + len(result.value) + 4 * len(address[0])
         self.headers: Headers = []
-        self.second = -1  # the age that `headers` state
+        self.second = int(result.age or 0)  # the age that `headers` state
 
 
 class Pacer:
@@ -86,10 +96,13 @@ class ReadyReplies:
         if ready is None:
             return None
         self.pacer.hits += 1
-        if self._cache.engine.peek(ready.address, ready.result) is None:
+        second = int(ready.result.age or 0)
+        # The record behind an id may be evicted, so such a reply is made again each second.
+        is_stale = ready.renew is not None and second != ready.second
+        if is_stale or self._cache.engine.peek(ready.address, ready.result) is None:
             self._drop(key)
             return None
-        if (second := int(ready.result.age or 0)) != ready.second:
+        if second != ready.second or not ready.headers:
             ready.second, ready.headers = second, [*ready.fixed, *served(ready.result)]
             self._replies.move_to_end(key)
             self._when_used(ready.address, ready.result)
@@ -102,19 +115,17 @@ class ReadyReplies:
         address: Address,
         headers: Headers,
         result: Result,
-        kind: tuple[bytes, bytes],
-        body: bytes,
+        reply: Rendered,
     ) -> None:
         """`edition` is that of the records when the request's key was last known to work."""
         if edition != self._cache.engine.records.edition():
             self._replies.clear()
             self._bytes = 0
             return
-        if len(body) > _LARGEST_ITEM or result.age is None:
+        if len(reply.body) > _LARGEST_ITEM or result.age is None:
             return
         self._drop(key)
-        fixed = [kind, (b"content-length", b"%d" % len(body)), *headers]
-        self._replies[key] = ready = Ready(address, result, fixed, body)
+        self._replies[key] = ready = Ready(address, result, headers, reply)
         self._bytes += ready.size
         while self._bytes > _MOST_BYTES:
             self._drop(next(iter(self._replies)))

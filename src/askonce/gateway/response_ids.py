@@ -26,7 +26,7 @@ _HANDLE = r"_askonce([0-9a-f]{44})"  # the record's name, then the random digits
 _RESPONSE_ID = re.compile(f"resp{_HANDLE}")
 _ITEM_ID = re.compile(rf"[a-z]{{1,4}}{_HANDLE}\d{{1,4}}")
 RESOURCE = re.compile(rf"{API_ROOT}/responses/resp{_HANDLE}(/\w+)?")
-_NAME_DIGITS = 32
+_NAME_DIGITS, _RANDOM_BYTES = 32, 6
 _ITEM_PREFIXES = {"reasoning": "rs", "function_call": "fc", "custom_tool_call": "ctc"}
 _LIFETIME = 30 * 86_400.0  # as long as OpenAI keeps a response
 _PAGE, _LARGEST_PAGE = 20, 100
@@ -50,7 +50,7 @@ class ResponseIds:
                 "namespace": envelope.options.namespace,
             }
             name = self._keep(encode(record), envelope.incoming.headers, envelope.owner_tags)
-        return _under(name + secrets.token_hex(6), reply, own_items)
+        return _under(name + secrets.token_hex(_RANDOM_BYTES), reply, own_items)
 
     def expanded(self, body: bytes, headers: Headers) -> bytes:
         """The request with each of our ids replaced by what it stands for."""
@@ -119,6 +119,13 @@ class ResponseIds:
             output = self._find(ours[1], headers)["response"]["output"]
             return _resendable([found for found in output if found["id"] == item["id"]])
         return _resendable([item])
+
+
+def renewed(response_id: str, body: bytes) -> bytes:
+    """A reply's body under another id of the same record."""
+    handle = response_id.removeprefix("resp_askonce")
+    other = handle[:_NAME_DIGITS] + secrets.token_hex(_RANDOM_BYTES)
+    return body.replace(handle.encode(), other.encode())
 
 
 def _under(handle: str, reply: Json, own_items: bool) -> Json:
