@@ -39,5 +39,20 @@ def samples(text):
     }
 
 
+def opened(page, gateway, view="Overview"):
+    page.goto(f"{gateway.url}/askonce/#token={TOKEN}")
+    return show(page, view)
+
+
+def show(page, view):
+    page.get_by_role("link", name=view, exact=True).click()
+    return page
+
+
+def search(page, text):
+    page.get_by_role("searchbox").fill(text)
+    page.get_by_role("searchbox").press("Enter")
+
+
 def printed_link(gateway):
     return eventually(lambda: re.search(r"Dashboard: (\S+)\n", gateway.output))[1]

@@ -8,13 +8,16 @@ from openapi_spec_validator import validate
 from askonce import Cache, SettingError
 from askonce.gateway.admin import entries, figures
 from askonce.gateway.admin.access import dashboard_link, is_admin
-from askonce.gateway.admin.hits import differences
+from askonce.gateway.admin.differences import differences
 from askonce.gateway.admin.operations import operations
 from askonce.gateway.config import Config, load_config
 from tests.admin.support import CACHED, REWORDED, TOKEN, Admin, printed_link
-from tests.gateway.clients import Chat, http
+from tests.gateway.clients import DIALECTS, Chat, http
+from tests.support.gateway import eventually
+from tests.support.replies import Say
 
-OPERATIONS = [(operation.method, operation.path) for operation in operations(Config())]
+with Cache(semantic=False) as _cache:
+    OPERATIONS = [(each.method, each.path) for each in operations(Config(), _cache)]
 
 
 def semantic_hit(admin, chat):
@@ -102,11 +105,15 @@ def test_the_openapi_document_is_valid_and_true(gateway, admin, chat):
 
     hit = semantic_hit(admin, chat)
     bodies = {"wrong": {"ticket": hit["ticket"]}, "search": {}, "invalidate": {"tag": "a"}}
+    bodies["correct"] = {"entry": hit["entry"], "answer": "Write to us."}
+    eventually(lambda: admin.get("requests").json()["requests"])
     for method, path in described:
         operation = document["paths"][path][method.lower()]
         name = operation["operationId"]
         if method == "GET":
-            query = {field["name"]: field["schema"]["maximum"] for field in operation["parameters"]}
+            query = {
+                p["name"]: p["schema"].get("maximum", hit["entry"]) for p in operation["parameters"]
+            }
             replies = admin.get(name, **query), admin.get(name, unknown=1)
         else:
             check(bodies[name], operation["requestBody"])
@@ -126,7 +133,56 @@ def test_a_hit_marked_wrong_misses_and_is_listed_as_such(admin, chat):
     assert admin.post("wrong", ticket=hit["ticket"]).status_code == 204
     [listed] = admin.get("hits").json()["hits"]
     assert (hit["marked_wrong"], listed["marked_wrong"], listed["at"]) == (False, True, hit["at"])
-    assert [chat.ask(question).outcome for question in (REWORDED, CACHED)] == ["miss", "exact"]
+    unstored = {"cache-control": "no-store"}
+    assert [chat.ask(q, headers=unstored).outcome for q in (REWORDED, CACHED)] == ["miss", "exact"]
+    assert admin.post("wrong", ticket=hit["ticket"], undo=True).status_code == 204
+    assert chat.ask(REWORDED).outcome == "semantic"
+    assert admin.get("stats").json()["stats"]["wrong"]["marked_wrong"] == 0
+
+
+def test_requests_that_may_not_be_cached_leave_no_text(admin, chat):
+    chat.ask("Is ann@example.com my address?")
+    chat.ask("Where is my secret garden?", headers={"cache-control": "no-store"})
+    chat.ask("Where is my secret garden?", temperature=1.5)
+    chat.ask(CACHED)
+    eventually(lambda: len(admin.get("requests").json()["requests"]) == 4)
+    listed = admin.get("requests")
+    assert [row["cause"] for row in listed.json()["requests"]] == [
+        "new",
+        "random",
+        "new",
+        "private",
+    ]
+    assert CACHED in listed.text and "ann@" not in listed.text and "garden" not in listed.text
+
+
+@pytest.mark.parametrize("field", ["user", "namespace"])
+def test_erasing_one_user_leaves_the_others(admin, chat, field):
+    for name, question in [("ann", CACHED), ("ann", REWORDED), ("bob", "Where is the shop?")]:
+        named = {"user": name} if field == "user" else {"headers": {"askonce-namespace": name}}
+        chat.ask(question, **named)
+    eventually(lambda: len(admin.get("requests").json()["requests"]) == 3)
+    assert admin.post("invalidate", **{field: "ann"}).status_code == 204
+    assert admin.questions("") == ["Where is the shop?"]
+    left = admin.get("requests").text + admin.get("hits").text
+    assert "shop" in left and "account" not in left
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_corrected_answer_serves_every_wording(gateway, admin, dialect):
+    client = DIALECTS[dialect](gateway.url, "key")
+    entry = client.ask(CACHED).headers["askonce-entry"]
+    assert admin.post("correct", entry=entry, answer="请联系客服。").status_code == 204
+    replies = [client.ask(CACHED), client.ask(REWORDED), client.ask(CACHED, stream=True)]
+    assert [reply.text for reply in replies] == ["请联系客服。"] * 3
+
+
+def test_a_correction_that_would_break_clients_is_refused(admin, chat, upstream):
+    upstream.script.extend(['{"open": true}', Say(tool="weather")])
+    for question in ("Is the shop open on Sundays?", "Does it rain in Oslo in May?"):
+        entry = chat.ask(question).headers["askonce-entry"]
+        assert admin.post("correct", entry=entry, answer="No.").status_code == 400
+    assert admin.post("correct", entry="0" * 32, answer="No.").status_code == 404
 
 
 @pytest.mark.parametrize("field", ["entry", "tag", "question", "everything"])
@@ -144,7 +200,7 @@ def test_search(admin, chat, upstream):
     upstream.script.extend(["Press the Big Red Button.", "七天内可以退货。"])
     entry = chat.ask(CACHED, headers={"askonce-tags": "doc-7"}).headers["askonce-entry"]
     chat.ask("如何退货？", model="qwen")
-    for text in ("DELETE my", "red button", "doc-7", entry):
+    for text in ("account DELETE", "button account red", "doc-7", entry):
         assert admin.questions(text) == [CACHED]
     for text in ("退货", "七天", "qwen"):
         assert admin.questions(text) == ["如何退货？"]
@@ -162,7 +218,7 @@ def test_a_search_that_runs_out_of_time_says_so():
         patient = entries.search(cache.engine, entries.Search(seconds=30))
     assert not hurried.complete and hurried.scanned < 300
     assert patient.complete and patient.scanned == 300
-    assert len(patient.entries[0].answer) == 1_001
+    assert len(patient.entries[0].answer) < 300
 
 
 def test_bad_input_is_refused(admin, chat):

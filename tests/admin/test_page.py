@@ -1,5 +1,7 @@
 import json
 import re
+import shlex
+import signal
 from collections import Counter
 from contextlib import ExitStack
 
@@ -8,53 +10,68 @@ import pytest
 from playwright.sync_api import expect
 
 from askonce import Cache, Cause
-from tests.admin.support import CACHED, REWORDED, TOKEN, Admin, printed_link
-from tests.gateway.clients import Chat, outcome
+from askonce.diagnosis.advice import Risk
+from askonce.diagnosis.diagnoser import Part
+from tests.admin.support import CACHED, REWORDED, TOKEN, Admin, opened, printed_link, search, show
+from tests.gateway.clients import Chat, http, outcome
 from tests.support.gateway import GatewayProcess, eventually
 from tests.support.replies import TOKENS_IN, TOKENS_OUT
+from tests.support.upstream import MockUpstream, Raw
 
 MARKUP = "<script>window.ran=1</script><img src=x onerror=window.ran=1>"
 
 
-def opened(page, gateway):
-    page.goto(f"{gateway.url}/askonce/#token={TOKEN}")
-    expect(page.locator("main")).to_be_visible()
-    return page
-
-
-def search(page, text):
-    page.get_by_role("searchbox").fill(text)
-    page.get_by_role("searchbox").press("Enter")
-
-
-def test_an_operator_watches_traffic_and_marks_a_hit_wrong(new_page, upstream):
+def test_an_empty_page_says_what_to_do_and_fills_by_itself(new_page, upstream):
     with GatewayProcess(upstream.url) as gateway:
         page, chat = new_page(), Chat(gateway.url, "key")
         page.goto(printed_link(gateway))
         expect(page.locator("#hit-rate")).to_have_text("No requests yet")
         expect(page.locator("#wrong-rate")).to_have_text("Unmeasured")
-        expect(page.locator("#no-hits")).to_be_visible()
+        expect(page.locator("#base-url")).to_have_text(gateway.url + "/v1")
         assert "token" not in page.url
         assert not page.context.cookies()
+        expect(show(page, "Entries").locator("#found")).to_have_text("No entries found.")
+
+        _, _, url, *_, body = shlex.split(page.inner_text("#sample"))
+        assert outcome(http.post(url, json=json.loads(body))) == "miss"
+        expect(page.locator("#entry-rows")).to_contain_text("delete a file in Python")
+        expect(page.locator("#welcome")).to_be_hidden()
 
         asked = [CACHED, CACHED, CACHED.lower(), REWORDED]
         assert [chat.ask(q).outcome for q in asked] == ["miss", "exact", "normalized", "semantic"]
-        expect(page.locator("#hit-rate")).to_have_text("75%")
+        expect(show(page, "Overview").locator("#hit-rate")).to_have_text("60%")
         expect(page.locator("#tokens")).to_have_text(str(3 * (TOKENS_IN + TOKENS_OUT)))
         expect(page.locator("#money")).to_have_text("No prices set")
-        expect(page.locator("#legend b")).to_have_text(["1"] * 4)
-        expect(page.locator("#chart rect")).to_have_count(4)
-        expect(page.locator("#hits mark")).to_have_text(["What is the way to", "How do I"])
+        expect(page.locator("#legend b")).to_have_text(["1", "1", "1", "2"])
+        outcomes = ["Semantic", "Normalized", "Exact", "Missed", "Missed"]
+        expect(show(page, "Requests").locator("#request-rows .badge")).to_have_text(outcomes)
+        expect(show(page, "Misses").locator("#causes")).to_contain_text("Nothing like it cached")
 
-        page.get_by_role("button", name="Mark wrong").click()
-        expect(page.get_by_role("button", name="Marked wrong")).to_be_visible()
-        assert chat.ask(REWORDED).outcome == "miss"
-        page.reload()
-        expect(page.get_by_role("button", name="Marked wrong")).to_be_visible()
-        expect(page.locator("#causes")).to_contain_text("Marked wrong")
 
-        gateway.stop()
-        expect(page.locator("#connection")).to_contain_text("does not answer")
+def test_the_page_shows_a_failing_upstream_and_a_hung_or_stopped_gateway(new_page):
+    with ExitStack() as running:
+        upstream = running.enter_context(MockUpstream())
+        args = ["--no-semantic", "--admin-token", TOKEN]
+        with GatewayProcess(upstream.url, args=args) as gateway:
+            page, chat = opened(new_page(), gateway), Chat(gateway.url, "key")
+            state = page.locator("#health-state")
+            expect(state).to_have_text("Healthy")
+            upstream.script.append(Raw(b"{}", 500))
+            assert chat.post(json=chat.body(CACHED)).status_code == 500
+            expect(state).to_have_text("Upstream down")
+            running.close()
+            expect(page.locator("#health")).to_contain_text("can't be reached")
+
+            gateway.process.send_signal(signal.SIGSTOP)
+            try:
+                expect(state).to_have_text("Gateway down")
+                expect(page.locator("#connection")).to_contain_text("gateway does not answer")
+            finally:
+                gateway.process.send_signal(signal.SIGCONT)
+            gateway.stop()
+            page.get_by_role("button", name="中文").click()
+            search(show(page, "缓存条目"), "account")
+            expect(page.locator("#found")).to_have_text("操作失败：网关无响应。")
 
 
 def test_markup_shows_as_text(new_page, gateway, upstream, admin, chat):
@@ -64,34 +81,38 @@ def test_markup_shows_as_text(new_page, gateway, upstream, admin, chat):
     reworded = 'What is the way to remove "<script>" from my page?'
     assert chat.ask(reworded, **options).outcome == "semantic"
     page = opened(new_page(), gateway)
-    expect(page.locator("#hits dd").first).to_contain_text('remove "<script>" from')
-    expect(page.locator("#entries summary")).to_contain_text('"<script>" from my page?An answer <s')
-    expect(page.locator("#entries .tag")).to_have_text(MARKUP)
     expect(page.locator("#models")).to_contain_text(MARKUP)
-    assert page.locator("main script, main img").count() == 0
+    rows = show(page, "Requests").locator("#request-rows")
+    expect(rows).to_contain_text('What is the way to remove "<script>" from')
+    expect(rows).to_contain_text("An answer " + MARKUP)
+    expect(show(page, "Entries").locator("#entry-rows .tag")).to_have_text(MARKUP)
+    page.get_by_role("button", name="Open", exact=True).click()
+    expect(page.locator("#entry-answer")).to_have_text("An answer " + MARKUP)
+    assert page.locator("body script, main img, dialog img").count() == 0
     assert page.evaluate("window.ran") is None
 
 
 def test_entries_are_searched_and_invalidated_by_keyboard(new_page, gateway, admin, chat):
     chat.ask(CACHED)
     chat.ask("如何退货？", headers={"askonce-tags": "returns"})
-    page = opened(new_page(), gateway)
-    expect(page.locator("#entries > li")).to_have_count(2)
+    page = opened(new_page(), gateway, "Entries")
+    rows = page.locator("#entry-rows > li")
+    expect(rows).to_have_count(2)
     search(page, "account")
-    expect(page.locator("#entries > li")).to_have_count(1)
+    expect(rows).to_have_count(1)
     for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
-    expect(page.locator("#found")).to_have_text("No entries found.")
-    expect(page.get_by_role("searchbox")).to_be_focused()
+    expect(page.get_by_role("button", name="Invalidated")).to_be_focused()
 
     page.get_by_role("button", name="Invalidate all").press("Enter")
     page.keyboard.press("Enter")  # the dialog opens on "Cancel"
     search(page, "退货")
-    page.locator("#entries .tag").press("Enter")
+    rows.locator(".tag").press("Enter")
     page.get_by_role("dialog").get_by_role("button", name="Invalidate").press("Enter")
-    expect(page.locator("#entries > li")).to_have_count(0)
+    expect(rows).to_have_count(0)
     assert admin.questions("") == []
 
+    expect(show(page, "Overview").locator("#legend b")).to_have_count(4)
     page.locator("#chart").press("ArrowLeft")
     expect(page.locator("#legend li").last).to_have_text(re.compile(r"\d\d:\d\d.\d\d:\d\d"))
 
@@ -126,49 +147,45 @@ def test_chinese_on_a_dark_phone(new_page, gateway, admin, chat):
     assert chat.ask("收货地址怎么修改？").outcome == "semantic"
     chat.ask("What is " + "x" * 300, model="y" * 150, headers={"askonce-tags": "z" * 300})
     phone = {"viewport": {"width": 340, "height": 700}, "locale": "zh-CN", "color_scheme": "dark"}
-    page = opened(new_page(**phone), gateway)
+    page = opened(new_page(**phone), gateway, "请求")
     expect(page.get_by_role("button", name="标记错误")).to_be_visible()
-    expect(page.locator("#entries > li")).to_have_count(2)
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    texts = page.evaluate("import('./texts.js').then((module) => module.TEXTS)")
+    assert {f"cause.{cause}" for cause in Cause} | {f"part.{part}" for part in Part} <= set(texts)
+    assert {f"risk.{risk}" for risk in Risk} <= set(texts)
+    for english, chinese in texts.values():
+        assert sorted(re.findall(r"{\w+}", english)) == sorted(re.findall(r"{\w+}", chinese))
+
     page.get_by_role("button", name="浅色").click()
     page.get_by_role("button", name="English").click()
     page.reload()
     expect(page.get_by_role("button", name="Mark wrong")).to_be_visible()
     expect(page.locator("html")).to_have_css("color-scheme", "light")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    expect(show(page, "Entries").locator("#entry-rows > li")).to_have_count(2)
+    for view in ("Overview", "Requests", "Misses", "Entries"):
+        assert show(page, view).evaluate("document.documentElement.scrollWidth") <= 340
 
 
-def test_every_text_has_both_languages(new_page, gateway):
-    page = opened(new_page(), gateway)
-    texts = page.evaluate("import('./texts.js').then((module) => module.TEXTS)")
-    assert {f"cause.{cause}" for cause in Cause} <= set(texts)
-    for english, chinese in texts.values():
-        assert sorted(re.findall(r"{\w+}", english)) == sorted(re.findall(r"{\w+}", chinese))
-
-
-@pytest.mark.parametrize(
-    ("low", "share", "high", "verdict"),
-    [
+def test_the_verdict_follows_the_interval(new_page, gateway, admin):
+    overview, page = admin.get("stats").json(), new_page()
+    page.route("**/api/stats", lambda route: route.fulfill(json=overview))
+    opened(page, gateway)
+    for low, share, high, verdict in [
         (0.0, 0.002, 0.008, "Within budget"),
         (0.0, 0.0, 0.3, "Not yet certain"),
         (0.02, 0.05, 0.09, "Over budget"),
-    ],
-)
-def test_the_verdict_follows_the_interval(new_page, gateway, admin, low, share, high, verdict):
-    overview = admin.get("stats").json()
-    overview["stats"]["wrong"] |= {"low": low, "share": share, "high": high}
-    page = new_page()
-    page.route("**/api/stats", lambda route: route.fulfill(json=overview))
-    expect(opened(page, gateway).locator("#verdict")).to_have_text(verdict)
-    expect(page.locator("#wrong-rate")).to_have_text(f"{share * 100:g}%")
+    ]:
+        overview["stats"]["wrong"] |= {"low": low, "share": share, "high": high}
+        expect(show(page, "Overview").locator("#verdict")).to_have_text(verdict)
+        expect(page.locator("#wrong-rate")).to_have_text(f"{share * 100:g}%")
+        show(page, "Misses")
 
 
 def test_the_page_says_when_the_store_is_away(new_page, gateway_without_store):
     page = opened(new_page(), gateway_without_store)
-    expect(page.locator("#store-state")).to_have_text("Store down")
+    expect(page.locator("#health-state")).to_have_text("Store down")
     expect(page.locator("#connection")).to_contain_text("totals are incomplete")
-    expect(page.locator("#found")).to_contain_text("The store does not answer")
+    expect(show(page, "Entries").locator("#found")).to_contain_text("The store does not answer")
 
 
 def test_all_figures_agree_with_two_workers(new_page, upstream, tmp_path):
@@ -224,6 +241,8 @@ def test_all_figures_agree_with_two_workers(new_page, upstream, tmp_path):
         expect(page.locator("#legend b")).to_have_text(list(map(str, legend)))
         assert float(page.inner_text("#money").lstrip("$")) == pytest.approx(money, abs=0.0051)
 
+        show(page, "Requests").get_by_role("button", name="Semantic hits").click()
+        expect(page.locator("#request-rows > li")).to_have_count(1)
         page.get_by_role("button", name="Mark wrong").click()
         expect(page.get_by_role("button", name="Marked wrong")).to_be_visible()
         unstored = {"json": chat.body(REWORDED), "headers": {"cache-control": "no-store"}}

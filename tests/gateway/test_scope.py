@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from askonce import Cache
-from askonce.gateway.answers import answer_text, stored_answer
+from askonce.gateway.answers import stored_answer
 from askonce.gateway.config import load_config, open_cache
 from askonce.gateway.planning import Planner
 from askonce.runtime.steps import run
@@ -224,5 +224,4 @@ def test_an_answer_can_be_loaded_where_the_gateway_looks(gateway, upstream, clie
         )
         run(cache.engine.put(request, value))
     hit = client.ask(QUESTION, stream=stream)
-    assert (hit.outcome, hit.text, answer_text(value)) == ("exact", "在设置里。", "在设置里。")
-    assert answer_text(b"\x04m\0data") is None
+    assert (hit.outcome, hit.text) == ("exact", "在设置里。")

@@ -4,14 +4,17 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
 from askonce.cli.opening import ConfigOption, StoreOption, opened
+from askonce.diagnosis.advice import Advice, lines, rank, recent_losses
 from askonce.errors import StoreError
 from askonce.gateway.config import Config, load_config
+from askonce.stores.base import Topic
 
 if TYPE_CHECKING:
-    from askonce.stats import Stats
+    from askonce.stats import ShadowStats, Stats
 
 
 def stats(
@@ -21,24 +24,27 @@ def stats(
 ) -> None:
     """Show what a store has served and saved, over all the processes that use it."""
     settings = load_config(config, store=store)
-    totals = _totals(settings, semantic=False)
+    totals, advice = _totals(settings, semantic=False)
     if totals.by_cause.get("audit"):  # verdicts are among the lessons, which need the model
-        totals = _totals(settings, semantic=True)
+        totals, advice = _totals(settings, semantic=True)
     if not totals.store_ok:
         raise StoreError("the store did not give its counts")
     if as_json:
-        typer.echo(json.dumps(totals.as_dict(), indent=2))
+        typer.echo(json.dumps(totals.as_dict() | {"advice": msgspec.to_builtins(advice)}, indent=2))
         return
     for label, text in _lines(totals):
         if text:
             typer.echo(f"{label:<15}{text}")
+    if advice:
+        typer.echo("\n".join(["", "Hits lost lately on questions asked before:", *lines(advice)]))
 
 
-def _totals(settings: Config, *, semantic: bool) -> "Stats":
+def _totals(settings: Config, *, semantic: bool) -> tuple["Stats", list[Advice]]:
     with opened(settings, semantic=semantic) as cache:
         cache.engine.ping()  # raises, with the reason, if the store is away
         cache.flush()  # reads what has been learned
-        return cache.stats()
+        lost = recent_losses(cache.engine.notes(Topic.DIAGNOSES), settings.clock())
+        return cache.stats(), rank(lost, settings.ttl)
 
 
 def _lines(totals: "Stats") -> Iterator[tuple[str, str]]:
@@ -54,6 +60,20 @@ def _lines(totals: "Stats") -> Iterator[tuple[str, str]]:
     yield "Seconds saved", f"{totals.seconds_saved:,.1f}"
     yield "Input tokens", _counts(totals.input_tokens_saved, " saved")
     yield "Output tokens", _counts(totals.output_tokens_saved, " saved")
+    if totals.shadow.requests:
+        yield from _shadow_lines(totals.shadow)
+
+
+def _shadow_lines(shadow: "ShadowStats") -> Iterator[tuple[str, str]]:
+    share = shadow.hits / shadow.requests
+    yield "Shadow mode", f"{shadow.hits:,} of {shadow.requests:,} would have hit ({share:.1%})"
+    tokens = sum(shadow.input_tokens_saved.values()) + sum(shadow.output_tokens_saved.values())
+    yield "  Would save", f"{tokens:,} tokens, {shadow.seconds_saved:,.1f} seconds"
+    for label, judged, note in [
+        ("  Rewordings", shadow.inexact, "got another answer than the cached one"),
+        ("  Repeats", shadow.exact, "did, which is how much the upstream itself varies"),
+    ]:
+        yield label, f"{judged.differed:,} of {judged.compared:,} {note}"
 
 
 def _counts(counts: Mapping[str, int], suffix: str = "") -> str:

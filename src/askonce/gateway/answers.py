@@ -1,21 +1,17 @@
-"""Stored values, for those who show or load them."""
-
-from contextlib import suppress
+"""Makes the stored value of a given answer, for those who load or correct entries."""
 
 from askonce.errors import SettingError
 from askonce.gateway.documents import decode_object
-from askonce.gateway.protocols.base import MISSHAPEN
 from askonce.gateway.routes import PROTOCOLS, last_endpoint
-from askonce.replies import read_reply
 
 
-def answer_text(value: object) -> str | None:
-    """What the reply says, or None for a value that is not one of the gateway's answers."""
-    if isinstance(value, bytes):
-        with suppress(*MISSHAPEN):
-            reply = read_reply(decode_object(value))
-            return reply.content if reply else None
-    return None
+def reworded(value: object, text: str) -> object:
+    """An entry's value, in the same protocol, saying this text instead."""
+    if not isinstance(value, bytes):
+        return text
+    reply = decode_object(value)
+    name = "chat/completions" if "choices" in reply else "responses" if "output" in reply else None
+    return stored_answer(f"/v1/{name or 'messages'}", str(reply.get("model", "")), text)
 
 
 def stored_answer(path: str, model: str, text: str) -> bytes:

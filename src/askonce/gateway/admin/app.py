@@ -49,13 +49,15 @@ _GUARDS = [
 
 
 class AdminApp:
-    """The page's files, the OpenAPI document and the metrics hold no text, and need no token."""
+    """The ASGI app of the dashboard, the admin API and the metrics.
+
+    Only the API needs the token: the rest holds no user's text.
+    """
 
     def __init__(self, config: Config, cache: BaseCache) -> None:
         self._token = config.admin_token
-        self._engine = cache.engine
         self._collector = CacheCollector(cache, prices=config.prices)
-        self._operations = {operation.path: operation for operation in operations(config)}
+        self._operations = {operation.path: operation for operation in operations(config, cache)}
         self._fixed = _page()
         described = msgspec.json.encode(openapi.document(list(self._operations.values())))
         self._fixed["/askonce/openapi.json"] = Reply(200, [JSON], described)
@@ -93,14 +95,14 @@ class AdminApp:
             challenge = b"www-authenticate", b"Bearer"
             return _failure(401, "Send the admin token as 'Authorization: Bearer ...'.", challenge)
         given = await _input(operation, scope, receive)
-        result = await self._in_turn(operation.path, lambda: operation.run(self._engine, given))
+        result = await self._in_turn(operation.path, lambda: operation.run(given))
         if result is None:
             logger.info("An operator made a change.", extra={"fields": {"change": operation.name}})
             return Reply(204, [], b"")
         return Reply(200, [JSON], msgspec.json.encode(result))
 
     async def _in_turn(self, path: str, work: Callable[[], T]) -> T:
-        """One call a route at a time, so that they can't use up the threads that lookups need."""
+        """Run work in a thread, one call per route at a time, to leave threads for lookups."""
         if self._waiting[path] >= _MOST_WAITING:
             raise Refused(503, "Too many calls are waiting.")
         self._waiting[path] += 1

@@ -1,59 +1,84 @@
-"""Finding entries, and invalidating them."""
+"""Searching, reading, correcting and invalidating entries."""
 
 import heapq
+import json
+import re
 import time
-from collections.abc import Iterator
-from operator import attrgetter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta, Struct
 
 from askonce import values
-from askonce.engine import Engine
+from askonce.base import BaseCache
+from askonce.decorators.layer import scope_tag
+from askonce.engine import Engine, token
 from askonce.errors import SettingError, UnsupportedValueError
-from askonce.gateway.answers import answer_text
+from askonce.gateway.answers import reworded
+from askonce.gateway.asgi import Refused
+from askonce.gateway.documents import decode_object
+from askonce.gateway.planning import NAMESPACE_LABEL
+from askonce.gateway.protocols.base import MISSHAPEN
 from askonce.kinds import Kind
+from askonce.replies import read_reply
 from askonce.settings import checked_tags
-from askonce.stores.base import Entry
+from askonce.stores.base import Entry, user_tag
 
-_PREVIEW = 1_000
-_TAGS_SHOWN = 20
-_LARGEST_VALUE_READ = 2**20
+_PREVIEW = 240
+_TAGS_LISTED = 20
+_HASHED_TAG = re.compile("(scope|user):[0-9a-f]{32}")  # of a namespace or an end user
+_LARGEST_VALUE_SEARCHED = 2**20
 # A scan holds the interpreter's lock, so it leaves the event loop gaps in which to serve.
 _WORK_SECONDS, _REST_SECONDS = 0.002, 0.001
 
 Name = Annotated[str, Meta(min_length=1)]
+EntryId = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}$", max_length=32)]
+Cursor = tuple[float, str]
 
 
 class Search(Struct, forbid_unknown_fields=True):
     text: Annotated[
-        str,
-        Meta(max_length=1_000, description="Part of a question, answer, tag or model, or an id."),
+        str, Meta(max_length=1_000, description="Words, in any order and any part, or an id.")
     ] = ""
     limit: Annotated[int, Meta(ge=1, le=200)] = 20
     seconds: Annotated[float, Meta(gt=0, le=30, description="When to stop looking.")] = 2.0
+    after: Annotated[Cursor | None, Meta(description="The `next` of the page before.")] = None
 
 
-class Listed(Struct):
-    """Long texts and lists of tags are shortened. Times are seconds since the Unix epoch."""
+class EntryView(Struct):
+    """An entry as people read it. Times are seconds since the Unix epoch."""
 
     id: str
     kind: str
     question: str
     answer: str
     model: str
+    namespace: str
     tags: list[str]
     created: float
     expires: float
+    correctable: bool
 
 
 class Found(Struct):
-    """The newest matches among the entries that were read."""
+    """The newest matches among the entries that were read, with their texts shortened."""
 
-    entries: list[Listed]
+    entries: list[EntryView]
     matched: int
     scanned: int
     complete: Annotated[bool, Meta(description="False if the time ran out first.")]
+    next: Cursor | None = None
+
+
+class EntryName(Struct, forbid_unknown_fields=True):
+    id: EntryId
+
+
+class NewAnswer(Struct, forbid_unknown_fields=True):
+    entry: EntryId
+    answer: Annotated[str, Meta(pattern=r"\S")]
 
 
 class Invalidation(Struct, forbid_unknown_fields=True):
@@ -62,79 +87,157 @@ class Invalidation(Struct, forbid_unknown_fields=True):
     entry: Name | None = None
     tag: Name | None = None
     question: Name | None = None
+    namespace: Annotated[Name | None, Meta(description="Also erases its text.")] = None
+    user: Annotated[Name | None, Meta(description="An end user. Also erases their text.")] = None
     everything: Annotated[bool, Meta(description="Also drops all that was learned.")] = False
 
 
 def search(engine: Engine, wanted: Search) -> Found:
-    found = Found([], 0, 0, complete=True)
-    newest = heapq.nlargest(wanted.limit, _matches(engine, wanted, found), attrgetter("created"))
-    found.entries = [_listed(entry) for entry in newest]
+    found, words = Found([], 0, 0, complete=True), wanted.text.casefold().split()
+    matches = _matches(engine, words, wanted.seconds, found)
+    later = (entry for entry in matches if not wanted.after or _cursor(entry) < wanted.after)
+    newest = heapq.nlargest(wanted.limit + 1, later, _cursor)
+    if len(newest) > wanted.limit:
+        newest.pop()
+        found.next = _cursor(newest[-1])
+    found.entries = [_view(entry) for entry in newest]
+    for view in found.entries:
+        view.question, view.answer = shortened(view.question, words), shortened(view.answer, words)
+        del view.tags[_TAGS_LISTED:]
     return found
 
 
-def _matches(engine: Engine, wanted: Search, found: Found) -> Iterator[Entry]:
-    """Keeps the counts of `found` as it goes."""
-    needle = wanted.text.strip().casefold()
+def _cursor(entry: Entry) -> Cursor:
+    return entry.created, entry.key.hex()
+
+
+def _matches(engine: Engine, words: list[str], seconds: float, found: Found) -> Iterator[Entry]:
+    """The entries that hold every word. Keeps the counts of `found` as it goes."""
     entries = engine.entries()
     rested = began = time.monotonic()
     for entry in entries:
         now = time.monotonic()
-        if now - began > wanted.seconds:
+        if now - began > seconds:
             found.complete = False
             return
         if now - rested > _WORK_SECONDS:
             time.sleep(_REST_SECONDS)
             rested = time.monotonic()
         found.scanned += 1
-        if _mentions(entry, needle):
+        if not words or words == [entry.key.hex()] or _holds(entry, words):
             found.matched += 1
             yield entry
 
 
-def _mentions(entry: Entry, needle: str) -> bool:
-    return (
-        any(needle in text.casefold() for text in (entry.question, entry.model, *entry.tags))
-        or needle == entry.key.hex()
-        or needle in _answer(entry).casefold()
+def _holds(entry: Entry, words: list[str]) -> bool:
+    tags = [t.removeprefix(NAMESPACE_LABEL) for t in entry.tags if not _HASHED_TAG.fullmatch(t)]
+    text = "\n".join([entry.question, entry.model, *tags]).casefold()
+    if missing := [word for word in words if word not in text]:
+        text = answer_of(entry).casefold() if len(entry.value) <= _LARGEST_VALUE_SEARCHED else ""
+    return all(word in text for word in missing)
+
+
+def _value_of(entry: Entry) -> object:
+    """The entry's value, with a reply of the gateway's parsed. None if it can't be read."""
+    if entry.kind != Kind.EMBEDDING:
+        with suppress(UnsupportedValueError, *MISSHAPEN):  # some other application's own data
+            value = values.decode(entry.value)
+            return decode_object(value) if isinstance(value, bytes) else value
+    return None
+
+
+def answer_of(entry: Entry) -> str:
+    """What the entry says, with a tool call as `name(arguments)`."""
+    if (value := _value_of(entry)) is None:
+        return ""
+    if (reply := read_reply(value)) is None:
+        return values.as_text(value)
+    calls = (
+        f"{call.name}({json.dumps(call.arguments, ensure_ascii=False, default=str)})"
+        for call in reply.calls
     )
+    return "\n".join(filter(None, [reply.text, *calls]))
 
 
-def _answer(entry: Entry) -> str:
-    if entry.kind == Kind.EMBEDDING or len(entry.value) > _LARGEST_VALUE_READ:
-        return ""
-    try:
-        value = values.decode(entry.value)
-    except UnsupportedValueError:  # an object of some application that shares the store
-        return ""
-    text = answer_text(value)
-    return values.as_text(value) if text is None else text
+def _is_correctable(entry: Entry) -> bool:
+    """Whether the entry is an answer in words: a library's string, or a reply of the gateway's."""
+    reply = read_reply(_value_of(entry)) if entry.kind == Kind.ANSWER else None
+    return bool(reply and not reply.calls) and isinstance(values.decode(entry.value), str | bytes)
 
 
-def _listed(entry: Entry) -> Listed:
-    return Listed(
+def shortened(text: str, words: Sequence[str] = ()) -> str:
+    """The text's start, and then its end or the place where one of the words is."""
+    if len(text) <= _PREVIEW:
+        return text
+    half, folded = _PREVIEW // 2, text.casefold() if words else ""
+    places = [place for word in words if (place := folded.find(word)) >= half]
+    start = max(min([len(text) - half, *(place - half // 3 for place in places)]), half)
+    return f"{text[:half]} … {text[start : start + half]}" + "…" * (start + half < len(text))
+
+
+def _view(entry: Entry) -> EntryView:
+    names = [
+        tag.removeprefix(NAMESPACE_LABEL) for tag in entry.tags if tag.startswith(NAMESPACE_LABEL)
+    ]
+    tags = [
+        t for t in entry.tags if not (_HASHED_TAG.fullmatch(t) or t.startswith(NAMESPACE_LABEL))
+    ]
+    return EntryView(
         entry.key.hex(),
         entry.kind,
         entry.question,
-        _shortened(_answer(entry)),
-        _shortened(entry.model),
-        list(entry.tags[:_TAGS_SHOWN]),
+        answer_of(entry),
+        shortened(entry.model),
+        "".join(names[:1]),
+        tags,
         entry.created,
         entry.expires,
+        correctable=_is_correctable(entry),
     )
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _PREVIEW else text[:_PREVIEW] + "…"
+def read(engine: Engine, named: EntryName) -> EntryView:
+    return _view(_existing(engine, named.id))
 
 
-def invalidate(engine: Engine, what: Invalidation) -> None:
-    if sum(map(bool, (what.entry, what.tag, what.question, what.everything))) != 1:
-        raise SettingError("give exactly one of entry, tag, question and everything")
+def _existing(engine: Engine, entry_id: str) -> Entry:
+    [entry] = engine.find_entries([bytes.fromhex(entry_id)])
+    if entry is None or entry.kind not in tuple(Kind):
+        raise Refused(404, "That entry has expired or was invalidated.")
+    return entry
+
+
+def correct(engine: Engine, new: NewAnswer) -> None:
+    entry = _existing(engine, new.entry)
+    if not _is_correctable(entry):
+        raise SettingError("only an answer in words can be corrected; invalidate this entry")
+    if _is_json(answer_of(entry)) and not _is_json(new.answer):
+        raise SettingError("the old answer is JSON, so its clients need the new one to be JSON too")
+    engine.replace_answer(new.entry, lambda old: reworded(old, new.answer))
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(msgspec.json.decode(text), dict | list)
+    except (ValueError, RecursionError):
+        return False
+
+
+def invalidate(cache: BaseCache, what: Invalidation) -> None:
+    engine = cache.engine
+    if sum(map(bool, msgspec.structs.astuple(what))) != 1:
+        raise SettingError(f"give exactly one of {', '.join(what.__struct_fields__)}")
     if what.entry:
         engine.invalidate(entries=[what.entry])
     elif what.tag:
         engine.invalidate(tags=checked_tags(what.tag))
     elif what.question:
         engine.invalidate(questions=[what.question])
-    else:
+    elif what.everything:
         engine.clear()
+    elif what.user:
+        engine.invalidate(tags=[user_tag(engine.settings.secret, what.user)])
+    else:
+        engine.invalidate(tags=[scope_tag(cache, what.namespace)], scopes=[token(what.namespace)])
+    if what.everything or what.user or what.namespace:
+        engine.purge()

@@ -8,12 +8,13 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from askonce.diagnosis.advice import Advice, rank, recent_losses
 from askonce.engine import Engine
 from askonce.errors import StoreError
 from askonce.estimate import Estimate
 from askonce.gateway.config import Config, store_url
 from askonce.stats import Stats
-from askonce.stores.base import MINUTES_KEPT
+from askonce.stores.base import MINUTES_KEPT, Topic
 from askonce.telemetry.prices import Saving, savings
 
 _RECENT_MINUTES = 5
@@ -35,8 +36,15 @@ class Overview(Struct):
     stats: Stats
     savings: list[Saving]
     money: float | None
+    shadow_money: Annotated[float | None, Meta(description="What shadow mode would have saved.")]
     currency: str
     health: Health
+
+
+class RankedAdvice(Struct):
+    """The most hits lost come first."""
+
+    advice: list[Advice]
 
 
 class Period(Struct, forbid_unknown_fields=True):
@@ -59,8 +67,17 @@ class History(Struct):
 def overview(engine: Engine, config: Config) -> Overview:
     stats = engine.stats()
     saved = savings(stats, config.prices)
-    money = sum(saving.money or 0.0 for saving in saved) if config.prices else None
-    return Overview(stats, saved, money, config.currency, _health(engine, config, stats.store_ok))
+    money, shadow_money = (
+        sum(saving.money or 0.0 for saving in each) if config.prices else None
+        for each in (saved, savings(stats.shadow, config.prices))
+    )
+    health = _health(engine, config, stats.store_ok)
+    return Overview(stats, saved, money, shadow_money, config.currency, health)
+
+
+def lost_hits(engine: Engine) -> RankedAdvice:
+    records = engine.notes(Topic.DIAGNOSES)
+    return RankedAdvice(rank(recent_losses(records, engine.settings.clock()), engine.settings.ttl))
 
 
 def _health(engine: Engine, config: Config, store_ok: bool) -> Health:

@@ -12,6 +12,7 @@ _REFERENCE = "#/components/schemas/{name}"
 _FAILURES = {
     "400": "The input is not valid.",
     "401": "The admin token is missing or wrong.",
+    "404": "There is no such entry.",
     "413": "The body is too large.",
     "503": "The store does not answer, or too many calls are waiting.",
 }
@@ -43,8 +44,11 @@ def _described(operation: Operation, schemas: Mapping[str, Any]) -> dict[str, An
         responses[status] = {"description": meaning, "content": _content(Failure)}
     described: dict[str, Any] = {"operationId": operation.name, "summary": operation.summary}
     if operation.method == "GET":
-        fields = schemas[operation.takes.__name__]["properties"].items()
-        described["parameters"] = [{"name": n, "in": "query", "schema": s} for n, s in fields]
+        query = schemas[operation.takes.__name__]
+        described["parameters"] = [
+            {"name": name, "in": "query", "required": name in query["required"], "schema": schema}
+            for name, schema in query["properties"].items()
+        ]
     else:
         described["requestBody"] = {"required": True, "content": _content(operation.takes)}
     return described | {"responses": responses}

@@ -34,20 +34,53 @@ export function fill(id, nodes) {
   }
 }
 
-let noticeTimer;
-
-export function notify(text) {
-  write("notice", text);
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => write("notice", ""), 6000);
+export function on(id, event, handle) {
+  byId(id).addEventListener(event, handle);
 }
 
-export function confirmed(question) {
+export function button(label, click, attributes = {}) {
+  return element("button", { type: "button", click, ...attributes }, label);
+}
+
+// A user's text in a block of its own, so that a right-to-left script can't reorder its neighbours.
+export function userText(name, attributes, ...children) {
+  return element(name, { dir: "auto", ...attributes }, ...children);
+}
+
+// Marks one of a group's buttons as chosen.
+export function press(id, isChosen) {
+  for (const choice of byId(id).children) choice.setAttribute("aria-pressed", isChosen(choice));
+}
+
+let noticeTimer;
+
+export function notify(...content) {
+  const notice = byId("notice");
+  notice.hidePopover(); // showing it anew puts it above an open dialog
+  notice.showPopover();
+  notice.replaceChildren(...content);
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => notice.hidePopover(), 10_000);
+}
+
+export function confirmed(question, action) {
   const dialog = byId("confirm");
   write("confirm-text", question);
+  write("confirm-yes", action);
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => {
     dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
   });
 }
+
+// The first click of a double click may change what is under the pointer, so the second is dropped.
+document.addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);

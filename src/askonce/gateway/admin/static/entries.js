@@ -1,101 +1,114 @@
-// Searching the entries, and invalidating them. A search reads the store, so it is never polled.
+// Searching the entries, invalidating them, and erasing one user's data.
 
-import { call, change } from "./api.js";
-import { byId, confirmed, element, write } from "./dom.js";
-import { count, moment, say } from "./words.js";
+import { call, change, session } from "./api.js";
+import { button, byId, confirmed, element, on, userText, write } from "./dom.js";
+import { announceChange, invalidateEntry, openEntry, terms } from "./entry.js";
+import { SteadyList } from "./list.js";
+import { count, quoted, say } from "./words.js";
 
 const [FIRST_LOOK, USUAL, LONGEST] = [0.3, 2, 30];
-const SHOWN = 10;
+const PAGE = 20;
+// A search reads every entry, so only a store this small is searched again without being asked.
+const SMALL_STORE = 2000;
 
+const list = new SteadyList("entry-rows", "newer-entries", row);
+let query = { text: "", seconds: FIRST_LOOK };
 let found = null;
 let searches = 0;
+let searchedAt = null; // how many entries had been written by then
 
-export const listEntries = () => search(FIRST_LOOK);
+export async function refreshEntries(written) {
+  const cheap = found?.complete && found.scanned < SMALL_STORE && list.items.length <= PAGE;
+  if (found && !(cheap && written !== searchedAt)) return;
+  searchedAt = written;
+  await search({}, (entries) => list.offer(entries));
+}
 
-async function search(seconds = USUAL) {
+async function search(page, use) {
   const mine = ++searches;
-  write("found", say("searching"));
-  byId("search-longer").hidden = true;
   try {
-    const result = await call("search", { text: byId("search-text").value, limit: SHOWN, seconds });
+    const result = await call("search", { ...query, ...page, limit: PAGE });
     if (mine !== searches) return;
-    found = { ...result, seconds };
-    showEntries();
+    found = result;
+    use(result.entries);
+    showCount();
   } catch (error) {
     if (mine === searches) write("found", say("failed", { why: error.message }));
   }
 }
 
-export function showEntries() {
-  if (!found) return;
-  const { entries, matched, scanned, complete, seconds } = found;
-  const numbers = {
-    shown: count(entries.length),
-    matched: count(matched),
-    scanned: count(scanned),
-  };
-  const notes = [matched ? "found" : "foundNothing", ...(complete ? [] : ["cutShort"])];
-  write("found", notes.map((note) => say(note, numbers)).join(" "));
-  byId("search-longer").hidden = complete || seconds === LONGEST;
-  byId("entries").replaceChildren(...entries.map(row));
+function searchAnew(changes = {}) {
+  query = { ...query, ...changes };
+  write("found", say("searching"));
+  byId("search-longer").hidden = true;
+  search({}, (entries) => list.show(entries));
 }
 
+function showCount() {
+  if (!found) return;
+  const { matched, scanned, complete, next } = found;
+  const numbers = { matched: count(matched), scanned: count(scanned) };
+  const notes = [matched ? "found" : "foundNothing", ...(complete ? [] : ["cutShort"])];
+  write("found", notes.map((note) => say(note, numbers)).join(" "));
+  byId("search-longer").hidden = complete || query.seconds === LONGEST;
+  byId("more-entries").hidden = !next;
+}
+
+// An invalidated row keeps its place, so that no other row slides under the pointer.
 function row(entry) {
-  const lifetime = say("lifetime", {
-    created: moment(entry.created),
-    expires: moment(entry.expires),
-  });
-  const terms = [entry.model || entry.kind, lifetime].map((text) => element("span", {}, text));
-  const id = `entry-${entry.id}`;
-  const details = element(
-    "details",
-    {},
-    element(
-      "summary",
-      { id },
-      entry.question || say("noText"),
-      element("span", { class: "note" }, entry.answer),
-    ),
-    element("p", { dir: "auto" }, entry.answer),
-    element("p", { class: "note" }, entry.id),
-  );
-  const click = () => invalidate({ entry: entry.id });
-  return element(
+  const strike = button("", invalidate, { class: "mark" });
+  const node = element(
     "li",
     {},
     element(
       "div",
       {},
-      details,
-      element("div", { class: "terms" }, ...terms, ...entry.tags.map(tagButton)),
+      userText("p", { class: "preview question" }, entry.question || say("noText")),
+      userText("p", { class: "preview" }, entry.answer),
+      element("div", { class: "terms" }, ...terms(entry)),
     ),
-    element("button", { type: "button", "aria-describedby": id, click }, say("invalidate")),
+    element("div", { class: "actions" }, button(say("open"), () => openEntry(entry.id)), strike),
   );
+
+  function draw() {
+    node.classList.toggle("struck", entry.struck === true);
+    strike.textContent = say(entry.struck ? "struck" : "invalidate");
+    strike.setAttribute("aria-disabled", entry.struck === true);
+  }
+
+  async function invalidate() {
+    if (entry.struck) return;
+    entry.struck = true;
+    entry.struck = await invalidateEntry(entry);
+    draw();
+  }
+
+  draw();
+  return node;
 }
 
-function tagButton(tag) {
-  const action = say("invalidateTag", { tag });
-  const click = () => invalidate({ tag }, say("confirm", { action }));
-  return element(
-    "button",
-    { class: "tag", type: "button", title: action, "aria-label": action, click },
-    tag,
-  );
+async function invalidateMany(what, question, action, done) {
+  if ((await confirmed(question, action)) && (await change("invalidate", what, done))) {
+    announceChange();
+  }
 }
 
-async function invalidate(what, question) {
-  if (question && !(await confirmed(question))) return;
-  if (!(await change("invalidate", what, say("invalidated")))) return;
-  await search(found?.seconds);
-  // The button that had the focus may be gone.
-  if (document.activeElement === document.body) byId("search-text").focus({ preventScroll: true });
-}
-
-byId("search").addEventListener("submit", (event) => {
+on("search", "submit", (event) => {
   event.preventDefault();
-  search();
+  searchAnew({ text: byId("search-text").value, seconds: USUAL });
 });
-byId("search-longer").addEventListener("click", () => search(LONGEST));
-byId("clear").addEventListener("click", () =>
-  invalidate({ everything: true }, say("clearQuestion")),
+on("search-longer", "click", () => searchAnew({ seconds: LONGEST }));
+on("more-entries", "click", () =>
+  search({ after: found.next }, (entries) => list.show([...list.items, ...entries])),
 );
+on("clear", "click", () =>
+  invalidateMany({ everything: true }, say("clearQuestion"), say("invalidate"), say("cleared")),
+);
+on("erase", "submit", (event) => {
+  event.preventDefault();
+  const [kind, value] = [byId("erase-kind").value, byId("erase-name").value.trim()];
+  const names = { kind: say(kind), name: quoted(value) };
+  invalidateMany({ [kind]: value }, say("eraseQuestion", names), say("erase"), say("erased", names));
+});
+session.addEventListener("changed", () => found && searchAnew());
+session.addEventListener("redraw", showCount);

@@ -1,12 +1,13 @@
-// The totals: the tiles, the wrong rate, the causes of misses and the health.
+// The totals: the tiles, shadow mode's forecast, the wrong rate and the causes of misses.
 
 import { byId, element, fill, shape, write } from "./dom.js";
 import { brief, count, duration, money, percent, say } from "./words.js";
 
-const sum = (counts) => Object.values(counts).reduce((total, value) => total + value, 0);
+export const sum = (counts) => Object.values(counts).reduce((total, value) => total + value, 0);
 
-function fact(name, value, attributes = {}) {
-  return element("div", attributes, element("dt", {}, name), element("dd", {}, value));
+export function fact(name, value, attributes = {}) {
+  const term = element("dt", {}, element("bdi", {}, name));
+  return element("div", attributes, term, element("dd", {}, value));
 }
 
 function figure(id, text, otherwise) {
@@ -18,7 +19,48 @@ export function showFigures(overview) {
   showModels(overview);
   showWrong(overview.stats);
   showCauses(overview.stats);
-  showHealth(overview);
+  showShadow(overview);
+  showWelcome(overview.stats);
+}
+
+function showWelcome({ requests, stored }) {
+  const base = new URL("../v1", location.href).href;
+  const messages = [{ role: "user", content: say("sampleQuestion") }];
+  const lines = [
+    `curl -i ${base}/chat/completions`,
+    '-H "Authorization: Bearer $OPENAI_API_KEY"',
+    '-H "Content-Type: application/json"',
+    `-d '${JSON.stringify({ model: "gpt-4o-mini", messages })}'`,
+  ];
+  byId("welcome").hidden = requests + stored > 0;
+  write("base-url", base);
+  write("sample", lines.join(" \\\n  "));
+}
+
+function showShadow({ stats: { shadow }, shadow_money: amount, currency }) {
+  byId("shadow").hidden = !shadow.requests;
+  if (!shadow.requests) return;
+  const tile = (name, value, note) =>
+    element(
+      "div",
+      {},
+      element("dt", {}, say(name)),
+      element("dd", { class: value ? "figure" : "figure absent" }, value ?? say("unmeasured")),
+      element("dd", { class: "note" }, note),
+    );
+  const differing = (name, { compared, differed }, note) => {
+    const numbers = { compared: count(compared), differed: count(differed) };
+    return tile(name, compared ? percent(differed / compared) : null, say(note, numbers));
+  };
+  const tokens = brief(sum(shadow.input_tokens_saved) + sum(shadow.output_tokens_saved));
+  const [hits, requests] = [count(shadow.hits), count(shadow.requests)];
+  const saved = amount === null ? say("someTokens", { tokens }) : money(amount, currency);
+  fill("shadow-figures", [
+    tile("wouldHit", percent(shadow.hits / shadow.requests), say("hitCount", { hits, requests })),
+    tile("wouldSave", saved, say("andWaiting", { time: duration(shadow.seconds_saved) })),
+    differing("wouldDiffer", shadow.inexact, "ofInexact"),
+    differing("selfDiffers", shadow.exact, "ofRepeats"),
+  ]);
 }
 
 function showTiles({ stats, savings, money: amount, currency }) {
@@ -35,7 +77,7 @@ function showTiles({ stats, savings, money: amount, currency }) {
 }
 
 function showModels({ savings, currency }) {
-  byId("models-card").hidden = !savings.length;
+  byId("no-models").hidden = savings.length > 0;
   fill(
     "models",
     savings.slice(0, 12).map((saving) => {
@@ -106,32 +148,4 @@ function showCauses({ by_cause: causes, misses }) {
       return row;
     }),
   );
-}
-
-function showHealth({ stats, health }) {
-  const answers = health.milliseconds !== null;
-  const recent = sum(health.recent_errors);
-  const troubled = recent > 0 || health.encoder === "failed";
-  const [state, tone] = !answers
-    ? ["down", "bad"]
-    : troubled
-      ? ["degraded", "warn"]
-      : ["healthy", "good"];
-  const unit = { style: "unit", unit: "millisecond", maximumSignificantDigits: 2 };
-  const speed = answers ? count(health.milliseconds, unit) : say("noAnswer");
-  const detailed = (name, counts) =>
-    fact(say(name), count(sum(counts)), {
-      title: Object.entries(counts)
-        .map((pair) => pair.join(": "))
-        .join("\n"),
-    });
-  write("store-state", say(state), `badge ${tone}`);
-  fill("health", [
-    fact(say("store"), `${health.store} · ${speed}`),
-    fact(say("encoder"), say(`encoder.${health.encoder}`)),
-    fact(say("stored"), count(stats.stored)),
-    detailed("skipped", stats.skipped),
-    ...(answers ? [detailed("recentErrors", health.recent_errors)] : []),
-    detailed("errors", stats.errors),
-  ]);
 }

@@ -1,62 +1,85 @@
-// Signs in, keeps the figures current, and switches the language and the theme.
+// Signs in, keeps the open view current, and switches the view, the language and the theme.
 
-import { call, session, signedIn, signIn, signOut } from "./api.js";
+import { showAdvice } from "./advice.js";
+import { call, gatewayAnswers, session, signedIn, signIn, signOut } from "./api.js";
 import { showChart } from "./chart.js";
-import { byId, write } from "./dom.js";
-import { listEntries, showEntries } from "./entries.js";
+import { byId, on, press, write } from "./dom.js";
+import { refreshEntries } from "./entries.js";
 import { showFigures } from "./figures.js";
-import { hitsWanted, showHits, showMoreHits } from "./hits.js";
+import { report } from "./health.js";
+import { refreshRequests } from "./requests.js";
 import { say, switchLanguage, translatePage } from "./words.js";
 
 const THEME = "askonce-theme";
-const POLL = 2000;
+const POLL = 1500;
 // A long period takes many reads of the store, and its bars hardly move.
-const CHART_POLL_PER_MINUTE = 30;
+const CHART_POLL_PER_MINUTE = 25;
 
 const main = document.querySelector("main");
-const periods = [...byId("periods").children];
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+const running = new Set();
+let view = "overview";
 let minutes = 60;
 let chartDue = 0;
-let round = 0;
-let timer;
+let entriesWritten = 0;
 
-async function refresh() {
-  clearTimeout(timer);
-  const mine = ++round;
+async function refreshTotals() {
+  const overview = await call("stats");
   if (!signedIn()) return;
-  const [overview, history, hits] = (
-    await Promise.allSettled([
-      call("stats"),
-      Date.now() >= chartDue ? call(`history?minutes=${minutes}`) : null,
-      call(`hits?limit=${hitsWanted()}`),
-    ])
-  ).map((outcome) => outcome.value);
-  if (mine !== round || !signedIn()) return;
-  timer = setTimeout(() => document.hidden || refresh(), POLL);
-  showConnection(overview);
-  if (overview) showFigures(overview);
-  if (history) chartDue = Date.now() + minutes * CHART_POLL_PER_MINUTE;
-  showChart(history ?? undefined);
-  if (hits) showHits(hits);
+  main.hidden = byId("views").hidden = false;
+  entriesWritten = overview.stats.stored;
+  showFigures(overview);
+  report({ overview });
 }
 
-function showConnection(overview) {
-  const state = !overview ? "unreachable" : overview.stats.store_ok ? "live" : "storeAway";
-  write("connection", say(state), state === "live" ? "" : "bad");
-  main.classList.toggle("stale", !overview);
-  if (overview) main.hidden = false;
+async function refreshChart() {
+  if (Date.now() < chartDue) return showChart();
+  const asked = minutes;
+  showChart(await call(`history?minutes=${asked}`));
+  if (asked === minutes) chartDue = Date.now() + minutes * CHART_POLL_PER_MINUTE;
+}
+
+const refreshGateway = async () => report({ reachable: await gatewayAnswers() });
+const refreshUpstream = async () => report({ upstream: await call("upstream") });
+const refreshAdvice = async () => showAdvice(await call("advice"));
+const ALWAYS = [refreshGateway, refreshTotals, refreshUpstream];
+const BY_VIEW = {
+  overview: [refreshChart, refreshAdvice],
+  requests: [refreshRequests],
+  misses: [refreshAdvice],
+  entries: [() => refreshEntries(entriesWritten)],
+};
+
+// Each part goes at its own pace, so that a slow one delays no other. The header shows failures.
+function refresh() {
+  if (!signedIn() || document.hidden) return;
+  for (const part of [...ALWAYS, ...BY_VIEW[view]].filter((part) => !running.has(part))) {
+    running.add(part);
+    part()
+      .catch((error) => error.constructor === Error || reportError(error))
+      .finally(() => running.delete(part));
+  }
+}
+
+function showView() {
+  const named = location.hash.slice(1);
+  view = Object.hasOwn(BY_VIEW, named) ? named : "overview";
+  for (const node of main.querySelectorAll(".view")) node.hidden = node.dataset.view !== view;
+  for (const link of byId("views").children) {
+    link.setAttribute("aria-current", link.hash === `#${view}` && "page");
+  }
+  refresh();
 }
 
 function open() {
   byId("sign-in").hidden = true;
   byId("sign-out").hidden = false;
   refresh();
-  listEntries();
 }
 
 function close(refused) {
-  main.hidden = byId("sign-out").hidden = true;
+  main.hidden = byId("views").hidden = byId("sign-out").hidden = true;
+  byId("entry").close();
   byId("sign-in").hidden = false;
   byId("refused").hidden = !refused;
   write("connection", "");
@@ -74,9 +97,7 @@ function takeTokenFromLink() {
 
 function choosePeriod(chosen) {
   [minutes, chartDue] = [chosen, 0];
-  for (const button of periods) {
-    button.setAttribute("aria-pressed", Number(button.dataset.minutes) === chosen);
-  }
+  press("periods", (button) => Number(button.dataset.minutes) === chosen);
 }
 
 const theme = () => localStorage.getItem(THEME) ?? (systemIsDark.matches ? "dark" : "light");
@@ -89,14 +110,10 @@ function dress() {
   write("language", say("otherLanguage"));
 }
 
-function on(id, event, handle) {
-  byId(id).addEventListener(event, handle);
-}
-
 on("language", "click", () => {
   switchLanguage();
   dress();
-  showEntries();
+  session.dispatchEvent(new Event("redraw"));
   refresh();
 });
 on("theme", "click", () => {
@@ -104,11 +121,7 @@ on("theme", "click", () => {
   dress();
 });
 on("periods", "click", ({ target }) => {
-  if (periods.includes(target)) choosePeriod(Number(target.dataset.minutes));
-  refresh();
-});
-on("more-hits", "click", () => {
-  showMoreHits();
+  if (target.dataset.minutes) choosePeriod(Number(target.dataset.minutes));
   refresh();
 });
 on("sign-in", "submit", (event) => {
@@ -122,10 +135,13 @@ on("sign-out", "click", () => {
 });
 session.addEventListener("in", open);
 session.addEventListener("out", ({ detail }) => close(detail));
-session.addEventListener("changed", refresh);
 systemIsDark.addEventListener("change", dress);
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
-addEventListener("hashchange", takeTokenFromLink);
+document.addEventListener("visibilitychange", refresh);
+addEventListener("hashchange", () => {
+  takeTokenFromLink();
+  showView();
+});
+setInterval(refresh, POLL);
 
 dress();
 choosePeriod(minutes);
@@ -133,3 +149,4 @@ if (!takeTokenFromLink()) {
   if (signedIn()) open();
   else close(false);
 }
+showView();

@@ -32,6 +32,13 @@ export function translatePage() {
   }
 }
 
+// A user's text inside one of our sentences: shortened, and isolated from the sentence's direction.
+export function quoted(text) {
+  const characters = [...text];
+  const short = characters.length > 60 ? `${characters.slice(0, 60).join("")}…` : text;
+  return `“\u2068${short}\u2069”`;
+}
+
 export const count = (value, options) => value.toLocaleString(locale(), options);
 
 export function brief(value) {
@@ -66,3 +73,6 @@ export function clock(seconds, options = {}) {
 }
 
 export const moment = (seconds) => clock(seconds, { month: "short", day: "numeric" });
+
+export const instant = (seconds) =>
+  clock(seconds, { month: "short", day: "numeric", second: "2-digit" });

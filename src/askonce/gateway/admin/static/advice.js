@@ -1,0 +1,28 @@
+// The causes of lost hits, each with the setting that would win them back.
+
+import { byId, element, fill, write } from "./dom.js";
+import { count, say } from "./words.js";
+
+export function because(causes) {
+  const clauses = causes.map(({ part, name }) => say(`part.${part}`, { name }));
+  return clauses.join(say("and"));
+}
+
+const headline = ({ hits_lost: lost, causes }) =>
+  say("lostBecause", { lost: count(lost), causes: because(causes) });
+
+export function showAdvice({ advice }) {
+  const best = advice.find(({ flags }) => flags);
+  byId("top-advice").hidden = !best;
+  if (best) write("top-advice", `${headline(best)} ${say("seeSetting")}`);
+  byId("no-advice").hidden = advice.length > 0;
+  fill("advice", advice.map(row));
+}
+
+function row(advice) {
+  const risks = advice.risks.map((risk) => say(`risk.${risk}`)).join(" ");
+  const remedy = advice.flags
+    ? [element("pre", {}, advice.flags), element("p", { class: "note" }, say("risk", { risks }))]
+    : [element("p", { class: "note" }, say("noSetting"))];
+  return element("li", {}, element("div", {}, element("h3", {}, headline(advice)), ...remedy));
+}
