@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.admin.support import CACHED, REWORDED, TOKEN, opened, search, show
 from tests.gateway.clients import Chat
-from tests.support.gateway import GatewayProcess
+from tests.support.gateway import GatewayProcess, eventually
 from tests.support.replies import Say
 
 UNSTORED = {"cache-control": "no-store"}
@@ -146,3 +146,15 @@ def test_the_first_advice_brings_the_hits(new_page, upstream, tmp_path, varying,
     assert shlex.split(setting)[0] == flag
     with GatewayProcess(upstream.url, args=[*args, *shlex.split(setting)]) as gateway:
         assert traffic(gateway) == ["miss"] * 2 + ["exact"] * 6
+
+
+def test_a_failed_audit_shows_both_answers(new_page, gateway, upstream, admin, chat):
+    old, new = "It takes 3 days to delete an account.", "It takes 30 days to delete an account."
+    upstream.script.extend([old, new])
+    chat.ask(CACHED)
+    eventually(lambda: chat.ask(REWORDED).text == new)  # a hit that keeps coming back is audited
+    page = opened(new_page(), gateway, "Requests")
+    page.get_by_role("button", name="Failed audits").click()
+    expect(page.locator("#request-rows dd")).to_have_text([REWORDED, CACHED, old, new])
+    page.get_by_role("button", name="Open entry").click()
+    expect(page.locator("#entry-answer")).to_have_text(old)

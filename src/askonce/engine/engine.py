@@ -108,7 +108,7 @@ class Engine:
         self._invalidator = Invalidator(store.journal, follower, lookup, reader, matcher)
         self._curator = Curator(store, follower, entries, lookup, writer)
         self._excerpter = Excerpter(store, follower, reader)
-        self._shadow = ShadowMode(flights, learner, matcher, self._excerpter, counters)
+        self._shadow = ShadowMode(flights, learner, reader, matcher, self._excerpter, counters)
         self._entries = entries
         self._background = Background(
             store, follower, memory, writer, indexer, learner, flights.leases, counters,

@@ -10,7 +10,6 @@ from askonce.engine.coherence import CORRECTIONS_NOTICE, LogFollower
 from askonce.engine.reading import Lookup
 from askonce.engine.request import Request, Token
 from askonce.errors import SettingError
-from askonce.kinds import Cause
 from askonce.match.decision import Ask, Candidate
 from askonce.match.learner.corrections import EVERY_SCOPE, Corrections
 from askonce.match.matcher import Matcher
@@ -98,8 +97,7 @@ class Invalidator:
     def is_marked_wrong(self, pair: Pair) -> bool:
         read = self._reader.question
         ask = Ask(read(pair.asked), pair.kind, pair.scope, pair.pool)
-        decision = self._matcher.check_normalized(ask, Candidate(pair.key, read(pair.matched), str))
-        return decision.cause is Cause.MARKED_WRONG
+        return self._matcher.is_marked_wrong(ask)
 
     def _bar(self, question: str, scope: bytes, *tombstones: str) -> None:
         """Keep every entry that was begun before the latest tombstone from serving the question."""

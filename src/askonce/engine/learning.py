@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from askonce.encoders.managed import ManagedEncoder
 from askonce.engine.candidates import gist_of
@@ -12,10 +12,23 @@ from askonce.engine.counters import Counters
 from askonce.kinds import Cause
 from askonce.match.decision import Ask, Decision, Gist, Outcome
 from askonce.match.matcher import Matcher
+from askonce.result import FailedAudit, Pair
 from askonce.runtime.worker import Worker
-from askonce.stores.base import EVERYTHING, Changes, Entry, Journal, Tombstone, Topic, key_tombstone
+from askonce.stores.base import (
+    EVERYTHING,
+    Changes,
+    Entry,
+    Journal,
+    Position,
+    Tombstone,
+    Topic,
+    key_tombstone,
+)
+
+Job: TypeAlias = Callable[[], object]
 
 _PAGE = 500
+_SHORT_QUEUE = 32
 _QUEUE_BYTES = 64 * 2**20
 _LEAST_WEIGHT = _QUEUE_BYTES // 4_000
 
@@ -60,13 +73,23 @@ class LearnerWorker:
         self._correcting = threading.Lock()
         self._must_forget = False
         self._owes_corrections = False
-        self.worker: Worker[TrainingEvent | None] = Worker(
+        self.worker: Worker[TrainingEvent | Job | None] = Worker(
             "learn", self._work, counters.failed, capacity=_QUEUE_BYTES, batch=8, every=0.2
         )
 
     def teach(self, event: TrainingEvent) -> None:
         if self._encoder and not self.worker.offer(event, max(event.size(), _LEAST_WEIGHT)):
             self._counters.add("skipped.learning")
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether a job would hold up no learning to speak of."""
+        return self._encoder is not None and self.worker.backlog < _SHORT_QUEUE
+
+    def when_idle(self, job: Job) -> None:
+        """Run a job that needs the judge on the learner's thread. A busy learner drops it."""
+        if self.is_idle:
+            self.worker.offer(job, _LEAST_WEIGHT)
 
     def wake(self) -> None:
         self.worker.offer(None)
@@ -94,7 +117,7 @@ class LearnerWorker:
                 self._matcher.absorb_corrections(records)
             self._owes_corrections = False
 
-    def _work(self, items: list[TrainingEvent | None]) -> None:
+    def _work(self, items: list[TrainingEvent | Job | None]) -> None:
         if self._must_forget:
             self._must_forget = False
             self._matcher.forget()
@@ -102,11 +125,14 @@ class LearnerWorker:
             self.read_corrections(again=True)
         elif self._owes_corrections:
             self.read_corrections()
-        events = [item for item in items if item is not None]
+        events = [item for item in items if isinstance(item, TrainingEvent)]
         if self._encoder_is_ready(wait=bool(events)):
             self._read_lessons()
             if events:
                 self._study([event.outcome() for event in events])
+                self._show_failed_audits(events)
+            for job in filter(callable, items):
+                job()
 
     def _encoder_is_ready(self, wait: bool) -> bool:
         if (encoder := self._encoder) is None:
@@ -122,6 +148,21 @@ class LearnerWorker:
         if lessons := self._matcher.study(outcomes):
             self._journal.append(Topic.LESSONS, lessons)
             self._read_lessons()
+
+    def _show_failed_audits(self, events: list[TrainingEvent]) -> None:
+        by_key = {event.entry.key: event for event in events}
+        for outcome in self._matcher.failed_audits():
+            event = by_key.get(outcome.key)
+            if not (event and event.closest and event.decision):
+                continue
+            fresh, cached = event.entry, event.closest
+            pair = Pair(
+                fresh.question, cached.question, event.decision.confidence, fresh.created,
+                event.ask.kind, cached.key, cached.scope, event.ask.pool,
+            )  # fmt: skip
+            audit = FailedAudit.of(pair, gist_of(event.gist, cached), outcome.gist)
+            began = Position(fresh.epoch, fresh.start_sequence)
+            self._counters.show(audit, began, [*fresh.tombstones(), *cached.tombstones()])
 
     def _outdated_by(self, outcome: Outcome) -> bytes | None:
         """The key of the entry that would have served a fresh request, if the answers differ."""

@@ -9,16 +9,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from askonce.admission.policy import LONGEST_INEXACT_QUESTION, screen_reply
 from askonce.engine.counters import Counters
 from askonce.engine.excerpting import Excerpter
 from askonce.engine.flights import Miss, SingleFlight
 from askonce.engine.learning import LearnerWorker
 from askonce.engine.reading import LookupMiss
 from askonce.engine.request import Request, Usage
-from askonce.kinds import Cause
+from askonce.kinds import Cause, Kind
+from askonce.match.decision import Ask
 from askonce.match.matcher import Matcher
-from askonce.result import Result
-from askonce.runtime.steps import Steps
+from askonce.match.question import Reader
+from askonce.result import FailedAudit, Result
+from askonce.runtime.steps import Steps, blocking
 from askonce.stats import SHADOW
 
 Found = TypeVar("Found")
@@ -30,6 +33,7 @@ class ShadowMode:
 
     flights: SingleFlight
     learner: LearnerWorker
+    reader: Reader
     matcher: Matcher
     excerpter: Excerpter
     counters: Counters
@@ -55,6 +59,7 @@ class _WithheldHit(Miss):
         self.would_hit, self.bypassed = hit, False
         self._shadow = shadow
         self._began = time.perf_counter()
+        self._view = shadow.flights.follower.view
 
     def settle(
         self,
@@ -67,5 +72,29 @@ class _WithheldHit(Miss):
     ) -> Steps[Result]:
         seconds = time.perf_counter() - (self._began or 0.0)
         self._shadow.counters.add_saving(seconds, usage or Usage(), prefix=SHADOW)
-        yield from ()
+        if keep and self.request.store and self.request.kind is not Kind.EMBEDDING:
+            yield from blocking(self._queue_comparison, value)
         return self._lookup.result(value)
+
+    def _queue_comparison(self, value: object) -> None:
+        hit, request, view, shadow = self.would_hit, self.request, self._view, self._shadow
+        # A disagreement is shown to operators, so the answer must be fit to keep.
+        if not (hit and view and shadow.learner.is_idle) or screen_reply(request, value):
+            return
+        cached, fresh, pair = request.gist(hit.value), request.gist(value), hit.pair
+        keys = view.keys.of_scope(request.scope, request.version, request.pool)
+        question = shadow.reader.question(request.question[:LONGEST_INEXACT_QUESTION])
+        ask = Ask(question, request.kind, keys.scope, keys.pool)
+        tombstones = shadow.excerpter.tombstones(request, self, view.keys)
+
+        def compare() -> None:
+            if (agree := shadow.matcher.agrees(ask, cached, fresh)) is None:
+                return
+            kind = "inexact" if pair else "exact"
+            shadow.counters.add(f"{SHADOW}{kind}.compared")
+            shadow.counters.add(f"{SHADOW}{kind}.differed", not agree)
+            if pair and not agree:
+                audit = FailedAudit.of(pair, cached, fresh, shadow=True)
+                shadow.counters.show(audit, view.position, tombstones)
+
+        shadow.learner.when_idle(compare)

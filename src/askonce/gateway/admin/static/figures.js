@@ -95,7 +95,7 @@ function verdict({ share, low, high }, budget) {
   return low > budget ? [say("overBudget"), "bad"] : [say("tooFewAudits"), "warn"];
 }
 
-function showWrong({ wrong, max_error: budget }) {
+function showWrong({ wrong, unaudited, max_error: budget }) {
   const measured = wrong.share !== null;
   const [text, tone] = verdict(wrong, budget);
   write("verdict", text, `badge ${tone}`);
@@ -113,6 +113,8 @@ function showWrong({ wrong, max_error: budget }) {
     fact(say("auditsWrong"), count(wrong.wrong)),
     fact(say("auditsUnsure"), count(wrong.unsure)),
     fact(say("markedWrong"), count(wrong.marked_wrong)),
+    ...(wrong.own_share === null ? [] : [fact(say("selfDiffers"), percent(wrong.own_share))]),
+    ...(unaudited ? [fact(say("unaudited"), count(unaudited))] : []),
   ]);
 }
 

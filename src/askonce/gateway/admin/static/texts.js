@@ -60,7 +60,7 @@ export const TEXTS = {
     "{differed} of {compared} reworded questions",
     "{compared} 个换了说法的问题中有 {differed} 个",
   ],
-  selfDiffers: ["The upstream differs from itself", "上游自身前后不一致"],
+  selfDiffers: ["Upstream differs from itself", "上游自身前后不一致"],
   ofRepeats: ["{differed} of {compared} exact repeats", "{compared} 次原样重复中有 {differed} 次"],
 
   hitRate: ["Hit rate", "命中率"],
@@ -100,8 +100,8 @@ export const TEXTS = {
   wrongRate: ["Wrong hits", "错误命中率"],
   unmeasured: ["Unmeasured", "尚未测量"],
   unmeasuredNote: [
-    "Audits send a few inexact hits upstream and compare the answers. None has a verdict yet.",
-    "抽检会把少量非精确命中发往上游并比对答案，目前还没有结论。",
+    "Audits send a few inexact hits upstream and compare the answers. There are too few verdicts yet.",
+    "抽检会把少量非精确命中发往上游并比对答案，目前的结论还太少。",
   ],
   wrongNote: [
     "of inexact hits; 95% interval {low} to {high}",
@@ -114,6 +114,7 @@ export const TEXTS = {
   audits: ["Audits", "抽检次数"],
   auditsWrong: ["Found wrong", "判定错误"],
   auditsUnsure: ["Judge unsure", "无法判定"],
+  unaudited: ["Hits on curated answers, not audited", "人工答案的命中（不抽检）"],
   markedWrong: ["Marked wrong", "已标记错误"],
 
   allRequests: ["All", "全部"],
