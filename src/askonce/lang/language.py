@@ -59,6 +59,10 @@ class Language:
         """Whether one of the two is surely a slip for the other."""
         return False
 
+    def corrections(self, word: str) -> Sequence[str]:
+        """What may have been meant by a word that does not exist."""
+        return ()
+
     def mentions(self, word: str) -> Iterable[str]:
         """Pieces of text that give the word away, whatever stands around them."""
         # Endings vary, and many scripts put no space between words.

@@ -36,7 +36,7 @@ _PIECE = re.compile(
     rf"|(?P<chunk>(?!https?://|www\.)(?:(?<![^\s(=,{HAN}])(?:--?|[.#/@\\])|°)?{_ALPHANUMERIC}+"
     rf"(?:(?:[-./:@\\']|(?<=\d),(?=\d{{3}}(?!\d))){_ALPHANUMERIC}+)*(?:\+\+|#)?)"
     rf"|(?P<unspaced>[{HAN}]+)|(?P<quotation>{QUOTED})|(?P<link>{URL})"
-    rf"|(?P<stop>(?<=[\w{MARKS}\"'”」》)\]%+#])(?!(?<=\d)!|(?<=\b[a-z])[!?]|(?<=[A-Za-z])~|!=)"
+    rf"|(?P<stop>(?<=[\w{MARKS}\"'”」》)\]}}%+#])(?!(?<=\d)!|(?<=\b[a-z])[!?]|(?<=[A-Za-z])~|!=)"
     rf"(?:[,.;:?!~]+| [-–—,] |- )|[—–؟،؛।]+|(?<=\w\w\w\w) [?!]+$)"
     rf"|(?P<ignored>[¿¡【】·{EMOJI_JOINERS}]|(?<=s)'|(?<=[,.?!])[{MOOD_EMOJI}]+)"
     r"|(?P<sign>[-+*/=<>&|^!?.:~]+|\S)"
@@ -55,10 +55,20 @@ _SMALL = FUNCTION_ROLES - {ASK, NEGATION}
 class Reading:
     """A question as terms. `text` is as it was typed."""
 
-    __slots__ = ("_placed", "content", "keys", "language", "terms", "text", "tokens", "words")
+    __slots__ = (
+        "_placed",
+        "content",
+        "keys",
+        "language",
+        "normal",
+        "terms",
+        "text",
+        "tokens",
+        "words",
+    )
 
     def __init__(self, text: str, normal: str) -> None:
-        self.text = text
+        self.text, self.normal = text, normal
         self.language = language_of(normal)
         self.terms = terms = _scan(normal, self.language)
         self.tokens = tuple([key for key, role, _ in terms if role is not BREAK])

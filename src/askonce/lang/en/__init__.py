@@ -131,6 +131,12 @@ class English(Language):
     def is_misspelling(self, one: str, other: str) -> bool:
         return spelling.is_misspelling(one, other)
 
+    def corrections(self, word: str) -> Sequence[str]:
+        is_listed = (
+            word in lexicon().sets["caseless"] or self._words.base(word) in self._words.phrases
+        )
+        return () if is_listed else spelling.corrections(word)
+
     def mentions(self, word: str) -> Iterable[str]:
         """A long word is also found by its start: "diabetic" in "diabetes"."""
         if not word.isascii():

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from itertools import groupby
+from string import ascii_lowercase
 
 from rapidfuzz.distance import OSA
 
@@ -11,6 +12,7 @@ _has_vowel = re.compile("[aeiouy]").search
 # In one short syllable a final e matters: plan and plane, hopping and hoping.
 _is_short = re.compile("(?:qu|[^aeiou])*[aeiou][^aeiouwxy]").fullmatch
 _ends_doubled = re.compile(r".*([bdgmnprt])\1").fullmatch
+_is_correctable = re.compile("[a-z]{4,20}").fullmatch
 _BEFORE_IZE = ("al", "an", "ar", "or", "om", "im", "og", "gn", "il", "on", "it")  # British -ise
 # The fewest letters in which letters may be swapped or doubled, left out, or a vowel mistaken.
 _SWAPPED, _OMITTED, _MISTAKEN = 5, 7, 8
@@ -72,6 +74,22 @@ def is_misspelling(one: str, other: str) -> bool:
         return len(typed) < len(meant) >= _OMITTED
     mistaken = next({*pair} for pair in zip(meant, typed, strict=True) if pair[0] != pair[1])
     return len(meant) >= _MISTAKEN and mistaken <= set("aeiu") and meant[-3] == typed[-3]
+
+
+@lru_cache(1 << 10)
+def corrections(word: str) -> tuple[str, ...]:
+    """The words that are one slip, or one missing space, from a word that is not known."""
+    if not _is_correctable(word) or is_known(word):
+        return ()
+    cuts = [(word[:place], word[place:]) for place in range(len(word) + 1)]
+    found = [head + tail[1::-1] + tail[2:] for head, tail in cuts]
+    found += [head + tail[1:] for head, tail in cuts]
+    found += [
+        head + new + tail[old:] for head, tail in cuts for new in ascii_lowercase for old in (0, 1)
+    ]
+    words = dictionary()
+    spaced = [f"{head} {tail}" for head, tail in cuts if head in words and tail in words]
+    return (*filter(words.__contains__, dict.fromkeys(found)), *spaced)
 
 
 def _undoubled(word: str) -> list[str]:

@@ -8,6 +8,7 @@ Neither half depends on the traffic so far, so a row never goes out of date.
 
 import math
 from array import array
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
@@ -48,8 +49,12 @@ def profile_of(question: Question) -> Profile:
     hashes = list(map(_hash, reading.words))
     halves = _fold(question.fingerprint), _lexical(reading.tokens, reading.words, hashes)
     row = np.concatenate([quantize(half, _HALF) for half in halves])
-    features = {_hash(feature): feature for feature in frame(reading)}
-    return Profile(row, dict(zip(hashes, reading.words, strict=True)), features, reading)
+    return Profile(row, hashed(reading.words), hashed(frame(reading)), reading)
+
+
+def hashed(keys: Iterable[str]) -> dict[int, str]:
+    """Words or features by their hashes, which are all that a group keeps of them."""
+    return {_hash(key): key for key in keys}
 
 
 def quantize(vector: Vector, length: float = 1.0) -> Rows:

@@ -74,9 +74,16 @@ def _features(reading: Reading) -> dict[str, _Feature]:
 def _said_of(word: Word, before: Word | None, reading: Reading) -> Iterator[_Feature]:
     """The word's polarity and tense, who does it, and to which thing."""
     sets = lexicon().sets
-    form = reading.language.inflection(word.text)
-    state = "negated" if word.negated else "in the past" if form == "past" else "affirmed"
-    yield _Feature(word.key, state)
+    inflection = reading.language.inflection
+    state = (
+        "negated"
+        if word.negated
+        else "in the past"
+        if inflection(word.text) == "past"
+        else "affirmed"
+    )
+    if not (word.negated and word.determiner):  # in "doesn't my card work", "card" is not denied
+        yield _Feature(word.key, state)
     if before is None or word.link not in sets["weak_link"] | {""}:
         return
     if before.key in sets["other_party"]:
@@ -84,7 +91,9 @@ def _said_of(word: Word, before: Word | None, reading: Reading) -> Iterator[_Fea
     elif before.role is PERSON:
         if state == "in the past" and sets["passive"].isdisjoint(reading.keys):
             yield _Feature(word.key, f"done by “{before.key}”")
-    elif before.role is WORD and word.determiner:
+    elif before.role is WORD and word.determiner and word.key not in sets["plain"]:
         yield _Feature(before.key, f"done to “{word.key}”", _TERSE)
-    elif before.determiner and before.key not in sets["plain"] and not word.apart:
+    elif before.determiner and not (
+        word.apart or before.key in sets["plain"] or inflection(before.text)
+    ):
         yield _Feature(word.key, f"after “{before.key}”", _TERSE)  # my SD card
