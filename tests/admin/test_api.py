@@ -1,4 +1,6 @@
 import base64
+import itertools
+import uuid
 
 import msgspec
 import pytest
@@ -16,6 +18,7 @@ from tests.gateway.clients import DIALECTS, Chat, http
 from tests.support.gateway import eventually
 from tests.support.replies import Say
 
+BOXES = itertools.count()
 with Cache(semantic=False) as _cache:
     OPERATIONS = [(each.method, each.path) for each in operations(Config(), _cache)]
 
@@ -154,6 +157,37 @@ def test_requests_that_may_not_be_cached_leave_no_text(admin, chat):
         "private",
     ]
     assert CACHED in listed.text and "ann@" not in listed.text and "garden" not in listed.text
+
+
+def test_every_kind_of_request_is_listed_with_its_outcome(admin, chat):
+    for _ in range(2):
+        chat.sdk.embeddings.create(model="e", input=["one", "two"])
+    refused = chat.post(json=chat.body(CACHED), headers={"cache-control": "only-if-cached"})
+    eventually(lambda: len(admin.get("requests").json()["requests"]) == 3)
+    listed = [(row["status"], row["tier"]) for row in admin.get("requests").json()["requests"]]
+    assert listed == [(refused.status_code, None), (200, "exact"), (200, None)]
+    assert admin.get("upstream").json() == {"state": "ok"}
+
+
+@pytest.mark.parametrize(
+    ("varying", "cause"),
+    [
+        (lambda n: {"extra_body": {"trace": {"id": n, "app": "a"}}}, ("field", "trace.id")),
+        (lambda n: {"user": f"user-{n}"}, ("user", "")),
+        (lambda n: {"system": ["Be brief.", "Answer in full."][n]}, ("instructions", "")),
+        (lambda n: {"system": f"Be brief.\nCustomer: {'AB'[n]}"}, ("text", "Customer: .*")),
+        (lambda n: {"headers": {"askonce-version": str(n)}}, ("version", "")),
+        (lambda n: {"headers": {"askonce-ttl": "0.05"}}, ("expired", "")),
+    ],
+)
+@pytest.mark.parametrize("dialect", ["chat", "responses"])
+def test_a_known_question_that_misses_says_why(gateway, admin, dialect, varying, cause):
+    client = DIALECTS[dialect](gateway.url, uuid.uuid4().hex)
+    question = f"What is in box {next(BOXES)}?"
+    client.ask(question, **varying(0))
+    eventually(lambda: client.ask(question, **varying(1)).outcome == "miss")
+    [advice] = eventually(lambda: admin.get("advice").json()["advice"])
+    assert [(found["part"], found["name"]) for found in advice["causes"]] == [cause]
 
 
 @pytest.mark.parametrize("field", ["user", "namespace"])

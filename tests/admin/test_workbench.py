@@ -7,7 +7,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from tests.admin.support import CACHED, REWORDED, TOKEN, opened, search, show
+from tests.admin.support import CACHED, REWORDED, TOKEN, Admin, opened, search, show
 from tests.gateway.clients import Chat
 from tests.support.gateway import GatewayProcess, eventually
 from tests.support.replies import Say
@@ -133,7 +133,7 @@ def test_the_first_advice_brings_the_hits(new_page, upstream, tmp_path, varying,
         page = opened(new_page(), gateway)
         page.locator("#top-advice").click()
         first, second = page.locator("#advice > li").first, page.locator("#advice > li").nth(1)
-        expect(first).to_contain_text("At least 6 lost")
+        expect(first).to_contain_text("6+ hits lost")
         expect(first).to_contain_text("Risk:")
         expect(second).to_contain_text("authorization differs.No setting")
         setting = first.locator("pre").inner_text()
@@ -144,7 +144,8 @@ def test_the_first_advice_brings_the_hits(new_page, upstream, tmp_path, varying,
     assert not any(text in kept for text in (b"sk-never-shown", b"visit-3", b"Be brief", b"03-14"))
 
     assert shlex.split(setting)[0] == flag
-    with GatewayProcess(upstream.url, args=[*args, *shlex.split(setting)]) as gateway:
+    with GatewayProcess(upstream.url, store=store, args=[*args, *shlex.split(setting)]) as gateway:
+        assert flag not in Admin(gateway.url).get("advice").text
         assert traffic(gateway) == ["miss"] * 2 + ["exact"] * 6
 
 

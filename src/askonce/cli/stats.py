@@ -8,10 +8,9 @@ import msgspec
 import typer
 
 from askonce.cli.opening import ConfigOption, StoreOption, opened
-from askonce.diagnosis.advice import Advice, lines, rank, recent_losses
+from askonce.diagnosis.advice import Advice, lines
 from askonce.errors import StoreError
 from askonce.gateway.config import Config, load_config
-from askonce.stores.base import Topic
 
 if TYPE_CHECKING:
     from askonce.stats import ShadowStats, Stats
@@ -40,11 +39,12 @@ def stats(
 
 
 def _totals(settings: Config, *, semantic: bool) -> tuple["Stats", list[Advice]]:
+    from askonce.gateway.diagnosing import current_advice
+
     with opened(settings, semantic=semantic) as cache:
         cache.engine.ping()  # raises, with the reason, if the store is away
         cache.flush()  # reads what has been learned
-        lost = recent_losses(cache.engine.notes(Topic.DIAGNOSES), settings.clock())
-        return cache.stats(), rank(lost, settings.ttl)
+        return cache.stats(), current_advice(cache.engine, settings)
 
 
 def _lines(totals: "Stats") -> Iterator[tuple[str, str]]:

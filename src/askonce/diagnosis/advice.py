@@ -2,19 +2,15 @@
 
 import re
 import shlex
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct
 
 from askonce.diagnosis.diagnoser import Difference, Part
 
 _MAX_ADVICE = 10
-_DAY = 86_400
 _CREDENTIAL = re.compile(r"auth|key|token|secret|cookie|signature|passw|credential|jwt", re.I)
 # These say who asks, or what is asked for. To ignore one is to serve another request's answer.
 _NEVER_IGNORED = re.compile(
@@ -76,17 +72,6 @@ _RISKS = {
     Risk.CLOCK: "An answer that depends on the time, without quoting it, may be served later.",
     Risk.STALE: "An outdated answer is served for longer.",
 }
-
-
-def recent_losses(records: Iterable[bytes], now: float) -> Counter[tuple[Difference, ...]]:
-    """Sum the stored `LostHits` of the last day by their diagnosis."""
-    lost: Counter[tuple[Difference, ...]] = Counter()
-    for record in records:
-        with suppress(msgspec.DecodeError):  # a newer node may know other causes
-            found = msgspec.msgpack.decode(record, type=LostHits)
-            if now - found.at < _DAY:
-                lost[found.differences] += found.count
-    return lost
 
 
 def rank(lost: Mapping[tuple[Difference, ...], int], ttl: float) -> list[Advice]:

@@ -5,13 +5,13 @@ heavy traffic both the list and the diagnosis work from a sample.
 """
 
 import logging
-from collections import deque
+from collections import Counter, deque
 from collections.abc import MutableMapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from askonce.diagnosis.advice import LostHits
 from askonce.diagnosis.diagnoser import Diagnoser, Difference
@@ -19,6 +19,7 @@ from askonce.engine import Address, Engine, Miss, Note, Request
 from askonce.errors import StoreError
 from askonce.gateway.asgi import Send
 from askonce.gateway.diagnosing import diagnose
+from askonce.gateway.observing import outcome_of
 from askonce.gateway.planning import BatchPlan, Bypass, Plan
 from askonce.kinds import Cause, Tier
 from askonce.result import Pair, Result
@@ -27,8 +28,10 @@ from askonce.stores.base import Position, Topic
 
 logger = logging.getLogger("askonce.gateway")
 
+T = TypeVar("T")
+
 _INTERVAL = 0.5
-_LISTED_PER_INTERVAL = 25
+_STORED_PER_INTERVAL = 25
 _QUEUE_BYTES = 16 * 2**20
 _LEAST_WEIGHT = _QUEUE_BYTES // 250
 _LONGEST_TEXT = 1_000
@@ -38,10 +41,11 @@ class RequestRecord(Struct, omit_defaults=True):
     """A request as the store keeps it. One that may not be cached leaves no text."""
 
     at: float
-    status: Annotated[int, Meta(description="0 if the client left first.")]
+    status: int  # 0 if the client left first
     model: str = ""
+    forwarded: bool = False  # the status is that of a call to the upstream
     tier: Tier | None = None  # of a hit, or in shadow mode of a would-be hit
-    cause: Cause | None = None  # why it went upstream
+    cause: Cause | None = None  # of a miss
     question: str = ""
     reason: str = ""
     entry: str | None = None
@@ -51,21 +55,28 @@ class RequestRecord(Struct, omit_defaults=True):
 
 @dataclass(slots=True)
 class Exchange:
-    """A request in progress. Its `send` notes the reply's status."""
+    """A request in progress. Its `send` notes how the reply starts."""
 
     plan: Plan | BatchPlan | Bypass
-    position: Position | None
+    position: Position | None  # None if the store has never been reached
     at: float
     _send: Send
     status: int = 0
+    head: MutableMapping[str, Any] | None = None
 
     async def send(self, message: MutableMapping[str, Any]) -> None:
-        self.status = message.get("status", self.status)
+        if self.head is None:
+            self.head, self.status = message, message["status"]
         await self._send(message)
 
 
+class _Listed(NamedTuple):
+    record: RequestRecord
+    note: Note  # still without its data
+
+
 class ActivityLog:
-    """Add to it from the event loop."""
+    """Takes finished requests from the event loop, and stores their records in the background."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -74,7 +85,7 @@ class ActivityLog:
         self._exchanges: deque[Exchange] = deque()
         self._queued_bytes = 0
         self._repeats: deque[tuple[Address, Result, float, Position | None]] = deque(
-            maxlen=_LISTED_PER_INTERVAL
+            maxlen=_STORED_PER_INTERVAL
         )
         self._worker: Worker[None] = Worker("activity", self._work, _log_failure, every=_INTERVAL)
         self._worker.start()
@@ -99,67 +110,62 @@ class ActivityLog:
         self._worker.stop()
 
     def _work(self, _: list[None]) -> None:
-        listed: list[tuple[RequestRecord, Note]] = []
-        lost: dict[tuple[Difference, ...], tuple[int, Note]] = {}
-        for exchange in [self._exchanges.popleft() for _ in range(len(self._exchanges))]:
-            if exchange.position is None:  # the store has never been reached
-                continue
-            plan, record = exchange.plan, _record(exchange)
-            note = Note(b"", exchange.position)
-            if isinstance(plan, Plan) and record.question:
-                note = note._replace(request=plan.request, outcome=plan.outcome)
-                if isinstance(miss := plan.outcome, Miss) and record.status == 200:
-                    expires = miss.entry.expires if miss.entry else None
-                    found = diagnose(self._diagnoser, plan, miss.cause, record.at, expires)
-                    record.differences = found
-                    lost[found] = lost.get(found, (0,))[0] + 1, note
-            listed.append((record, note))
-        for address, hit, at, position in [
-            self._repeats.popleft() for _ in range(len(self._repeats))
-        ]:
+        listed = [self._examine(e, e.position) for e in _take_all(self._exchanges) if e.position]
+        for address, hit, at, position in _take_all(self._repeats):
             if position:
-                listed.append(
-                    (
-                        _hit_record(RequestRecord(at, 200), address[0], hit),
-                        Note(b"", position, Request(*address), hit),
-                    )
-                )
-        lost.pop((), None)
-        listed.sort(key=lambda item: item[0].at)
-        self._add(Topic.REQUESTS, listed[-_LISTED_PER_INTERVAL:])
-        counted = [(LostHits(self._clock(), n, found), note) for found, (n, note) in lost.items()]
-        self._add(
-            Topic.DIAGNOSES, sorted(counted, key=lambda item: item[0].count)[-_LISTED_PER_INTERVAL:]
-        )
+                record = _with_hit(RequestRecord(at, 200), address[0], hit)
+                listed.append(_Listed(record, Note(b"", position, Request(*address), hit)))
+        listed.sort(key=lambda item: item.record.at)
+        self._store(Topic.REQUESTS, listed[-_STORED_PER_INTERVAL:])
 
-    def _add(self, topic: Topic, records: Sequence[tuple[Struct, Note]]) -> None:
+        lost = Counter(record.differences for record, _ in listed if record.differences)
+        latest = {record.differences: note for record, note in listed}
+        commonest, now = lost.most_common(_STORED_PER_INTERVAL), self._clock()
+        self._store(Topic.DIAGNOSES, [(LostHits(now, n, why), latest[why]) for why, n in commonest])
+
+    def _examine(self, exchange: Exchange, position: Position) -> _Listed:
+        plan, record = exchange.plan, _record(exchange)
+        if not isinstance(plan, Plan):
+            return _Listed(record, Note(b"", position))
+        if isinstance(miss := plan.outcome, Miss) and record.question and record.status == 200:
+            expires = miss.entry.expires if miss.entry else None
+            record.differences = diagnose(self._diagnoser, plan, miss.cause, record.at, expires)
+        # Even a hash of a private question would let a guess at it be confirmed.
+        quoted = (plan.request, plan.outcome) if record.question else (None, None)
+        return _Listed(record, Note(b"", position, *quoted))
+
+    def _store(self, topic: Topic, records: Sequence[tuple[Struct, Note]]) -> None:
         if records:
             notes = [note._replace(data=msgspec.msgpack.encode(made)) for made, note in records]
             self._engine.add_notes(topic, notes)
 
 
+def _take_all(queue: deque[T]) -> list[T]:
+    return [queue.popleft() for _ in range(len(queue))]
+
+
 def _record(exchange: Exchange) -> RequestRecord:
-    plan = exchange.plan
+    plan, told = exchange.plan, outcome_of(exchange.head) if exchange.head else {}
     record = RequestRecord(exchange.at, exchange.status, plan.envelope.model)
+    if told.get("hit"):
+        record.tier = Tier(told["tier"])
+    else:
+        record.forwarded = bool(exchange.status) and not plan.envelope.options.only_if_cached
+        record.cause = Cause(told["cause"]) if told.get("cause") in tuple(Cause) else None
     if not isinstance(plan, Plan):
-        record.cause = plan.cause if isinstance(plan, Bypass) else None
         return record
     outcome, question = plan.outcome, plan.request.question if plan.request.store else ""
-    if isinstance(outcome, Miss):
-        record.cause = outcome.cause
-        if outcome.would_hit:
-            return _hit_record(record, question, outcome.would_hit)
-        if question and not outcome.bypassed:
-            record.question, record.reason = _ends(question), outcome.why[:_LONGEST_TEXT]
-            record.entry = outcome.entry.key.hex() if outcome.entry else None
-    elif outcome:
-        return _hit_record(record, question, outcome)
-    elif outcome is not None:
-        record.cause = outcome.cause
+    if isinstance(outcome, Result):
+        return _with_hit(record, question, outcome) if outcome.hit else record
+    if outcome and outcome.would_hit:
+        return _with_hit(record, question, outcome.would_hit)
+    if outcome and question and not outcome.bypassed:
+        record.question, record.reason = _ends(question), outcome.why[:_LONGEST_TEXT]
+        record.entry = outcome.entry.key.hex() if outcome.entry else None
     return record
 
 
-def _hit_record(record: RequestRecord, question: str, hit: Result) -> RequestRecord:
+def _with_hit(record: RequestRecord, question: str, hit: Result) -> RequestRecord:
     record.tier, record.entry = hit.tier, hit.entry_id
     if question:
         record.question, record.pair = _ends(question), hit.pair

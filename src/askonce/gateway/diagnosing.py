@@ -1,16 +1,25 @@
-"""Takes a planned request apart for the miss diagnosis."""
+"""Miss diagnosis for the gateway: takes a planned request apart, and reads the stored findings."""
 
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 
+import msgspec
+
+from askonce.diagnosis.advice import Advice, LostHits, rank
 from askonce.diagnosis.diagnoser import Diagnoser, Difference, Missed, Part
+from askonce.engine import Engine
+from askonce.gateway.config import Config
 from askonce.gateway.documents import Json, digest, encode
 from askonce.gateway.headers import identifying
 from askonce.gateway.planning import Plan
 from askonce.gateway.protocols.base import without
 from askonce.kinds import Cause
+from askonce.stores.base import Topic
 
 # With these causes, a matching entry would not have been served either.
 _NOT_LOST = (Cause.AUDIT, Cause.FRESH, Cause.STORE_UNAVAILABLE, Cause.ERROR)
+_DAY = 86_400
 _INSTRUCTION_FIELDS = ("system", "instructions")
 _INSTRUCTION_ROLES = ("system", "developer")
 
@@ -32,6 +41,22 @@ def diagnose(
     held_back = parts.ignored and found == (Difference(Part.REMOVED),)
     wanted_newer = request.max_age is not None or request.must_miss
     return () if cause in _NOT_LOST or held_back or wanted_newer else found
+
+
+def current_advice(engine: Engine, config: Config) -> list[Advice]:
+    """Rank the last day's diagnoses of all workers, less those that a setting has dealt with."""
+    ignored = {*map(str.lower, config.ignore_headers), *config.ignore_fields, *config.ignore_text}
+    lost: Counter[tuple[Difference, ...]] = Counter()
+    for note in engine.notes(Topic.DIAGNOSES):
+        with suppress(msgspec.DecodeError):  # a newer node may know other causes
+            found = msgspec.msgpack.decode(note, type=LostHits)
+            dealt_with = any(
+                name in ignored or (part is Part.USER and config.share_between_users)
+                for part, name in found.differences
+            )
+            if config.clock() - found.at < _DAY and not dealt_with:
+                lost[found.differences] += found.count
+    return rank(lost, config.ttl)
 
 
 def _parts(plan: Plan) -> Iterator[tuple[Difference, bytes | str]]:

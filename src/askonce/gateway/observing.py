@@ -47,7 +47,7 @@ class Observed:
 
         async def noting(message: MutableMapping[str, Any]) -> None:
             if message["type"] == "http.response.start":
-                facts.update(_outcome(message))
+                facts.update(outcome_of(message))
             await send(message)
 
         began = time.perf_counter()
@@ -83,7 +83,7 @@ class Observed:
                     span.set_status(trace.StatusCode.ERROR)
 
 
-def _outcome(start: MutableMapping[str, Any]) -> dict[str, Any]:
+def outcome_of(start: MutableMapping[str, Any]) -> dict[str, Any]:
     """Read the log fields from a reply's headers. Ours come last, and so hide the upstream's."""
     headers, outcome = dict(start["headers"]), {"status": start["status"]}
     cache, *parameters = headers.get(b"cache-status", b"").decode("latin-1").split("; ")

@@ -8,13 +8,13 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from askonce.diagnosis.advice import Advice, rank, recent_losses
+from askonce.diagnosis.advice import Advice
 from askonce.engine import Engine
 from askonce.errors import StoreError
 from askonce.estimate import Estimate
 from askonce.gateway.config import Config, store_url
 from askonce.stats import Stats
-from askonce.stores.base import MINUTES_KEPT, Topic
+from askonce.stores.base import MINUTES_KEPT
 from askonce.telemetry.prices import Saving, savings
 
 _RECENT_MINUTES = 5
@@ -36,6 +36,7 @@ class Overview(Struct):
     stats: Stats
     savings: list[Saving]
     money: float | None
+    shadowing: Annotated[bool, Meta(description="Whether any route is in shadow mode.")]
     shadow_money: Annotated[float | None, Meta(description="What shadow mode would have saved.")]
     currency: str
     health: Health
@@ -72,12 +73,8 @@ def overview(engine: Engine, config: Config) -> Overview:
         for each in (saved, savings(stats.shadow, config.prices))
     )
     health = _health(engine, config, stats.store_ok)
-    return Overview(stats, saved, money, shadow_money, config.currency, health)
-
-
-def lost_hits(engine: Engine) -> RankedAdvice:
-    records = engine.notes(Topic.DIAGNOSES)
-    return RankedAdvice(rank(recent_losses(records, engine.settings.clock()), engine.settings.ttl))
+    shadowing = config.shadow or any(route.shadow for route in config.routes)
+    return Overview(stats, saved, money, shadowing, shadow_money, config.currency, health)
 
 
 def _health(engine: Engine, config: Config, store_ok: bool) -> Health:

@@ -29,7 +29,7 @@ def upstream_health(engine: Engine, config: Config) -> UpstreamHealth:
         return UpstreamHealth("unreachable")
     since = engine.settings.clock() - _RECENT_SECONDS
     records = newest(engine, Topic.REQUESTS, RequestRecord)
-    calls = (record for record in records if record.cause and record.status and record.at > since)
+    calls = (record for record in records if record.forwarded and record.at > since)
     if (latest := max(calls, key=attrgetter("at"), default=None)) is None:
         return UpstreamHealth("unknown")
     return UpstreamHealth("failing" if latest.status >= 500 else "ok")

@@ -9,6 +9,7 @@ from msgspec import Struct
 from askonce.base import BaseCache
 from askonce.gateway.admin import entries, figures, health, requests
 from askonce.gateway.config import Config
+from askonce.gateway.diagnosing import current_advice
 
 
 class Nothing(Struct, forbid_unknown_fields=True):
@@ -49,7 +50,8 @@ def operations(config: Config, cache: BaseCache) -> list[Operation]:
         ),
         Operation(
             "advice", "GET", "Why known questions missed, and which settings would help",
-            Nothing, figures.RankedAdvice, lambda _: figures.lost_hits(engine),
+            Nothing, figures.RankedAdvice,
+            lambda _: figures.RankedAdvice(current_advice(engine, config)),
         ),
         Operation(
             "requests", "GET", "Recent requests and their outcomes, newest first",

@@ -3,6 +3,8 @@
 import { byId, element, fill, shape, write } from "./dom.js";
 import { brief, count, duration, money, percent, say } from "./words.js";
 
+const LEAST_COMPARED = 30;
+
 export const sum = (counts) => Object.values(counts).reduce((total, value) => total + value, 0);
 
 export function fact(name, value, attributes = {}) {
@@ -37,9 +39,8 @@ function showWelcome({ requests, stored }) {
   write("sample", lines.join(" \\\n  "));
 }
 
-function showShadow({ stats: { shadow }, shadow_money: amount, currency }) {
-  byId("shadow").hidden = !shadow.requests;
-  if (!shadow.requests) return;
+function showShadow({ stats: { shadow }, shadowing, shadow_money: amount, currency }) {
+  byId("shadow").hidden = !shadowing;
   const tile = (name, value, note) =>
     element(
       "div",
@@ -50,13 +51,14 @@ function showShadow({ stats: { shadow }, shadow_money: amount, currency }) {
     );
   const differing = (name, { compared, differed }, note) => {
     const numbers = { compared: count(compared), differed: count(differed) };
-    return tile(name, compared ? percent(differed / compared) : null, say(note, numbers));
+    const share = compared < LEAST_COMPARED ? null : percent(differed / compared);
+    return tile(name, share, say(note, numbers));
   };
   const tokens = brief(sum(shadow.input_tokens_saved) + sum(shadow.output_tokens_saved));
   const [hits, requests] = [count(shadow.hits), count(shadow.requests)];
-  const saved = amount === null ? say("someTokens", { tokens }) : money(amount, currency);
+  const saved = !amount ? say("someTokens", { tokens }) : money(amount, currency);
   fill("shadow-figures", [
-    tile("wouldHit", percent(shadow.hits / shadow.requests), say("hitCount", { hits, requests })),
+    tile("wouldHit", percent(shadow.hits / (shadow.requests || 1)), say("hitCount", { hits, requests })),
     tile("wouldSave", saved, say("andWaiting", { time: duration(shadow.seconds_saved) })),
     differing("wouldDiffer", shadow.inexact, "ofInexact"),
     differing("selfDiffers", shadow.exact, "ofRepeats"),

@@ -66,11 +66,12 @@ function facts(item) {
   return parts.filter(Boolean).map((text) => element("bdi", {}, text));
 }
 
-function explanation({ causes = [], reason }) {
+function explanation({ causes = [], cause, reason }) {
   if (causes.length) {
     return [element("p", { class: "note warn" }, say("askedBefore", { causes: because(causes) }))];
   }
-  return reason ? [element("p", { class: "note", lang: "en" }, reason)] : [];
+  if (!reason || cause === "new") return [];
+  return [element("p", { class: "note", lang: "en" }, reason)];
 }
 
 function row(item) {

@@ -153,7 +153,7 @@ export const TEXTS = {
     "最近出现过却再次未命中的问题，不含换了说法的问题。",
   ],
   noAdvice: ["No known question has missed lately.", "最近没有重复问题未命中。"],
-  lostBecause: ["At least {lost} lost because {causes}.", "至少少命中 {lost} 次，因为{causes}。"],
+  lostBecause: ["{lost}+ hits lost because {causes}.", "至少损失 {lost} 次命中，因为{causes}。"],
   and: [" and ", "，且"],
   seeSetting: ["See the setting that wins them back →", "查看可以挽回的设置 →"],
   noSetting: ["No setting can safely change that.", "没有可以安全改变这一点的设置。"],
