@@ -27,5 +27,7 @@ QUOTED = (
 
 VERBATIM = re.compile(f"({QUOTED}|{URL})")
 may_hold_verbatim = re.compile(r"""["`“「『«《＂‘/]|'(?<![a-z]')|www""").search  # a quick test
+# Indentation, braces and statements: in code, case and spacing are part of the meaning.
+is_code = re.compile(r"\n(?:  |\t)|[{}]|\);|\):\n").search
 has_han = re.compile(f"[{HAN}]").search
 is_emoji = re.compile(f"[{EMOJI}]").fullmatch

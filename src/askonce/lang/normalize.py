@@ -17,6 +17,7 @@ from askonce.lang.characters import (
     NARROW,
     VERBATIM,
     has_han,
+    is_code,
     may_hold_verbatim,
 )
 from askonce.lang.language import languages
@@ -28,8 +29,6 @@ _VERSION = 1
 _PLAIN = NARROW | str.maketrans(
     {"。": ".", "、": ",", "’": "'", "…": "...", "\xa0": " ", "\u200b": None, "\ufeff": None}
 )
-# Indentation, braces and statements: in code, case and spacing are part of the meaning.
-_CODE = re.compile(r"\n(?:  |\t)|[{}]|\);|\):\n")
 
 # A word that stands alone, as opposed to a piece of a path, flag, variable or formula.
 _CAPITALIZED = re.compile(
@@ -141,7 +140,7 @@ class Normalizer:
 
     def __call__(self, text: str) -> str:
         text = text.strip()
-        if _CODE.search(text):
+        if is_code(text):
             return text
         # Prose is at the even places.
         parts = VERBATIM.split(text) if may_hold_verbatim(text) else [text]

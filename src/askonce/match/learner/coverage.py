@@ -105,7 +105,9 @@ def _corrected(groups: Groups, group: Group, profile: Profile, unmet: list[int])
     """The question with one mistyped word put right, if the group's words show what was meant."""
     reading, opposites = profile.reading, lexicon().stances
     new = {profile.words[key] for key in unmet if groups.spread.get(key, 0) < _SEVERAL_GROUPS}
-    for typed in [term.text for term in reading.terms if term.key in new][:_MOST_NEW_WORDS]:
+    # With capitals, an unknown word is a name: USPS is no slip for "uses".
+    unknown = [text for key, _, text in reading.terms if key in new and text in reading.text]
+    for typed in unknown[:_MOST_NEW_WORDS]:
         fitting = []
         for meant in reading.language.corrections(typed):
             terms = split(meant, reading.language)

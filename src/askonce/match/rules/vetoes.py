@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import product, takewhile
 
+from askonce.lang.characters import is_code
 from askonce.lang.lexicon import Stance, lexicon, pattern
 from askonce.lang.reading import Reading
 from askonce.lang.terms import (
@@ -34,6 +35,7 @@ _INDENTED = re.compile(r"\n([ \t]+\S.*)")
 _STRUCTURE = re.compile(r"[:={(]|- ")
 # A word, unless it has only the capital that begins a sentence.
 _CASED = re.compile(r"(?:(?<=\w )|\b(?![A-ZÀ-Þ][a-zß-ÿ]))[A-Za-zÀ-ÿ]{2,}\b")
+_NAME_IN_CODE = re.compile(r"(?<=[=(.{\[])\w+|(?<==\s)\w+|\b\w+(?=\(| ?=)")
 _REACH = 3  # words in the name of a place or party
 
 
@@ -100,6 +102,11 @@ def _different_layout(cached: Reading, asked: Reading) -> str | None:
 def _different_capitals(cached: Reading, asked: Reading) -> str | None:
     """As REST and rest. Someone who types no capitals at all may mean a name: "a zoom call"."""
     texts = cached.text, asked.text
+    if all(map(is_code, texts)):
+        ours, theirs = (set(_NAME_IN_CODE.findall(text)) for text in texts)
+        twins = {word.lower() for word in ours - theirs} & {word.lower() for word in theirs - ours}
+        if twins:
+            return f"The code differs in the capitals of “{min(twins)}”."
     if any(text.isupper() or (text.count(" ") > 1 and _is_headline(text)) for text in texts):
         return None
     ours, theirs = (set(_CASED.findall(text)) for text in texts)
