@@ -15,6 +15,7 @@ from askonce.kinds import Cause, Tier
 if TYPE_CHECKING:
     from askonce.cache import AsyncCache, Cache
     from askonce.match.judge import ModelJudge
+    from askonce.match.verifier import ModelVerifier
     from askonce.result import Result
     from askonce.stats import Stats
 
@@ -25,6 +26,7 @@ __all__ = [
     "Cause",
     "EncoderError",
     "ModelJudge",
+    "ModelVerifier",
     "Result",
     "SettingError",
     "Stats",
@@ -38,6 +40,7 @@ _ON_FIRST_USE = {
     "AsyncCache": "cache",
     "Cache": "cache",
     "ModelJudge": "match.judge",
+    "ModelVerifier": "match.verifier",
     "Result": "result",
     "Stats": "stats",
 }

@@ -52,7 +52,7 @@ class Endpoint:
     def post(self, body: object) -> bytes:
         """Send JSON, and wait for the reply's body. Raises `StatusError` unless it succeeds."""
         call = self._post(msgspec.json.encode(body))
-        return asyncio.run_coroutine_threadsafe(call, _loop(os.getpid())).result()
+        return asyncio.run_coroutine_threadsafe(call, background_loop(os.getpid())).result()
 
     async def _post(self, data: bytes) -> bytes:
         import aiohttp
@@ -71,7 +71,7 @@ class Endpoint:
 
 
 @cache
-def _loop(_process: int) -> asyncio.AbstractEventLoop:
+def background_loop(_process: int) -> asyncio.AbstractEventLoop:
     """The event loop that makes this process's calls. A forked child gets its own."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="askonce-http", daemon=True).start()

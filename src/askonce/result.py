@@ -54,6 +54,7 @@ class Result(msgspec.Struct, frozen=True):
     pair: Pair | None = None
     _clock: Callable[[], float] | None = None
     blended: bool = False  # the value is an estimated vector, or a batch that holds one
+    verified: bool = False  # the verifier picked it
 
     @property
     def age(self) -> float | None:

@@ -48,6 +48,10 @@ class Settings(msgspec.Struct, frozen=True):
         float, about("Seconds to wait for the encoder.", "seconds, such as 0.5")
     ] = 1.0
     judge: object = None
+    verifier: object = None
+    verifier_timeout: Annotated[
+        float, about("Seconds to wait for the verifier.", "seconds, such as 2.5")
+    ] = 5.0
     index: object = None
     synonyms: Mapping[str, str] | None = None
     stop_words: Iterable[str] = ()
@@ -72,6 +76,9 @@ class Settings(msgspec.Struct, frozen=True):
         if self.threshold is not None:
             _require("threshold", self.threshold, "a cosine above 0, up to 1", lambda x: 0 < x <= 1)
         _require("encoder_timeout", self.encoder_timeout, "a number of seconds", lambda x: x > 0)
+        _require(
+            "verifier_timeout", self.verifier_timeout, "seconds, up to 600", lambda x: 0 < x <= 600
+        )
         _require("memory_bytes", self.memory_bytes, "a number of bytes", lambda x: x >= 0)
         _require(
             "max_bytes", self.max_bytes, f"at least {_FEWEST_BYTES}", lambda x: x >= _FEWEST_BYTES

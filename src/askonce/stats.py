@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,24 @@ from askonce.estimate import Estimate
 from askonce.kinds import Tier
 
 SHADOW = "shadow."  # starts the names of shadow mode's counts
+VERIFIER = "verifier."
+
+
+@dataclass(frozen=True, slots=True)
+class VerifierStats:
+    """What the verifier has cost. The savings beside it are what is left after that."""
+
+    calls: int
+    hits: int  # that it decided, not counting their repeats from the memory tier
+    seconds: float
+    input_tokens: dict[str, int]  # by model
+    output_tokens: dict[str, int]
+
+    @classmethod
+    def from_counts(cls, counts: Mapping[str, int]) -> "VerifierStats":
+        own = Counter(_under(counts, VERIFIER))
+        tokens = _under(own, "input."), _under(own, "output.")
+        return cls(own["calls"], own["hits"], own["microseconds"] / 1e6, *tokens)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +49,11 @@ class ShadowStats:
     output_tokens_saved: dict[str, int]
     inexact: Agreement
     exact: Agreement  # here a difference is the origin's own, not the cache's
+    verifier: VerifierStats
 
     @classmethod
     def from_counts(cls, counts: Mapping[str, int]) -> "ShadowStats":
-        own = Counter(_under(counts, SHADOW))
+        own = _net(_under(counts, SHADOW))
         return cls(
             own["requests"],
             own["hits"],
@@ -43,7 +62,21 @@ class ShadowStats:
             _under(own, "saved.output."),
             Agreement(own["inexact.compared"], own["inexact.differed"]),
             Agreement(own["exact.compared"], own["exact.differed"]),
+            VerifierStats.from_counts(own),
         )
+
+
+def _net(counts: Mapping[str, int]) -> Counter[str]:
+    """The counts, with what the verifier spent taken off what was saved."""
+    net = Counter(counts)
+    for name, count in _under(counts, VERIFIER).items():
+        if name not in ("calls", "hits"):
+            net["saved." + name] -= count
+    return net
+
+
+def _sum(one: Mapping[str, int], other: Mapping[str, int]) -> dict[str, int]:
+    return {name: count + other.get(name, 0) for name, count in one.items()}
 
 
 def _under(counts: Mapping[str, int], prefix: str) -> dict[str, int]:
@@ -67,18 +100,20 @@ class Stats:
     refreshed: int  # hot entries computed again shortly before they expired
     skipped: dict[str, int]  # results that were not stored, or not learned from, by why
     errors: dict[str, int]  # by the part that failed
-    seconds_saved: float
+    seconds_saved: float  # these three are net of the verifier's, and so may be negative
     input_tokens_saved: dict[str, int]  # by model
     output_tokens_saved: dict[str, int]
     wrong: Estimate
     max_error: float
     store_ok: bool
     shadow: ShadowStats
+    verifier: VerifierStats
 
     @classmethod
     def from_counts(
         cls, counts: Mapping[str, int], wrong: Estimate, max_error: float, store_ok: bool
     ) -> "Stats":
+        counts = _net(counts)
         under = partial(_under, counts)
         by_tier = {tier.value: 0 for tier in Tier} | under("hits.")
         by_cause = under("misses.")
@@ -103,6 +138,17 @@ class Stats:
             max_error=max_error,
             store_ok=store_ok,
             shadow=ShadowStats.from_counts(counts),
+            verifier=VerifierStats.from_counts(counts),
+        )
+
+    def before_verifier(self) -> "Stats":
+        """These totals with gross savings, which never fall."""
+        spent = self.verifier
+        return replace(
+            self,
+            seconds_saved=round(self.seconds_saved + spent.seconds, 6),
+            input_tokens_saved=_sum(self.input_tokens_saved, spent.input_tokens),
+            output_tokens_saved=_sum(self.output_tokens_saved, spent.output_tokens),
         )
 
     def as_dict(self) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from askonce.engine.records import RECORD, Records
 from askonce.engine.request import Lineage, Request, Token, pass_on
 from askonce.engine.shadow import ShadowMode
 from askonce.engine.spans import Found, spanned
+from askonce.engine.verifying import VerifierTier
 from askonce.engine.writing import Answer, Writer
 from askonce.errors import SettingError, StoreError, UnsupportedValueError
 from askonce.kinds import Cause, Kind
@@ -105,6 +106,9 @@ class Engine:
             settings, store, follower, entries, memory, indexer, learner, counters
         )
         self._flights = flights = SingleFlight(store.leases, follower, lookup, writer, counters)
+        self._verifier = None
+        if settings.verifier is not None:
+            self._verifier = VerifierTier(settings, follower, lookup, matcher, learner, counters)
         self._invalidator = Invalidator(store.journal, follower, lookup, reader, matcher)
         self._curator = Curator(store, follower, entries, lookup, writer)
         self._excerpter = Excerpter(store, follower, reader)
@@ -218,6 +222,8 @@ class Engine:
         if hit := self._lookup.from_memory(request):
             return hit
         (found,) = yield from blocking(self._lookup.search, [request], False)
+        if self._verifier and not isinstance(found, Result):
+            found = yield from self._verifier.verify(found)
         if isinstance(found, Result):
             return found
         self._counters.miss(found.cause)
@@ -239,6 +245,8 @@ class Engine:
             return hit
         while True:
             (found,) = yield from blocking(self._lookup.search, [request], True)
+            if self._verifier and not isinstance(found, Result):
+                found = yield from self._verifier.verify(found)
             if isinstance(found, Result):
                 return found
             if not share:

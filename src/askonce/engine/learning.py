@@ -11,6 +11,7 @@ from askonce.engine.coherence import CORRECTIONS_NOTICE, LogFollower
 from askonce.engine.counters import Counters
 from askonce.kinds import Cause
 from askonce.match.decision import Ask, Decision, Gist, Outcome
+from askonce.match.learner.picks import Picked
 from askonce.match.matcher import Matcher
 from askonce.result import FailedAudit, Pair
 from askonce.runtime.worker import Worker
@@ -73,7 +74,7 @@ class LearnerWorker:
         self._correcting = threading.Lock()
         self._must_forget = False
         self._owes_corrections = False
-        self.worker: Worker[TrainingEvent | Job | None] = Worker(
+        self.worker: Worker[TrainingEvent | Picked | Job | None] = Worker(
             "learn", self._work, counters.failed, capacity=_QUEUE_BYTES, batch=8, every=0.2
         )
 
@@ -90,6 +91,10 @@ class LearnerWorker:
         """Run a job that needs the judge on the learner's thread. A busy learner drops it."""
         if self.is_idle:
             self.worker.offer(job, _LEAST_WEIGHT)
+
+    def teach_pick(self, picked: Picked) -> None:
+        if not self.worker.offer(picked, _LEAST_WEIGHT):
+            self._counters.add("skipped.learning")
 
     def wake(self) -> None:
         self.worker.offer(None)
@@ -117,7 +122,7 @@ class LearnerWorker:
                 self._matcher.absorb_corrections(records)
             self._owes_corrections = False
 
-    def _work(self, items: list[TrainingEvent | Job | None]) -> None:
+    def _work(self, items: list[TrainingEvent | Picked | Job | None]) -> None:
         if self._must_forget:
             self._must_forget = False
             self._matcher.forget()
@@ -126,10 +131,11 @@ class LearnerWorker:
         elif self._owes_corrections:
             self.read_corrections()
         events = [item for item in items if isinstance(item, TrainingEvent)]
-        if self._encoder_is_ready(wait=bool(events)):
+        picks = [item for item in items if isinstance(item, Picked)]
+        if self._encoder_is_ready(wait=bool(events or picks)):
             self._read_lessons()
-            if events:
-                self._study([event.outcome() for event in events])
+            if events or picks:
+                self._study([event.outcome() for event in events], picks)
                 self._show_failed_audits(events)
             for job in filter(callable, items):
                 job()
@@ -142,10 +148,10 @@ class LearnerWorker:
                 return False
         return encoder.ready
 
-    def _study(self, outcomes: list[Outcome]) -> None:
+    def _study(self, outcomes: list[Outcome], picks: list[Picked]) -> None:
         if outdated := [key_tombstone(key) for key in map(self._outdated_by, outcomes) if key]:
             self._follower.invalidate(outdated)
-        if lessons := self._matcher.study(outcomes):
+        if lessons := self._matcher.study(outcomes, picks):
             self._journal.append(Topic.LESSONS, lessons)
             self._read_lessons()
 

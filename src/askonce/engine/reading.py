@@ -4,8 +4,6 @@ import math
 import os
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,11 +16,12 @@ from askonce.engine.counters import Counters
 from askonce.engine.indexer import Indexer
 from askonce.engine.keys import ScopeKeys
 from askonce.engine.memory import MemoryTier, Slot, exact_hit
+from askonce.engine.misses import Location, LookupMiss
 from askonce.engine.request import Request
 from askonce.errors import EncoderError, StoreError, UnsupportedValueError
 from askonce.kinds import Cause, Kind, Tier
-from askonce.match.blend import Blend, Blender
-from askonce.match.decision import Ask, Decision
+from askonce.match.blend import Blender
+from askonce.match.decision import Ask
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.result import Pair, Result
@@ -31,55 +30,6 @@ from askonce.stores.base import Entry, key_tombstone, tag_tombstone
 
 _REMOTE_SEARCHES = 64
 _MOST_WORDINGS = 100
-
-
-class Location(NamedTuple):
-    """Where a request's entry belongs, and how the store stood when the request began."""
-
-    view: View
-    scope_keys: ScopeKeys
-    key: bytes
-
-
-@dataclass(slots=True)
-class LookupMiss:
-    """Why a lookup found nothing, with what it takes to store the origin's answer."""
-
-    request: Request
-    cause: Cause = Cause.NEW
-    why: str = "Nothing like it is cached in this scope."
-    excluded: bool = False  # it may not even be looked up
-    admission: Admission | None = None  # None for a request that bypasses the cache
-    location: Location | None = None  # None while the store is away
-    ask: Ask | None = None  # None for a request that matches only exactly
-    decision: Decision | None = None
-    closest: Entry | None = None  # that of the decision's candidate
-    passed_curated: bool = False  # a curated entry matched, but could not be served
-    sources: Sequence[Entry] = ()  # those of the decision's blend
-
-    @property
-    def blend(self) -> Blend | None:
-        notes = self.decision and self.decision.notes
-        return notes if isinstance(notes, Blend) else None
-
-    def because(self, cause: Cause, why: str) -> None:
-        self.cause, self.why = cause, why
-
-    def result(self, value: object = None, entry: Entry | None = None) -> Result:
-        """The miss as the caller sees it. `entry` is the one that was made of the value."""
-        result = Result(False, value, None, self.why, self.cause)
-        if self.decision and self.closest:
-            confidence = self.decision.confidence
-            result = replace(result, matched_question=self.closest.question, confidence=confidence)
-        return describing(result, entry)
-
-
-def describing(result: Result, entry: Entry | None) -> Result:
-    """Add an entry's id, times and tags to a result."""
-    if entry is None:
-        return result
-    times = {"created_at": entry.created, "expires_at": entry.expires}
-    return replace(result, entry_id=entry.key.hex(), tags=entry.tags, **times)
 
 
 class Lookup:
@@ -156,7 +106,7 @@ class Lookup:
         for miss, entry in zip(misses, entries, strict=True):
             miss.passed_curated |= bool(entry and entry.faq_row)  # if it ends as a miss at all
         return [
-            self._serve(miss, entry)
+            self.serve(miss, entry)
             if entry and miss.request.supports(entry.grounds, same_key=True)
             else None
             for miss, entry in zip(misses, entries, strict=True)
@@ -269,6 +219,7 @@ class Lookup:
         faq.ask.repeats = miss.ask.repeats
         hit = self._match(faq, location, faq.ask)
         miss.passed_curated |= faq.passed_curated
+        miss.in_faq = faq
         return hit
 
     def _match(self, miss: LookupMiss, location: Location, ask: Ask) -> Result | None:
@@ -288,7 +239,7 @@ class Lookup:
             if not request.fresh:
                 is_same = miss.closest.question == request.question and not miss.closest.grounds
                 tier = Tier.EXACT if is_same else tier
-                return self._serve(miss, miss.closest, tier, learned)
+                return self.serve(miss, miss.closest, tier, learned)
             decision.cause = Cause.FRESH  # the learner will compare the two answers
             miss.passed_curated |= bool(miss.closest.faq_row)
         elif tier is Tier.NORMALIZED and miss.closest and miss.closest.faq_row:
@@ -296,6 +247,7 @@ class Lookup:
         if ask.repeats and not request.fresh:
             self._memory.discard(request.address)
         miss.because(decision.cause or Cause.NEW, decision.why)
+        miss.candidates = candidates if tier is Tier.SEMANTIC else None
         return None
 
     def _candidates(self, request: Request, location: Location, ask: Ask) -> ScopeCandidates:
@@ -326,7 +278,7 @@ class Lookup:
             miss.sources = [candidates.seen[source.key] for source in miss.blend.sources]
         return tier
 
-    def _serve(
+    def serve(
         self, miss: LookupMiss, entry: Entry, tier: Tier = Tier.EXACT, learned: int = 0
     ) -> Result | None:
         """Turn an entry into a hit, count it, and keep it in the memory tier."""
@@ -352,6 +304,7 @@ class Lookup:
                 matched_question=entry.question,
                 confidence=confidence,
                 pair=pair,
+                verified=miss.decision.verified,
             )
             if tier is Tier.SEMANTIC and not repeats and request.store:
                 # It quotes both questions, so it is erased with the entry or with the request.

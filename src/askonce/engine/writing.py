@@ -18,7 +18,7 @@ from askonce.engine.indexer import Indexer
 from askonce.engine.keys import renamed
 from askonce.engine.learning import LearnerWorker, TrainingEvent
 from askonce.engine.memory import MemoryTier, Slot, exact_hit
-from askonce.engine.reading import Location, LookupMiss
+from askonce.engine.misses import Location, LookupMiss
 from askonce.engine.request import Lineage, Usage
 from askonce.errors import StoreError
 from askonce.kinds import Kind

@@ -80,6 +80,11 @@ class Config(Settings, frozen=True, kw_only=True):
     judge: Annotated[str | None, about("The base URL of a chat API that compares answers.")] = None
     judge_model: Annotated[str | None, about("The model to ask that API for.")] = None
     judge_key: Annotated[str | None, about("That API's key.")] = None
+    verifier: Annotated[
+        str | None, about("The base URL of a chat API that picks among close cached answers.")
+    ] = None
+    verifier_model: Annotated[str | None, about("The model to ask that API for.")] = None
+    verifier_key: Annotated[str | None, about("That API's key.")] = None
     index: Annotated[str | None, about("A server-side index's URL.")] = None
     synonyms: Annotated[dict[str, str], about("Words and their replacements, as JSON.")] = {}
     stop_words: Annotated[tuple[str, ...], about("Words that never change a question.")] = ()
@@ -236,6 +241,7 @@ def open_cache(config: Config) -> "Cache":
 
     given = {name: getattr(config, name) for name in Settings.__struct_fields__}
     given.update(store=store_url(config), encoder=_encoder(config), judge=_judge(config))
+    given.update(verifier=_verifier(config))
     return Cache(**given)
 
 
@@ -255,6 +261,15 @@ def _judge(config: Config) -> object:
 
     url, model = _endpoint("judge", config.judge, config.judge_model)
     return ModelJudge(model, url, config.judge_key)
+
+
+def _verifier(config: Config) -> object:
+    if config.verifier is None and config.verifier_model is None:
+        return None
+    from askonce.match.verifier import ModelVerifier
+
+    url, model = _endpoint("verifier", config.verifier or config.upstream, config.verifier_model)
+    return ModelVerifier(model, url, config.verifier_key, timeout=config.verifier_timeout)
 
 
 def _endpoint(name: str, url: str | None, model: str | None) -> tuple[str, str]:

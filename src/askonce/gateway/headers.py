@@ -190,7 +190,7 @@ def served(result: Result) -> Headers:
     age, created, expires = result.age, result.created_at, result.expires_at
     if age is None or created is None or expires is None:
         return [cache_status("fwd=miss; collapsed"), date(time.time()), *entry]
-    detail = "blend" if result.blended else result.tier
+    detail = "blend" if result.blended else "verifier" if result.verified else result.tier
     status = cache_status(f"hit; ttl={int(expires - created - age)}; detail={detail}")
     return [status, (b"age", b"%d" % age), date(created), *entry]
 

@@ -55,6 +55,7 @@ class Decision:
     why: str  # one plain sentence for people; it may quote words of the two questions
     confidence: float = 0.0
     notes: object = None  # the matcher's own, handed back to `study`
+    verified: bool = False  # the verifier picked the candidate
 
 
 @dataclass(slots=True)

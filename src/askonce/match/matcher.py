@@ -23,6 +23,7 @@ from askonce.match.learner.events import Event, Route
 from askonce.match.learner.evidence import Evidence
 from askonce.match.learner.groups import MemberId
 from askonce.match.learner.labeller import Labeller, Withheld, agree
+from askonce.match.learner.picks import Picked, lesson_of, retraction
 from askonce.match.learner.pools import Pool, Pools
 from askonce.match.question import Question, Reader
 from askonce.match.rules.differences import unexplained
@@ -33,7 +34,7 @@ _NEIGHBOURS = 4
 _LEAST_COSINE = 0.4  # only saves reading strangers; no hit rests on it
 _MOST_REPORTS = 256
 _MEMBERS_TRIED = 8  # for an answer that repeats nothing of its own question
-_HOT = 15  # repeats of one inexact hit
+HOT = 15  # repeats of one inexact hit
 _MARKED_WRONG = "A hit for this question was marked wrong."
 
 
@@ -63,11 +64,14 @@ class Matcher:
     def locate(self, question: Question) -> Vector:
         return question.fingerprint if self.threshold is None else question.vector
 
+    def pool(self, ask: Ask) -> Pool | None:
+        return self._pools.get(ask.pool)
+
     def check_normalized(self, ask: Ask, candidate: Candidate) -> Decision:
         if self._corrections.has_pair(ask, candidate.question):
             return Decision(candidate, Cause.MARKED_WRONG, _MARKED_WRONG)
         cached, asked = candidate.question.reading, ask.question.reading
-        if why := written_apart(cached, asked) or self._echo(ask, candidate):
+        if why := written_apart(cached, asked) or self.check_echo(ask, candidate):
             return Decision(candidate, Cause.VETOED, why)
         hit = Decision(candidate, None, "They differ only in how they are written.", 1.0)
         return self._release(ask, self._pools.get(ask.pool), Route.NORMALIZED, hit)
@@ -80,18 +84,21 @@ class Matcher:
             return self._by_threshold(ask, pool, candidates, self.threshold)
         evidence = Evidence(ask, pool)
         learned = self._by_evidence(ask, pool, evidence, candidates)
-        if learned and _is_settled(learned):
+        if learned and is_settled(learned):
             return learned
         ruled = self._by_rule(ask, pool, evidence, candidates)
-        return ruled if _is_settled(ruled) else learned or evidence.explain(ruled)
+        return ruled if is_settled(ruled) else learned or evidence.explain(ruled)
 
-    def study(self, outcomes: Sequence[Outcome]) -> list[bytes]:
-        """Learn from the origin's answers. Returns the records that teach other processes."""
-        labeller = Labeller(self._judge, self._event_space(), self._writer)
-        made = []
+    def study(self, outcomes: Sequence[Outcome], picks: Sequence[Picked] = ()) -> list[bytes]:
+        """Learn from the origin and the verifier. Returns the records for other processes."""
+        header = self._event_space(), self._writer
+        labeller = Labeller(self._judge, *header)
+        made = [self._apply(lesson_of(p, self._pools.open(p.ask.pool), *header)) for p in picks]
         while self._reports:
             ask, served = self._reports.popleft()
-            made.append(self._apply(labeller.report(self._pools.open(ask.pool), ask, served)))
+            pool = self._pools.open(ask.pool)
+            made.append(self._apply(retraction(ask, pool, *header)))
+            made.append(self._apply(labeller.report(pool, ask, served)))
         # One at a time, so that what is learned does not depend on how outcomes were batched.
         for outcome in outcomes:
             event = self._apply(labeller.outcome(self._pools.open(outcome.ask.pool), outcome))
@@ -177,9 +184,9 @@ class Matcher:
         """A veto on any member ends the search: one that slips past it proves nothing."""
         echo = None
         for candidate in islice(evidence.sources(candidates), _MEMBERS_TRIED):
-            if refusal := self._veto(ask, candidate):
+            if refusal := self.check_vetoes(ask, candidate):
                 return echo or refusal
-            if why := self._echo(ask, candidate):
+            if why := self.check_echo(ask, candidate):
                 echo = echo or Decision(candidate, Cause.VETOED, why)
                 continue
             hit = Decision(candidate, None, evidence.grounds(), evidence.confidence)
@@ -207,19 +214,20 @@ class Matcher:
         return (closest.candidate and self._refusal(ask, closest.candidate)) or closest
 
     def _refusal(self, ask: Ask, candidate: Candidate) -> Decision | None:
-        if refusal := self._veto(ask, candidate):
+        if refusal := self.check_vetoes(ask, candidate):
             return refusal
-        why = self._echo(ask, candidate)
+        why = self.check_echo(ask, candidate)
         return Decision(candidate, Cause.VETOED, why) if why else None
 
-    def _veto(self, ask: Ask, candidate: Candidate) -> Decision | None:
+    def check_vetoes(self, ask: Ask, candidate: Candidate) -> Decision | None:
+        """The miss, if a veto or a correction keeps the two questions apart."""
         if self._corrections.has_pair(ask, candidate.question):
             return Decision(candidate, Cause.MARKED_WRONG, _MARKED_WRONG)
         cached, asked = candidate.question.reading, ask.question.reading
         why = veto(cached, asked, same_language=ask.kind is Kind.ANSWER)
         return Decision(candidate, Cause.VETOED, why) if why else None
 
-    def _echo(self, ask: Ask, candidate: Candidate) -> str | None:
+    def check_echo(self, ask: Ask, candidate: Candidate) -> str | None:
         """A sentence on what the answer repeats from its own question, and from no other."""
         if ask.kind is not Kind.ANSWER or not isinstance(answer := candidate.gist(), str):
             return None
@@ -251,7 +259,7 @@ class Matcher:
         if not ask.auditable or candidate.curated:
             return hit
         # One call settles a text that keeps coming back: it then has an entry of its own.
-        served = ask.repeats if ask.repeats >= _HOT else pool.audit(route, adapts)
+        served = ask.repeats if ask.repeats >= HOT else pool.audit(route, adapts)
         if served is None:
             return hit
         why = "It would have hit, and goes to the origin as an audit."
@@ -260,7 +268,7 @@ class Matcher:
         )
 
 
-def _is_settled(decision: Decision) -> bool:
+def is_settled(decision: Decision) -> bool:
     """Whether it found grounds for a hit, be it served or held back."""
     return decision.cause is None or isinstance(decision.notes, Withheld)
 

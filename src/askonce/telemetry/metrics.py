@@ -15,13 +15,13 @@ from askonce.base import BaseCache
 from askonce.errors import SettingError
 from askonce.estimate import Estimate
 from askonce.kinds import Cause
-from askonce.stats import Stats
+from askonce.stats import Stats, VerifierStats
 from askonce.telemetry.prices import Price, savings
 
 # Clients choose model names, so only those that the user has priced become labels.
 _UNPRICED = "other"
 # A series that starts at its first failure would hide that failure from rate().
-_PARTS = ("store", "encoder", "refresh", "other")
+_PARTS = ("store", "encoder", "refresh", "verifier", "other")
 
 
 class CacheCollector:
@@ -55,7 +55,8 @@ class CacheCollector:
         yield from self._wrong(stats.wrong, stats.max_error)
         if stats.store_ok:
             yield from self._traffic(stats)
-            yield from self._saved(stats)
+            yield from self._saved(stats.before_verifier())
+            yield from self._verifier(stats.verifier)
 
     def _traffic(self, stats: Stats) -> Iterator[Metric]:
         causes = {cause.value: 0 for cause in Cause} | stats.by_cause
@@ -84,6 +85,15 @@ class CacheCollector:
         yield self._counters("saved_input_tokens", "Input tokens saved.", "model", read)
         yield self._counters("saved_output_tokens", "Output tokens saved.", "model", written)
         yield self._counters("saved_money", "Tokens saved, at the prices set.", "model", money)
+
+    def _verifier(self, spent: VerifierStats) -> Iterator[Metric]:
+        """A counter must not fall, so these are not taken off the savings."""
+        read, written = spent.input_tokens, spent.output_tokens
+        yield self._counter("verifier_calls", "Calls to the verifier.", spent.calls)
+        yield self._counter("verifier_hits", "Hits that the verifier decided.", spent.hits)
+        yield self._counter("verifier_seconds", "Time spent on the verifier.", spent.seconds)
+        yield self._counters("verifier_input_tokens", "Tokens that it read.", "model", read)
+        yield self._counters("verifier_output_tokens", "Tokens that it wrote.", "model", written)
 
     def _wrong(self, wrong: Estimate, budget: float) -> Iterator[Metric]:
         for name, meaning, value in [

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from askonce.endpoint import Endpoint
 from askonce.errors import AskonceError, SettingError
 from askonce.lang.normalize import Normalizer
 from askonce.lang.reading import read
+from askonce.match.chat import ChatModel
 from askonce.match.rules.vetoes import veto
-from askonce.replies import read_reply
 
 MOST_WORDINGS = 50
 _INSTRUCTIONS = (
@@ -44,10 +43,7 @@ class Expander:
     def __init__(self, count: int, model: str, base_url: str, api_key: str | None) -> None:
         if not 1 <= count <= MOST_WORDINGS:
             raise SettingError(f"--expand must be 1 to {MOST_WORDINGS}, not {count}")
-        self._count, self._model = count, model
-        # The endpoint may be a cache, which must not answer with a similar row's wordings.
-        uncached = {"Cache-Control": "no-cache, no-store"}
-        self._endpoint = Endpoint(base_url, "chat/completions", api_key, _TIMEOUT, uncached)
+        self._count, self._model = count, ChatModel(model, base_url, api_key, _TIMEOUT)
         self._normal = Normalizer()
         self._failures_in_a_row = 0
 
@@ -84,13 +80,7 @@ class Expander:
         )
 
     def _ask(self, given: list[str]) -> list[str]:
-        messages = [
-            {"role": "system", "content": _INSTRUCTIONS.format(count=self._count)},
-            {"role": "user", "content": msgspec.json.encode(given[:_EXAMPLES]).decode()},
-        ]
-        response = self._endpoint.post({"model": self._model, "messages": messages})
-        reply = read_reply(msgspec.json.decode(response))
-        text = reply.text.rpartition("</think>")[2] if reply else ""
+        text = self._model.ask(_INSTRUCTIONS.format(count=self._count), given[:_EXAMPLES]).text
         try:  # models like to put a sentence or a code fence around the list
             return msgspec.json.decode(text[text.find("[") : text.rfind("]") + 1], type=list[str])
         except msgspec.DecodeError:

@@ -1,13 +1,15 @@
 """Audits: which would-be hits go to the origin, and what follows from the verdicts."""
 
 from collections import deque
+from dataclasses import dataclass
 
 from askonce.estimate import Estimate, wilson
-from askonce.match.learner.events import Audit
+from askonce.match.learner.events import Audit, Route
 
 SPARED_HITS = 10  # a pool's first, so that someone who tries the cache sees it hit
 _FIRST_GAP, _WIDEST_GAP = 8, 40  # hits between two audits: they cost 11% of hits, then 2.4%
 _VERDICTS_TO_WIDEN = 3
+_VERDICTS_TO_PROVE = 12  # a route that is wrong one time in four gets there by 3% chance
 _FOLLOW_UPS = 5  # enough to close a route that has gone wholly wrong
 # In wrong answers. `benchmarks/constants.py` simulates the hits that they let through.
 _CLOSES_AT, _REOPENS_AT, _MOST_CREDIT = -3.0, 1.5, 3.0
@@ -29,19 +31,25 @@ class Gate:
     a handful of requests.
     """
 
-    __slots__ = ("_credit", "_follow_ups", "_served", "_verdicts", "closed")
+    __slots__ = ("_credit", "_follow_ups", "_served", "closed", "judged", "verdicts")
 
     def __init__(self) -> None:
         self.closed = False
         self._credit = 0.0
-        self._verdicts = 0
+        self.judged = False
+        self.verdicts = 0  # right ones, halved by each wrong one
         self._follow_ups = 0
         self._served = 0  # by this process, since its last audit
 
-    def audit(self, spared: bool, follow_up: bool) -> int | None:
+    @property
+    def proven(self) -> bool:
+        """Whether it has been right often enough lately for a route that starts with no trust."""
+        return not self.closed and self.verdicts >= _VERDICTS_TO_PROVE
+
+    def audit(self, spared: bool, follow_up: bool, every: bool = False) -> int | None:
         """Count a would-be hit. If it is to be audited, the hits that it speaks for."""
-        widened = 0 if self._credit <= _CLOSES_AT / 2 else self._verdicts // _VERDICTS_TO_WIDEN
-        gap = min(_FIRST_GAP + widened, _WIDEST_GAP)
+        widened = 0 if self._credit <= _CLOSES_AT / 2 else self.verdicts // _VERDICTS_TO_WIDEN
+        gap = 0 if every else min(_FIRST_GAP + widened, _WIDEST_GAP)
         if spared or (self._served < gap and not (follow_up and self._follow_ups)):
             self._served += 1
             return None
@@ -51,15 +59,25 @@ class Gate:
 
     def record(self, right: bool | None, tolerance: float) -> None:
         """Count a verdict. An unsure one earns no trust, so it does not thin the audits."""
+        self.judged = True
         if right:
-            self._verdicts += 1
+            self.verdicts += 1
             self._credit = min(self._credit + tolerance, _MOST_CREDIT)
             self.closed &= self._credit < _REOPENS_AT
         elif right is not None:
-            self._verdicts //= 2
+            self.verdicts //= 2
             self._follow_ups = _FOLLOW_UPS
             self._credit = max(self._credit - 1 + tolerance, _CLOSES_AT)
             self.closed |= self._credit <= _CLOSES_AT
+
+
+@dataclass(slots=True)
+class VerifierRecord:
+    """How the calls to a verifier have gone in one pool, in this process."""
+
+    requests: int = 0  # that it might have been asked about
+    picks: int = 0
+    fruitless: int = 0  # calls since its last pick
 
 
 class Repeats:
@@ -92,7 +110,7 @@ class Ledger:
         self._audits: deque[Audit] = deque(maxlen=_AUDITS_IN_THE_ESTIMATE)
 
     def add(self, audit: Audit) -> None:
-        if audit.served is not None:
+        if audit.served is not None and audit.route is not Route.SECOND_LOOK:
             self._audits.append(audit)
 
     def estimate(self, marked_wrong: int) -> Estimate:

@@ -99,6 +99,12 @@ class Calibration:
                 self._examples.remove(example)
                 return
 
+    def drop_picked(self) -> None:
+        """Forget the examples that a verifier labelled, and the model that was fitted to them."""
+        kept = [example for example in self._examples if not example.picked]
+        if len(kept) < len(self._examples):
+            self._examples, self._new, self.model = deque(kept, _WINDOW), len(kept), None
+
     def refit(self, tolerance: float) -> bool:
         """Fit the model again, if enough is new. Whether the cut-off fell sharply."""
         count, before = len(self._examples), self.model

@@ -22,6 +22,7 @@ class Route(IntEnum):
     EVIDENCE = 2
     PASSAGES = 3  # any of those, from an entry whose request had other passages
     VERIFIER = 4
+    SECOND_LOOK = 5  # the verifier's picks that the origin can't audit: see `verifier.oversight`
 
 
 class Member(Struct, array_like=True, frozen=True, gc=False):
@@ -32,6 +33,7 @@ class Member(Struct, array_like=True, frozen=True, gc=False):
     frame: tuple[int, ...]
     answer: Sketch
     curated: bool = False
+    picked: bool = False  # a verifier put it in the group; it has no entry, and `answer` is empty
 
 
 class Joining(Struct, array_like=True, frozen=True):
@@ -52,6 +54,7 @@ class Example(Struct, array_like=True, frozen=True):
     clear: bool  # whether no other group came close
     covered: bool
     unmet: tuple[int, ...]
+    picked: bool = False  # a verifier labelled it
 
 
 class Challenge(Struct, array_like=True, frozen=True):

@@ -53,7 +53,7 @@ class Group:
     def __init__(self, group_id: int, place: int, width: int) -> None:
         self.id = group_id
         self.place = place  # in the table of centres
-        # These four are in one order, the oldest member first.
+        # These four are in one order, the oldest member first. Picked members have no answer.
         self.ids: tuple[MemberId, ...] = ()
         self.members: tuple[Member, ...] = ()
         self.rows = np.empty((0, width), np.int8)
@@ -74,6 +74,9 @@ class Group:
     def words(self) -> list[tuple[int, ...]]:
         """Each member's content words."""
         return [member.words for member in self.members]
+
+    def member(self, member_id: MemberId) -> Member:
+        return self.members[self.ids.index(member_id)]
 
     def common_words(self) -> "_CommonWords":
         """The words that belong to the group's answer, and not to one member's question."""
@@ -157,13 +160,17 @@ class Groups:
         self.leave(member_id)
         group = self.get(group_id) or self._found(group_id, len(member.row))
         if len(group) == _MOST_MEMBERS:
-            self.leave(group.ids[0], statistics)
+            # Picked members make room first, since only the others have entries to serve.
+            picked = (at for at, each in enumerate(group.members) if each.picked)
+            self.leave(group.ids[next(picked, 0)], statistics)
         self.size += _CENTROID_BYTES * (len(group) == 1)
         group.ids += (member_id,)
         group.members += (member,)
         group.rows = np.concatenate([group.rows, np.frombuffer(member.row, np.int8)[None]])
-        group.answers.add(member.answer, statistics)
-        self.by_member[member_id] = self.by_answer[member.answer.digest] = group
+        self.by_member[member_id] = group
+        if not member.picked:
+            group.answers.add(member.answer, statistics)
+            self.by_answer[member.answer.digest] = group
         self._count(group, member_id, member, 1)
         self._centre(group)
         self._lone.pop(group_id, None)
@@ -176,14 +183,15 @@ class Groups:
         group = self.by_member.get(member_id)
         if group is None:
             return
-        if len(group) == 1:
+        index = group.ids.index(member_id)
+        member = group.members[index]
+        if len(group.answers.sketches) == 1 and not member.picked:
             self._remove(group)
             return
-        index = group.ids.index(member_id)
+        if not member.picked:
+            group.answers.remove(sum(not each.picked for each in group.members[:index]), statistics)
         group.ids = group.ids[:index] + group.ids[index + 1 :]
         group.rows = np.delete(group.rows, index, 0)
-        group.answers.remove(index, statistics)
-        member = group.members[index]
         group.members = group.members[:index] + group.members[index + 1 :]
         self.size -= _CENTROID_BYTES * (len(group) == 1)
         del self.by_member[member_id]
@@ -198,6 +206,13 @@ class Groups:
         for member_id, member in zip(other.ids, other.members, strict=True):
             self.join(group.id, member_id, member, None)
         group.doubts = other.doubts | group.doubts
+
+    def drop_picked(self) -> None:
+        """Take out every member that a verifier put in."""
+        for group in list(self._shared.values()):
+            for member_id, member in zip(group.ids, group.members, strict=True):
+                if member.picked:
+                    self.leave(member_id)
 
     def evict(self) -> None:
         """Drop a group. Questions asked only once must not push out the groups that earn hits."""

@@ -64,7 +64,7 @@ class Labeller:
         claim = pool.claim(profile_of(ask.question), ask.scope)
         if claim is None or claim.ranking.group is not pool.group_of(served):
             return None
-        return Event(*self._header, ask.pool, ask.scope, b"", example=_example(claim, False, 0))
+        return Event(*self._header, ask.pool, ask.scope, b"", example=example_of(claim, False, 0))
 
 
 def agree(judge: Judge, pool: Pool | None, question: str, cached: Gist, fresh: Gist) -> bool | None:
@@ -132,7 +132,7 @@ class _Case:
         # Repeats of one text are no sample of the model's hits.
         sampled = withheld and withheld.by_evidence and not self._ask.repeats
         hits = (withheld.served or 0) if withheld and sampled else 0
-        return _example(claim, _RIGHT[self._finding.verdict], 1 + hits)
+        return example_of(claim, _RIGHT[self._finding.verdict], 1 + hits)
 
     def challenge(self, joining: Joining) -> Challenge | None:
         """A doubt about the claim's group. One miss lifts it, so a new answer is reason enough."""
@@ -178,7 +178,8 @@ class _Case:
         # A `put` may be a correction. And a normalized hit that was held back can't excuse itself.
         if group is None or group.curated or outcome.is_put or _withheld(outcome):
             return None
-        return self._serves(group.members[group.ids.index(member_id)].answer, group)
+        member = group.member(member_id)
+        return None if member.picked else self._serves(member.answer, group)
 
     def _serves(self, cached: Sketch | None, group: Group | None) -> bool | None:
         """Whether a cached answer would have done. Its group speaks where the pair is too weak."""
@@ -209,7 +210,7 @@ def _withheld(outcome: Outcome) -> Withheld | None:
     return notes if isinstance(notes, Withheld) else None
 
 
-def _example(claim: Claim, right: bool | None, stands_for: int) -> Example:
+def example_of(claim: Claim, right: bool | None, stands_for: int, picked: bool = False) -> Example:
     ranking = claim.ranking
     return Example(
         ranking.group.id,
@@ -219,4 +220,5 @@ def _example(claim: Claim, right: bool | None, stands_for: int) -> Example:
         ranking.clear,
         claim.gap is None,
         tuple(ranking.unmet),
+        picked,
     )

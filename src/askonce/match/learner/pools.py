@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from askonce.estimate import Estimate
 from askonce.match.judge import Statistics
-from askonce.match.learner.audits import SPARED_HITS, Gate, Ledger, Repeats
+from askonce.match.learner.audits import SPARED_HITS, Gate, Ledger, Repeats, VerifierRecord
 from askonce.match.learner.calibration import Calibration
 from askonce.match.learner.coverage import Coverage
 from askonce.match.learner.events import Audit, Challenge, Event, Example, Joining, Route
@@ -19,6 +19,8 @@ MOST_BYTES = 56 * 2**20
 _POOL_BYTES = 5000
 # Words are weighed anew when the pool has had this many times the answers, or this many more.
 _GROWTH, _MOST_NEW_ANSWERS = 1.3, 2000
+# A second look hides the right answer, which a real call that ends in a pick seldom lacks.
+_SECOND_LOOK_BUDGETS = 20
 _FEWEST_ANSWERS = 12  # below which word statistics are chance
 
 
@@ -36,7 +38,7 @@ class Pool:
 
     __slots__ = (
         "_answers", "_coverage", "_hits", "_max_error", "_repeats", "_reweigh_at", "_statistics",
-        "calibration", "gates", "groups", "lock",
+        "calibration", "gates", "groups", "lock", "verifier",
     )  # fmt: skip
 
     def __init__(self, max_error: float) -> None:
@@ -44,6 +46,7 @@ class Pool:
         self.groups = Groups()
         self.calibration = Calibration()
         self.gates = {route: Gate() for route in Route}
+        self.verifier = VerifierRecord()
         self._max_error = max_error
         self._coverage = Coverage()
         self._statistics = Statistics()
@@ -62,6 +65,8 @@ class Pool:
         Answers that have changed look like that too. So a route that may really err gets no more
         than the budget again.
         """
+        if route is Route.SECOND_LOOK:
+            return min(_SECOND_LOOK_BUDGETS * self._max_error, 0.5)
         own = self._repeats.at_least
         same_question = route in (Route.NORMALIZED, Route.RULES)
         return self._max_error + (own if same_question else min(own, self._max_error))
@@ -105,7 +110,9 @@ class Pool:
             shaken = bool(event.challenge and self._challenge(event.challenge, event.scope))
             shaken |= bool(event.audit and self._record(event.audit))
             member_id = MemberId(event.scope, event.wording)
-            if event.joining:
+            if event.joining and event.joining.member.picked:
+                self._join_picked(member_id, event.joining, event.example)
+            elif event.joining:
                 group = self._join(member_id, event.joining, own)
                 group.losses += event.example is not None and event.example.right is False
             else:
@@ -120,12 +127,17 @@ class Pool:
         # What an open route held back was in doubt already, and is no sample of what it serves.
         if was_closed or audit.served is not None:
             gate.record(audit.right, self.tolerance(audit.route))
-        return gate.closed and not was_closed
+        closes = gate.closed and not was_closed
+        if closes and audit.route in (Route.VERIFIER, Route.SECOND_LOOK):
+            self.groups.drop_picked()
+            self.calibration.drop_picked()
+        return closes
 
     def _count(self, example: Example) -> None:
         self.calibration.add(example)
         if example.right is not None:
-            self._coverage.learn(example)
+            if not example.picked:  # its proofs could not be taken back
+                self._coverage.learn(example)
             if group := self.groups.get(example.group):
                 group.examples += 1
                 group.failures += not example.right
@@ -138,6 +150,12 @@ class Pool:
         if group.is_retired(scope) and scope in group.scopes:
             self.calibration.excuse(group.id)
         return scope in group.scopes
+
+    def _join_picked(self, member_id: MemberId, joining: Joining, example: Example | None) -> None:
+        """A pick founds no group, moves no member, and lifts no doubt."""
+        if self.groups.get(joining.group) and member_id not in self.groups.by_member:
+            group = self.groups.join(joining.group, member_id, joining.member, None)
+            group.losses += example is not None and example.right is False
 
     def _join(self, member_id: MemberId, joining: Joining, own: bool) -> Group:
         groups, answer = self.groups, joining.member.answer

@@ -90,7 +90,8 @@ class Ranking:
                 differing = asked ^ (weights.keys() & member.words)
                 scores[at] -= _ECHO_WEIGHT * math.fsum(map(weights.__getitem__, differing))
         order = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
-        return (self._ids[at].wording for at in order if self._ids[at].scope == scope)
+        ids = (self._ids[at] for at in order if not self._members[at].picked)
+        return (each.wording for each in ids if each.scope == scope)
 
 
 def _vote(row: Rows, rows: Rows, ends: list[int]) -> tuple[list[float], list[float], float]:

@@ -1,0 +1,192 @@
+"""The verifier tier: a miss that has close candidates is put to the user's verifier.
+
+Only a cache that names a verifier comes here.
+"""
+
+import asyncio
+import threading
+from collections import OrderedDict
+from functools import partial
+from typing import NamedTuple
+
+from askonce.engine.coherence import LogFollower
+from askonce.engine.counters import Counters
+from askonce.engine.learning import LearnerWorker
+from askonce.engine.misses import LookupMiss
+from askonce.engine.reading import Lookup
+from askonce.engine.request import Request
+from askonce.errors import SettingError
+from askonce.kinds import Kind, Tier
+from askonce.match.decision import Ask
+from askonce.match.learner.groups import MemberId
+from askonce.match.learner.picks import Picked
+from askonce.match.matcher import Matcher, is_settled
+from askonce.match.verifier import oversight
+from askonce.match.verifier.calls import Call, Caller, Consult
+from askonce.match.verifier.model import Pick
+from askonce.match.verifier.shortlist import Offer, Shortlist
+from askonce.result import Result
+from askonce.runtime.steps import BlocksThread, Steps, blocking
+from askonce.settings import Settings
+from askonce.stats import SHADOW, VERIFIER
+
+_REMEMBERED_CALLS = 4096
+
+
+class _CallName(NamedTuple):
+    """Names the calls that identical requests share."""
+
+    scope: bytes
+    question: int  # the hash of its text
+    second_look: bool
+
+    @classmethod
+    def of(cls, ask: Ask, second_look: bool = False) -> "_CallName":
+        return cls(ask.scope, hash(ask.question.text), second_look)
+
+
+class _Asked(NamedTuple):
+    """A call that has ended or is in progress. It holds no text."""
+
+    answers: list[int]  # the hash of each answer that was offered
+    call: Call
+
+    def stands_for(self, answers: list[int]) -> bool:
+        """Whether asking again, about these answers, would be asking the same."""
+        if not self.call.done():
+            return True
+        if (pick := self.call.result()) is None:
+            return False
+        if pick.place is not None:
+            return self.answers[pick.place] in answers
+        return set(answers) <= set(self.answers)
+
+
+class _Reply(NamedTuple):
+    offer: Offer | None = None  # the one that was picked
+    is_new: bool = False  # this request made the call
+    answered: bool = False
+
+
+class VerifierTier:
+    """Turns some misses into hits. Whatever fails here leaves the miss as it was."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        follower: LogFollower,
+        lookup: Lookup,
+        matcher: Matcher,
+        learner: LearnerWorker,
+        counters: Counters,
+    ) -> None:
+        if not callable(settings.verifier):
+            raise SettingError(
+                "verifier must be a ModelVerifier, or a function of a question and its candidates "
+                f"that returns an index or None, not {type(settings.verifier).__name__}"
+            )
+        self._max_error = settings.max_error
+        self._follower = follower
+        self._lookup = lookup
+        self._matcher = matcher
+        self._learner = learner
+        self._counters = counters
+        self._caller = Caller(settings.verifier, settings.verifier_timeout, self._failed)
+        self._lock = threading.Lock()
+        self._calls: OrderedDict[_CallName, _Asked] = OrderedDict()
+
+    def verify(self, miss: LookupMiss) -> Steps[Result | LookupMiss]:
+        """The hit that the verifier finds, or the miss. An FAQ for any prompt is tried first."""
+        request, is_withheld = miss.request, miss.decision and is_settled(miss.decision)
+        if request.kind is not Kind.ANSWER or request.fresh or is_withheld or not miss.location:
+            return miss
+        try:
+            for each in filter(None, (miss.in_faq, miss)):
+                if each.ask and each.candidates and self._caller.available:
+                    shortlist = Shortlist(self._matcher, each.ask, each.candidates)
+                    if hit := (yield from self._verify(each, shortlist)):
+                        return hit
+                    miss.passed_curated |= each.passed_curated
+        except Exception as error:
+            self._counters.failed(error)
+        return miss
+
+    def _verify(self, miss: LookupMiss, shortlist: Shortlist) -> Steps[Result | None]:
+        ask, pool = shortlist.ask, self._matcher.pool(shortlist.ask)
+        offering = oversight.offering(ask, pool)
+        if offering is oversight.Offering.NOTHING or self._matcher.is_marked_wrong(ask):
+            return None
+        shortlist.curated_only = offering is oversight.Offering.CURATED
+        offers = yield from blocking(shortlist.offers)
+        first = yield from self._consult(miss.request, _CallName.of(ask), offers)
+        if first.is_new and first.answered:
+            oversight.note_call(pool, first.offer is not None)
+        if first.offer is None:
+            return None
+        second, name = _Reply(), _CallName.of(ask, second_look=True)
+        if name in self._calls or oversight.wants_second_look(ask, pool, first.offer.candidate):
+            rivals = yield from blocking(shortlist.rivals, first.offer, offers)
+            second = yield from self._consult(miss.request, name, rivals)
+            if rivals and not second.answered:
+                return None
+            if second.is_new:
+                self._learner.teach_pick(Picked(ask, passed=second.offer is None))
+        return (yield from blocking(self._serve, miss, first.offer, second.offer is not None))
+
+    def _consult(self, request: Request, name: _CallName, offers: list[Offer]) -> Steps[_Reply]:
+        """Ask the verifier, unless it has been asked the same, or is being asked now."""
+        if not offers:
+            return _Reply()
+        answers = [hash(offer.choice.answer) for offer in offers]
+        loop = None if (yield BlocksThread()) else asyncio.get_running_loop()
+        with self._lock:
+            asked = self._calls.pop(name, None)
+            is_new = asked is None or not asked.stands_for(answers)
+            if asked is None or is_new:
+                choices, spent = [o.choice for o in offers], partial(self._spent, request.shadow)
+                asked = _Asked(answers, self._caller.start(request.question, choices, spent, loop))
+            self._calls[name] = asked
+            if len(self._calls) > _REMEMBERED_CALLS:
+                self._calls.popitem(last=False)
+        pick = yield Consult(self._caller, asked.call)
+        if pick is None or pick.place is None:
+            return _Reply(None, is_new, answered=pick is not None)
+        picked = dict(zip(answers, offers, strict=True)).get(asked.answers[pick.place])
+        return _Reply(picked, is_new, answered=True)
+
+    def _serve(self, miss: LookupMiss, offer: Offer, picked_again: bool) -> Result | None:
+        """Serve a pick, unless it is held back, or its entry has changed during the call."""
+        assert miss.ask and miss.candidates
+        ask, candidate, request = miss.ask, offer.candidate, miss.request
+        learned = self._matcher.generation
+        epoch = self._follower.current_view().position.epoch
+        miss.candidates.least_stamp = self._matcher.least_stamp(ask, epoch)
+        live = miss.candidates.worded([candidate.question.wording])
+        if not live or live[0].gist() != offer.choice.answer or self._matcher.is_marked_wrong(ask):
+            return None
+        pool, entry = self._matcher.pool(ask), miss.candidates.seen[live[0].key]
+        decision = oversight.release(ask, pool, live[0], picked_again, self._max_error)
+        miss.decision, miss.closest = decision, entry
+        if decision.cause is not None:
+            miss.because(decision.cause, decision.why)
+            return None
+        if hit := self._lookup.serve(miss, entry, Tier.SEMANTIC, learned):
+            self._counters.add((SHADOW if request.shadow else "") + VERIFIER + "hits")
+            if request.store and request.teach and oversight.may_teach(ask, pool, candidate):
+                source = MemberId(ask.scope, candidate.question.wording)
+                self._learner.teach_pick(Picked(ask, source))
+        return hit
+
+    def _spent(self, shadow: bool, pick: Pick, seconds: float) -> None:
+        """Count a call. One for a shadow request is paid for all the same."""
+        counts = {"calls": 1, "microseconds": round(seconds * 1e6)}
+        if pick.input_tokens or pick.output_tokens:
+            counts[f"input.{pick.model}"] = pick.input_tokens
+            counts[f"output.{pick.model}"] = pick.output_tokens
+        for prefix in (VERIFIER, SHADOW + VERIFIER) if shadow else (VERIFIER,):
+            for name, count in counts.items():
+                self._counters.add(prefix + name, count)
+
+    def _failed(self, why: str) -> None:
+        self._counters.add("errors.verifier")
+        self._counters.warn("verifier", f"Going on without the verifier: {why}.")

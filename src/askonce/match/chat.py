@@ -1,0 +1,61 @@
+"""Asks a chat model that the user has named: as a judge, as a verifier, or for more wordings."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from askonce.endpoint import Endpoint
+
+# The endpoint may be a cache, which must not answer with its reply to similar data.
+_UNCACHED = {"Cache-Control": "no-cache, no-store"}
+
+
+class _Message(msgspec.Struct):
+    content: str | None = None
+
+
+class _Choice(msgspec.Struct):
+    message: _Message
+
+
+class _Usage(msgspec.Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Completion(msgspec.Struct):
+    choices: list[_Choice]
+    usage: _Usage | None = None
+
+
+class ChatReply(NamedTuple):
+    """What the model said after any thinking, and the tokens that it took."""
+
+    text: str
+    input_tokens: int
+    output_tokens: int
+
+    @property
+    def word(self) -> str:
+        """A one-word reply in capitals, without the marks that models put around it."""
+        return self.text.strip(" \n.。*`\"'").upper()
+
+
+class ChatModel:
+    """A model on an OpenAI-compatible endpoint."""
+
+    def __init__(self, name: str, base_url: str, api_key: str | None, timeout: float) -> None:
+        self.name = name
+        self._endpoint = Endpoint(base_url, "chat/completions", api_key, timeout, _UNCACHED)
+
+    def ask(self, instructions: str, data: object) -> ChatReply:
+        """Send the data as JSON in a message of its own, so that it can't pass for instructions."""
+        messages = [
+            {"role": "system", "content": instructions},
+            {"role": "user", "content": msgspec.json.encode(data).decode()},
+        ]
+        body = self._endpoint.post({"model": self.name, "messages": messages})
+        completion = msgspec.json.decode(body, type=_Completion)
+        text, usage = completion.choices[0].message.content or "", completion.usage or _Usage()
+        tokens = max(usage.prompt_tokens or 0, 0), max(usage.completion_tokens or 0, 0)
+        return ChatReply(text.rpartition("</think>")[2], *tokens)

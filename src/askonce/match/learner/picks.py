@@ -1,0 +1,52 @@
+"""What a verifier's picks teach.
+
+A picked question joins the picked answer's group, though it has no entry and no answer of its own.
+It is also an example for the risk model, unless the answer is curated: nothing would count the
+questions that an FAQ does not answer, so the model would see only its successes.
+"""
+
+from typing import NamedTuple
+
+from askonce.match.decision import Ask
+from askonce.match.judge import Sketch
+from askonce.match.learner.events import Audit, Event, Joining, Member, Route
+from askonce.match.learner.groups import MemberId
+from askonce.match.learner.labeller import example_of
+from askonce.match.learner.pools import Pool
+from askonce.match.learner.profiles import profile_of
+
+_NO_ANSWER = Sketch(b"")
+
+
+class Picked(NamedTuple):
+    """What came of one pick."""
+
+    ask: Ask
+    source: MemberId | None = None  # the picked entry, if the question is to join its group
+    passed: bool | None = None  # the second look, if there was one
+
+
+def lesson_of(picked: Picked, pool: Pool, space: int, writer: int) -> Event | None:
+    """The event that a pick makes, if it teaches anything."""
+    ask, member_id = picked.ask, MemberId(picked.ask.scope, picked.ask.question.wording)
+    audit = None if picked.passed is None else Audit(Route.SECOND_LOOK, picked.passed, 0)
+    group = pool.group_of(picked.source) if picked.source else None
+    if group is None or pool.group_of(member_id):
+        return Event(space, writer, ask.pool, ask.scope, b"", audit=audit) if audit else None
+    profile, example = profile_of(ask.question), None
+    claim = None if group.curated else pool.claim(profile, ask.scope)
+    if claim and claim.present and not (claim.doubted or claim.ranking.group.curated):
+        example = example_of(claim, claim.ranking.group is group, 1, picked=True)
+    words, frame = tuple(profile.words), tuple(profile.frame)
+    joining = Joining(
+        group.id, Member(profile.row.tobytes(), words, frame, _NO_ANSWER, picked=True)
+    )
+    return Event(space, writer, ask.pool, *member_id, joining, example, audit=audit)
+
+
+def retraction(ask: Ask, pool: Pool, space: int, writer: int) -> Event | None:
+    """The event that takes a picked question out of its group, when a user marks its hit wrong."""
+    member_id = MemberId(ask.scope, ask.question.wording)
+    group = pool.group_of(member_id)
+    is_picked = group is not None and group.member(member_id).picked
+    return Event(space, writer, ask.pool, *member_id) if is_picked else None

@@ -1,0 +1,5 @@
+"""A model that picks a cached answer where the local tiers can't decide: see docs/verifier.md."""
+
+from askonce.match.verifier.model import Choice, ModelVerifier
+
+__all__ = ["Choice", "ModelVerifier"]

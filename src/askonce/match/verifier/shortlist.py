@@ -1,0 +1,134 @@
+"""The few distinct answers that a verifier chooses from, best first.
+
+The learner's groups are ranked by their members' vote and by how near they are. Each group is shown
+once, by its closest questions. Entries that the learner does not know come from the index.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple
+
+from askonce.match.decision import Ask, Candidate, Candidates
+from askonce.match.learner.groups import Group, MemberId
+from askonce.match.learner.pools import Pool
+from askonce.match.learner.profiles import TO_COSINE, Profile, products, profile_of
+from askonce.match.learner.ranking import Ranking
+from askonce.match.matcher import Matcher
+from askonce.match.verifier.model import Choice
+
+MOST_CHOICES = 5
+_GROUPS_RANKED = 40  # answers given only once crowd around a question, and hide the larger groups
+_GROUPS_READ = 10  # some have expired, or are vetoed
+_MEMBERS_READ = 4
+_WORDINGS_SHOWN = 2
+_NEIGHBOURS = 8
+# `benchmarks/verifier.py` shows how often the right answer is among the choices.
+_CLOSE = 0.3  # cosine of rows; no call is made unless a question is this close
+_SIZE_WEIGHT = 0.1  # times the log of a group's size: a common answer is the likelier one
+_CURATED_BONUS = 0.2  # the origin's answers around an FAQ are mostly its own, reworded
+
+
+class Offer(NamedTuple):
+    """A choice, and the entry that is served if it is picked."""
+
+    candidate: Candidate
+    choice: Choice
+
+
+class _Lead(NamedTuple):
+    """An answer that may be offered."""
+
+    score: float
+    closeness: float
+    wordings: list[bytes]  # of its entries, the closest first
+
+
+@dataclass(slots=True)
+class Shortlist:
+    """The answers of one scope that may serve a question."""
+
+    matcher: Matcher
+    ask: Ask
+    candidates: Candidates
+    curated_only: bool = False
+
+    def offers(self) -> list[Offer]:
+        """The best answers that no rule keeps from the question. None, unless one is close."""
+        leads = self._leads()[:_GROUPS_READ]
+        if not any(lead.closeness >= _CLOSE for lead in leads):
+            return []
+        found = list(islice(self._read(leads), MOST_CHOICES))
+        return [offer for _, offer in found] if any(close for close, _ in found) else []
+
+    def rivals(self, picked: Offer, offers: list[Offer]) -> list[Offer]:
+        """Answers that must be wrong if the picked one is right, and the closer the better.
+
+        An FAQ's rows are distinct by its author's word. Any other close answer may be the picked
+        one in other words, so only distant ones will do.
+        """
+        rows = [offer for offer in offers if offer.candidate.curated and offer is not picked]
+        if rows and picked.candidate.curated:
+            return rows
+        distant = [lead for lead in self._leads() if lead.closeness < _CLOSE][:_GROUPS_READ]
+        others = (o for _, o in self._read(distant) if o.choice.answer != picked.choice.answer)
+        return list(islice(others, MOST_CHOICES - 1))
+
+    def _leads(self) -> list[_Lead]:
+        pool, profile = self.matcher.pool(self.ask), profile_of(self.ask.question)
+        leads, ranked = self._of_groups(pool, profile) if pool else ([], set())
+        for candidate in self.candidates.nearest(_NEIGHBOURS, 0.0):
+            wording = candidate.question.wording
+            if not (pool and pool.group_of(MemberId(self.ask.scope, wording)) in ranked):
+                row = profile_of(candidate.question).row
+                closeness = products(profile.row[None], row[None]).item() * TO_COSINE
+                score = closeness + _CURATED_BONUS * candidate.curated
+                leads.append(_Lead(score, closeness, [wording]))
+        return sorted(leads, reverse=True)
+
+    def _of_groups(self, pool: Pool, profile: Profile) -> tuple[list[_Lead], set[Group]]:
+        scope, leads = self.ask.scope, []
+        with pool.lock:
+            near = pool.groups.near(profile.row, scope, _GROUPS_RANKED)
+            votes = Ranking(pool.groups, near, profile).votes if near else {}
+            present = [
+                (group, centre, group.ids, group.members, group.rows)
+                for group, centre in near
+                if scope in group.scopes and (group.curated or not self.curated_only)
+            ]
+        for group, centre, ids, members, rows in present:
+            nearness = products(profile.row[None], rows)[0] * TO_COSINE
+            entries = (
+                ids[at].wording
+                for at in (-nearness).argsort().tolist()
+                if ids[at].scope == scope and not members[at].picked
+            )
+            closeness = float(nearness.max())
+            score = votes[group.id] + (centre + closeness) / 2 + _SIZE_WEIGHT * math.log(len(ids))
+            score += _CURATED_BONUS * bool(group.curated)
+            leads.append(_Lead(score, closeness, list(islice(entries, _MEMBERS_READ))))
+        return leads, {group for group, *_ in present}
+
+    def _read(self, leads: list[_Lead]) -> Iterator[tuple[bool, Offer]]:
+        """Each distinct answer's offer, and whether it is close. It takes one trip to the store."""
+        found = self.candidates.worded(list(chain.from_iterable(lead.wordings for lead in leads)))
+        live = {each.question.wording: each for each in found if each.curated >= self.curated_only}
+        answers = set()
+        for lead in leads:
+            offer = self._offer([live[wording] for wording in lead.wordings if wording in live])
+            if offer and offer.choice.answer not in answers:
+                answers.add(offer.choice.answer)
+                yield lead.closeness >= _CLOSE, offer
+
+    def _offer(self, members: list[Candidate]) -> Offer | None:
+        """A veto on a closer member rules the answer out: one that slips past it proves nothing."""
+        for candidate in members:
+            if self.matcher.check_vetoes(self.ask, candidate):
+                return None
+            answer = candidate.gist()
+            if isinstance(answer, str) and not self.matcher.check_echo(self.ask, candidate):
+                others = [each.question.text for each in members if each is not candidate]
+                shown = tuple(others[: _WORDINGS_SHOWN - 1])
+                return Offer(candidate, Choice(candidate.question.text, answer, shown))
+        return None
