@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import bulk, exact, gateway, scale, semantic
+from benchmarks.speed import bulk, exact, gateway, misses, scale, semantic
 from benchmarks.speed.harness import Run
 from benchmarks.speed.plot import plot
 
@@ -13,6 +13,7 @@ PARTS = {
     for part in (
         *(exact.exact, exact.embeddings, semantic.semantic),
         *(gateway.hits, gateway.crowded, gateway.streams, gateway.bodies, gateway.start),
+        *(misses.misses, misses.paced, misses.mixed),
         *(bulk.commands, bulk.invalidation, scale.eviction, scale.churn, scale.scale),
         *(scale.growth, scale.saving),
     )
@@ -21,7 +22,7 @@ PARTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds streams/banking77.tsv and pairs/quora.tsv")
+    parser.add_argument("data", type=Path, help="the folder that docs/benchmarks.md describes")
     parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(PARTS)}; default all")
     parser.add_argument("--entries", type=int, default=1_000_000, help="of the large scope")
     parser.add_argument("--work", type=Path, help="keep the large stores here, for the next run")

@@ -65,6 +65,13 @@ def resident_megabytes(process: int | str = "self") -> float:
     return int(status.partition("VmRSS:")[2].split()[0]) / 1024
 
 
+def processor_seconds(process: int) -> float:
+    """Of a running process and its children. /proc's own figures are too coarse."""
+    children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+    own = time.clock_gettime(~process << 3 | 2)  # Linux's name for a process's clock
+    return own + sum(processor_seconds(int(child)) for child in children)
+
+
 def distinct_questions(run: Run, seed: int = 0) -> Iterator[str]:
     """Endless English questions: the start of one real question and the end of another."""
     lines = (run.data / "pairs" / "quora.tsv").read_text("utf-8").split("\n")

@@ -1,6 +1,7 @@
 """An HTTP client light enough to saturate a bare server from one core."""
 
 import asyncio
+import itertools
 import json
 import time
 from collections.abc import Iterator
@@ -36,8 +37,11 @@ class Timings:
 
 
 class _Connection(asyncio.Protocol):
-    def __init__(self, requests: Iterator[bytes], timings: Timings, until: float) -> None:
-        self._requests, self._timings, self._until = requests, timings, until
+    def __init__(
+        self, requests: Iterator[bytes], timings: Timings, until: float, due: Iterator[float]
+    ) -> None:
+        self._requests, self._timings, self._until, self._due = requests, timings, until, due
+        self._sent = None
         self._parser = httptools.HttpResponseParser(self)
         self.data_received = self._parser.feed_data
         self.done = asyncio.get_running_loop().create_future()
@@ -52,11 +56,17 @@ class _Connection(asyncio.Protocol):
 
     def _send(self):
         request = next(self._requests, None) if time.perf_counter() < self._until else None
-        self._sent, self._begun = request and time.perf_counter(), False
-        if request:
-            self._transport.write(request)
-        else:
+        self._sent = None
+        if not request:
             self._transport.close()
+        elif (early := next(self._due) - time.perf_counter()) > 0:
+            self.done.get_loop().call_later(early, self._write, request)
+        else:
+            self._write(request)
+
+    def _write(self, request):
+        self._sent, self._begun = time.perf_counter(), False
+        self._transport.write(request)
 
     def on_body(self, _):
         if not self._begun:
@@ -70,14 +80,19 @@ class _Connection(asyncio.Protocol):
 
 
 async def send(
-    port: int, requests: Iterator[bytes], connections: int = 1, seconds: float = 120
+    port: int,
+    requests: Iterator[bytes],
+    connections: int = 1,
+    seconds: float = 120,
+    rate: float | None = None,
 ) -> Timings:
-    """Each connection sends its next request when its last is answered."""
+    """Each connection sends its next request when its last is answered, and `rate` allows."""
     loop, timings, began = asyncio.get_running_loop(), Timings(), time.perf_counter()
+    due = itertools.count(began, 1 / rate if rate else 0)
     opened = await asyncio.gather(
         *(
             loop.create_connection(
-                lambda: _Connection(requests, timings, began + seconds), "127.0.0.1", port
+                lambda: _Connection(requests, timings, began + seconds, due), "127.0.0.1", port
             )
             for _ in range(connections)
         )

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
+from urllib.request import urlopen
 
 from benchmarks.speed.harness import ROOT, Run, peer_environment
 from benchmarks.speed.load import KEY
@@ -22,6 +23,11 @@ class Server(NamedTuple):
     @property
     def base_url(self) -> str:
         return f"http://127.0.0.1:{self.port}/v1"
+
+    def calls(self) -> int:
+        """How many requests an upstream has had."""
+        with urlopen(f"{self.base_url}/count") as reply:
+            return int(reply.read())
 
 
 @contextmanager
@@ -57,14 +63,29 @@ def upstream(pace: float = 0.0, delay: float = 0.0):
     )
 
 
-def bare():
+def provider(run: Run, pace: float = 0.0):
+    answers = (run.data / "answers" / "reruns.jsonl").resolve()
+    program = sys.executable, "-m", "benchmarks.speed.peers.provider"
+    return _serving(*program, answers, "--pace", pace, "--delay", 0.05)
+
+
+def _peer(name: str, **variables: str):
     quiet = ("--no-access-log", "--lifespan", "off", "--no-proxy-headers", "--no-server-header")
-    return _serving(sys.executable, "-m", "uvicorn", "benchmarks.speed.peers.bare:app", *quiet)
+    app = f"benchmarks.speed.peers.{name}:app"
+    return _serving(sys.executable, "-m", "uvicorn", app, *quiet, **variables)
 
 
-def askonce(run: Run, origin: Server):
-    flags = ("--upstream", origin.base_url, "--store", run.store("gateway"))
-    return _serving(sys.executable, "-m", "askonce", "serve", *flags)
+def bare():
+    return _peer("bare")
+
+
+def forwarder(origin: Server):
+    return _peer("forwarder", UPSTREAM=f"http://127.0.0.1:{origin.port}")
+
+
+def askonce(run: Run, origin: Server, *flags: object, store: str | None = None):
+    where = ("--upstream", origin.base_url, "--store", store or run.store("gateway"))
+    return _serving(sys.executable, "-m", "askonce", "serve", *where, *flags)
 
 
 def litellm(run: Run, origin: Server):
