@@ -14,11 +14,12 @@ test: lint
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 # The tests again, in a venv of their own, with each dependency at its lower bound.
-floors: $(VENV)/.dev
+floors:
 	$(PYTHON) -m venv --clear $(FLOORS)
-	$(BIN)/python scripts/floors.py > $(FLOORS)/constraints.txt
+	$(FLOORS)/bin/pip install --quiet packaging
+	$(FLOORS)/bin/python scripts/floors.py > $(FLOORS)/constraints.txt
 	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/constraints.txt --editable '.[dev]'
-	$(BIN)/python scripts/get_servers.py
+	$(FLOORS)/bin/python scripts/get_servers.py
 	$(FLOORS)/bin/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
