@@ -36,7 +36,7 @@ class CountingEncoder:
 
     def encode(self, texts):
         self.passes += 1
-        return self._encoder.encode(texts, patient=True)
+        return self._encoder.encode(texts, background=True)
 
 
 def treatment(text, encoder):

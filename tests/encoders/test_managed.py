@@ -7,7 +7,7 @@ import pytest
 
 from askonce.encoders import CallableEncoder, loading, managed
 from askonce.encoders.managed import load_encoder
-from askonce.encoders.turns import Turns
+from askonce.encoders.semaphore import PrioritySemaphore
 from askonce.errors import EncoderError, SettingError
 from tests.servers.process import eventually
 
@@ -46,7 +46,7 @@ def test_requests_fail_while_it_loads_and_patient_work_waits(release):
             use("a")
     assert not (encoder.wait(0.01) or encoder.ready or encoder.failed)
     threading.Timer(0.05, release.set).start()
-    assert encoder.encode(["a"] * 70, patient=True).shape == (70, 2)
+    assert encoder.encode(["a"] * 70, background=True).shape == (70, 2)
 
 
 def test_a_failed_load_is_logged_once_and_tried_again(monkeypatch, caplog):
@@ -80,7 +80,7 @@ def test_background_work_times_out_too(release, monkeypatch):
     encoder = ready(lambda _: release.wait(), timeout=0.01)
     monkeypatch.setattr(managed, "_BACKGROUND_TIMEOUT", 0.05)
     with pytest.raises(EncoderError, match="too slow"):
-        encoder.encode(["a"], patient=True)
+        encoder.encode(["a"], background=True)
     assert not load_encoder(lambda _: release.wait()).wait()
 
 
@@ -107,20 +107,20 @@ def test_an_error_never_quotes_the_question():
 
 
 def test_requests_go_before_background_work_and_a_long_queue_sheds():
-    turns, order = Turns(1), []
+    semaphore, order = PrioritySemaphore(1), []
 
-    def use(patient):
-        turns.take(60, patient=patient)
-        order.append(patient)
-        turns.give_back()
+    def use(background):
+        semaphore.acquire(60, background=background)
+        order.append(background)
+        semaphore.release()
 
-    turns.take(0, patient=False)
+    semaphore.acquire(0, background=False)
     with pytest.raises(EncoderError, match="overloaded"):
-        turns.take(0.01, patient=False)
+        semaphore.acquire(0.01, background=False)
     with ThreadPoolExecutor(9) as pool:
         pool.map(use, [True] + [False] * 8)
-        eventually(lambda: len(turns._requests) + len(turns._background) == 9)
+        eventually(lambda: len(semaphore._requests) + len(semaphore._background) == 9)
         with pytest.raises(EncoderError, match="overloaded"):
-            turns.take(600, patient=False)
-        turns.give_back()
+            semaphore.acquire(600, background=False)
+        semaphore.release()
     assert order == [False] * 8 + [True]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from askonce.encoders.base import Encoder
 from askonce.encoders.native import native_call
-from askonce.encoders.turns import Turns
+from askonce.encoders.semaphore import PrioritySemaphore
 from askonce.runtime.forks import renew_in_child
 
 _FIRST_BACKOFF = 2.0
@@ -30,7 +30,7 @@ class Loader:
         renew_in_child(self, Loader._forget_threads)
 
     def _forget_threads(self) -> None:
-        self.turns = Turns(self._slots)
+        self.semaphore = PrioritySemaphore(self._slots)
         self._lock = threading.Lock()
         self._idle = threading.Event()
         self._idle.set()

@@ -72,34 +72,34 @@ class ManagedEncoder:
     def fingerprint(self, text: str) -> Vector:
         return _guarded(self._loaded().fingerprint, text)
 
-    def encode(self, texts: Sequence[str], *, patient: bool = False) -> Vector:
+    def encode(self, texts: Sequence[str], *, background: bool = False) -> Vector:
         """One vector for each text, within one timeout for them all.
 
         Background work waits for the model to load, has a longer timeout, and yields to requests.
         """
-        if patient:
+        if background:
             self.wait(_BACKGROUND_TIMEOUT)
         encoder = self._loaded()
         deadline = time.monotonic() + self._timeout
         parts = []
         for start in range(0, len(texts), self._batch_size):
-            if patient:
+            if background:
                 deadline = time.monotonic() + max(_BACKGROUND_TIMEOUT, self._timeout)
             elif start and time.monotonic() > deadline:
                 raise EncoderError("the encoder was too slow")
             some = texts[start : start + self._batch_size]
-            parts.append(self._encode_batch(encoder, some, deadline, patient))
+            parts.append(self._encode_batch(encoder, some, deadline, background))
         return np.concatenate(parts) if parts else np.empty((0, 0), np.float32)
 
     def _encode_batch(
-        self, encoder: Encoder, texts: Sequence[str], deadline: float, patient: bool
+        self, encoder: Encoder, texts: Sequence[str], deadline: float, background: bool
     ) -> Vector:
-        turns = self._loader.turns
-        turns.take(deadline - time.monotonic(), patient=patient)
+        semaphore = self._loader.semaphore
+        semaphore.acquire(deadline - time.monotonic(), background=background)
         try:
             return _guarded(encoder.encode, texts)
         finally:
-            turns.give_back()
+            semaphore.release()
 
     def _loaded(self) -> Encoder:
         encoder = self._loader.encoder
@@ -122,7 +122,7 @@ class _UsersEncoder(ManagedEncoder):
     def __init__(self, encoder: Encoder, timeout: float) -> None:
         super().__init__(Loader(partial(_identified, encoder), _MAX_CONCURRENT_CALLS), timeout)
         self._width: int | None = None
-        self._cooldown_ends = {False: 0.0, True: 0.0}  # for requests, and for patient work
+        self._cooldown_ends = {False: 0.0, True: 0.0}  # for requests, and for background work
 
     def fingerprint(self, text: str) -> Vector:
         if self.has_fingerprint:
@@ -132,19 +132,19 @@ class _UsersEncoder(ManagedEncoder):
         return cast(Vector, rows[0])
 
     def _encode_batch(
-        self, encoder: Encoder, texts: Sequence[str], deadline: float, patient: bool
+        self, encoder: Encoder, texts: Sequence[str], deadline: float, background: bool
     ) -> Vector:
-        if time.monotonic() < self._cooldown_ends[patient]:
+        if time.monotonic() < self._cooldown_ends[background]:
             raise EncoderError("the encoder was too slow a moment ago")
-        turns = self._loader.turns
-        turns.take(deadline - time.monotonic(), patient=patient)
+        semaphore = self._loader.semaphore
+        semaphore.acquire(deadline - time.monotonic(), background=background)
         call = in_background(partial(_guarded, encoder.encode, texts))
-        call.add_done_callback(lambda _: turns.give_back())
+        call.add_done_callback(lambda _: semaphore.release())
         try:
             vectors = _guarded(unit_rows, call.result(deadline - time.monotonic()), len(texts))
         except TimeoutError:
-            self._cooldown_ends[patient] = time.monotonic() + (
-                _BACKGROUND_TIMEOUT if patient else _COOLDOWN
+            self._cooldown_ends[background] = time.monotonic() + (
+                _BACKGROUND_TIMEOUT if background else _COOLDOWN
             )
             raise EncoderError("the encoder was too slow") from None
         self._width = self._width or vectors.shape[1]

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from msgspec.structs import replace
 
 from askonce.admission.policy import MOMENT, Admission, Refusal, admit, excluded
-from askonce.encoders.turns import Turns
+from askonce.encoders.semaphore import PrioritySemaphore
 from askonce.engine.blending import blended
 from askonce.engine.candidates import ScopeCandidates
 from askonce.engine.coherence import LiveEntries, LogFollower, View
@@ -64,7 +64,7 @@ class Lookup:
         self._local = local
         # More local searches at once would finish no sooner, and would slow the exact hits.
         at_once = max(1, min(4, (os.cpu_count() or 1) - 1)) if local else _REMOTE_SEARCHES
-        self._turns = Turns(at_once, queued_for_each=math.inf)
+        self._semaphore = PrioritySemaphore(at_once, waiters_per_slot=math.inf)
 
     def from_memory(self, request: Request) -> Result | None:
         """A hit from the memory tier. This alone never blocks, so an event loop may call it."""
@@ -266,12 +266,12 @@ class Lookup:
         elif self._indexer:
             blends = blends and not self._matcher.is_marked_wrong(ask)
             find = self._blender.find if blends else self._matcher.find
-            self._turns.take(self._patience, patient=False)
+            self._semaphore.acquire(self._patience, background=False)
             try:
                 with miss.request.pacer if self._local else nullcontext():
                     tier, miss.decision = Tier.SEMANTIC, find(ask, candidates)
             finally:
-                self._turns.give_back()
+                self._semaphore.release()
         if miss.decision and miss.decision.candidate:
             miss.closest = candidates.seen[miss.decision.candidate.key]
         if miss.blend:
