@@ -15,6 +15,7 @@ from askonce import values
 from askonce.admission.policy import screen_reply
 from askonce.engine.coherence import LiveEntries, LogFollower
 from askonce.engine.invalidation import key_of
+from askonce.engine.learning import LearnerWorker
 from askonce.engine.reading import Lookup
 from askonce.engine.request import Request
 from askonce.engine.writing import Writer
@@ -23,6 +24,7 @@ from askonce.kinds import Kind
 from askonce.stores.base import Entry, Position, Store, key_tombstone
 
 _BATCH = 256
+_MOST_REVIEWED = 2000  # half of the examples that a risk model keeps
 
 
 class Curator:
@@ -35,16 +37,24 @@ class Curator:
         entries: LiveEntries,
         lookup: Lookup,
         writer: Writer,
+        learner: LearnerWorker,
     ) -> None:
         self._store = store
         self._follower = follower
         self._entries = entries
         self._lookup = lookup
         self._writer = writer
+        self._learner = learner
 
     def rows_of(self, requests: Sequence[Request]) -> list[bytes]:
         """For each request, the row id of its entry. It is empty if that is not curated."""
         return [entry.faq_row if entry else b"" for entry in self._held(requests)]
+
+    def review(self, requests: Sequence[Request]) -> None:
+        """Has the learner test itself on a sample of these new wordings, once it has them all."""
+        self._writer.worker.drain()
+        misses = map(self._lookup.prepare, requests[:_MOST_REVIEWED])
+        self._learner.review([miss.ask for miss in misses if miss.ask])
 
     def replace_rows(self, successors: Mapping[bytes, Request | None]) -> int:
         """Gives what is left of each old row the answer of a request's entry, or retires it.

@@ -110,7 +110,7 @@ class Engine:
         if settings.verifier is not None:
             self._verifier = VerifierTier(settings, follower, lookup, matcher, learner, counters)
         self._invalidator = Invalidator(store.journal, follower, lookup, reader, matcher)
-        self._curator = Curator(store, follower, entries, lookup, writer)
+        self._curator = Curator(store, follower, entries, lookup, writer, learner)
         self._excerpter = Excerpter(store, follower, reader)
         self._shadow = ShadowMode(flights, learner, reader, matcher, self._excerpter, counters)
         self._entries = entries
@@ -334,6 +334,9 @@ class Engine:
 
     def faq_rows(self, requests: Sequence[Request]) -> list[bytes]:
         return self._curator.rows_of(requests)
+
+    def review_faq(self, requests: Sequence[Request]) -> None:
+        self._curator.review(requests)
 
     def replace_rows(self, successors: Mapping[bytes, Request | None]) -> int:
         return self._curator.replace_rows(successors)

@@ -96,6 +96,11 @@ class LearnerWorker:
         if not self.worker.offer(picked, _LEAST_WEIGHT):
             self._counters.add("skipped.learning")
 
+    def review(self, asks: list[Ask]) -> None:
+        """Queue an FAQ's wordings for a second lesson, after those that are queued now."""
+        if self._encoder:
+            self.worker.offer(lambda: self._share(self._matcher.review(asks)), _LEAST_WEIGHT)
+
     def wake(self) -> None:
         self.worker.offer(None)
 
@@ -151,7 +156,10 @@ class LearnerWorker:
     def _study(self, outcomes: list[Outcome], picks: list[Picked]) -> None:
         if outdated := [key_tombstone(key) for key in map(self._outdated_by, outcomes) if key]:
             self._follower.invalidate(outdated)
-        if lessons := self._matcher.study(outcomes, picks):
+        self._share(self._matcher.study(outcomes, picks))
+
+    def _share(self, lessons: list[bytes]) -> None:
+        if lessons:
             self._journal.append(Topic.LESSONS, lessons)
             self._read_lessons()
 

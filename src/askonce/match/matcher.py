@@ -112,6 +112,12 @@ class Matcher:
                 self._failed_audits.append(outcome)
         return [events.pack(event) for event in made if event]
 
+    def review(self, asks: Sequence[Ask]) -> list[bytes]:
+        """Learn from the wordings of an FAQ that has been loaded. Returns records, as `study`."""
+        labeller = Labeller(self._judge, self._event_space(), self._writer)
+        made = [self._apply(labeller.review(self._pools.open(ask.pool), ask)) for ask in asks]
+        return [events.pack(event) for event in made if event]
+
     def absorb(self, records: Sequence[bytes]) -> None:
         """Learn from the records of other processes, and of earlier runs."""
         space = self._event_space()

@@ -191,11 +191,14 @@ class Warmer:
 
     def _put_all(self, jobs: list[_Job]) -> Steps[None]:
         """Stores the answers, and passes each changed one on to its row's earlier wordings."""
+        # An FAQ runs topic by topic, and traffic does not. The learner must see a fair sample.
+        jobs = sorted(jobs, key=_shuffled_place)
         engine, requests = self._cache.engine, [job.request for job in jobs]
         before = yield from blocking(engine.faq_rows, requests)
-        # An FAQ runs topic by topic, and traffic does not. The learner must see a fair sample.
-        for job in sorted(jobs, key=_shuffled_place):
+        for job in jobs:
             yield from self._put(job)
+        new = [request for request, row in zip(requests, before, strict=True) if not row]
+        yield from blocking(engine.review_faq, new)
         if any(before):
             after = yield from blocking(engine.faq_rows, requests)
             if successors := _successors(jobs, before, after):

@@ -119,6 +119,7 @@ class Groups:
 
     def __init__(self) -> None:
         self.size = 0  # bytes
+        self.curated = 0  # members
         self.counts: dict[int, int] = {}  # members that have each word
         self.spread: dict[int, int] = {}  # groups that have each word
         self.by_member: dict[MemberId, Group] = {}
@@ -249,6 +250,7 @@ class Groups:
     def _count(self, group: Group, member_id: MemberId, member: Member, step: int) -> None:
         _add(group.scopes, member_id.scope, step)
         group.curated += step * member.curated
+        self.curated += step * member.curated
         for feature in member.frame:
             _add(group.frames, feature, step)
         for word in member.words:

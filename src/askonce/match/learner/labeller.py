@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from askonce.match.decision import Ask, Gist, Outcome
 from askonce.match.judge import Finding, Judge, Sketch, Verdict
 from askonce.match.judge.conflicts import conflict
@@ -66,6 +68,19 @@ class Labeller:
             return None
         return Event(*self._header, ask.pool, ask.scope, b"", example=example_of(claim, False, 0))
 
+    def review(self, pool: Pool, ask: Ask) -> Event | None:
+        """What an FAQ's wording teaches once the rest is loaded, by leave-one-out.
+
+        During the load it met groups that were half as large as those that users will meet.
+        """
+        member_id = MemberId(ask.scope, ask.question.wording)
+        claim = pool.claim_without(member_id, profile_of(ask.question))
+        if claim is None or not claim.present:
+            return None
+        example = example_of(claim, claim.ranking.group is pool.group_of(member_id), 1)
+        # Its new words were counted during the load.
+        return Event(*self._header, ask.pool, ask.scope, b"", example=replace(example, unmet=()))
+
 
 def agree(judge: Judge, pool: Pool | None, question: str, cached: Gist, fresh: Gist) -> bool | None:
     """Whether two answers agree, by the pool's statistics. None if the judge is unsure."""
@@ -129,6 +144,10 @@ class _Case:
         claim, withheld = self._claim, _withheld(self._outcome)
         if not (claim and self._heard and claim.present and not claim.doubted):
             return None
+        if self._outcome.curated and self._pool.group_of(
+            MemberId(self._ask.scope, self._ask.question.wording)
+        ):
+            return None  # an FAQ is loaded again, and each wording would find itself
         # Repeats of one text are no sample of the model's hits.
         sampled = withheld and withheld.by_evidence and not self._ask.repeats
         hits = (withheld.served or 0) if withheld and sampled else 0

@@ -82,12 +82,28 @@ class Pool:
     def claim(self, profile: Profile, scope: bytes) -> Claim | None:
         """The best group's claim to the question, if any has one."""
         with self.lock:
-            ranking = rank(self.groups, profile, scope)
-            if ranking is None:
+            return self._claim(profile, scope)
+
+    def claim_without(self, member_id: MemberId, profile: Profile) -> Claim | None:
+        """The claim to a member's question, were it not a member. For the learner's thread."""
+        with self.lock:
+            group = self.group_of(member_id)
+            if group is None or len(group.answers.sketches) < 2:
                 return None
-            group = ranking.group
-            gap = self._coverage.gap(self.groups, group, profile, ranking.unmet)
-            return Claim(ranking, gap, scope in group.scopes, scope in group.doubts)
+            member = group.member(member_id)
+            self.groups.leave(member_id)
+            try:
+                return self._claim(profile, member_id.scope)
+            finally:
+                self.groups.join(group.id, member_id, member, None)
+
+    def _claim(self, profile: Profile, scope: bytes) -> Claim | None:
+        ranking = rank(self.groups, profile, scope)
+        if ranking is None:
+            return None
+        group = ranking.group
+        gap = self._coverage.gap(self.groups, group, profile, ranking.unmet)
+        return Claim(ranking, gap, scope in group.scopes, scope in group.doubts)
 
     def group_of(self, member_id: MemberId) -> Group | None:
         return self.groups.by_member.get(member_id)

@@ -25,6 +25,7 @@ from askonce.match.learner.profiles import TO_COSINE, Profile, Rows, products
 # More rivals or voters change few votes, and the solve grows with the cube of the voters.
 _RIVALS = 6
 _VOTERS = 36
+_CROWD = 100  # groups among which an FAQ's rivals are looked for
 # `benchmarks/constants.py` moves these three, and shows what that costs.
 _SHARPNESS = 1.5  # of the kernel, per unit of cosine
 _RIDGE = 0.1
@@ -110,8 +111,20 @@ def _vote(row: Rows, rows: Rows, ends: list[int]) -> tuple[list[float], list[flo
 
 
 def rank(groups: Groups, profile: Profile, scope: bytes) -> Ranking | None:
-    """None if no group has a real claim."""
-    near = groups.near(profile.row, scope, _RIVALS)
+    """None if no group has a real claim.
+
+    An origin that does not know an FAQ gives its own answer to each wording that missed. Those
+    would crowd the FAQ's rows out, so an answer given only once is no rival of a curated one.
+    """
+    if groups.curated:
+        near = groups.near(profile.row, scope, _CROWD)
+        near = [each for each in near if each[0].curated or len(each[0]) > 1][:_RIVALS]
+        if (ranking := _ranked(groups, near, profile)) and ranking.group.curated:
+            return ranking
+    return _ranked(groups, groups.near(profile.row, scope, _RIVALS), profile)
+
+
+def _ranked(groups: Groups, near: list[tuple[Group, float]], profile: Profile) -> Ranking | None:
     ranking = Ranking(groups, near, profile) if near else None
     return ranking if ranking and ranking.score >= _LEAST_SCORE else None
 
