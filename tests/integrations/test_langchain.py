@@ -14,7 +14,7 @@ from pydantic import Field
 
 from askonce import SettingError
 from askonce.integrations.langchain import CachedEmbeddings, CachedRetriever, LLMCache
-from tests.support.prompts import REFUNDS, SHIPPING, filled
+from tests.support.prompts import ANSWER, PASSAGES, REFUNDS, SHIPPING, VOUCHERS, filled
 
 QUESTION, REWORDED = "How do I reset my password?", "How can I reset my password?"
 TOOL_CALL = {"name": "lookup", "args": {}, "id": "call-1"}
@@ -93,6 +93,25 @@ def test_a_rag_prompt_is_read_as_the_gateway_reads_it(cache):
     assert calls(QUESTION, "Dana", REFUNDS, SHIPPING) == 1
     assert calls(REWORDED, "Luis", SHIPPING, REFUNDS) == 1
     assert calls(REWORDED, "Luis", SHIPPING, REFUNDS.replace("5", "9")) == 2
+
+
+def test_hits_across_passages_are_audited_and_stop_when_wrong(cache, model):
+    def hits(question, answer, *passages):
+        before, model.reply = len(model.calls), lambda: AIMessage(answer)
+        model.invoke(filled("no label", question, passages)[1])
+        cache.flush()
+        return len(model.calls) == before
+
+    for number in range(8):
+        hits(f"What is form {number}?", "A form.", *PASSAGES[number % 4 :], *PASSAGES[: number % 4])
+    crossed = []
+    for number in range(100, 160):
+        question = f"How long does refund {number} take?"
+        hits(question, ANSWER, *PASSAGES[:3])
+        crossed.append(
+            hits(question, "Never: you get a voucher in 9 days.", *PASSAGES[:2], VOUCHERS)
+        )
+    assert crossed[0] and not any(crossed[-15:])
 
 
 def test_a_plain_prompt_and_a_greeting_are_read_too(cache, model):
