@@ -107,8 +107,14 @@ def bodies(run: Run) -> None:
     def prompt(size, number):
         return chat(f"Form {number}. " + " ".join(sentences * 2)[:size])
 
+    def rag(size, number):
+        passages = [" ".join(sentences[start : start + 15]) for start in range(0, 600, 15)]
+        context = "\n\n".join(passages)[:size]
+        return chat(f"Context:\n{context}\n\nQuestion: What about form {number}?\nAnswer:")
+
     cases = {f"{n} turns": (conversation, n) for n in (1, 10, 100)}
     cases |= {f"{n // 1000:,} KB prompt": (prompt, n) for n in (10_000, 100_000, 1_000_000)}
+    cases["20 KB RAG prompt"] = rag, 20_000
     with servers.upstream() as origin, servers.askonce(run, origin) as ours:
         for name, (make, size) in cases.items():
             requests = [make(size, number) for number in range(15)]

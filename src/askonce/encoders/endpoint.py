@@ -15,7 +15,7 @@ class _Row(msgspec.Struct):
     index: int = 0  # servers built on protobuf leave out a zero
 
 
-class _Reply(msgspec.Struct):
+class _Embeddings(msgspec.Struct):
     data: list[_Row]
 
 
@@ -49,5 +49,5 @@ class OpenAIEncoder(CallableEncoder):
             reply = self._endpoint.post({**self._fields, "input": texts})
         except StatusError as error:
             raise EncoderError(f"the embedding endpoint answered with {error}") from None
-        rows = msgspec.json.decode(reply, type=_Reply).data
+        rows = msgspec.json.decode(reply, type=_Embeddings).data
         return [row.embedding for row in sorted(rows, key=lambda row: row.index)]

@@ -30,10 +30,10 @@ from askonce.gateway.protocols.base import (
     require_no_search,
     without,
 )
-from askonce.gateway.routes import Route, Router
+from askonce.gateway.routes import MatchedRoute, Router
 from askonce.kinds import Cause, Kind
 from askonce.prompts.context import PromptContext
-from askonce.prompts.parts import Parts, read_parts
+from askonce.prompts.parts import PromptParts, read_parts
 from askonce.prompts.passages import SharedPassages
 from askonce.replies import HIGHEST_TEMPERATURE, AnswerForm, text_of
 from askonce.result import Result
@@ -55,7 +55,7 @@ class Envelope(NamedTuple):
     """What a request is, apart from its prompt."""
 
     incoming: Incoming
-    route: Route
+    route: MatchedRoute
     options: Options
     model: str
     caller: bytes  # a digest of the upstream, the headers that may name a caller, and the namespace
@@ -70,7 +70,7 @@ class Plan:
     envelope: Envelope
     protocol: Protocol
     request: Request
-    parts: Parts
+    parts: PromptParts
     context: PromptContext | None
     reply_options: ReplyOptions
     form: AnswerForm
@@ -248,7 +248,7 @@ def _asker(envelope: Envelope) -> bytes:
     return envelope.caller if is_shared else digest(envelope.caller, envelope.users)
 
 
-def _require_allowed(route: Route, texts: list[str]) -> None:
+def _require_allowed(route: MatchedRoute, texts: list[str]) -> None:
     if any(rule(text.encode()) for rule in route.bypass for text in texts):
         raise Uncacheable
 

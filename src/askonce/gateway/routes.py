@@ -37,7 +37,7 @@ _CACHED = re.compile(API_ROOT + r"/(chat/completions|responses|messages|embeddin
 _DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|$)")
 
 
-class Route(NamedTuple):
+class MatchedRoute(NamedTuple):
     """The settings in force for a request: those of its route, over the gateway's own."""
 
     settings: RouteSettings  # with nothing left unset that the gateway's own settings give
@@ -61,7 +61,7 @@ class Router:
                 return prefix, target.removeprefix(prefix)
         return "", target
 
-    def find(self, target: str, model: str) -> Route:
+    def find(self, target: str, model: str) -> MatchedRoute:
         prefix, path = self.split(target.partition("?")[0])
         for route in self._routes:
             wanted = route.settings
@@ -73,11 +73,11 @@ class Router:
                 return route
         raise AssertionError("the last route matches all")
 
-    def url(self, route: Route, target: str, headers: Headers) -> str:
+    def url(self, route: MatchedRoute, target: str, headers: Headers) -> str:
         return upstream_url(route.settings.upstream, self.split(target)[1], headers)
 
 
-def _route(given: RouteSettings, config: Config) -> Route:
+def _route(given: RouteSettings, config: Config) -> MatchedRoute:
     names = (
         "upstream",
         "ignore_headers",
@@ -89,7 +89,7 @@ def _route(given: RouteSettings, config: Config) -> Route:
     )
     inherited = {name: getattr(config, name) for name in names if getattr(given, name) is None}
     settings = msgspec.structs.replace(given, **inherited)
-    return Route(
+    return MatchedRoute(
         settings,
         IgnoredText(settings.ignore_text) if settings.ignore_text else None,
         tuple(compile_pattern("bypass", rule, ignore_case=True).search for rule in given.bypass),

@@ -30,7 +30,7 @@ from askonce.integrations.pairing import OpenMisses
 from askonce.kinds import Tier
 from askonce.prompts.context import PromptContext
 from askonce.prompts.ignoring import IgnoredText
-from askonce.prompts.parts import Conversation, Parts, Spot, Turn, read_parts
+from askonce.prompts.parts import Conversation, PromptParts, Spot, Turn, read_parts
 from askonce.prompts.passages import SharedPassages
 from askonce.replies import field, is_reasoning, read_reply, text_of
 from askonce.result import Result
@@ -146,7 +146,7 @@ class LLMCache(caches.BaseCache):
             conversation.material, conversation.exact_only = list(results), bool(results)
             parts = read_parts(conversation, ignored=self._ignored)
         else:
-            parts = Parts(instructions=list(_said(messages, "system")))
+            parts = PromptParts(instructions=list(_said(messages, "system")))
             parts.screened = {
                 "exact_only": True,
                 "instructions": "\n".join(parts.instructions),

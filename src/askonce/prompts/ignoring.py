@@ -25,7 +25,11 @@ def compile_pattern(setting: str, pattern: str, *, ignore_case: bool = False) ->
     try:
         compiled = re2.compile(f"(?m){pattern}".encode(), options)
     except (re2.error, UnicodeError) as error:
-        why = error.args[0].decode(errors="replace") if isinstance(error, re2.error) else error
+        why = (
+            error.args[0].decode(errors="replace").replace("(?m)", "")
+            if isinstance(error, re2.error)
+            else error
+        )
         raise SettingError(
             f"{setting} pattern {pattern!r} is not valid: {why}. "
             "Patterns are RE2's, which has no look-arounds or back-references"

@@ -10,7 +10,7 @@ from askonce.prompts.context import PromptContext, Retrieval
 from askonce.prompts.greetings import is_greeting, is_welcome
 from askonce.prompts.ignoring import IgnoredSpan, IgnoredText
 from askonce.prompts.passages import Passage, SharedPassages, split_passages
-from askonce.prompts.templates import Layout, Span, find_layout
+from askonce.prompts.templates import Layout, TextRange, find_layout
 
 # A template has several lines, a tag or a label. Most prompts have none, and are not searched.
 _TEMPLATE_SIGNS = ("\n", "</", ":", "：", "】")
@@ -53,7 +53,7 @@ class Conversation:
 
 
 @dataclass
-class Parts:
+class PromptParts:
     """What a request is made of."""
 
     question: str = ""
@@ -94,12 +94,12 @@ class Parts:
 
 def read_parts(
     conversation: Conversation, named: str = "", ignored: IgnoredText | None = None
-) -> Parts:
+) -> PromptParts:
     """Reads the parts, and cuts the question, ignored text and greetings out of the request.
 
     What is left is its scope. `named` is the question, if the client has said what it is.
     """
-    parts = Parts()
+    parts = PromptParts()
     system = [_read_instructions(parts, spot, ignored) for spot in conversation.instructions]
     if len(conversation.turns) > 1:
         _drop_greetings(conversation, "\n".join(parts.instructions))
@@ -134,7 +134,7 @@ def _layout(text: str, *, asks: bool) -> Layout:
     return layout
 
 
-def _read_instructions(parts: Parts, spot: Spot, ignored: IgnoredText | None) -> str:
+def _read_instructions(parts: PromptParts, spot: Spot, ignored: IgnoredText | None) -> str:
     """Returns as much of the text as may give the model orders."""
     text = ignored.cut(spot.text, parts.ignored) if ignored else spot.text
     spot.put(text)
@@ -149,14 +149,16 @@ def _read_instructions(parts: Parts, spot: Spot, ignored: IgnoredText | None) ->
     return text if is_loose else "\n".join(frame)
 
 
-def _read_question(parts: Parts, spot: Spot, named: str, ignored: IgnoredText | None) -> list[str]:
+def _read_question(
+    parts: PromptParts, spot: Spot, named: str, ignored: IgnoredText | None
+) -> list[str]:
     """Returns the texts on either side of the question, as they were sent."""
     text = spot.text
     question, passages, _ = _layout(text, asks=True)
     if named and not (question and text[question.start : question.end] == named):
-        question = Span(at := text.rindex(named), at + len(named))
+        question = TextRange(at := text.rindex(named), at + len(named))
         if passages and passages.start < at < passages.end:
-            passages = Span(passages.start, max(passages.start, text.rfind("\n", 0, at)))
+            passages = TextRange(passages.start, max(passages.start, text.rfind("\n", 0, at)))
     if question is None:
         parts.question = text
         spot.put(["", ""])

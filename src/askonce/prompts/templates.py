@@ -52,7 +52,7 @@ _EDGE = 4_000  # characters; a template's own text is no longer than this before
 _SHORTEST_TEMPLATE = 200
 
 
-class Span(NamedTuple):
+class TextRange(NamedTuple):
     start: int
     end: int
 
@@ -60,8 +60,8 @@ class Span(NamedTuple):
 class Layout(NamedTuple):
     """Where the slots of a template are. They never overlap."""
 
-    question: Span | None = None
-    passages: Span | None = None
+    question: TextRange | None = None
+    passages: TextRange | None = None
     is_loose: bool = False  # no tag or rule sets the passages off, so they may hold instructions
 
 
@@ -78,7 +78,7 @@ def find_layout(text: str, *, asks: bool) -> Layout:
     closed = _between_tags(text) or _between_rules(text, marks)
     if closed:
         return Layout(_question_outside(text, marks, closed) if asks else None, closed)
-    question = _question_outside(text, marks, Span(0, 0)) if asks else None
+    question = _question_outside(text, marks, TextRange(0, 0)) if asks else None
     if asks and not (question or marks):
         return Layout()
     start = _after_introduction(text, marks)
@@ -104,7 +104,7 @@ def _marks(text: str) -> list[_Mark]:
     return sorted(marks, key=lambda mark: mark.start)
 
 
-def _between_tags(text: str) -> Span | None:
+def _between_tags(text: str) -> TextRange | None:
     """Instructions may mention the tag, as in "inside <context></context>", before they use it."""
     closings = list(_MATERIAL_TAG.finditer(text))
     if not closings:
@@ -115,16 +115,20 @@ def _between_tags(text: str) -> Span | None:
         before = text[max(0, found.start() - 16) : found.start()].rstrip(" \t")
         if not before or before[-1] in "\n>:：":
             is_list = any(found.end() <= c.start() and c[1] == name for c in closings[:-1])
-            return Span(found.start(), last.end()) if is_list else Span(found.end(), last.start())
+            return (
+                TextRange(found.start(), last.end())
+                if is_list
+                else TextRange(found.end(), last.start())
+            )
     return None
 
 
-def _between_rules(text: str, marks: list[_Mark]) -> Span | None:
+def _between_rules(text: str, marks: list[_Mark]) -> TextRange | None:
     rules = [mark for mark in marks if mark.kind == "rule"]
     if len(rules) < 2 or not _is_announced(text, marks, rules[0]):
         return None
     last = next(rule for rule in reversed(rules) if rule.text == rules[0].text)
-    return None if last is rules[0] else Span(rules[0].end, last.start)
+    return None if last is rules[0] else TextRange(rules[0].end, last.start)
 
 
 def _is_announced(text: str, marks: list[_Mark], rule: _Mark) -> bool:
@@ -149,7 +153,9 @@ def _after_introduction(text: str, marks: list[_Mark]) -> int | None:
     return None
 
 
-def _open_ended(text: str, marks: list[_Mark], start: int, question: Span | None) -> Span | None:
+def _open_ended(
+    text: str, marks: list[_Mark], start: int, question: TextRange | None
+) -> TextRange | None:
     if question and question.end > start:
         end = text.rfind("\n", start, question.start)
         labels = [m for m in marks if m.kind == "question" and m.end <= question.start]
@@ -159,10 +165,10 @@ def _open_ended(text: str, marks: list[_Mark], start: int, question: Span | None
         end = marks[-1].start
     else:
         end = len(text)
-    return Span(start, end) if start < end else None
+    return TextRange(start, end) if start < end else None
 
 
-def _question_outside(text: str, marks: list[_Mark], passages: Span) -> Span | None:
+def _question_outside(text: str, marks: list[_Mark], passages: TextRange) -> TextRange | None:
     after = [mark for mark in marks if mark.start >= passages.end]
     before = [mark for mark in marks if mark.end <= passages.start]
     return (
@@ -174,7 +180,7 @@ def _question_outside(text: str, marks: list[_Mark], passages: Span) -> Span | N
     )
 
 
-def _tagged(text: str, start: int, end: int) -> Span | None:
+def _tagged(text: str, start: int, end: int) -> TextRange | None:
     openings = list(_QUESTION_TAG.finditer(text, start, end))
     if not openings:
         return None
@@ -182,7 +188,7 @@ def _tagged(text: str, start: int, end: int) -> Span | None:
     return _trimmed(text, openings[-1].end(), closing)
 
 
-def _labelled(text: str, marks: list[_Mark]) -> Span | None:
+def _labelled(text: str, marks: list[_Mark]) -> TextRange | None:
     """The last question that has no answer yet. One that has is an example, or an FAQ's."""
     places = [place for place, mark in enumerate(marks) if mark.kind == "question"]
     if not places:
@@ -194,7 +200,7 @@ def _labelled(text: str, marks: list[_Mark]) -> Span | None:
     return _trimmed(text, label.end, later[0].start if later else len(text))
 
 
-def _appended(text: str, passages: Span) -> Span | None:
+def _appended(text: str, passages: TextRange) -> TextRange | None:
     """What follows a closing tag, unless the request itself may stand before the passages.
 
     Open WebUI puts its template, which ends in `</context>`, before the user's message.
@@ -209,7 +215,7 @@ def _appended(text: str, passages: Span) -> Span | None:
     return _trimmed(text, closing.end(), len(text)) if is_template or is_bare else None
 
 
-def _trimmed(text: str, start: int, end: int) -> Span | None:
+def _trimmed(text: str, start: int, end: int) -> TextRange | None:
     slot = text[start : max(start, end)]
     start += len(slot) - len(slot.lstrip())
-    return Span(start, start + len(slot.strip())) if slot.strip() else None
+    return TextRange(start, start + len(slot.strip())) if slot.strip() else None

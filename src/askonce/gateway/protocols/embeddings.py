@@ -42,7 +42,7 @@ class _Item(msgspec.Struct, forbid_unknown_fields=True):
     object: str = ""
 
 
-class _Reply(msgspec.Struct):
+class _EmbeddingList(msgspec.Struct):
     data: list[_Item]
     model: str = ""
     usage: Json | None = None
@@ -79,7 +79,7 @@ def _is_tokens(item: object) -> bool:
 
 def vectors_in(body: bytes, count: int) -> Vectors:
     """In the order of the inputs, whatever the order of the reply."""
-    reply = msgspec.json.decode(body, type=_Reply)
+    reply = msgspec.json.decode(body, type=_EmbeddingList)
     items = sorted(reply.data, key=lambda item: item.index)
     if [item.index for item in items] != list(range(count)) or "\0" in reply.model:
         raise ValueError("the reply does not fit the request")
