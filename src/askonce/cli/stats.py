@@ -60,6 +60,13 @@ def _lines(totals: "Stats") -> Iterator[tuple[str, str]]:
     yield "Seconds saved", f"{totals.seconds_saved:,.1f}"
     yield "Input tokens", _counts(totals.input_tokens_saved, " saved")
     yield "Output tokens", _counts(totals.output_tokens_saved, " saved")
+    if (spent := totals.verifier).calls:
+        tokens = sum(spent.input_tokens.values()) + sum(spent.output_tokens.values())
+        yield "Verifier", f"{spent.calls:,} calls, {spent.hits:,} hits"
+        yield (
+            "  Its cost",
+            f"{tokens:,} tokens, {spent.seconds:,.1f} seconds, taken off the savings",
+        )
     if totals.shadow.requests:
         yield from _shadow_lines(totals.shadow)
 

@@ -19,20 +19,22 @@ _NO_ANSWER = Sketch(b"")
 
 
 class Picked(NamedTuple):
-    """What came of one pick."""
+    """A pick to learn from, or else the verdict of a second look."""
 
     ask: Ask
-    source: MemberId | None = None  # the picked entry, if the question is to join its group
-    passed: bool | None = None  # the second look, if there was one
+    source: MemberId | None = None  # the picked entry, whose group the question joins
+    passed: bool | None = None
 
 
 def lesson_of(picked: Picked, pool: Pool, space: int, writer: int) -> Event | None:
     """The event that a pick makes, if it teaches anything."""
     ask, member_id = picked.ask, MemberId(picked.ask.scope, picked.ask.question.wording)
-    audit = None if picked.passed is None else Audit(Route.SECOND_LOOK, picked.passed, 0)
-    group = pool.group_of(picked.source) if picked.source else None
+    if picked.source is None:
+        audit = Audit(Route.SECOND_LOOK, picked.passed, 0)
+        return Event(space, writer, ask.pool, ask.scope, b"", audit=audit)
+    group = pool.group_of(picked.source)
     if group is None or pool.group_of(member_id):
-        return Event(space, writer, ask.pool, ask.scope, b"", audit=audit) if audit else None
+        return None
     profile, example = profile_of(ask.question), None
     claim = None if group.curated else pool.claim(profile, ask.scope)
     if claim and claim.present and not (claim.doubted or claim.ranking.group.curated):
@@ -41,12 +43,13 @@ def lesson_of(picked: Picked, pool: Pool, space: int, writer: int) -> Event | No
     joining = Joining(
         group.id, Member(profile.row.tobytes(), words, frame, _NO_ANSWER, picked=True)
     )
-    return Event(space, writer, ask.pool, *member_id, joining, example, audit=audit)
+    return Event(space, writer, ask.pool, *member_id, joining, example)
 
 
 def retraction(ask: Ask, pool: Pool, space: int, writer: int) -> Event | None:
-    """The event that takes a picked question out of its group, when a user marks its hit wrong."""
+    """For a picked question whose hit a user marks wrong: it leaves, and the verifier is blamed."""
     member_id = MemberId(ask.scope, ask.question.wording)
     group = pool.group_of(member_id)
-    is_picked = group is not None and group.member(member_id).picked
-    return Event(space, writer, ask.pool, *member_id) if is_picked else None
+    if group is None or not group.member(member_id).picked:
+        return None
+    return Event(space, writer, ask.pool, *member_id, audit=Audit(Route.SECOND_LOOK, False, 0))

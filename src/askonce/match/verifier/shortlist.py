@@ -25,7 +25,8 @@ _MEMBERS_READ = 4
 _WORDINGS_SHOWN = 2
 _NEIGHBOURS = 8
 # `benchmarks/verifier.py` shows how often the right answer is among the choices.
-_CLOSE = 0.3  # cosine of rows; no call is made unless a question is this close
+# Cosines of rows. With no word in common, as where words can't be told apart, they reach only 0.5.
+_CLOSE, _DISTANT = 0.2, 0.3  # a call needs one question this close; a second look, rivals this far
 _SIZE_WEIGHT = 0.1  # times the log of a group's size: a common answer is the likelier one
 _CURATED_BONUS = 0.2  # the origin's answers around an FAQ are mostly its own, reworded
 
@@ -71,7 +72,7 @@ class Shortlist:
         rows = [offer for offer in offers if offer.candidate.curated and offer is not picked]
         if rows and picked.candidate.curated:
             return rows
-        distant = [lead for lead in self._leads() if lead.closeness < _CLOSE][:_GROUPS_READ]
+        distant = [lead for lead in self._leads() if lead.closeness < _DISTANT][:_GROUPS_READ]
         others = (o for _, o in self._read(distant) if o.choice.answer != picked.choice.answer)
         return list(islice(others, MOST_CHOICES - 1))
 

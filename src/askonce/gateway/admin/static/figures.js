@@ -19,6 +19,7 @@ function figure(id, text, otherwise) {
 export function showFigures(overview) {
   showTiles(overview);
   showModels(overview);
+  showVerifier(overview.stats.verifier);
   showWrong(overview.stats);
   showCauses(overview.stats);
   showShadow(overview);
@@ -88,6 +89,15 @@ function showModels({ savings, currency }) {
       return fact(saving.model || say("unnamed"), say("modelSaving", { tokens, money: amount }));
     }),
   );
+}
+
+function showVerifier({ calls, hits, seconds, input_tokens: read, output_tokens: written }) {
+  const cost = { tokens: brief(sum(read) + sum(written)), time: duration(seconds) };
+  const facts = [
+    fact(say("verifier"), say("verifierCalls", { calls: count(calls), hits: count(hits) })),
+    fact(say("verifierCost"), say("tokensAndTime", cost)),
+  ];
+  fill("verifier", calls ? facts : []);
 }
 
 // Only an interval that lies wholly on one side of the budget gives a verdict.

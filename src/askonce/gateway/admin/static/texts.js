@@ -78,6 +78,10 @@ export const TEXTS = {
   byModel: ["Saved by model", "各模型节省"],
   nothingSaved: ["No tokens saved yet", "尚未节省 token"],
   modelSaving: ["{tokens} tokens · {money}", "{tokens} token · {money}"],
+  verifier: ["Verifier", "校验模型"],
+  verifierCalls: ["{calls} calls · {hits} hits", "调用 {calls} 次 · 命中 {hits} 次"],
+  verifierCost: ["Its cost, taken off the savings", "其开销（已从节省中扣除）"],
+  tokensAndTime: ["{tokens} tokens · {time}", "{tokens} token · {time}"],
   noPrice: ["no price", "无价格"],
   unnamed: ["Unnamed", "未命名"],
 

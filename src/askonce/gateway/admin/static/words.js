@@ -42,7 +42,7 @@ export function quoted(text) {
 export const count = (value, options) => value.toLocaleString(locale(), options);
 
 export function brief(value) {
-  return count(value, value < 1e5 ? {} : { notation: "compact", maximumSignificantDigits: 3 });
+  return count(value, Math.abs(value) < 1e5 ? {} : { notation: "compact", maximumSignificantDigits: 3 });
 }
 
 export function percent(share) {
@@ -51,7 +51,7 @@ export function percent(share) {
 }
 
 export function money(amount, currency) {
-  const digits = amount > 0 && amount < 0.1 ? { maximumSignificantDigits: 2 } : {};
+  const digits = amount && Math.abs(amount) < 0.1 ? { maximumSignificantDigits: 2 } : {};
   return count(amount, { style: "currency", currency, ...digits });
 }
 
@@ -63,7 +63,7 @@ const UNITS = [
 ];
 
 export function duration(seconds) {
-  const [unit, size] = UNITS.find(([, size]) => seconds >= 2 * size) ?? UNITS.at(-1);
+  const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= 2 * size) ?? UNITS.at(-1);
   return count(seconds / size, { style: "unit", unit, maximumFractionDigits: 1 });
 }
 
