@@ -68,6 +68,8 @@ class Coverage:
         words = profile.words
         if not words:
             return "It has no words to go by."
+        if group.curated and len(words) == 1:
+            return "One word is too little to go by, where no audit would find a mistake."
         if len(group) < _MANY_WORDINGS:
             if any(n == len(group) and key not in words for key, n in group.counts.items()):
                 return "It lacks a word that every question with this answer has."
