@@ -181,6 +181,18 @@ def test_the_verdict_follows_the_interval(new_page, gateway, admin):
         show(page, "Misses")
 
 
+def test_the_verifiers_cost_is_shown_once_it_has_been_called(new_page, gateway, admin):
+    overview, page = admin.get("stats").json(), new_page()
+    page.route("**/api/stats", lambda route: route.fulfill(json=overview))
+    opened(page, gateway)
+    expect(page.locator("#verifier")).to_be_empty()
+    spent = {"calls": 9, "hits": 4, "seconds": 300, "input_tokens": {"small": 4500}}
+    overview["stats"]["verifier"] |= spent
+    overview["stats"]["seconds_saved"] = -180
+    expect(page.locator("#verifier dd")).to_have_text(["9 calls · 4 hits", "4,500 tokens · 5 min"])
+    expect(page.locator("#time")).to_have_text("-3 min")
+
+
 def test_the_page_says_when_the_store_is_away(new_page, gateway_without_store):
     page = opened(new_page(), gateway_without_store)
     expect(page.locator("#health-state")).to_have_text("Store down")

@@ -3,8 +3,10 @@
 import json
 
 import pytest
+from typer.testing import CliRunner
 
 from askonce import Cache, ModelVerifier
+from askonce.cli import build_app
 from askonce.match.verifier import Choice
 from tests.gateway.clients import DIALECTS, Chat, http
 from tests.support.gateway import GatewayProcess, eventually
@@ -84,3 +86,19 @@ def test_the_gateway_says_that_it_decided_and_shadow_mode_withholds_its_hits(tmp
         stats = cache.stats()
     assert (stats.shadow.hits, stats.shadow.verifier.calls, stats.shadow.verifier.hits) == (1, 1, 1)
     assert (stats.hits, stats.verifier.calls) == (len(DIALECTS), len(DIALECTS) + 1)
+
+
+def test_an_faq_for_any_prompt_is_offered_too(model, tmp_path):
+    (faq := tmp_path / "faq.csv").write_text(f"question,answer\n{CACHED},{ANSWER}\n")
+    store = f"sqlite:///{tmp_path}/cache.db"
+    args = ["--verifier", model.url, "--verifier-model", "small", "--verifier-timeout=60"]
+    with MockUpstream() as upstream:
+        warm = ["warm", str(faq), "--model=m", "--api-key=k", "--any-prompt", "--store", store]
+        assert not CliRunner().invoke(build_app(), [*warm, "--upstream", upstream.url]).exit_code
+        with GatewayProcess(upstream.url, store=store, args=args) as gateway:
+            chat = Chat(gateway.url, "k")
+            eventually(lambda: "encoder_ready 1" in http.get(gateway.url + "/metrics").text, 120)
+            picked = chat.ask(ASKED, model="m", temperature=0)
+        assert (picked.outcome, picked.text, upstream.calls) == ("verifier", ANSWER, [])
+    assert "authorization" not in model.calls[0].headers
+    assert "1 calls, 1 hits" in CliRunner().invoke(build_app(), ["stats", "--store", store]).output

@@ -96,3 +96,13 @@ def test_a_verifier_that_never_picks_is_seldom_called():
         misses = sum(not cache.get(question).hit for question, _ in EARLY[:300])
         assert misses > 200
         assert 50 <= cache.stats().verifier.calls <= 50 + misses / 20
+
+
+def test_a_users_reports_shut_off_one_that_passes_its_second_looks():
+    with Cache(verifier=careful) as cache:
+        cache.warm(FAQ)
+        picks = [result for result, _ in play(cache, EARLY[:100], ignorant) if result.verified]
+        for result in picks[-15:]:
+            cache.mark_wrong(result)
+        play(cache, EARLY[100:110], ignorant)  # reports are studied with the next lessons
+        assert not any(result.verified for result, _ in play(cache, EARLY[110:130], ignorant))

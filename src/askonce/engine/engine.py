@@ -4,13 +4,13 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from typing import Any
 
 from askonce import values
 from askonce.admission.policy import Admission, Refusal
 from askonce.encoders.managed import load_encoder
 from askonce.engine.background import Background
+from askonce.engine.batching import Batcher, FulfilMany
 from askonce.engine.coherence import LiveEntries, LogFollower
 from askonce.engine.counters import Counters
 from askonce.engine.curation import Curator
@@ -167,35 +167,10 @@ class Engine:
         result: Result = yield Shielded(steps, found.when_deserted, found.abandon)
         return result
 
-    def fetch_many(
-        self, requests: Sequence[Request], fulfil: Callable[[list[Miss]], Steps[list[Result]]]
-    ) -> Steps[list[Result]]:
-        """Serve distinct requests, sending their misses to the origin as one batch.
-
-        Requests that another caller is computing are waited for only while we hold no miss, so two
-        batches never wait for each other. If that caller fails, they make another batch.
-        """
-        results: dict[int, Result] = {}
-        waiting, batch = list(range(len(requests))), True
-        while waiting:
-            first = None if batch else (yield from self.begin(requests[waiting[0]]))
-            if isinstance(first, Result):
-                results[waiting.pop(0)] = first
-                continue
-            # Ends the misses without an error: one bad input fails all, so followers try again.
-            with ExitStack() as held:
-                found: list[Result | Miss | None] = []
-                if isinstance(first, Miss):
-                    found.append(first)
-                    held.callback(first.abandon)
-                if rest := [requests[place] for place in waiting[len(found) :]]:
-                    found += yield from self._traced(rest[0], self._begin_many(rest, held))
-                outcomes = list(zip(waiting, found, strict=True))
-                results |= {place: x for place, x in outcomes if isinstance(x, Result)}
-                if misses := {place: x for place, x in outcomes if isinstance(x, Miss)}:
-                    results |= zip(misses, (yield from fulfil([*misses.values()])), strict=True)
-            waiting, batch = [place for place in waiting if place not in results], False
-        return [results[place] for place in range(len(requests))]
+    def fetch_many(self, requests: Sequence[Request], fulfil: FulfilMany) -> Steps[list[Result]]:
+        """Serve distinct requests, sending their misses to the origin as one batch."""
+        batcher = Batcher(self._lookup, self._flights, self._shadow, self.begin, self._traced)
+        return batcher.fetch_many(requests, fulfil)
 
     def put(self, request: Request, value: object) -> Steps[Result]:
         """Store a given value. The result is a miss, whose `entry_id` is set if it was stored."""
@@ -254,26 +229,6 @@ class Engine:
             outcome = yield from self._flights.join(found, stream, lease=lease)
             if outcome is not None:
                 return outcome
-
-    def _begin_many(
-        self, requests: Sequence[Request], held: ExitStack
-    ) -> Steps[list[Result | Miss | None]]:
-        """`begin` for a batch, with None for each request that another caller is computing."""
-        outcomes: list[Any] = [self._lookup.from_memory(request) for request in requests]
-        if lacking := [place for place, hit in enumerate(outcomes) if hit is None]:
-            searched = yield from blocking(
-                self._lookup.search, [requests[i] for i in lacking], True
-            )
-            for place, found in zip(lacking, searched, strict=True):
-                outcomes[place] = found
-                if not isinstance(found, Result):
-                    joining = self._flights.join(found, None, lease=False, wait=False)
-                    outcomes[place] = yield from joining
-                if isinstance(outcomes[place], Miss):
-                    held.callback(outcomes[place].abandon)
-        if requests[0].shadow:
-            return list(map(self._shadow.withhold, requests, outcomes))
-        return outcomes
 
     def _traced(self, request: Request, lookup: Steps[Found]) -> Steps[Found]:
         if (tracer := active_tracer()) is None:
