@@ -166,7 +166,7 @@ def test_chinese_on_a_dark_phone(new_page, gateway, admin, chat):
         assert show(page, view).evaluate("document.documentElement.scrollWidth") <= 340
 
 
-def test_the_verdict_follows_the_interval(new_page, gateway, admin):
+def test_the_verdict_and_the_shadow_forecast_follow_the_figures(new_page, gateway, admin):
     overview, page = admin.get("stats").json(), new_page()
     page.route("**/api/stats", lambda route: route.fulfill(json=overview))
     opened(page, gateway)
@@ -179,6 +179,12 @@ def test_the_verdict_follows_the_interval(new_page, gateway, admin):
         expect(show(page, "Overview").locator("#verdict")).to_have_text(verdict)
         expect(page.locator("#wrong-rate")).to_have_text(f"{share * 100:g}%")
         show(page, "Misses")
+
+    overview["shadowing"] = True
+    overview["stats"]["shadow"] |= {"requests": 200, "hits": 50}
+    overview["stats"]["shadow"]["inexact"] = {"compared": 40, "differed": 2}
+    figures = show(page, "Overview").locator("#shadow .figure")
+    expect(figures).to_have_text(["25%", "0 tokens", "5%", "Unmeasured"])
 
 
 def test_the_verifiers_cost_is_shown_once_it_has_been_called(new_page, gateway, admin):

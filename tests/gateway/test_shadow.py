@@ -1,6 +1,8 @@
 """Shadow mode, through the real command."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -70,6 +72,8 @@ def test_it_reports_what_it_would_have_done_and_leaves_a_warm_cache(upstream, tm
         assert shadow["input_tokens_saved"] == {"m": 2 * TOKENS_IN}
         assert shadow["exact"] == {"compared": 1, "differed": 0}
         assert shadow["inexact"] == {"compared": 1, "differed": 1}
+    command = [sys.executable, "-m", "askonce", "stats", "--store", store]
+    assert "2 of 3 would have hit" in subprocess.check_output(command, text=True)
     with GatewayProcess(upstream.url, store=store, args=["--no-semantic"]) as gateway:
         assert Chat(gateway.url, "key").ask(CACHED).text == old
     assert len(upstream.calls) == 3
