@@ -51,11 +51,11 @@ _SECONDS_TO_FINISH = 1.0
 
 
 class ReplyHead(NamedTuple):
-    """The first chunk of a call's broadcast. Each later one is a list of the body's parts."""
+    """The first chunk of a call's broadcast. The later ones are parts of the body."""
 
     status: int
     headers: Headers
-    is_stream: bool = False  # the parts are frames
+    is_stream: bool = False  # each part is one or more frames
     entry_id: str | None = None
 
 
@@ -161,12 +161,12 @@ async def _relay(chunks: Subscription, plan: Plan, cause: Cause | None, send: Se
     with chunks:
         head: ReplyHead = await anext(chunks)
         await start(send, head.status, _headers(head, cause))
-        tailor = partial(plan.protocol.tailor, options=plan.reply_options, following=cause is None)
+        tailor, options = plan.protocol.tailor, plan.reply_options
         tailors = head.is_stream and not plan.request.shadow
         # An unfinished reply makes the server drop the connection, as the upstream did.
         with suppress(Refused):
-            async for parts in chunks:
-                await write(send, b"".join(map(tailor, parts) if tailors else parts))
+            async for part in chunks:
+                await write(send, tailor(part, options, cause is None) if tailors else part)
             await write(send, b"", more=False)
 
 
@@ -259,7 +259,7 @@ class UpstreamCall:
     def _publish(self, reply: Reply, entry_id: str | None) -> None:
         length = (b"content-length", b"%d" % len(reply.body))
         self._open(ReplyHead(reply.status, [*reply.headers, length], entry_id=entry_id))
-        self._broadcast.publish([reply.body])
+        self._broadcast.publish(reply.body)
         self._broadcast.end()
 
     async def _publish_stream(self, headers: Headers, body: Body) -> None:
@@ -272,25 +272,24 @@ class UpstreamCall:
                 await self._assemble(frames)
                 self._broadcast.publish(frames)
         if self._size <= LARGEST_BODY:
-            await self._assemble([bytes(framer.rest)])
+            await self._assemble(bytes(framer.rest), last=True)
         await self._publish_rest(bytes(framer.rest), body)
 
     async def _publish_rest(self, data: bytes, body: Body) -> None:
         """Pass on what can't be stored, without holding it."""
         self._miss.abandon()
-        self._broadcast.publish([data])
+        self._broadcast.publish(data)
         while chunk := await body.readany():
             await self._broadcast.drain()
-            self._broadcast.publish([chunk])
+            self._broadcast.publish(chunk)
         self._broadcast.end()
 
-    async def _assemble(self, frames: list[bytes]) -> None:
+    async def _assemble(self, frames: bytes, last: bool = False) -> None:
         try:
-            for data in filter(None, map(sse.data_of, frames)):
-                if self._assembler and (reply := self._assembler.add(data)):
-                    self._assembler = None
-                    await self._keep(reply)
-                    self._answered = True
+            if self._assembler and (reply := self._assembler.feed(frames, last)):
+                self._assembler = None
+                await self._keep(reply)
+                self._answered = True
         except MISSHAPEN as error:
             self._assembler = None
             logger.debug("A stream is not stored: %s", type(error).__name__)

@@ -1,28 +1,54 @@
 """Server-sent events. A *frame* is one event's bytes, with the blank line that ends it."""
 
 import re
+from collections.abc import Iterator
 
 from askonce.gateway.documents import Json, encode
 
-_FRAME_END = re.compile(rb"\n\r?\n|\r\r")
+_ENDINGS = (b"\n\n", b"\n\r\n", b"\r\r")
+_FRAME = re.compile(rb".*?(?:%b)|.+" % b"|".join(_ENDINGS), re.DOTALL)
 
 
 class Framer:
+    """Holds back the unfinished frame at the end of each chunk of a stream."""
+
     def __init__(self) -> None:
         self.rest = bytearray()
 
-    def feed(self, chunk: bytes) -> list[bytes]:
+    def feed(self, chunk: bytes) -> bytes:
+        """The frames that are whole now."""
+        if not self.rest and chunk.endswith(_ENDINGS):
+            return chunk
         searched = max(0, len(self.rest) - 2)
         self.rest += chunk
-        ends = [found.end() for found in _FRAME_END.finditer(self.rest, searched)]
-        frames = [bytes(self.rest[begin:end]) for begin, end in zip([0, *ends], ends, strict=False)]
-        del self.rest[: ends[-1] if ends else 0]
+        frames = bytes(self.rest[: last_end(self.rest, searched)])
+        del self.rest[: len(frames)]
         return frames
 
 
-def data_of(frame: bytes) -> bytes:
-    lines = [line[5:] for line in frame.splitlines() if line.startswith(b"data:")]
-    return b"\n".join(lines).strip()
+def last_end(data: bytes | bytearray, start: int = 0) -> int:
+    """Where the last whole frame ends, or 0 if no blank line begins from `start` on."""
+    end = 0
+    for ending in _ENDINGS:
+        if (found := data.rfind(ending, start)) >= 0:
+            start, end = found, found + len(ending)
+    return end
+
+
+def split(frames: bytes) -> list[bytes]:
+    return _FRAME.findall(frames)
+
+
+def data_in(frames: bytes) -> Iterator[bytes]:
+    """The data of each frame that has any. The last may lack its blank line."""
+    lines: list[bytes] = []
+    for line in [*frames.splitlines(), b""]:
+        if line.startswith(b"data:"):
+            lines.append(line[5:])
+        elif lines and not line:
+            if data := b"\n".join(lines).strip():
+                yield data
+            lines = []
 
 
 def frame_of(event: Json, *, named: bool) -> bytes:

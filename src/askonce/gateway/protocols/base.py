@@ -30,6 +30,7 @@ _ABOUT_THE_PROMPT = (
 )  # fmt: skip
 ASKING_ABOUT_THE_PROMPT = ("moderation", "return_token_ids", "prompt_logprobs", "echo")
 _CACHE_HINTS = ("cache_control", "prompt_cache_breakpoint")
+_MOST_UNREAD = 32 * 2**10  # bytes; reading more at once would hold up other requests
 
 
 class Uncacheable(Exception):
@@ -46,11 +47,27 @@ class ReplyOptions(NamedTuple):
 
 
 class Assembler(ABC):
-    """Builds the plain reply from a stream's events."""
+    """Builds the plain reply from a stream.
+
+    Frames are read in batches, which is several times as quick as reading each when it arrives.
+    """
+
+    terminators: ClassVar[tuple[bytes, ...]]  # one of these is in the frame that ends a reply
+
+    def __init__(self) -> None:
+        self._unread = bytearray()
+
+    def feed(self, frames: bytes, last: bool = False) -> Json | None:
+        """The reply, at the stream's terminator. An error event raises `ValueError`."""
+        self._unread += frames
+        if last or len(self._unread) > _MOST_UNREAD or max(map(frames.find, self.terminators)) >= 0:
+            frames, self._unread = bytes(self._unread), bytearray()
+            return next(filter(None, map(self.add, sse.data_in(frames))), None)
+        return None
 
     @abstractmethod
     def add(self, data: bytes) -> Json | None:
-        """The reply, at the stream's terminator. An error event raises `ValueError`."""
+        """Read one event, and return the reply if it is the last."""
 
 
 class Protocol(ABC):
@@ -128,12 +145,17 @@ class Protocol(ABC):
         events = self.events(reply, options)
         return b"".join(sse.frame_of(event, named=self.names_events) for event in events)
 
-    def tailor(self, frame: bytes, options: ReplyOptions, following: bool) -> bytes:
-        """A frame of a live stream, as this caller should see it."""
-        if not (following and (b"cost" in frame or may_echo(frame, [*_ECHOED, *options.echo]))):
+    def tailor(self, frames: bytes, options: ReplyOptions, following: bool) -> bytes:
+        """Frames of a live stream, as this caller should see them."""
+        if not following:
+            return frames
+        return b"".join(self._for_follower(frame, options) for frame in sse.split(frames))
+
+    def _for_follower(self, frame: bytes, options: ReplyOptions) -> bytes:
+        if not (b"cost" in frame or may_echo(frame, [*_ECHOED, *options.echo])):
             return frame
         try:
-            event = decode_object(sse.data_of(frame))
+            event = decode_object(b"".join(sse.data_in(frame)))
             if isinstance(event.get("response"), dict):
                 event["response"] = _free_of_charge(echoing(event["response"], options.echo))
             event = _free_of_charge(echoing(event, options.echo))

@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from askonce.gateway import sse
 from askonce.gateway.documents import Json, decode_object, with_field
@@ -61,10 +62,13 @@ class Chat(Protocol):
         options = decode_object(body).get("stream_options") or {}
         return with_field(body, "stream_options", options | {"include_usage": True})
 
-    def tailor(self, frame: bytes, options: ReplyOptions, following: bool) -> bytes:
-        if not options.usage and b'"prompt_tokens"' in frame and _holds_only_usage(frame):
-            return b""
-        return super().tailor(frame, options, following)
+    def tailor(self, frames: bytes, options: ReplyOptions, following: bool) -> bytes:
+        if not options.usage and (found := frames.find(b'"prompt_tokens"')) >= 0:
+            cut = sse.last_end(frames[:found])
+            frames = frames[:cut] + b"".join(
+                filterfalse(_holds_only_usage, sse.split(frames[cut:]))
+            )
+        return super().tailor(frames, options, following)
 
     def assembler(self) -> Assembler:
         return _Chunks()
@@ -135,7 +139,7 @@ def _is_inline_audio(part: Json) -> bool:
 
 def _holds_only_usage(frame: bytes) -> bool:
     try:
-        chunk = decode_object(sse.data_of(frame))
+        chunk = decode_object(b"".join(sse.data_in(frame)))
     except MISSHAPEN:
         return False
     return bool(chunk.get("usage")) and not chunk.get("choices")
@@ -155,7 +159,11 @@ def _parts(choice: Json) -> Iterator[Json]:
 
 
 class _Chunks(Assembler):
+    terminators = (_DONE,)
+
     def __init__(self) -> None:
+        super().__init__()
+        self._textual: Json | None = None  # the last chunk less its text, if that is all it adds
         self._reply: Json = {}
         self._choice: Json = {"index": 0, "finish_reason": None}
         self._message: Json = {"role": "assistant", "content": None}
@@ -173,15 +181,20 @@ class _Chunks(Assembler):
         if chunk.get("error"):
             raise ValueError("the stream failed")
         chunk.pop("obfuscation", None)
-        for choice in chunk.pop("choices", None) or ():
-            self._add_choice(choice)
-        _overwrite(self._reply, chunk)
+        if (text := _take_text(chunk)) is not None:
+            append(self._message, "content", text)
+        # Nearly every chunk is the one before with other text, and is done with here.
+        if chunk != self._textual:
+            self._textual = chunk if _adds_nothing_twice(chunk) else None
+            for choice in chunk.get("choices") or ():
+                self._add_choice(dict(choice))
+            _overwrite(self._reply, without(chunk, "choices"))
         return None
 
     def _add_choice(self, choice: Json) -> None:
         if choice.get("index"):
             raise ValueError("more than one choice")
-        delta = choice.pop("delta", None) or {}
+        delta = dict(choice.pop("delta", None) or {})
         for call in delta.pop("tool_calls", None) or ():
             self._add_call(call)
         for detail in delta.pop("reasoning_details", None) or ():
@@ -204,6 +217,21 @@ class _Chunks(Assembler):
         is_whole = part.get("index") is None or "data" in part  # encrypted blocks come in one
         place = len(self._details) if is_whole else (part["index"], part.get("type"))
         _merge(self._details.setdefault(place, {}), part)
+
+
+def _take_text(chunk: Json) -> str | None:
+    """Remove the next piece of the answer's text from a chunk, if it has one."""
+    if len(choices := chunk.get("choices") or ()) != 1:
+        return None
+    delta = choices[0].get("delta")
+    return delta.pop("content") if delta and isinstance(delta.get("content"), str) else None
+
+
+def _adds_nothing_twice(chunk: Json) -> bool:
+    return not any(
+        choice.get("logprobs") or any(without(choice.get("delta") or {}, "role").values())
+        for choice in chunk.get("choices") or ()
+    )
 
 
 def _overwrite(whole: Json, part: Json) -> None:

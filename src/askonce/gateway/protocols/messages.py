@@ -148,7 +148,10 @@ def _taken_apart(block: Json) -> tuple[Json, list[Json]]:
 
 
 class _Events(Assembler):
+    terminators = (b"message_stop",)
+
     def __init__(self) -> None:
+        super().__init__()
         self._reply: Json = {}
         self._blocks: dict[int, Json] = {}
 

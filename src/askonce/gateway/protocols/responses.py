@@ -171,7 +171,10 @@ def _part_events(part: Json, frame: str, kind: str, place: Json) -> Iterator[tup
 
 
 class _Events(Assembler):
+    terminators = tuple(map(str.encode, _ENDINGS))
+
     def __init__(self) -> None:
+        super().__init__()
         self._items: dict[int, Json] = {}
 
     def add(self, data: bytes) -> Json | None:
