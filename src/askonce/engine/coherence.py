@@ -29,13 +29,13 @@ from askonce.stores.tombstones import RecentTombstones
 
 # Kills nothing: it tells every process to read the new corrections before its next hit.
 CORRECTIONS_NOTICE = "corrections"
+NEWEST_PENDING = 4  # of a scope, which a semantic search compares besides those in the index
 
 # How long a request waits for another thread's reading of the log.
 _PATIENCE = 0.2
 _PATIENCE_AT_START = 1.0  # connecting takes several round trips
 _FOLLOW_SECONDS = 0.1
 _WRITES_REMEMBERED = 10_000
-_NEWEST_PENDING = 4
 # Time services often correct a clock by less than this, which is let pass.
 _LEAST_CLOCK_STEP = 1.0
 
@@ -306,7 +306,7 @@ class LiveEntries:
     def newest_pending(self, scope: bytes) -> list[Entry]:
         """Entries that the index may not have yet."""
         with self._lock:
-            return list(islice(reversed(self._pending_in.get(scope, {}).values()), _NEWEST_PENDING))
+            return list(islice(reversed(self._pending_in.get(scope, {}).values()), NEWEST_PENDING))
 
     def add_pending(self, entry: Entry) -> None:
         with self._lock:

@@ -12,7 +12,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from askonce.admission.policy import MOMENT, screen_reply
-from askonce.engine.coherence import CORRECTIONS_NOTICE, LiveEntries, LogFollower
+from askonce.engine.coherence import CORRECTIONS_NOTICE, NEWEST_PENDING, LiveEntries, LogFollower
 from askonce.engine.counters import Counters
 from askonce.engine.indexer import Indexer
 from askonce.engine.keys import renamed
@@ -37,6 +37,7 @@ _LARGEST_VALUE = 32 * 2**20
 _SMALL_VALUE = 16 * 2**10
 _LONGEST_QUESTION = 100_000
 _BATCH = 256
+_REST_SECONDS = 0.05
 _QUEUE_BYTES = 128 * 2**20
 _LEAST_WEIGHT = _QUEUE_BYTES // 20_000
 _SECONDS_WITHOUT_PROGRESS = 10.0
@@ -96,8 +97,9 @@ class Writer:
         self.largest_value = min(_LARGEST_VALUE, settings.max_bytes // 2)
         self.written = self.lost = 0
         self.worker: Worker[_Write] = Worker(
-            "write", self._write_batch, counters.failed, capacity=_QUEUE_BYTES, batch=_BATCH
-        )
+            "write", self._write_batch, counters.failed,
+            capacity=_QUEUE_BYTES, batch=_BATCH, rest=_REST_SECONDS, enough=NEWEST_PENDING,
+        )  # fmt: skip
         self._ttl = settings.ttl
         self._clock = settings.clock
         self._store = store
@@ -300,7 +302,9 @@ class Writer:
         """The caller holds `_in_order`, which keeps the pending entries in the queue's order."""
         self._entries.add_pending(write.entry)
         weight = write.event.size() if write.event else write.entry.size()
-        if self.worker.offer(write, max(weight, _LEAST_WEIGHT)):
+        # It may replace what other processes serve, or be unreadable until it is written.
+        urgent = write.yields_since is None or self._store.log is None
+        if self.worker.offer(write, max(weight, _LEAST_WEIGHT), urgent=urgent):
             self._memory.discard_replaced(write.entry)
             return True
         self._entries.remove_pending([write.entry])

@@ -13,7 +13,11 @@ class Stopped(Exception):
 
 
 class Worker(Generic[T]):
-    """Hands items to `handle` in batches, and an empty batch after each idle `every` seconds."""
+    """Hands items to `handle` in batches, and an empty batch after each idle `every` seconds.
+
+    Waking a thread can cost more than an item does. So after a batch it may `rest` for some seconds,
+    until `enough` items have gathered, one is urgent, or somebody waits for them.
+    """
 
     def __init__(
         self,
@@ -24,12 +28,18 @@ class Worker(Generic[T]):
         capacity: int = 1,
         batch: int = 1,
         every: float | None = None,
+        rest: float = 0.0,
+        enough: int = 1,
     ) -> None:
         self._handle = handle
         self._failed = failed
         self._capacity = capacity
         self._batch = batch
         self._every = every
+        self._rest = rest
+        self._enough = enough
+        self._resting = False
+        self._urgent = 0  # the first so many items are waited for
         self._queue: deque[tuple[T, int]] = deque()
         self._load = 0
         self._offered = 0
@@ -50,7 +60,7 @@ class Worker(Generic[T]):
             self._started = True
             self._thread.start()
 
-    def offer(self, item: T, weight: int = 1) -> bool:
+    def offer(self, item: T, weight: int = 1, *, urgent: bool = False) -> bool:
         """Queue the item unless the queue is full."""
         with self._work:
             if self.stopping or self._load >= self._capacity:
@@ -58,8 +68,11 @@ class Worker(Generic[T]):
             self._queue.append((item, weight))
             self._load += weight
             self._offered += 1
+            if urgent:
+                self._urgent = self._offered
             self._start()
-            self._work.notify()
+            if not self._resting or self._is_due():
+                self._work.notify()
             return True
 
     @property
@@ -79,7 +92,9 @@ class Worker(Generic[T]):
     def drain(self, timeout: float | None = None) -> bool:
         """Wait until everything offered so far has been handled."""
         with self._progress:
-            goal = self._offered
+            goal = self._urgent = self._offered
+            if self._queue:
+                self._work.notify()
             return self._progress.wait_for(lambda: self._handled >= goal or self.stopping, timeout)
 
     def stop(self) -> None:
@@ -104,6 +119,14 @@ class Worker(Generic[T]):
             with self._progress:
                 self._handled += len(items)
                 self._progress.notify_all()
+                if items and self._rest:
+                    self._resting = True
+                    self._work.wait_for(self._is_due, self._rest)
+                    self._resting = False
+
+    def _is_due(self) -> bool:
+        is_wanted = self._urgent > self._handled or self.crowded
+        return is_wanted or len(self._queue) >= self._enough or self.stopping
 
     def _take(self) -> list[T] | None:
         with self._work:

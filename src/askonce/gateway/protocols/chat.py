@@ -3,7 +3,6 @@
 import time
 import uuid
 from collections.abc import Iterator
-from itertools import filterfalse
 
 from askonce.gateway import sse
 from askonce.gateway.documents import Json, decode_object, with_field
@@ -65,9 +64,8 @@ class Chat(Protocol):
     def tailor(self, frames: bytes, options: ReplyOptions, following: bool) -> bytes:
         if not options.usage and (found := frames.find(b'"prompt_tokens"')) >= 0:
             cut = sse.last_end(frames[:found])
-            frames = frames[:cut] + b"".join(
-                filterfalse(_holds_only_usage, sse.split(frames[cut:]))
-            )
+            kept = [frame for frame in sse.split(frames[cut:]) if not _holds_only_usage(frame)]
+            frames = b"".join([frames[:cut], *kept])
         return super().tailor(frames, options, following)
 
     def assembler(self) -> Assembler:
@@ -221,7 +219,7 @@ class _Chunks(Assembler):
 
 def _take_text(chunk: Json) -> str | None:
     """Remove the next piece of the answer's text from a chunk, if it has one."""
-    if len(choices := chunk.get("choices") or ()) != 1:
+    if len(choices := chunk.get("choices") or []) != 1:
         return None
     delta = choices[0].get("delta")
     return delta.pop("content") if delta and isinstance(delta.get("content"), str) else None
