@@ -20,6 +20,15 @@ def test_only_the_same_arguments_hit_and_only_for_the_lifetime(cache, clock):
     assert not weather.result("Paris").hit
 
 
+def test_arguments_that_are_equal_but_not_the_same_have_their_own_entries(cache):
+    show = cache.tool(ttl=60)(lambda value: repr(value))
+    given = [1, True, 1.0, 0.0, -0.0, (1,), (True,), [1], "1", b"1"]
+    for _ in range(2):
+        assert [show(value) for value in given] == list(map(repr, given))
+        assert [show(value=value) for value in given] == list(map(repr, given))
+    assert all(show.result(value).hit for value in given)
+
+
 def test_a_tool_may_take_no_arguments(cache):
     rates = cache.tool(ttl=5)(lambda: None)
     assert [rates.result().hit for _ in range(2)] == [False, True]

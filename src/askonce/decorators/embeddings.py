@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace as changed
 
 from askonce.decorators import vectors
-from askonce.decorators.layer import Call, Layer
+from askonce.decorators.layer import Args, Call, Keywords, Layer
 from askonce.engine import Lineage, Miss, Request, Token, token
 from askonce.errors import UnsupportedValueError
 from askonce.kinds import Cause, Kind, Tier
@@ -31,9 +31,11 @@ class EmbeddingLayer(Layer):
     def gist(self, value: bytes) -> Any:
         return vectors.as_vector(value)
 
-    def quick(self, subject: object, scope: Token) -> Result | None:
-        hit = super().quick(subject, scope)
-        return hit and changed(hit, value=vectors.unpack(hit.value))
+    def hit_or_call(self, args: Args, kwargs: Keywords) -> Result | Call:
+        found = super().hit_or_call(args, kwargs)
+        return (
+            found if isinstance(found, Call) else changed(found, value=vectors.unpack(found.value))
+        )
 
     def serve(self, call: Call, fresh: bool = False) -> Steps[Result]:
         if not _is_one_input(call.subject):

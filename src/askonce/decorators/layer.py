@@ -6,7 +6,7 @@ import inspect
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import msgspec
@@ -95,7 +95,7 @@ class Layer(Subject):
         self._others_start = self.parameters.others_start(self.subject)
         self._scopes: dict[object, tuple[Token, Keywords]] = {}
         # Of calls that give nothing but the question, once there has been one. They skip `bind`.
-        self.plain_scope: Token = None
+        self._plain_scope: Token = None
         self._warned: set[str] = set()
 
     def _check_scope(self) -> None:
@@ -163,7 +163,7 @@ class Layer(Subject):
                     self._scopes.clear()
                 self._scopes[key] = call.scope, call.others
                 if self.subject and len(args) == 1 and not (kwargs or callable(self.scope)):
-                    self.plain_scope = call.scope
+                    self._plain_scope = call.scope
             return call
         subject = args[start - 1] if self.subject else self.label
         return Call(args, kwargs, subject, scope, own_scope, others)
@@ -180,6 +180,15 @@ class Layer(Subject):
             self.parameters.blame(others)
             raise
         return Call(args, kwargs, subject, scope, own_scope, others)
+
+    def hit_or_call(self, args: Args, kwargs: Keywords) -> Result | Call:
+        """The fast path: an exact hit from the memory tier, or else the call for `serve`."""
+        if len(args) == 1 and self._plain_scope and type(args[0]) is str and not kwargs:
+            hit = self.cache.engine.peek((args[0], self._plain_scope, self.cache._version))
+            return self.bind(args, kwargs) if hit is None else hit
+        call = self.bind(args, kwargs)
+        hit = self.quick(call.subject, call.scope)
+        return call if hit is None else hit
 
     def quick(self, subject: object, scope: Token) -> Result | None:
         if type(subject) is not str:
@@ -292,3 +301,26 @@ class ToolLayer(Layer):
     """Caches a tool. Its name is the question, so the store sees its arguments only as a hash."""
 
     kind = Kind.TOOL
+
+    def __init__(
+        self, cache: BaseCache, function: Callable[..., Any], options: DecoratorOptions
+    ) -> None:
+        super().__init__(cache, function, options)
+        self._depends_only_on_arguments = self._others_start == 0 and not callable(self.scope)
+        self._known_scope = lru_cache(_SCOPES_REMEMBERED, typed=True)(self._constant_scope)
+
+    def hit_or_call(self, args: Args, kwargs: Keywords) -> Result | Call:
+        try:
+            scope = self._known_scope(*args, **kwargs) if self._depends_only_on_arguments else None
+        except TypeError:
+            scope = None
+        if scope is None:
+            return super().hit_or_call(args, kwargs)
+        hit = self.cache.engine.peek((self.label, scope, self.cache._version))
+        return self.bind(args, kwargs) if hit is None else hit
+
+    def _constant_scope(self, /, *args: Any, **kwargs: Any) -> Token:
+        """Raises `TypeError` for an argument that is unfit to remember, as `lru_cache` does."""
+        if not all(map(is_small_constant, (*args, *kwargs.values()))):
+            raise TypeError
+        return self.bind(args, kwargs).scope

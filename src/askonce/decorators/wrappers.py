@@ -108,21 +108,15 @@ def _driven(layer: Layer, steps: Callable[[Call], Steps[Any]]) -> Callable[..., 
 
 
 def _caller(layer: Layer, fresh: bool) -> Callable[..., Any]:
-    def hit_or_call(args: Args, kwargs: Keywords) -> Result | Call:
-        if len(args) == 1 and layer.plain_scope and not (kwargs or fresh):
-            hit = layer.quick(args[0], layer.plain_scope)
-            return layer.bind(args, kwargs) if hit is None else hit
-        bound = layer.bind(args, kwargs)
-        hit = None if fresh else layer.quick(bound.subject, bound.scope)
-        return bound if hit is None else hit
+    hit_or_call: Callable[[Args, Keywords], Any] = layer.bind if fresh else layer.hit_or_call
 
     def call(*args: Any, **kwargs: Any) -> Any:
         found = hit_or_call(args, kwargs)
-        return (run(layer.serve(found, fresh)) if isinstance(found, Call) else found).value
+        return (found if type(found) is Result else run(layer.serve(found, fresh))).value
 
     async def acall(*args: Any, **kwargs: Any) -> Any:
         found = hit_or_call(args, kwargs)
-        return (await arun(layer.serve(found, fresh)) if isinstance(found, Call) else found).value
+        return (found if type(found) is Result else await arun(layer.serve(found, fresh))).value
 
     if isinstance(layer, StreamLayer):
         return _streamer(layer, fresh)

@@ -99,18 +99,19 @@ class MemoryTier:
 
         None is no miss: ask the long way. With `only`, no other result is returned or counted.
         """
-        slot, follower = self._peek_slot(address), self._follower
+        # Python calls a local name faster than an attribute.
+        find, clock, follower = self._peek_slot, self._clock, self._follower
         if (
-            slot is None
-            or (now := self._clock()) >= slot.peek_until
+            (slot := find(address)) is None
+            or (now := clock()) >= slot.peek_until
             or not (follower.checked_at <= now < follower.checked_until or follower.recheck(now))
             or slot.generation != follower.generation
             or _get_lineage() is not None
             or (only is not None and only is not slot.result)
         ):
             return None
-        slot.uncounted += 1
-        if slot.uncounted == 1:
+        slot.uncounted = hits = slot.uncounted + 1
+        if hits == 1:
             self._touched.append(slot)
         return slot.result if slot.shareable else slot.copy()
 
