@@ -26,7 +26,7 @@ from askonce.kinds import Tier
 from askonce.result import Result
 from askonce.runtime.broadcast import Broadcast, Subscription
 from askonce.runtime.steps import BlocksThread, Notifier, Origin, Sleep, Steps, Wait, blocking
-from askonce.stores.base import Entry, Leases
+from askonce.stores.base import Entry, Leases, LocalLeases
 
 logger = logging.getLogger("askonce")
 
@@ -286,6 +286,10 @@ class SingleFlight:
             # Read after taking, since a holder frees its lease only after writing.
             return self._lookup.exact([miss._lookup])[0]
 
+        location = miss._lookup.location
+        if self.leases and location and self.leases.take_unused(location.key):
+            miss._lease = location.key
+            return None
         deadline = time.monotonic() + _LONGEST_WAIT
         while miss._lookup.location and time.monotonic() < deadline:
             if (hit := (yield from blocking(attempt))) or miss._lease:
@@ -361,8 +365,15 @@ class HeldLeases:
         self._renewed = 0.0
 
     def take(self, key: bytes) -> bool:
+        return self._take(key, self._leases.take)
+
+    def take_unused(self, key: bytes) -> bool:
+        """Take a lease without waiting, if the store can tell that nobody has just held it."""
+        return isinstance(self._leases, LocalLeases) and self._take(key, self._leases.take_unused)
+
+    def _take(self, key: bytes, take: Callable[[bytes, bytes, float], bool]) -> bool:
         self._finished.discard(key)
-        taken = self._leases.take(key, self._holder, _LEASE_SECONDS)
+        taken = take(key, self._holder, _LEASE_SECONDS)
         if taken:
             self._held[key] = time.monotonic()
         return taken

@@ -9,6 +9,7 @@ A store that may have lost a tombstone starts a new *epoch*, which kills every e
 """
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -244,6 +245,14 @@ class Leases(Protocol):
 
     def renew(self, keys: Sequence[bytes], holder: bytes, seconds: float) -> None:
         """Make the holder's leases end in `seconds`, all in one batch. Zero frees them."""
+
+
+class LocalLeases(ABC):
+    """Leases that can spare most misses a change of thread and a second reading of the store."""
+
+    @abstractmethod
+    def take_unused(self, key: bytes, holder: bytes, seconds: float) -> bool:
+        """Take the lease if nobody holds it or has just held it. It never waits."""
 
 
 class Store(Protocol):

@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from askonce.stores.base import COUNTER_SECONDS
+from askonce.stores.base import COUNTER_SECONDS, LocalLeases
 
 _NUMBER = struct.Struct("q")
 _INVALIDATION_OFFSET, _CHANGE_OFFSET, _LEASES_OFFSET = 0, 8, 16
@@ -50,7 +50,7 @@ else:
         _libc.pwrite(descriptor, data, _long(len(data)), _long(offset))
 
 
-class Signals:
+class Signals(LocalLeases):
     """The numbers of the last change and the last invalidation, and a table of leases.
 
     Each key has one slot for its lease, with no lock. Two processes that take it at the same
@@ -91,8 +91,7 @@ class Signals:
                 pass
 
     def take(self, key: bytes, holder: bytes, seconds: float) -> bool:
-        offset = _LEASES_OFFSET + int.from_bytes(key) % _LEASE_SLOTS * _LEASE.size
-        now = time.time()
+        offset, now = _slot(key), time.time()
         wanted = _LEASE.pack(key, holder, now + seconds if seconds else 0)
         held = _read(self._descriptor, offset, _LEASE.size)
         if _LEASE.unpack(held)[2] > now and held[:32] != wanted[:32]:
@@ -100,6 +99,16 @@ class Signals:
         _write(self._descriptor, offset, wanted)
         return True
 
+    def take_unused(self, key: bytes, holder: bytes, seconds: float) -> bool:
+        # A freed lease leaves its key in the slot.
+        return _read(self._descriptor, _slot(key), len(key)) != key and self.take(
+            key, holder, seconds
+        )
+
     def renew(self, keys: Sequence[bytes], holder: bytes, seconds: float) -> None:
         for key in keys:
             self.take(key, holder, seconds)
+
+
+def _slot(key: bytes) -> int:
+    return _LEASES_OFFSET + int.from_bytes(key) % _LEASE_SLOTS * _LEASE.size
