@@ -97,6 +97,15 @@ def test_odd_framing_is_passed_on_as_it_is_and_stored_whole(client, upstream):
     assert (hit.outcome, hit.text) == ("exact", TEXT)
 
 
+def test_a_long_stream_of_equal_chunks_is_stored_whole(chat, upstream):
+    say = Say("Again! " + "and on, " * 600, reasoning="Hmm, so " * 5)
+    upstream.script.append(say)
+    chat.open(QUESTION).read()
+    [choice] = chat.post(json=chat.body(QUESTION)).json()["choices"]
+    assert choice["message"]["content"] == say.text
+    assert choice["message"]["reasoning_content"] == say.reasoning
+
+
 @pytest.mark.parametrize("fault", ["ends early", "error event", "not JSON"])
 def test_a_stream_that_goes_wrong_is_passed_on_but_not_stored(client, upstream, fault):
     *most, last = frames(client)

@@ -29,6 +29,8 @@ from askonce.stores.base import (
 Job: TypeAlias = Callable[[], object]
 
 _PAGE = 500
+_BATCH = 8
+_REST_SECONDS = 0.15
 _SHORT_QUEUE = 32
 _QUEUE_BYTES = 64 * 2**20
 _LEAST_WEIGHT = _QUEUE_BYTES // 4_000
@@ -75,8 +77,9 @@ class LearnerWorker:
         self._must_forget = False
         self._owes_corrections = False
         self.worker: Worker[TrainingEvent | Picked | Job | None] = Worker(
-            "learn", self._work, counters.failed, capacity=_QUEUE_BYTES, batch=8, every=0.2
-        )
+            "learn", self._work, counters.failed,
+            capacity=_QUEUE_BYTES, batch=_BATCH, every=0.2, rest=_REST_SECONDS, enough=_BATCH,
+        )  # fmt: skip
 
     def teach(self, event: TrainingEvent) -> None:
         if self._encoder and not self.worker.offer(event, max(event.size(), _LEAST_WEIGHT)):
@@ -102,7 +105,7 @@ class LearnerWorker:
             self.worker.offer(lambda: self._share(self._matcher.review(asks)), _LEAST_WEIGHT)
 
     def wake(self) -> None:
-        self.worker.offer(None)
+        self.worker.offer(None, urgent=True)
 
     def restarted(self, new_epoch: bool) -> None:
         self._must_forget |= new_epoch

@@ -217,7 +217,7 @@ class Matcher:
         if not refusals:
             return Decision(None, Cause.NEW, "Nothing like it is cached in this scope.")
         closest = refusals[0]
-        return (closest.candidate and self._refusal(ask, closest.candidate)) or closest
+        return (closest.candidate and self.check_vetoes(ask, closest.candidate)) or closest
 
     def _refusal(self, ask: Ask, candidate: Candidate) -> Decision | None:
         if refusal := self.check_vetoes(ask, candidate):

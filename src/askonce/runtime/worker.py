@@ -15,7 +15,7 @@ class Stopped(Exception):
 class Worker(Generic[T]):
     """Hands items to `handle` in batches, and an empty batch after each idle `every` seconds.
 
-    Waking a thread can cost more than an item does. So after a batch it may `rest` for some seconds,
+    Waking a thread can cost more than an item does. So after a batch it may `rest` some seconds,
     until `enough` items have gathered, one is urgent, or somebody waits for them.
     """
 

@@ -19,6 +19,8 @@ _LEAST_NEARNESS = 0.25  # of a group's centre to the question; this only saves t
 _GROUPS_JUDGED = 3  # besides the one that ranked first; a user's judge may charge for each
 _VOTE_WEIGHT = 0.5  # between groups that all suit an answer, its question helps to choose
 _NEARLY_THE_SAME = 0.8  # cosine of two questions' rows; 97% of such pairs share an intent
+_CLOSE = 0.8  # cosine in the index; about one unrelated question in twelve has such a neighbour
+_MAJORITY = 0.5
 _RIGHT = {Verdict.AGREE: True, Verdict.DISAGREE: False, Verdict.UNSURE: None}
 
 
@@ -41,6 +43,8 @@ class Labeller:
         """What an answer teaches, if anything."""
         ask = outcome.ask
         member_id = MemberId(ask.scope, ask.question.wording)
+        if not (stands_for := pool.sampler.draw(_must_be_judged(pool, outcome, member_id))):
+            return None
         answer = self._judge.sketch(outcome.gist, ask.question.text)
         if answer is None or not ask.question.encoder.fits(ask.question.text):
             withheld = _withheld(outcome)
@@ -48,6 +52,7 @@ class Labeller:
             needed = audit or pool.group_of(member_id)
             return Event(*self._header, ask.pool, *member_id, audit=audit) if needed else None
         case = _Case(self._judge, pool, outcome, answer)
+        pool.sampler.count_foretold(stands_for * case.was_foretold())
         joining = case.joining()
         return Event(
             *self._header,
@@ -112,6 +117,11 @@ class _Case:
             or not claim.ranking.group.curated
             or self._finding.verdict is Verdict.AGREE
         )
+
+    def was_foretold(self) -> bool:
+        """Whether most of the vote went to a group that had this answer. Less may be chance."""
+        is_firm = self._claim is not None and self._claim.ranking.score >= _MAJORITY
+        return is_firm and self._finding.verdict is Verdict.AGREE
 
     def joining(self) -> Joining:
         """The group that the answer suits best, or a new one, and any that prove to be the same."""
@@ -222,6 +232,19 @@ class _Case:
             return are_one(one, other, self._statistics)
         # One answer that agrees with both is not enough: their own must agree too.
         return self._judge.compare(one.answers.sketches[0], other.answers.sketches) is Verdict.AGREE
+
+
+def _must_be_judged(pool: Pool, outcome: Outcome, member_id: MemberId) -> bool:
+    """Whether hits or audits may depend on this answer, or it is likely to teach something."""
+    model, closest = pool.calibration.model, outcome.decision and outcome.decision.candidate
+    return bool(
+        (model and model.cut_off)
+        or outcome.is_put
+        or outcome.curated
+        or _withheld(outcome)
+        or pool.group_of(member_id)
+        or (closest and closest.similarity >= _CLOSE)
+    )
 
 
 def _withheld(outcome: Outcome) -> Withheld | None:

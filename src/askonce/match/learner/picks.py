@@ -32,6 +32,7 @@ def lesson_of(picked: Picked, pool: Pool, space: int, writer: int) -> Event | No
     if picked.source is None:
         audit = Audit(Route.SECOND_LOOK, picked.passed, 0)
         return Event(space, writer, ask.pool, ask.scope, b"", audit=audit)
+    pool.sampler.count_foretold(1)
     group = pool.group_of(picked.source)
     if group is None or pool.group_of(member_id):
         return None

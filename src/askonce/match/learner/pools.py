@@ -14,6 +14,7 @@ from askonce.match.learner.events import Audit, Challenge, Event, Example, Joini
 from askonce.match.learner.groups import Group, Groups, MemberId
 from askonce.match.learner.profiles import Profile
 from askonce.match.learner.ranking import Ranking, rank
+from askonce.match.learner.sampling import Sampler
 
 MOST_BYTES = 56 * 2**20
 _POOL_BYTES = 5000
@@ -38,7 +39,7 @@ class Pool:
 
     __slots__ = (
         "_answers", "_coverage", "_hits", "_max_error", "_repeats", "_reweigh_at", "_statistics",
-        "calibration", "gates", "groups", "lock", "verifier",
+        "calibration", "gates", "groups", "lock", "sampler", "verifier",
     )  # fmt: skip
 
     def __init__(self, max_error: float) -> None:
@@ -46,6 +47,7 @@ class Pool:
         self.groups = Groups()
         self.calibration = Calibration()
         self.gates = {route: Gate() for route in Route}
+        self.sampler = Sampler()
         self.verifier = VerifierRecord()
         self._max_error = max_error
         self._coverage = Coverage()
