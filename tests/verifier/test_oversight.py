@@ -106,3 +106,17 @@ def test_a_users_reports_shut_off_one_that_passes_its_second_looks():
             cache.mark_wrong(result)
         play(cache, EARLY[100:110], ignorant)  # reports are studied with the next lessons
         assert not any(result.verified for result, _ in play(cache, EARLY[110:130], ignorant))
+
+
+def test_failed_audits_of_one_off_answers_leave_it_the_common_ones():
+    def by_topic(question, candidates):
+        same = (TOPIC_OF[each.question] is TOPIC_OF[question] for each in candidates)
+        return next((at for at, is_same in enumerate(same) if is_same), None)
+
+    editions = map(str, range(1000))
+    with Cache(verifier=by_topic) as cache:
+        play(cache, EARLY[:40], lambda topic: answer(topic, next(editions)))
+        assert cache.stats().wrong.wrong >= 4
+        played = play(cache, EARLY[40:200])
+    assert count(played, verified=True, right=True) > 20
+    assert not count(played, verified=True, right=False)

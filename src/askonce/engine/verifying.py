@@ -113,11 +113,11 @@ class VerifierTier:
 
     def _verify(self, miss: LookupMiss, shortlist: Shortlist) -> Steps[Result | None]:
         ask, pool = shortlist.ask, self._matcher.pool(shortlist.ask)
-        offering = oversight.offering(ask, pool)
-        if offering is oversight.Offering.NOTHING or self._matcher.is_marked_wrong(ask):
+        if self._matcher.is_marked_wrong(ask) or not oversight.is_due(pool):
             return None
-        shortlist.curated_only = offering is oversight.Offering.CURATED
         offers = yield from blocking(shortlist.offers)
+        if not oversight.can_pay(ask, pool, (offer.candidate for offer in offers)):
+            return None
         first = yield from self._consult(miss.request, _CallName.of(ask), offers)
         if first.is_new and first.answered:
             oversight.note_call(pool, first.offer is not None)

@@ -22,7 +22,9 @@ class Route(IntEnum):
     EVIDENCE = 2
     PASSAGES = 3  # any of those, from an entry whose request had other passages
     VERIFIER = 4
-    SECOND_LOOK = 5  # the verifier's picks that the origin can't audit: see `verifier.oversight`
+    # Two kinds of its picks have gates of their own: see `verifier.oversight`.
+    SECOND_LOOK = 5
+    RARE_PICK = 6
 
 
 class Member(Struct, array_like=True, frozen=True, gc=False):

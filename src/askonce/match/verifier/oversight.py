@@ -1,17 +1,22 @@
 """When a verifier is worth a call, and which of its picks are served.
 
-Two gates watch it in each pool. The origin audits its picks, as it does other hits. But the origin
-may not know a curated answer, and a bare lookup never reaches it. Such picks get a *second look*:
-the verifier is asked again, with the answer that it picked left out. One that picks again was sure
-of two different answers, and so picks when it should not.
+Three gates watch it in each pool. The origin audits its picks, as it does other hits.
+
+Picks of an answer that the origin has given only once or twice have their own gate. Where answers
+are worded anew each time, the judge fails many right ones of these, and they must not shut the
+verifier off for the rest.
+
+The origin may not know a curated answer, and a bare lookup never reaches it. Such picks get a
+*second look*: the verifier is asked again, with the answer that it picked left out. One that picks
+again was sure of two different answers, and so picks when it should not.
 """
 
-from enum import Enum, auto
+from collections.abc import Iterable
 
 from askonce.kinds import Cause
 from askonce.match.decision import Ask, Candidate, Decision
 from askonce.match.learner.events import Route
-from askonce.match.learner.groups import MemberId
+from askonce.match.learner.groups import ESTABLISHED, MemberId
 from askonce.match.learner.labeller import Withheld
 from askonce.match.learner.pools import Pool
 from askonce.match.matcher import HOT
@@ -21,28 +26,22 @@ _FRUITLESS_CALLS = 50  # in a row; chance, once in 200 times, for one that picks
 _WIDEST_GAP, _NARROWEST_GAP = 20, 2  # requests for each call, where it can't pay for now
 
 
-class Offering(Enum):
-    """Which answers the verifier is to be shown."""
-
-    NOTHING = auto()
-    CURATED = auto()
-    ANY = auto()
-
-
-def offering(ask: Ask, pool: Pool | None) -> Offering:
-    """Where the verifier picks nothing or is shut off, it is called just enough to see a change."""
+def is_due(pool: Pool | None) -> bool:
+    """Count a request. A verifier that picks nothing, or anything, gets only a few of them."""
     if pool is None:
-        return Offering.ANY
-    record, audits = pool.verifier, pool.gates[Route.VERIFIER]
-    looks = pool.gates[Route.SECOND_LOOK]
-    record.requests += 1
-    if record.fruitless >= _FRUITLESS_CALLS and record.requests % _WIDEST_GAP:
-        return Offering.NOTHING
-    # The more right verdicts a closed gate has had lately, the sooner it gets the next.
-    if looks.closed and record.requests % max(_WIDEST_GAP - looks.verdicts, _NARROWEST_GAP):
-        return Offering.NOTHING
-    is_probe = not record.requests % max(_WIDEST_GAP - audits.verdicts, _NARROWEST_GAP)
-    return Offering.CURATED if audits.closed and not (is_probe and ask.auditable) else Offering.ANY
+        return True
+    pool.verifier.requests += 1
+    if pool.verifier.fruitless >= _FRUITLESS_CALLS and pool.verifier.requests % _WIDEST_GAP:
+        return False
+    return not pool.gates[Route.SECOND_LOOK].closed or _is_probe(pool, Route.SECOND_LOOK)
+
+
+def can_pay(ask: Ask, pool: Pool | None, candidates: Iterable[Candidate]) -> bool:
+    """Whether a pick of one of these could be served, or is wanted to reopen a gate."""
+    if pool is None:
+        return True
+    closed = {_closed_route(ask, pool, candidate) for candidate in candidates}
+    return any(route is None or (ask.auditable and _is_probe(pool, route)) for route in closed)
 
 
 def note_call(pool: Pool | None, picked: bool) -> None:
@@ -71,8 +70,9 @@ def release(
         return Decision(candidate, Cause.UNCERTAIN, why)
     if candidate.curated:
         return hit
-    withheld = Withheld(Route.VERIFIER)
-    if pool.gates[Route.VERIFIER].closed or (
+    route = _route(ask, pool, candidate)
+    withheld = Withheld(route)
+    if _closed_route(ask, pool, candidate) or (
         candidate.other_passages and pool.gates[Route.PASSAGES].closed
     ):
         why = "Too many audits of such hits have failed here lately."
@@ -83,7 +83,7 @@ def release(
         return Decision(candidate, Cause.UNCERTAIN, why, 0.0, withheld)
     if not ask.auditable:
         return hit
-    served = ask.repeats if ask.repeats >= HOT else _draw(pool, Route.VERIFIER)
+    served = ask.repeats if ask.repeats >= HOT else _draw(pool, route)
     if served is None:
         return hit
     why = "The verifier picked it, and it goes to the origin as an audit."
@@ -92,8 +92,28 @@ def release(
 
 def may_teach(ask: Ask, pool: Pool | None, candidate: Candidate) -> bool:
     """Whether the gate that watches such picks has come to trust them."""
-    route = Route.VERIFIER if _is_audited(ask, candidate) else Route.SECOND_LOOK
-    return pool is not None and pool.gates[route].proven and not pool.gates[Route.VERIFIER].closed
+    if pool is None or pool.gates[Route.VERIFIER].closed:
+        return False
+    audited = _is_audited(ask, candidate)
+    return pool.gates[_route(ask, pool, candidate) if audited else Route.SECOND_LOOK].proven
+
+
+def _route(ask: Ask, pool: Pool, candidate: Candidate) -> Route:
+    group = pool.group_of(MemberId(ask.scope, candidate.question.wording))
+    is_common = group is not None and len(group.answers.sketches) >= ESTABLISHED
+    return Route.VERIFIER if is_common else Route.RARE_PICK
+
+
+def _closed_route(ask: Ask, pool: Pool, candidate: Candidate) -> Route | None:
+    """The route whose audits bar this pick. Errors on common answers bar rare ones too."""
+    routes = () if candidate.curated else (Route.VERIFIER, _route(ask, pool, candidate))
+    return next((route for route in routes if pool.gates[route].closed), None)
+
+
+def _is_probe(pool: Pool, route: Route) -> bool:
+    """The more right verdicts a closed gate has had lately, the sooner it gets the next."""
+    gap = max(_WIDEST_GAP - pool.gates[route].verdicts, _NARROWEST_GAP)
+    return not pool.verifier.requests % gap
 
 
 def _is_audited(ask: Ask, candidate: Candidate) -> bool:

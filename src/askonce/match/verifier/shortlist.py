@@ -53,7 +53,6 @@ class Shortlist:
     matcher: Matcher
     ask: Ask
     candidates: Candidates
-    curated_only: bool = False
 
     def offers(self) -> list[Offer]:
         """The best answers that no rule keeps from the question. None, unless one is close."""
@@ -96,7 +95,7 @@ class Shortlist:
             present = [
                 (group, centre, group.ids, group.members, group.rows)
                 for group, centre in near
-                if scope in group.scopes and (group.curated or not self.curated_only)
+                if scope in group.scopes
             ]
         for group, centre, ids, members, rows in present:
             nearness = products(profile.row[None], rows)[0] * TO_COSINE
@@ -114,7 +113,7 @@ class Shortlist:
     def _read(self, leads: list[_Lead]) -> Iterator[tuple[bool, Offer]]:
         """Each distinct answer's offer, and whether it is close. It takes one trip to the store."""
         found = self.candidates.worded(list(chain.from_iterable(lead.wordings for lead in leads)))
-        live = {each.question.wording: each for each in found if each.curated >= self.curated_only}
+        live = {each.question.wording: each for each in found}
         answers = set()
         for lead in leads:
             offer = self._offer([live[wording] for wording in lead.wordings if wording in live])
