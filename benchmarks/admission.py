@@ -36,7 +36,7 @@ class CountingEncoder:
 
     def encode(self, texts):
         self.passes += 1
-        return self._encoder.encode(texts, background=True)
+        return self._encoder.encode(texts, patient=True)
 
 
 def treatment(text, encoder):

@@ -159,7 +159,7 @@ def train(name: str, encoder) -> None:
     blocks[0] = blocks[0] @ sparse.diags_array(rarity)
     if len(thresholds) > 1:
         fingerprints = np.array([encoder.fingerprint(text.lower()) for text in texts])
-        blocks += [fingerprints * FINGERPRINT_SCALE, encoder.encode(texts, background=True)]
+        blocks += [fingerprints * FINGERPRINT_SCALE, encoder.encode(texts, patient=True)]
     stages = [fit(sparse.hstack(blocks[: n + 1]), examples, labels) for n in range(len(blocks))]
 
     edges = np.cumsum([block.shape[1] for block in blocks])

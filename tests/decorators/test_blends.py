@@ -19,7 +19,7 @@ ROTATION = np.linalg.qr(np.random.default_rng(0).normal(size=(384, 384)))[0].ast
 
 
 def costly(text):
-    return 3 * load_encoder().encode([text], background=True)[0] @ ROTATION
+    return 3 * load_encoder().encode([text], patient=True)[0] @ ROTATION
 
 
 def unrelated(text):

@@ -67,7 +67,7 @@ class LikeSentenceTransformer:
 def test_a_sentence_transformer_is_recognized_and_its_limit_kept():
     encoder = load_encoder(LikeSentenceTransformer())
     assert encoder.wait()
-    assert encoder.encode(["a"], background=True).shape == (1, 16)
+    assert encoder.encode(["a"], patient=True).shape == (1, 16)
     assert [encoder.fits("a b c"), encoder.fits("a b c d")] == [True, False]
 
 
@@ -124,7 +124,7 @@ def test_an_endpoint_that_refuses_or_hangs_is_an_encoder_error(endpoint):
     assert encoder.wait()
     endpoint.status = 429
     with pytest.raises(EncoderError, match="429"):
-        encoder.encode(["a"], background=True)
+        encoder.encode(["a"], patient=True)
     endpoint.answering.clear()
     with pytest.raises(EncoderError, match="too slow"):
         encoder.encode(["a"])

@@ -46,7 +46,7 @@ def test_requests_fail_while_it_loads_and_patient_work_waits(release):
             use("a")
     assert not (encoder.wait(0.01) or encoder.ready or encoder.failed)
     threading.Timer(0.05, release.set).start()
-    assert encoder.encode(["a"] * 70, background=True).shape == (70, 2)
+    assert encoder.encode(["a"] * 70, patient=True).shape == (70, 2)
 
 
 def test_a_failed_load_is_logged_once_and_tried_again(monkeypatch, caplog):
@@ -80,7 +80,7 @@ def test_background_work_times_out_too(release, monkeypatch):
     encoder = ready(lambda _: release.wait(), timeout=0.01)
     monkeypatch.setattr(managed, "_BACKGROUND_TIMEOUT", 0.05)
     with pytest.raises(EncoderError, match="too slow"):
-        encoder.encode(["a"], background=True)
+        encoder.encode(["a"], patient=True)
     assert not load_encoder(lambda _: release.wait()).wait()
 
 

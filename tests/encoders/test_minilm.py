@@ -97,14 +97,14 @@ def test_any_text_gives_unit_vectors(encoder, text):
 
 def test_a_vector_does_not_depend_on_its_company(encoder):
     with ThreadPoolExecutor(4) as pool:
-        alone = list(pool.map(lambda text: encoder.encode([text], background=True)[0], TEXTS))
-    assert np.array_equal(alone, encoder.encode(TEXTS, background=True))
+        alone = list(pool.map(lambda text: encoder.encode([text], patient=True)[0], TEXTS))
+    assert np.array_equal(alone, encoder.encode(TEXTS, patient=True))
 
 
 @pytest.mark.parametrize("filler", ["word ", "a.", "退", "ﷺ", " " * 100])
 def test_what_fits_is_read_to_its_end(encoder, filler):
     size = next(size for size in range(1000) if not encoder.fits(filler * (size + 1) + " cat"))
-    cat, dog = encoder.encode([filler * size + end for end in (" cat", " dog")], background=True)
+    cat, dog = encoder.encode([filler * size + end for end in (" cat", " dog")], patient=True)
     assert not np.array_equal(cat, dog)
 
 
@@ -178,7 +178,7 @@ def test_a_fork_after_or_during_loading_can_encode(encoder, then):
         {then}
         if os.fork() == 0:
             signal.alarm(100)
-            os._exit(encoder.encode(["hello"], background=True).shape != (1, 384))
+            os._exit(encoder.encode(["hello"], patient=True).shape != (1, 384))
         assert os.wait()[1] == 0
     """)
 
@@ -197,7 +197,7 @@ def test_an_exit_during_loading_is_quiet(encoder, seconds):
 @pytest.mark.parametrize(
     "work",
     [
-        "encoder.encode(['hello there'], background=True)",
+        "encoder.encode(['hello there'], patient=True)",
         "index.add([Point(b's', os.urandom(16), os.urandom(256), 1) for _ in range(3000)])",
     ],
     ids=["encoding", "indexing"],

@@ -224,7 +224,7 @@ def test_sentinel_promotes_a_replica_that_missed_the_invalidation(tmp_path):
             group.master.client.wait(1, 10_000)
             eventually(lambda: group.replica.client.dbsize() > 30)
             group.replica.client.config_set("masterauth", "wrong", "masteruser", "nobody")
-            group.master.client.client_kill_filter(_type="replica")
+            group.master.client.execute_command("CLIENT", "KILL", "TYPE", "replica")
 
         entries = invalidated(store, then=cut_off)
         assert not group.replica.client.exists(SHARED + "marks")
@@ -247,7 +247,7 @@ def test_every_master_of_a_cluster_fails_over_having_lost_writes(tmp_path):
             def cut_off(master=master, replica=replica):
                 eventually(lambda: replica.client.dbsize() == master.client.dbsize())
                 replica.client.config_set("masterauth", "wrong", "masteruser", "nobody")
-                master.client.client_kill_filter(_type="replica")
+                master.client.execute_command("CLIENT", "KILL", "TYPE", "replica")
 
             entries = invalidated(store, then=cut_off)
             before = store.head().position

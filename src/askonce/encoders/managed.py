@@ -72,23 +72,24 @@ class ManagedEncoder:
     def fingerprint(self, text: str) -> Vector:
         return _guarded(self._loaded().fingerprint, text)
 
-    def encode(self, texts: Sequence[str], *, background: bool = False) -> Vector:
+    def encode(self, texts: Sequence[str], *, patient: bool = False) -> Vector:
         """One vector for each text, within one timeout for them all.
 
-        Background work waits for the model to load, has a longer timeout, and yields to requests.
+        A `patient` call is background work: it waits for the model to load, has a longer
+        timeout, and yields to requests.
         """
-        if background:
+        if patient:
             self.wait(_BACKGROUND_TIMEOUT)
         encoder = self._loaded()
         deadline = time.monotonic() + self._timeout
         parts = []
         for start in range(0, len(texts), self._batch_size):
-            if background:
+            if patient:
                 deadline = time.monotonic() + max(_BACKGROUND_TIMEOUT, self._timeout)
             elif start and time.monotonic() > deadline:
                 raise EncoderError("the encoder was too slow")
             some = texts[start : start + self._batch_size]
-            parts.append(self._encode_batch(encoder, some, deadline, background))
+            parts.append(self._encode_batch(encoder, some, deadline, patient))
         return np.concatenate(parts) if parts else np.empty((0, 0), np.float32)
 
     def _encode_batch(

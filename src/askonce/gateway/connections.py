@@ -54,10 +54,12 @@ class LimitedProtocol(HttpToolsProtocol):
             self._stalled_checks += 1
         if self._stalled_checks < _CHECKS_PER_TIMEOUT:
             self._timer = self.loop.call_later(self._interval, self._check)
-            return
-        if self.cycle is not None and not self.cycle.response_started:
-            self.transport.write(_TIMED_OUT)
-        self.transport.abort()
+        elif self.transport.get_write_buffer_size():
+            self.transport.abort()  # `close` would wait for the client to read
+        else:
+            if self.cycle is not None and not self.cycle.response_started:
+                self.transport.write(_TIMED_OUT)
+            self.transport.close()
 
     def _waits_for_client(self) -> bool:
         if self.transport.get_write_buffer_size():

@@ -65,6 +65,6 @@ class Reader:
         """Fill in `vector` in one batch, waiting for the encoder. For background work."""
         lacking = [question for question in questions if question._vector is None]
         if lacking:
-            vectors = self.encoder.encode([question.text for question in lacking], background=True)
+            vectors = self.encoder.encode([question.text for question in lacking], patient=True)
             for question, vector in zip(lacking, vectors, strict=True):
                 question._vector = vector

@@ -26,5 +26,5 @@ class RememberingEncoder:
 
     def encode(self, texts: Sequence[str]) -> Vector:
         if new := [text for text in texts if text not in self._vectors]:
-            self._vectors.update(zip(new, self._encoder.encode(new, background=True), strict=True))
+            self._vectors.update(zip(new, self._encoder.encode(new, patient=True), strict=True))
         return np.stack([self._vectors[text] for text in texts])
