@@ -146,7 +146,7 @@ class Pool:
         if was_closed or audit.served is not None:
             gate.record(audit.right, self.tolerance(audit.route))
         closes = gate.closed and not was_closed
-        if closes and audit.route in (Route.VERIFIER, Route.SECOND_LOOK):
+        if closes and audit.route in (Route.VERIFIER, Route.SECOND_LOOK, Route.RARE_PICK):
             self.groups.drop_picked()
             self.calibration.drop_picked()
         return closes
