@@ -17,9 +17,9 @@ from typing import Any, Self, TypeAlias
 from askonce import values
 from askonce.engine.coherence import LogFollower
 from askonce.engine.counters import Counters
-from askonce.engine.misses import LookupMiss, describing
 from askonce.engine.reading import Lookup
 from askonce.engine.request import Address, Lineage, Request, Usage, current_lineage, pass_on
+from askonce.engine.search import LookupMiss, describing
 from askonce.engine.writing import Answer, Writer
 from askonce.errors import StoreError, UnsupportedValueError
 from askonce.kinds import Tier

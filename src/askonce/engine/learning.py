@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from askonce.encoders.managed import ManagedEncoder
-from askonce.engine.candidates import gist_of
 from askonce.engine.coherence import CORRECTIONS_NOTICE, LogFollower
 from askonce.engine.counters import Counters
+from askonce.engine.search import gist_of
 from askonce.kinds import Cause
 from askonce.match.decision import Ask, Decision, Gist, Outcome
 from askonce.match.learner.picks import Picked

@@ -10,14 +10,13 @@ from msgspec.structs import replace
 from askonce.admission.policy import MOMENT, Admission, Refusal, admit, excluded
 from askonce.encoders.semaphore import PrioritySemaphore
 from askonce.engine.blending import blended
-from askonce.engine.candidates import ScopeCandidates
 from askonce.engine.coherence import LiveEntries, LogFollower, View
 from askonce.engine.counters import Counters
 from askonce.engine.indexer import Indexer
 from askonce.engine.keys import ScopeKeys
 from askonce.engine.memory import MemoryTier, Slot, exact_hit
-from askonce.engine.misses import Location, LookupMiss
 from askonce.engine.request import Request
+from askonce.engine.search import Location, LookupMiss, ScopeCandidates
 from askonce.errors import EncoderError, StoreError, UnsupportedValueError
 from askonce.kinds import Cause, Kind, Tier
 from askonce.match.blend import Blender

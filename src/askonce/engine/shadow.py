@@ -14,8 +14,8 @@ from askonce.engine.counters import Counters
 from askonce.engine.excerpting import Excerpter
 from askonce.engine.flights import Miss, SingleFlight
 from askonce.engine.learning import LearnerWorker
-from askonce.engine.misses import LookupMiss
 from askonce.engine.request import Request, Usage
+from askonce.engine.search import LookupMiss
 from askonce.kinds import Cause, Kind
 from askonce.match.decision import Ask
 from askonce.match.matcher import Matcher

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from askonce.engine.coherence import LogFollower
 from askonce.engine.counters import Counters
 from askonce.engine.learning import LearnerWorker
-from askonce.engine.misses import LookupMiss
 from askonce.engine.reading import Lookup
 from askonce.engine.request import Request
+from askonce.engine.search import LookupMiss
 from askonce.errors import SettingError
 from askonce.kinds import Kind, Tier
 from askonce.match.decision import Ask

@@ -18,8 +18,8 @@ from askonce.engine.indexer import Indexer
 from askonce.engine.keys import renamed
 from askonce.engine.learning import LearnerWorker, TrainingEvent
 from askonce.engine.memory import MemoryTier, Slot, exact_hit
-from askonce.engine.misses import Location, LookupMiss
 from askonce.engine.request import Lineage, Usage
+from askonce.engine.search import Location, LookupMiss
 from askonce.errors import StoreError
 from askonce.kinds import Kind
 from askonce.runtime.steps import Notifier, Steps, Wait, blocking

@@ -1,0 +1,127 @@
+"""The state of one search: where it looks, the entries it may choose from, and why it missed."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from askonce import values
+from askonce.admission.policy import Admission
+from askonce.engine.coherence import LiveEntries, View
+from askonce.engine.indexer import Indexer
+from askonce.engine.keys import Keys, ScopeKeys
+from askonce.engine.request import Request
+from askonce.kinds import Cause
+from askonce.match.blend import Blend
+from askonce.match.decision import Ask, Candidate, Decision, Gist
+from askonce.match.question import Reader
+from askonce.result import Result
+from askonce.stores.base import Entry
+
+
+def gist_of(gist: Callable[[Any], Gist], entry: Entry) -> Gist:
+    """The part of an entry's value that a judge compares."""
+    return gist(values.decode(entry.value))
+
+
+@dataclass(slots=True)
+class ScopeCandidates:
+    """The entries that the matcher may choose from: other texts' live entries in one scope."""
+
+    entries: LiveEntries
+    indexer: Indexer | None
+    reader: Reader
+    keys: Keys
+    own_key: bytes
+    ask: Ask
+    request: Request
+    made_since: float = -math.inf
+    ending_by: float = math.inf
+    least_stamp: int = 0
+    only: bytes | None = None  # the key of the one entry to offer
+    seen: dict[bytes, Entry] = field(default_factory=dict)
+
+    def nearest(self, count: int, floor: float) -> list[Candidate]:
+        if self.indexer is None:
+            return []
+        found = self.indexer.nearest(self.ask, count, floor, but=self.own_key)
+        return [self._candidate(entry, cosine) for entry, cosine in found if self._usable(entry)]
+
+    def worded(self, wordings: Sequence[bytes]) -> list[Candidate]:
+        alias = self.keys.alias
+        found = self.entries.find([alias(self.ask.scope, wording) for wording in wordings])
+        return [self._candidate(entry) for entry in found if entry and self._usable(entry)]
+
+    def _usable(self, entry: Entry) -> bool:
+        return (
+            entry.scope == self.ask.scope
+            and entry.key != self.own_key
+            and entry.alias is not None
+            and entry.kind == self.ask.kind
+            and self.only in (None, entry.key)
+            and (entry.created >= self.made_since or bool(entry.faq_row))
+            and entry.start_sequence >= self.least_stamp
+            and entry.expires <= self.ending_by
+            and self.request.supports(entry.grounds)
+        )
+
+    def _candidate(self, entry: Entry, cosine: float = 0.0) -> Candidate:
+        self.seen[entry.key] = entry
+        question = self.reader.question(entry.question)
+        gist, context = partial(gist_of, self.request.gist, entry), self.request.context
+        other_passages = bool(entry.grounds and context and context.differs(entry.grounds))
+        return Candidate(entry.key, question, gist, cosine, other_passages, bool(entry.faq_row))
+
+
+class Location(NamedTuple):
+    """Where a request's entry belongs, and how the store stood when the request began."""
+
+    view: View
+    scope_keys: ScopeKeys
+    key: bytes
+
+
+@dataclass(slots=True)
+class LookupMiss:
+    """Why a lookup found nothing, with what it takes to store the origin's answer."""
+
+    request: Request
+    cause: Cause = Cause.NEW
+    why: str = "Nothing like it is cached in this scope."
+    excluded: bool = False  # it may not even be looked up
+    admission: Admission | None = None  # None for a request that bypasses the cache
+    location: Location | None = None  # None while the store is away
+    ask: Ask | None = None  # None for a request that matches only exactly
+    decision: Decision | None = None
+    closest: Entry | None = None  # that of the decision's candidate
+    passed_curated: bool = False  # a curated entry matched, but could not be served
+    sources: Sequence[Entry] = ()  # those of the decision's blend
+    candidates: ScopeCandidates | None = None  # those that the semantic tier turned down
+    in_faq: "LookupMiss | None" = None  # the same request's miss in its `faq_scope`
+
+    @property
+    def blend(self) -> Blend | None:
+        notes = self.decision and self.decision.notes
+        return notes if isinstance(notes, Blend) else None
+
+    def because(self, cause: Cause, why: str) -> None:
+        self.cause, self.why = cause, why
+
+    def result(self, value: object = None, entry: Entry | None = None) -> Result:
+        """The miss as the caller sees it. `entry` is the one that was made of the value."""
+        result = Result(False, value, None, self.why, self.cause)
+        if self.decision and self.closest:
+            confidence = self.decision.confidence
+            result = replace(result, matched_question=self.closest.question, confidence=confidence)
+        return describing(result, entry)
+
+
+def describing(result: Result, entry: Entry | None) -> Result:
+    """Add an entry's id, times and tags to a result."""
+    if entry is None:
+        return result
+    times = {"created_at": entry.created, "expires_at": entry.expires}
+    return replace(result, entry_id=entry.key.hex(), tags=entry.tags, **times)
