@@ -13,6 +13,7 @@ from askonce.lang.terms import FUNCTION_ROLES, IDENTIFIER, NUMBER, Term
 
 _PLAIN = NARROW | str.maketrans("’İ", "'i")
 _TOKEN = re.compile(
+    r"[a-z]++(?=[ ,.\n])|"  # only a shortcut, for most English words
     rf"[{HAN}]{{1,200}}|\d+(?:[.,:]\d+)+|[a-z]{{0,32}}[0-9][a-z0-9]*"
     rf"|(?:[^\W\d_{HAN}]|[{MARKS}])+(?:'[a-z]{{1,2}}\b)?|\d+"
 )
