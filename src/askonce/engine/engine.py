@@ -26,7 +26,6 @@ from askonce.engine.records import RECORD, Records
 from askonce.engine.request import Lineage, Request, Token, pass_on
 from askonce.engine.shadow import ShadowMode
 from askonce.engine.spans import Found, spanned
-from askonce.engine.verifying import VerifierTier
 from askonce.engine.writing import Answer, Writer
 from askonce.errors import SettingError, StoreError, UnsupportedValueError
 from askonce.kinds import Cause, Kind
@@ -108,6 +107,8 @@ class Engine:
         self._flights = flights = SingleFlight(store.leases, follower, lookup, writer, counters)
         self._verifier = None
         if settings.verifier is not None:
+            from askonce.engine.verifying import VerifierTier  # most caches never load it
+
             self._verifier = VerifierTier(settings, follower, lookup, matcher, learner, counters)
         self._invalidator = Invalidator(store.journal, follower, lookup, reader, matcher)
         self._curator = Curator(store, follower, entries, lookup, writer, learner)

@@ -13,7 +13,7 @@ from askonce.prompts.passages import Passage, SharedPassages, split_passages
 from askonce.prompts.templates import Layout, TextRange, find_layout
 
 # A template has several lines, a tag or a label. Most prompts have none, and are not searched.
-_TEMPLATE_SIGNS = ("\n", "</", ":", "：", "】")
+_TEMPLATE_SIGNS = ("\n", ":", "：", "】")
 _MOST_LAYOUTS = 10_000
 _layouts: dict[tuple[int, int, bool], Layout] = {}
 
@@ -124,7 +124,8 @@ def read_parts(
 
 def _layout(text: str, *, asks: bool) -> Layout:
     """Texts come back often, so their layouts are remembered, under a hash that holds no text."""
-    if not any(map(text.__contains__, _TEMPLATE_SIGNS)):
+    # One character is found ten times as fast as two.
+    if not (any(map(text.__contains__, _TEMPLATE_SIGNS)) or ("<" in text and "</" in text)):
         return Layout()
     name = hash(text), len(text), asks
     if (layout := _layouts.get(name)) is None:
