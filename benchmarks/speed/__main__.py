@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import bulk, exact, gateway, misses, scale, semantic
+from benchmarks.speed import bulk, exact, gateway, misses, scale, semantic, stages
 from benchmarks.speed.harness import Run
 from benchmarks.speed.plot import plot
 
@@ -13,7 +13,7 @@ PARTS = {
     for part in (
         *(exact.exact, exact.embeddings, semantic.semantic),
         *(gateway.hits, gateway.crowded, gateway.streams, gateway.bodies, gateway.start),
-        *(misses.misses, misses.paced, misses.mixed),
+        *(misses.misses, misses.paced, misses.variants, misses.mixed, stages.stages),
         *(bulk.commands, bulk.invalidation, scale.eviction, scale.churn, scale.scale),
         *(scale.growth, scale.saving),
     )
@@ -26,7 +26,9 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(PARTS)}; default all")
     parser.add_argument("--entries", type=int, default=1_000_000, help="of the large scope")
     parser.add_argument("--work", type=Path, help="keep the large stores here, for the next run")
-    parser.add_argument("--plot", type=Path, help="needs the parts exact, semantic and hits")
+    parser.add_argument(
+        "--plot", type=Path, help="needs the parts exact, semantic, hits and misses"
+    )
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part called {unknown.pop()}")

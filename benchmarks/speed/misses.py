@@ -23,7 +23,7 @@ _IDLE = 0.05  # of a core
 
 
 def system_prompt(run: Run, size: int = 2_000) -> str:
-    facts = " ".join(passage for passage, _ in islice(_passages(run), size // 200))
+    facts = " ".join(passages_of(run))
     return f"You are a helpful assistant. Answer briefly. Background: {facts}"[:size]
 
 
@@ -33,10 +33,13 @@ def new_questions(run: Run) -> Iterator[str]:
     return iter(dict.fromkeys(line.partition("\t")[0] for line in lines if line))
 
 
-def _passages(run: Run) -> Iterator[tuple[str, list[str]]]:
-    for article in json.loads((run.data / "rag" / "xquad.en.json").read_bytes())["data"]:
-        for paragraph in article["paragraphs"]:
-            yield paragraph["context"], [each["question"] for each in paragraph["qas"]]
+def passages_of(run: Run) -> list[str]:
+    articles = json.loads((run.data / "rag" / "xquad.en.json").read_bytes())["data"]
+    return [paragraph["context"] for article in articles for paragraph in article["paragraphs"]]
+
+
+def rag_prompt(passages: list[str], question: str) -> str:
+    return "Context:\n" + "\n\n".join(passages) + f"\n\nQuestion: {question}\nAnswer:"
 
 
 def prompted(system: str, question: str, **fields: object) -> bytes:
@@ -57,13 +60,13 @@ def cost(server: Server, requests: list[bytes], rate: float | None = _RATE) -> f
     return (spent - began) / len(requests)
 
 
-def compare(run: Run, name: str, contenders: Mapping[str, Server], rounds, rate=_RATE) -> None:
+def compare(run: Run, name: str, contenders: Mapping[str, Server], rounds) -> None:
     """Each contender gets each round's requests in turn. The first is the yardstick."""
     costs = {who: [] for who in contenders}
     for requests in rounds:
         for who, server in contenders.items():
             some = requests[: len(requests) // 5] if who == "LiteLLM" else requests  # it is slow
-            costs[who].append(cost(server, some, rate))
+            costs[who].append(cost(server, some))
     first = f"{name}: {next(iter(contenders))}"
     for who, each in costs.items():
         run.report(f"{name}: {who}", median(each) * 1e3, "ms", first)
@@ -105,16 +108,40 @@ def paced(run: Run) -> None:
         compare(run, "paced stream", {"forwarder": bare, "askonce": ours}, rounds)
 
 
+def variants(run: Run) -> None:
+    """Misses that take other ways through the gateway."""
+    questions, system, passages = new_questions(run), system_prompt(run), passages_of(run)
+    rng, long = random.Random(0), system_prompt(run, 20_000)
+    cases = {
+        "plain": lambda q: prompted(system, q),
+        "3 passages": lambda q: prompted(system, rag_prompt(rng.sample(passages, 3), q)),
+        "30 passages": lambda q: prompted(system, rag_prompt(rng.sample(passages, 30), q)),
+        "new 20 KB system prompt": lambda q: prompted(f"Visit {rng.random()}. {long}", q),
+    }
+    with (
+        servers.provider(run) as origin,
+        servers.askonce(run, origin) as ours,
+        servers.askonce(run, origin, "--shadow", store=run.store("shadow")) as shadow,
+    ):
+        for server in (ours, shadow):
+            cost(server, list(map(cases["plain"], islice(questions, _CACHED))), None)
+        for name, make in cases.items():
+            each = cost(ours, list(map(make, islice(questions, 250))))
+            run.report(f"a miss: {name}", each * 1e3, "ms")
+        requests = list(map(cases["plain"], islice(questions, 250)))
+        for name in ("a new question", "a repeat"):
+            run.report(f"shadow mode: {name}", cost(shadow, requests) * 1e3, "ms")
+
+
 def _mixed_traffic(run: Run, count: int) -> list[bytes]:
     """RAG prompts with three passages each. Two in five repeat an earlier one."""
-    rng, passages, questions = random.Random(0), list(_passages(run)), new_questions(run)
+    rng, passages, questions = random.Random(0), passages_of(run), new_questions(run)
     system, requests = system_prompt(run, 500), []
     for _ in range(count):
         if len(requests) > 100 and rng.random() < 0.4:
             requests.append(rng.choice(requests[:-50]))
             continue
-        context = "\n\n".join(passage for passage, _ in rng.sample(passages, 3))
-        prompt = f"Context:\n{context}\n\nQuestion: {next(questions)}\nAnswer:"
+        prompt = rag_prompt(rng.sample(passages, 3), next(questions))
         requests.append(prompted(system, prompt, stream=True))
     return requests
 

@@ -17,14 +17,19 @@ _PANELS = {
         "Bare ASGI app": "gateway hits: bare ASGI",
         "LiteLLM": "gateway hits: LiteLLM",
     },
+    "Gateway miss, ms of processor\n(less is better)": {
+        "askonce": "plain miss: askonce",
+        "Bare forwarder": "plain miss: forwarder",
+        "LiteLLM": "plain miss: LiteLLM",
+    },
 }
 
 
 def plot(figures: dict[str, float], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure((11, 2.2), layout="constrained")
-    for axes, (title, bars) in zip(figure.subplots(1, 3), _PANELS.items(), strict=True):
+    figure = Figure((10, 4), layout="constrained")
+    for axes, (title, bars) in zip(figure.subplots(2, 2).flat, _PANELS.items(), strict=True):
         values = [figures[name] for name in bars.values()]
         colours = ["#2563eb" if label == "askonce" else "#a8b0bd" for label in bars]
         labels = [f"{value:,.{2 if value < 100 else 0}f}" for value in values]
