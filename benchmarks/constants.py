@@ -19,30 +19,38 @@ import numpy as np
 from askonce import Cache
 from askonce.lang.normalize import Normalizer
 from askonce.match.judge import comparison, conflicts, likeness
-from askonce.match.learner import calibration, labeller, merging, ranking
+from askonce.match.learner import calibration, labeller, ranking
 from askonce.match.learner.audits import Gate
 from askonce.match.question import wording_id
 from benchmarks.streams import BUDGET, Row, load, replay, share
 
-TRAINING_SEED = 7  # figures are reported on others
-TRAINING = (("bitext", "real", 2500), ("banking77", "fixed", 3000), ("banking77", "varied", 1500))
+FIRST_SEED = 100  # figures are reported on others
+TRAINING = (
+    *(("bitext", "real", count) for count in (2000, 2000, 1000)),
+    ("banking77", "fixed", 3000),
+    ("banking77", "varied", 1500),
+)
 SWEPT = {
     (comparison, "_TYPICAL"): (0.2, 0.4),
     (comparison, "_STRICTNESS"): (0.4, 0.8),
     (comparison, "_NEAR_THE_BEST"): (0.5, 0.85),
     (comparison, "_UNRELATED"): (0.2, 0.45),
-    (comparison, "_CHANCE"): (0.2, 0.4),
+    (comparison, "_CHANCE"): (0.3, 0.5),
     (conflicts, "_TEMPLATE"): (0.65, 0.85),
     (likeness, "_MEANING_SHARE"): (0.1, 0.4),
     (likeness, "_COHESION"): (0.6, 0.85),
-    (merging, "KIN"): (0.3, 0.5),
-    (merging, "_SAME"): (0.7, 0.95),
+    (comparison, "_KIN"): (0.3, 0.5),
+    (comparison, "_SAME"): (0.75, 0.95),
+    (labeller, "_BELONGS"): (0.0, 1.0),
     (labeller, "_VOTE_WEIGHT"): (0.0, 1.0),
     (labeller, "_NEARLY_THE_SAME"): (0.7, 0.9),
     (ranking, "_SHARPNESS"): (1.0, 2.5),
-    (ranking, "_ECHO_WEIGHT"): (0.0, 3.0),
-    (calibration, "_PRECISION"): (10.0, 60.0),
-    (calibration, "_UNSURE_ODDS"): (2.0, 8.0),
+    (ranking, "_REFILLED"): (0.0, 0.6),
+    (ranking, "_ROW_SHARE"): (0.1, 0.5),
+    (calibration, "_PRECISION"): (20.0, 150.0),
+    (calibration, "_UNSEEN"): (0.2, 0.8),
+    (calibration, "_DEVIATIONS"): (1.0, 2.33),
+    (calibration, "_UNSURE_ODDS"): (1.0, 4.0),
     (calibration, "_RISKIEST_HIT"): (3, 8),
 }
 
@@ -61,15 +69,15 @@ def served_share(rate: float, requests: int, seed: int) -> float:
 def examples(rows: list[Row]) -> tuple[list[list[float]], list[bool]]:
     """Each ranking's features, and whether its first choice had another label."""
     features, wrong, labels = [], [], {}
-    make_example = labeller._example
+    make_example = labeller.example_of
 
     def record(claim, *rest):
-        wording = next(claim.ranking.wordings(claim.ranking.group.ids[0].scope))
+        wording, _ = next(claim.ranking.sources(claim.ranking.group.ids[0].scope))
         features.append(claim.ranking.features)
         wrong.append(labels[wording] != row.label)
         return make_example(claim, *rest)
 
-    with Cache("memory://") as cache, patch.object(labeller, "_example", record):
+    with Cache("memory://") as cache, patch.object(labeller, "example_of", record):
         cache.flush()
         for row in rows:
             cache.put(row.question, row.answer)
@@ -79,11 +87,13 @@ def examples(rows: list[Row]) -> tuple[list[list[float]], list[bool]]:
 
 
 def fit_prior(data: Path) -> None:
-    sets = [examples(load(data, *source, TRAINING_SEED)[:count]) for *source, count in TRAINING]
+    runs = enumerate(TRAINING, FIRST_SEED)
+    sets = [examples(load(data, *source, seed)[:count]) for seed, (*source, count) in runs]
     features, wrong = (np.concatenate(part).astype(float) for part in zip(*sets, strict=True))
     means, spreads = features.mean(0).round(3).tolist(), features.std(0).round(3).tolist()
     prior = calibration.Prior(means, spreads, [0.0] * (len(means) + 1))
-    fit = calibration.Regression(prior, features, wrong, np.ones(len(wrong)), None)
+    with patch.multiple(calibration, _PRECISION=3.0, _SOURCE_PRECISION=3.0):
+        fit = calibration.Regression(prior, features, wrong, np.ones(len(wrong)), None)
     prior.weights = fit.standardized.round(3).tolist()
     calibration.PRIOR_FILE.write_bytes(msgspec.json.encode(prior) + b"\n")
     print(f"{len(wrong)} examples, {wrong.mean():.0%} wrong: {prior.weights}")
@@ -97,7 +107,7 @@ def check_gate() -> None:
 
 
 def sweep(data: Path, only: list[str]) -> None:
-    streams = [load(data, name, "real", TRAINING_SEED + 1) for name in ("bitext", "grounded_zh")]
+    streams = [load(data, name, "real", FIRST_SEED - 1) for name in ("bitext", "grounded_zh")]
 
     def report(name: str) -> None:
         runs = [replay(rows)[0] for rows in streams]

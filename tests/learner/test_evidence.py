@@ -1,3 +1,5 @@
+import zlib
+
 from askonce.encoders.minilm import MiniLM
 from askonce.match.learner import events
 from askonce.stores import open_store
@@ -128,7 +130,9 @@ def test_lessons_of_another_normalizer_are_skipped(taught):
 def test_the_journal_holds_no_question_and_may_lack_its_start_or_hold_junk(taught):
     store = open_store(f"sqlite:///{taught}/cache.db")
     records = [record for _, record in store.journal.read(Topic.LESSONS, 0, 10_000)]
-    assert not any(word in record for record in records for word in (b"neighbour", b"hotel"))
+    words = b"neighbour", b"hotel"
+    hashes = (events.pack(zlib.crc32(word)) for word in words)
+    assert not any(sign in b"".join(records) for sign in (*words, *hashes))
     assert max(map(len, records)) < 2000
     store.journal.erase(Topic.LESSONS)
     newer = events.pack(["a lesson", "of another version"])

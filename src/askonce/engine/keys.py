@@ -11,7 +11,7 @@ These derivations are part of the storage format.
 import struct
 from collections.abc import Callable
 from functools import lru_cache
-from hashlib import blake2b, sha256
+from hashlib import blake2b, sha256, shake_128
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -41,6 +41,7 @@ class Keys:
         self._secret = sha256(secret.encode()).digest()
         self._normalizer = sha256(normalizer.encode()).digest()
         self._mixer = blake2b(key=sha256(salt).digest(), digest_size=8)
+        self._record_key = sha256(b"records" + self._secret + salt).digest()
         self.of_scope = lru_cache(4096)(self._of_scope)
 
     def _of_scope(self, scope: Token, version: str, pool: Token) -> ScopeKeys:
@@ -67,6 +68,24 @@ class Keys:
 
     def record(self, name: bytes) -> bytes:
         return self.seal(_digest(self._secret, b"\xff" + name))  # no text starts with this byte
+
+    def encrypt(self, record: bytes) -> bytes:
+        """Hide a record whose hashes and vectors would give away the words of a question.
+
+        The record's keyed digest is both its nonce and its check, as in the SIV mode. So the hashes
+        inside need no key of their own, and what is learned does not depend on the store's salt.
+        """
+        nonce = _digest(self._record_key, record)
+        return nonce + self._masked(nonce, record)
+
+    def decrypt(self, data: bytes) -> bytes | None:
+        """None for what was not encrypted with these keys."""
+        record = self._masked(data[:16], data[16:])
+        return record if _digest(self._record_key, record) == data[:16] else None
+
+    def _masked(self, nonce: bytes, data: bytes) -> bytes:
+        mask = shake_128(self._record_key + nonce).digest(len(data))
+        return (int.from_bytes(data) ^ int.from_bytes(mask)).to_bytes(len(data))
 
     def seal(self, digest: bytes) -> bytes:
         return self._permute(digest, _ROUNDS)

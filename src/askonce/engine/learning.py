@@ -163,7 +163,8 @@ class LearnerWorker:
 
     def _share(self, lessons: list[bytes]) -> None:
         if lessons:
-            self._journal.append(Topic.LESSONS, lessons)
+            encrypt = self._follower.current_view().keys.encrypt
+            self._journal.append(Topic.LESSONS, list(map(encrypt, lessons)))
             self._read_lessons()
 
     def _show_failed_audits(self, events: list[TrainingEvent]) -> None:
@@ -193,7 +194,8 @@ class LearnerWorker:
 
     def _read_lessons(self) -> None:
         for lessons in self._unread(Topic.LESSONS):
-            self._matcher.absorb(lessons)
+            decrypt = self._follower.current_view().keys.decrypt
+            self._matcher.absorb(list(filter(None, map(decrypt, lessons))))
 
     def _unread(self, topic: Topic) -> Iterator[list[bytes]]:
         while not self.worker.stopping and (

@@ -11,8 +11,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from askonce.match.judge.conflicts import conflict, other_subject
-from askonce.match.judge.likeness import KIN, Centroid, Fit, Statistics
+from askonce.match.judge.conflicts import are_at_odds, conflict, other_subject
+from askonce.match.judge.likeness import Centroid, Fit, Statistics
 from askonce.match.judge.sketch import Finding, Sketch, Verdict
 
 # The user's own judge of two texts. It is also told whether they have anything in common.
@@ -21,9 +21,12 @@ Custom: TypeAlias = Callable[[Sketch, Sketch, bool], Verdict]
 # `benchmarks/constants.py` moves each of these, and shows what that costs.
 _TYPICAL = 0.3  # the typicality that agrees, for an origin that never repeats a word
 _STRICTNESS = 0.6  # and how much more it takes, for one that repeats itself exactly
-_NEAR_THE_BEST = 0.7  # this much of the best rival's fit still agrees
+_SUITS = 0.5  # the least fit that speaks for a group at all
+_NEAR_THE_BEST = 0.75  # this much of the best rival's fit still agrees
 _UNRELATED = 0.3  # less than this much of the fit to expect disagrees, unless it may be chance
-_CHANCE = 0.3  # how far a cosine falls short of a large group's by chance, at three deviations
+_CHANCE = 0.4  # how far a cosine falls short of a large group's by chance, at three deviations
+_KIN = 0.4  # the correlation from which two groups may have one answer in two styles
+_SAME = 0.85  # and from which they have; different answers on close topics reach 0.8
 
 # Of retrievals: one document in ten may differ, and one in four is too many.
 _SAME_DOCUMENTS, _DOUBTFUL_DOCUMENTS = 0.9, 0.75
@@ -104,9 +107,33 @@ class Comparison:
         ):
             return finding
         centroids = group.centroid(self._statistics), self._groups[best].centroid(self._statistics)
-        is_foreign = self._statistics.correlation(*centroids) < KIN
+        is_foreign = self._statistics.correlation(*centroids) < _KIN
         wrong = is_foreign and self._falls_short(score, rival, len(group.sketches))
-        return Finding(Verdict.DISAGREE if wrong else Verdict.UNSURE)
+        return Finding(Verdict.DISAGREE if wrong else Verdict.UNSURE, by_likeness=True)
+
+    def is_ambiguous(self, places: Sequence[int]) -> bool | None:
+        """Whether the answer suits two of these groups about equally. None if it suits none."""
+        ranked = sorted(places, key=self.fits.__getitem__, reverse=True)
+        if not self.by_words or any(self._is_among(self._groups[at].sketches) for at in ranked[:3]):
+            return False
+        if len(ranked) < 2 or self.fits[ranked[0]].score < _SUITS:
+            return None
+        return self.fits[ranked[1]].score >= _NEAR_THE_BEST * self.fits[ranked[0]].score
+
+    def are_one(self, place: int, other_place: int) -> bool:
+        """Whether the groups at these places have the same answer."""
+        one, other = self._groups[place], self._groups[other_place]
+        statistics = self._statistics
+        if not self.by_words:
+            # One answer that agrees with both is not enough: their own must agree too.
+            theirs = Comparison(one.sketches[0], [other], statistics, self._custom)
+            return all(
+                f.verdict is Verdict.AGREE for f in (self.finding(other_place), theirs.finding(0))
+            )
+        correlation = statistics.correlation(one.centroid(statistics), other.centroid(statistics))
+        return correlation >= _SAME and not are_at_odds(
+            one.sketches, other.sketches, statistics.self_likeness
+        )
 
     def _examine(self, known: Sequence[Sketch], fit: Fit) -> Finding:
         new = self._new
@@ -120,14 +147,15 @@ class Comparison:
         unrelated = self._falls_short(fit.score, 1.0, len(known))
         if self._custom:
             return Finding(self._custom(new, known[0], unrelated))
-        if unrelated:
-            return Finding(Verdict.DISAGREE)
-        if objection := conflict(new, known):
-            return objection
         self_likeness = self._statistics.self_likeness
         typical = fit.typicality >= _TYPICAL + _STRICTNESS * self_likeness
+        objection = conflict(new, known, typical)
+        if objection and (objection.verdict is Verdict.DISAGREE or not unrelated):
+            return objection
+        if unrelated:
+            return Finding(Verdict.DISAGREE, by_likeness=True)
         agrees = typical and not other_subject([new], known, self_likeness)
-        return Finding(Verdict.AGREE if agrees else Verdict.UNSURE)
+        return Finding(Verdict.AGREE if agrees else Verdict.UNSURE, by_likeness=True)
 
     def _is_among(self, known: Sequence[Sketch]) -> bool:
         if self.by_words:

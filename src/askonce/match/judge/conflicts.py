@@ -24,16 +24,25 @@ _SUBJECT_EVIDENCE = 0.6  # one answer of GPT-4's consistency, or three of a very
 _NOT = term("not", False)
 
 
-def conflict(new: Sketch, known: Sequence[Sketch]) -> Finding | None:
-    """The strongest objection to counting `new` among the `known` answers."""
+def conflict(new: Sketch, known: Sequence[Sketch], typical: bool = True) -> Finding | None:
+    """The strongest objection to counting `new` among the `known` answers.
+
+    An answer that is not `typical` of several is about other things, and may have other figures.
+    """
     found = [_in_template(new, known), _in_opening(new, known)]
     if new.result is not None or known[-1].result is not None:
         found.append(_in_result(new, known))
-    else:
+    elif typical or len(known) == 1:
         found.insert(0, _in_facts(new, known))
     objections = [each for each in found if each]
     firm = (each for each in objections if each.verdict is Verdict.DISAGREE)
     return next(firm, objections[0] if objections else None)
+
+
+def are_apart(one: Sketch, other: Sketch) -> bool:
+    """Whether two answers conflict, or each repeats a word of its question that the other lacks."""
+    own_words = set(one.echoes) - set(other.terms) and set(other.echoes) - set(one.terms)
+    return bool(own_words or conflict(one, [other]))
 
 
 def are_at_odds(some: Sequence[Sketch], others: Sequence[Sketch], self_likeness: float) -> bool:

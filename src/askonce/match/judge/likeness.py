@@ -22,17 +22,15 @@ from numpy.typing import NDArray
 from askonce.encoders.base import Vector
 from askonce.match.judge.sketch import CONTENT_TERMS, Sketch
 
-KIN = 0.4  # the correlation from which two groups may have one answer in two styles
 _PLACES, _MEANING_PLACES = 1024, 256
 _MEANING_SHARE = 0.25  # of a cosine; words tell close topics apart better than the fingerprint
 _PRIOR_ANSWERS = 20  # a small pool's statistics are mostly chance, so they count for little
 # A little above GPT-4 against itself. It is assumed until the origin has been seen to differ.
 _PRIOR_SELF_LIKENESS = (0.8, 0.8)
 _LEAST_SELF_LIKENESS = 0.15  # unrelated answers reach half of this by chance
-_SELF_SAMPLES = 64
-_COHESION = (
-    0.7  # of the self likeness: a group's questions differ, and answers follow them a little
-)
+_FEWEST_SAMPLES, _SELF_SAMPLES = 8, 64  # whose median is then within a third, and a tenth
+_PRIOR_AMBIGUITY, _AMBIGUITY_WINDOW = 0.35, 200  # that of varied support replies; in answers
+_COHESION = 0.7  # of the self likeness, as answers follow their differing questions a little
 _PRIOR_PAIRS = 3  # how far a group's own cohesion leans on that
 _LEAST_COHESION = 0.8  # of that, so that a group can't loosen itself into a topic
 
@@ -58,6 +56,7 @@ class Statistics:
     def __init__(self) -> None:
         self.epoch = 0
         self.self_likeness = median(_PRIOR_SELF_LIKENESS)
+        self.ambiguity = _PRIOR_AMBIGUITY  # the share of recent answers that suit two groups alike
         self._samples = deque(_PRIOR_SELF_LIKENESS, _SELF_SAMPLES)
         self._rarity: Vector | None = None
         self._mean: Vector | None = None
@@ -67,10 +66,19 @@ class Statistics:
         """About how many bytes it takes."""
         return 1000 if self._rarity is None else self._rarity.nbytes + 8 * _PLACES
 
+    @property
+    def is_measured(self) -> bool:
+        """Whether the self likeness rests on this origin's answers, and no longer on the prior."""
+        return len(self._samples) >= _FEWEST_SAMPLES
+
     def observe(self, likeness: float) -> None:
         """Count the cosine between two answers to (nearly) the same question."""
         self._samples.append(likeness)
         self.self_likeness = max(median(self._samples), _LEAST_SELF_LIKENESS)
+
+    def observe_placing(self, ambiguous: bool) -> None:
+        """Count an answer that suited a group, and whether it suited another about as well."""
+        self.ambiguity += (ambiguous - self.ambiguity) / _AMBIGUITY_WINDOW
 
     def refresh(self, sample: Sequence[Sketch]) -> None:
         """Weigh words anew, by a sample in which no one answer or group prevails."""

@@ -26,6 +26,7 @@ class Finding(NamedTuple):
 
     verdict: Verdict
     contested: str = ""  # the group's fact that the answer contradicts, if it is that
+    by_likeness: bool = False  # whether it rests on how alike they are, which is a matter of chance
 
 
 class Opening(IntEnum):

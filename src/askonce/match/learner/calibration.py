@@ -8,6 +8,10 @@ examples are mostly hard cases; that is no bias, as the model's own features dec
 Errors cluster: where two groups overlap, the first to serve hits hides the other's questions from
 the examples. So a group that has failed more often than the model expected gets an intercept.
 
+Some errors never show: where the judge can hardly tell answers apart, a group may hold two. So a
+further risk is added, which grows with that ambiguity and with the distance between the question
+and the member that would serve it. It was set against labels, and no pool can lower it.
+
 The cut-off is the highest risk at which the hits, taken together, stay within the budget: their
 mean risk, raised to an upper bound by the uncertainty of the model's weights, and raised again
 wherever more examples have failed than the model expected.
@@ -26,19 +30,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askonce.match.learner.events import Example
-from askonce.match.learner.ranking import Ranking
+from askonce.match.learner.ranking import SOURCE_FEATURES
 
 Array: TypeAlias = NDArray[np.float64]
 
 PRIOR_FILE = Path(__file__).with_name("prior.json")  # written by `benchmarks/constants.py`
 _WINDOW = 4000  # examples: some forty failures among the hits, at a budget of 1%
 _EXAMPLE_BYTES = 300
-_FEWEST_EXAMPLES = 20  # under a first cut-off: the prior alone serves nothing
-_FEWEST_AUDITS = 10  # under a later one, where hits leave only audits to go by
+_FEWEST_EXAMPLES = 10  # before any fit
+_FEWEST_RIGHT = 5  # examples under the cut-off that the judge agreed with: no prior serves alone
 _REFIT_SHARE, _FEWEST_NEW = 30, 4  # it is fitted again when one example in 30 is new, or this many
-_PRECISION, _INTERCEPT_PRECISION = 25.0, 2.0  # of the prior, on each standardized weight
+_PRECISION, _INTERCEPT_PRECISION = 60.0, 6.0  # of the prior, on each standardized weight
+_SOURCE_PRECISION = 1000.0  # the judge's verdicts can't show how much the member served matters
+_UNSEEN = 0.4  # wrong hits that the judge can't see, for each unit of the last feature
 _GROUP_PRECISION = 0.5
-_UNSURE_ODDS = 4.0  # a wrong match leaves the judge unsure this many times as often as a right one
+_UNSURE_ODDS = 1.5  # a wrong match leaves the judge unsure this many times as often as a right one
 _NEWTON_STEPS = 25
 _DEVIATIONS = 1.64  # a one-sided bound at 95%
 _MODEL_ERROR = 0.2  # in log odds: no amount of examples makes the logistic form exact
@@ -62,11 +68,11 @@ class Model(NamedTuple):
     intercepts: dict[int, float]  # log odds added for groups that fail more than expected
     cut_off: float
 
-    def risk(self, ranking: Ranking) -> float:
-        """The chance that the group which ranked first has the wrong answer."""
-        odds: float = self.weights[0] + sum(map(mul, self.weights[1:], ranking.features))
-        odds += self.intercepts.get(ranking.group.id, 0.0)
-        return 1 / (1 + math.exp(-max(-30.0, min(30.0, odds))))
+    def risk(self, group_id: int, features: Sequence[float]) -> float:
+        """The chance that serving a member of this group, with these features, is wrong."""
+        odds: float = self.weights[0] + sum(map(mul, self.weights[1:], features))
+        odds += self.intercepts.get(group_id, 0.0)
+        return 1 / (1 + math.exp(-max(-30.0, min(30.0, odds)))) + _UNSEEN * features[-1]
 
 
 def pack_features(features: Sequence[float]) -> bytes:
@@ -110,12 +116,10 @@ class Calibration:
         count, before = len(self._examples), self.model
         if count >= _FEWEST_EXAMPLES and self._new >= max(count / _REFIT_SHARE, _FEWEST_NEW):
             self._new = 0
-            self.model = self._fit(
-                tolerance, _FEWEST_AUDITS if before and before.cut_off else _FEWEST_EXAMPLES
-            )
+            self.model = self._fit(tolerance)
         return bool(before and self.model and self.model.cut_off < before.cut_off / 2)
 
-    def _fit(self, tolerance: float, fewest: int) -> Model:
+    def _fit(self, tolerance: float) -> Model:
         examples = self._examples
         packed = np.frombuffer(b"".join([example.features for example in examples]), "<f2")
         labels = [math.nan if each.right is None else not each.right for each in examples]
@@ -127,12 +131,15 @@ class Calibration:
         groups, owners = np.unique([example.group for example in examples], return_inverse=True)
         intercepts = fit.add_intercepts(owners)
         covered = np.array([example.covered for example in examples]) & (traffic > 0)
-        servable = np.flatnonzero(covered & (fit.risks <= _RISKIEST_HIT * tolerance))
-        order = servable[fit.risks[servable].argsort(kind="stable")]
-        within = np.flatnonzero(fit.upper_bounds(order, traffic[order]) <= tolerance)
+        unseen = _UNSEEN * features[:, -1]
+        total = fit.risks + unseen
+        servable = np.flatnonzero(covered & (total <= _RISKIEST_HIT * tolerance))
+        order = servable[total[servable].argsort(kind="stable")]
+        mean_unseen = np.cumsum((unseen * traffic)[order]) / np.cumsum(traffic[order])
+        within = np.flatnonzero(fit.upper_bounds(order, traffic[order]) + mean_unseen <= tolerance)
         agreed = np.cumsum(np.array(labels)[order] == 0)
-        enough = len(within) and agreed[within[-1]] >= fewest
-        cut_off = float(fit.risks[order[within[-1]]]) if enough else 0.0
+        enough = len(within) and agreed[within[-1]] >= _FEWEST_RIGHT
+        cut_off = float(total[order[within[-1]]]) if enough else 0.0
         by_group = zip(groups.tolist(), intercepts.tolist(), strict=True)
         return Model(fit.weights, {group: value for group, value in by_group if value}, cut_off)
 
@@ -154,6 +161,7 @@ class Regression:
         self._weights = weights
         precision = np.full(len(centre), _PRECISION)
         precision[0] = _INTERCEPT_PRECISION
+        precision[-SOURCE_FEATURES:] = _SOURCE_PRECISION
         fitted, unsure = centre if start is None else start, np.isnan(labels)
         for _ in range(_NEWTON_STEPS):
             self.risks = risks = 1 / (1 + np.exp(-np.clip(inputs @ fitted, -30, 30)))

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from askonce.match.judge import Sketch
 
-VERSION = 2  # rises when the fields, rows, features or sketches change
+VERSION = 3  # rises when the fields, rows, features or sketches change
 
 
 class Route(IntEnum):
@@ -87,6 +87,7 @@ class Event(Struct, array_like=True, frozen=True):
     challenge: Challenge | None = None
     audit: Audit | None = None
     self_likeness: float | None = None  # to an earlier answer to (nearly) the same question
+    ambiguous: bool | None = None  # whether it suits two groups about equally
     repeated: bool | None = None  # whether it agrees with the origin's last answer to this question
 
 

@@ -24,22 +24,27 @@ class Evidence:
         if pool and self._model:
             self._claim = pool.claim(profile_of(ask.question), ask.scope)
             if self._claim:
-                self._risk = self._model.risk(self._claim.ranking)
+                ranking = self._claim.ranking
+                self._risk = self._model.risk(ranking.group.id, ranking.features)
 
     @property
     def confidence(self) -> float:
         return 1 - self._risk
 
     def sources(self, candidates: Candidates) -> Iterator[Candidate]:
-        """The best group's live entries, closest first, if the risk is within the cut-off."""
+        """The best group's live entries whose risk is within the cut-off, the best first."""
         claim, model = self._claim, self._model
         if not (claim and model and not claim.gap and self._risk <= model.cut_off):
             return
-        wordings = claim.ranking.wordings(self._ask.scope)
-        # Members outlive their entries. The closest is mostly alive, and the rest cost a reading.
+        group_id, sources = claim.ranking.group.id, claim.ranking.sources(self._ask.scope)
+        risks = ((wording, model.risk(group_id, features)) for wording, features in sources)
+        safe = ((wording, risk) for wording, risk in risks if risk <= model.cut_off)
+        # Members outlive their entries. The best is mostly alive, and the rest cost a reading.
         for count in 1, 7, None:
-            if some := list(islice(wordings, count)):
-                yield from candidates.worded(some)
+            if some := dict(islice(safe, count)):
+                for candidate in candidates.worded(list(some)):
+                    self._risk = some[candidate.question.wording]
+                    yield candidate
 
     def grounds(self) -> str:
         """Why it is a hit."""

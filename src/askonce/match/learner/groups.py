@@ -11,6 +11,7 @@ import numpy as np
 from askonce.match.judge import Answers, Sketch, Statistics
 from askonce.match.judge.sketch import term
 from askonce.match.learner.events import Member
+from askonce.match.learner.key_words import KeyWords
 from askonce.match.learner.profiles import TO_COSINE, Rows, products, quantize
 
 Key = TypeVar("Key")
@@ -122,6 +123,7 @@ class Groups:
         self.curated = 0  # members
         self.counts: dict[int, int] = {}  # members that have each word
         self.spread: dict[int, int] = {}  # groups that have each word
+        self.key_words = KeyWords()
         self.by_member: dict[MemberId, Group] = {}
         self.by_answer: dict[bytes, Group] = {}  # by digest
         self._lone: OrderedDict[int, Group] = OrderedDict()  # both by their latest member
@@ -252,10 +254,13 @@ class Groups:
         group.curated += step * member.curated
         self.curated += step * member.curated
         for feature in member.frame:
-            _add(group.frames, feature, step)
+            others = _add(group.frames, feature, step) - max(step, 0)
+            self.key_words.count(feature, others, step)
         for word in member.words:
             _add(self.counts, word, step)
-            if _add(group.counts, word, step) == max(step, 0):  # its first use there, or its last
+            others = _add(group.counts, word, step) - max(step, 0)
+            self.key_words.count(word, others, step)
+            if not others:
                 _add(self.spread, word, step)
         self.size += step * (_MEMBER_BYTES + 2 * len(member.row) + member.answer.size)
 

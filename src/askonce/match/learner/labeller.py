@@ -1,16 +1,16 @@
 """Judges each answer of the origin, and writes down what it teaches. It changes no group itself."""
 
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from askonce.match.decision import Ask, Gist, Outcome
-from askonce.match.judge import Finding, Judge, Sketch, Verdict
-from askonce.match.judge.conflicts import conflict
+from askonce.match.judge import Answers, Finding, Judge, Sketch, Verdict
+from askonce.match.judge.conflicts import are_apart
 from askonce.match.learner.calibration import pack_features
 from askonce.match.learner.events import Audit, Challenge, Event, Example, Joining, Member, Route
 from askonce.match.learner.groups import ESTABLISHED, Group, MemberId, group_name
-from askonce.match.learner.merging import are_one
 from askonce.match.learner.pools import Claim, Pool
 from askonce.match.learner.profiles import profile_of
 
@@ -18,6 +18,8 @@ _GROUPS_CONSIDERED = 12  # by their questions; an answer's own group is nearly a
 _LEAST_NEARNESS = 0.25  # of a group's centre to the question; this only saves time
 _GROUPS_JUDGED = 3  # besides the one that ranked first; a user's judge may charge for each
 _VOTE_WEIGHT = 0.5  # between groups that all suit an answer, its question helps to choose
+_ENOUGH_VOTE = 0.6  # more adds nothing
+_BELONGS = 0.8  # typicality and vote together: a poor answer needs a question that clearly fits
 _NEARLY_THE_SAME = 0.8  # cosine of two questions' rows; 97% of such pairs share an intent
 _CLOSE = 0.8  # cosine in the index; about one unrelated question in twelve has such a neighbour
 _MAJORITY = 0.5
@@ -63,6 +65,7 @@ class Labeller:
             case.challenge(joining),
             case.audit(),
             case.self_likeness(),
+            case.ambiguous(),
             case.repeated(),
         )
 
@@ -125,15 +128,17 @@ class _Case:
 
     def joining(self) -> Joining:
         """The group that the answer suits best, or a new one, and any that prove to be the same."""
-        votes = self._claim.ranking.votes if self._claim else {}
+        comparison, groups = self._comparison, self._groups
+        cast = self._claim.ranking.votes if self._claim else {}
+        votes = [min(max(cast.get(group.id, 0.0), 0.0), _ENOUGH_VOTE) for group in groups]
         scores = [
-            fit.score + _VOTE_WEIGHT * min(max(votes.get(group.id, 0.0), 0.0), 1.0)
-            for group, fit in zip(self._groups, self._comparison.fits, strict=True)
+            fit.score + _VOTE_WEIGHT * vote
+            for fit, vote in zip(comparison.fits, votes, strict=True)
         ]
         best = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[:_GROUPS_JUDGED]
         same = self._pool.groups.by_answer.get(self._answer.digest)
-        best = [self._groups.index(same)] if same and not self._comparison.by_words else best
-        agreeing = [at for at in best if self._comparison.finding(at).verdict is Verdict.AGREE]
+        homes = (at for at in best if self._belongs(at, votes[at]))
+        home = groups.index(same) if same else next(homes, None)
         profile = self._profile
         member = Member(
             profile.row.tobytes(),
@@ -142,12 +147,12 @@ class _Case:
             self._answer,
             self._outcome.curated,
         )
-        if not agreeing:
+        if home is None:
             return Joining(group_name(self._answer.digest), member)
-        home = same or self._groups[agreeing[0]]
-        others = [self._groups[at] for at in (best if self._comparison.by_words else agreeing)]
-        merges = [other.id for other in others if other is not home and self._are_one(home, other)]
-        return Joining(home.id, member, tuple(merges[:1]))
+        # A known answer costs a user's judge no call.
+        others = [at for at in best if at != home and (comparison.by_words or not same)]
+        merges = (groups[at].id for at in others if self._may_merge(home, at))
+        return Joining(groups[home].id, member, tuple(islice(merges, 1)))
 
     def example(self) -> Example | None:
         """Whether the claim was right, if its group could have served the scope."""
@@ -161,7 +166,12 @@ class _Case:
         # Repeats of one text are no sample of the model's hits.
         sampled = withheld and withheld.by_evidence and not self._ask.repeats
         hits = (withheld.served or 0) if withheld and sampled else 0
-        return example_of(claim, _RIGHT[self._finding.verdict], 1 + hits)
+        # Until the origin's variation is known, its own answers may look unrelated.
+        early = (
+            self._finding == Finding(Verdict.DISAGREE, by_likeness=True)
+            and not self._statistics.is_measured
+        )
+        return example_of(claim, None if early else _RIGHT[self._finding.verdict], 1 + hits)
 
     def challenge(self, joining: Joining) -> Challenge | None:
         """A doubt about the claim's group. One miss lifts it, so a new answer is reason enough."""
@@ -195,10 +205,15 @@ class _Case:
         if not (claim and answer.core and claim.ranking.nearest >= _NEARLY_THE_SAME):
             return None
         earlier = claim.ranking.nearest_answer
-        # Look-alikes that fill one template, and answers that changed, say nothing of wording.
-        if not earlier.core or (earlier.core != answer.core and conflict(answer, [earlier])):
+        # Answers to look-alikes, and answers that changed, say nothing of wording.
+        if not earlier.core or (earlier.core != answer.core and are_apart(answer, earlier)):
             return None
         return float(self._statistics.row(answer).dot(self._statistics.row(earlier)))
+
+    def ambiguous(self) -> bool | None:
+        """Whether the judge can hardly tell which established group the answer belongs to."""
+        places = [at for at, group in enumerate(self._groups) if len(group) >= ESTABLISHED]
+        return self._comparison.is_ambiguous(places)
 
     def repeated(self) -> bool | None:
         """Whether the origin stands by its last answer to this very question, if it gave one."""
@@ -214,24 +229,28 @@ class _Case:
         """Whether a cached answer would have done. Its group speaks where the pair is too weak."""
         if cached is None:
             return None
-        alone = self._judge.compare(self._answer, [cached], self._statistics)
-        if alone is Verdict.AGREE or not (
-            self._comparison.by_words and group and group in self._groups
-        ):
-            return _RIGHT[alone]
-        return _RIGHT[self._comparison.against_rivals(self._groups.index(group)).verdict]
+        alone = self._judge.weigh(self._answer, [Answers([cached])], self._statistics).finding(0)
+        is_weak = alone.by_likeness or alone.verdict is Verdict.UNSURE or alone.contested
+        if alone.verdict is Verdict.AGREE or not (is_weak and group and group in self._groups):
+            return _RIGHT[alone.verdict]
+        among = self._comparison.against_rivals(self._groups.index(group)).verdict
+        return _RIGHT[alone.verdict if among is Verdict.UNSURE and alone.contested else among]
 
     def _would_serve(self, claim: Claim) -> bool:
         model = self._pool.calibration.model
         if model is None or claim.gap or claim.doubted or not claim.present:
             return False
-        return model.risk(claim.ranking) <= model.cut_off
+        return model.risk(claim.ranking.group.id, claim.ranking.features) <= model.cut_off
 
-    def _are_one(self, one: Group, other: Group) -> bool:
-        if self._comparison.by_words:
-            return are_one(one, other, self._statistics)
-        # One answer that agrees with both is not enough: their own must agree too.
-        return self._judge.compare(one.answers.sketches[0], other.answers.sketches) is Verdict.AGREE
+    def _belongs(self, place: int, vote: float) -> bool:
+        finding, fit = self._comparison.finding(place), self._comparison.fits[place]
+        is_borderline = finding.by_likeness and fit.typicality + vote < _BELONGS
+        return finding.verdict is Verdict.AGREE and not is_borderline
+
+    def _may_merge(self, place: int, other_place: int) -> bool:
+        pair = self._groups[place], self._groups[other_place]
+        is_settled = not any(group.curated or group.doubts for group in pair)
+        return is_settled and self._comparison.are_one(place, other_place)
 
 
 def _must_be_judged(pool: Pool, outcome: Outcome, member_id: MemberId) -> bool:

@@ -100,7 +100,7 @@ class Pool:
                 self.groups.join(group.id, member_id, member, None)
 
     def _claim(self, profile: Profile, scope: bytes) -> Claim | None:
-        ranking = rank(self.groups, profile, scope)
+        ranking = rank(self.groups, profile, scope, self._statistics.ambiguity)
         if ranking is None:
             return None
         group = ranking.group
@@ -121,6 +121,8 @@ class Pool:
         with self.lock:
             if event.self_likeness is not None:
                 self._statistics.observe(event.self_likeness)
+            if event.ambiguous is not None:
+                self._statistics.observe_placing(event.ambiguous)
             if event.repeated is not None:
                 self._repeats.add(event.repeated)
             if event.example:

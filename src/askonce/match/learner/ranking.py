@@ -6,30 +6,33 @@ neighbours, that discounts what the rival groups have in common, and members tha
 It is as sharp as a trained classifier, yet adding a member costs no training. What the regression
 cannot rebuild is the question's novelty.
 
-Word counts over whole groups give a second opinion.
+Word counts over whole groups give a second opinion. Within the best group, the member to serve is
+the one that shares the most key words with the question.
 """
 
 import math
 from bisect import bisect
-from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from askonce.match.judge.sketch import CONTENT_TERMS
 from askonce.match.learner.groups import Group, Groups
+from askonce.match.learner.key_words import refills_a_slot
 from askonce.match.learner.profiles import TO_COSINE, Profile, Rows, products
 
 # More rivals or voters change few votes, and the solve grows with the cube of the voters.
 _RIVALS = 6
 _VOTERS = 36
-_CROWD = 100  # groups among which an FAQ's rivals are looked for
-# `benchmarks/constants.py` moves these three, and shows what that costs.
+SOURCE_FEATURES = 3  # the last ones, which describe the member to serve rather than its group
+# `benchmarks/constants.py` moves these, and shows what that costs.
 _SHARPNESS = 1.5  # of the kernel, per unit of cosine
 _RIDGE = 0.1
-_ECHO_WEIGHT = 1.5  # in cosine, of a word that this group's answers always pick up
+_ROW_SHARE = 0.25  # of a member's likeness to the question; the rest is its key words
+_REFILLED = 0.3  # the distance that another word in the same slot adds
+_LEAST_DISTANCE = 0.02  # closer than this is no safer
 # The kernel is exp(_SHARPNESS * (cosine - 1)). Leaving out its constant factor spares a step.
 _FACTOR = math.exp(_SHARPNESS)
 _RIDGES = np.eye(_VOTERS) * (_RIDGE * _FACTOR)
@@ -38,65 +41,86 @@ _LEAST_SCORE = 0.2  # this only saves time: such a vote is never within any budg
 _CLEAR_LEAD = 0.45  # from which about 98% of votes are right
 
 
+class _Vote(NamedTuple):
+    scores: list[float]  # for each group
+    nearness: list[float]  # each member's cosine
+    novelty: float
+    voters: list[int]
+
+
 class Ranking:
     """The best group for a question. Make it under the pool's lock; its methods need none."""
 
-    def __init__(self, groups: Groups, near: list[tuple[Group, float]], profile: Profile) -> None:
+    def __init__(
+        self, groups: Groups, near: list[tuple[Group, float]], profile: Profile, ambiguity: float
+    ) -> None:
+        """`ambiguity` is the share of the pool's answers that the judge can hardly place."""
         shortlist = [group for group, _ in near]
         ends = list(accumulate([len(group.ids) for group in shortlist]))
-        rows = np.concatenate([group.rows for group in shortlist])
-        scores, nearness, novelty = _vote(profile.row, rows, ends)
-        closest = [max(nearness[start:end]) * TO_COSINE for start, end in pairwise([0, *ends])]
-        order = sorted(range(len(near)), key=scores.__getitem__, reverse=True)
+        vote = _vote(profile.row, np.concatenate([group.rows for group in shortlist]), ends)
+        closest = [max(vote.nearness[start:end]) for start, end in pairwise([0, *ends])]
+        order = sorted(range(len(near)), key=vote.scores.__getitem__, reverse=True)
         best = order[0]
         self.group = group = shortlist[best]
-        self.votes = {each.id: score for each, score in zip(shortlist, scores, strict=True)}
+        self.votes = {each.id: score for each, score in zip(shortlist, vote.scores, strict=True)}
         self._ids, self._members, size = group.ids, group.members, len(group.ids)
-        self._nearness = own = nearness[ends[best] - size : ends[best]]
-        self._words, self._uses = profile.words, groups.counts
+        self._nearness = own = vote.nearness[ends[best] - size : ends[best]]
         self.nearest = closest[best]  # the cosine of the group's closest member
-        self.nearest_answer = group.members[own.index(max(own))].answer
+        self.nearest_answer = answer = group.members[own.index(self.nearest)].answer
+        # Identical answers hide nothing, and a user's own judge is taken at its word.
+        is_fixed = answer.text or all(
+            group.members[at].answer.core == answer.core for at in (0, -1)
+        )
+        self._ambiguity = 0.0 if is_fixed and (size > 1 or answer.text) else ambiguity
+        self._overlap = groups.key_words.overlap_with(profile)
+        self._asked = tuple(profile.words)
+        # Members that did not vote come after those that did, by their rows alone.
+        self._distances, overlaps = [2 - each for each in own], [0.0] * len(near)
+        for voter in vote.voters:
+            owner = bisect(ends, voter)
+            overlap = self._overlap(shortlist[owner].members[voter - ends[owner]])
+            overlaps[owner] = max(overlaps[owner], overlap)
+            if owner == best:
+                self._distances[voter - ends[best]] = self._distance(voter - ends[best], overlap)
         self.unmet = unmet = [word for word in profile.words if word not in group.counts]
-        self.score, rival = _against(scores, best)
+        self.score, rival = _against(vote.scores, best)
         self.clear = self.score - rival >= _CLEAR_LEAD
-        self.features = [
+        self._group_features = [
             self.score,
             rival,
-            novelty,
+            vote.novelty,
             math.log(size),
             1 / size,
             *_against(closest, best),
             *_against([score for _, score in near], best),
+            *_against(overlaps, best),
             math.log((group.failures + 0.5) / (group.examples + 2)),
             math.log1p(group.failures + group.losses),
             *_word_features(groups, group, [shortlist[i] for i in order[1:3]], profile, unmet),
         ]
+        self.features = self._features(self._distances.index(min(self._distances)))
 
-    def wordings(self, scope: bytes) -> Iterator[bytes]:
-        """Those of the group's entries in the scope, the most suitable first.
+    def sources(self, scope: bytes) -> Iterator[tuple[bytes, list[float]]]:
+        """The wording and features of each of the group's entries in the scope, the best first."""
+        for at in sorted(range(len(self._ids)), key=self._distances.__getitem__):
+            if self._ids[at].scope == scope and not self._members[at].picked:
+                yield self._ids[at].wording, self._features(at)
 
-        The closest question often shares only its frame ("I don't know how to"). What should match
-        are the words that answers pick up from their questions, such as "download" or "view".
-        """
-        scores = [nearness * TO_COSINE for nearness in self._nearness]
-        if echoes := Counter("".join([member.answer.echoes for member in self._members])):
-            words = set(self._words).union(*(member.words for member in self._members))
-            weights = {
-                word: count / max(self._uses.get(word, 0), count)
-                for word in words
-                if (count := echoes.get(chr(word % CONTENT_TERMS)))
-            }
-            asked = weights.keys() & self._words.keys()
-            for at, member in enumerate(self._members):
-                differing = asked ^ (weights.keys() & member.words)
-                scores[at] -= _ECHO_WEIGHT * math.fsum(map(weights.__getitem__, differing))
-        order = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
-        ids = (self._ids[at] for at in order if not self._members[at].picked)
-        return (each.wording for each in ids if each.scope == scope)
+    def _features(self, at: int) -> list[float]:
+        """For serving this member. Its distance matters as far as groups may be impure."""
+        ambiguity = self._ambiguity
+        distance = self._distance(at, self._overlap(self._members[at]))
+        log = math.log(distance + _LEAST_DISTANCE)
+        return [*self._group_features, ambiguity, ambiguity * log, ambiguity**2 * distance]
+
+    def _distance(self, at: int, overlap: float) -> float:
+        distance = max(1 - _ROW_SHARE * self._nearness[at] - (1 - _ROW_SHARE) * overlap, 0.0)
+        is_refilled = self._ambiguity and refills_a_slot(self._asked, self._members[at].words)
+        return distance + _REFILLED * bool(is_refilled)
 
 
-def _vote(row: Rows, rows: Rows, ends: list[int]) -> tuple[list[float], list[float], float]:
-    """Each group's score, each member's nearness, and the novelty. Groups end at `ends`."""
+def _vote(row: Rows, rows: Rows, ends: list[int]) -> _Vote:
+    """The vote among these members, whose groups end at `ends`."""
     # The first call of each NumPy function in a request costs more than a short loop does.
     similar = products(row[None], rows)[0]
     count = min(_VOTERS, len(rows))
@@ -107,25 +131,14 @@ def _vote(row: Rows, rows: Rows, ends: list[int]) -> tuple[list[float], list[flo
     scores = [0.0] * len(ends)
     for voter, weight in zip(voters.tolist(), weights.tolist(), strict=True):
         scores[bisect(ends, voter)] += weight
-    return scores, similar.tolist(), 1 - float(weights.dot(towards)) / _FACTOR
+    novelty = 1 - float(weights.dot(towards)) / _FACTOR
+    return _Vote(scores, (similar * TO_COSINE).tolist(), novelty, voters.tolist())
 
 
-def rank(groups: Groups, profile: Profile, scope: bytes) -> Ranking | None:
-    """None if no group has a real claim.
-
-    An origin that does not know an FAQ gives its own answer to each wording that missed. Those
-    would crowd the FAQ's rows out, so an answer given only once is no rival of a curated one.
-    """
-    if groups.curated:
-        near = groups.near(profile.row, scope, _CROWD)
-        near = [each for each in near if each[0].curated or len(each[0]) > 1][:_RIVALS]
-        if (ranking := _ranked(groups, near, profile)) and ranking.group.curated:
-            return ranking
-    return _ranked(groups, groups.near(profile.row, scope, _RIVALS), profile)
-
-
-def _ranked(groups: Groups, near: list[tuple[Group, float]], profile: Profile) -> Ranking | None:
-    ranking = Ranking(groups, near, profile) if near else None
+def rank(groups: Groups, profile: Profile, scope: bytes, ambiguity: float) -> Ranking | None:
+    """None if no group has a real claim."""
+    near = groups.near(profile.row, scope, _RIVALS)
+    ranking = Ranking(groups, near, profile, ambiguity) if near else None
     return ranking if ranking and ranking.score >= _LEAST_SCORE else None
 
 

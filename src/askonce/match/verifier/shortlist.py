@@ -91,7 +91,7 @@ class Shortlist:
         scope, leads = self.ask.scope, []
         with pool.lock:
             near = pool.groups.near(profile.row, scope, _GROUPS_RANKED)
-            votes = Ranking(pool.groups, near, profile).votes if near else {}
+            votes = Ranking(pool.groups, near, profile, 0.0).votes if near else {}
             present = [
                 (group, centre, group.ids, group.members, group.rows)
                 for group, centre in near
