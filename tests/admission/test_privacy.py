@@ -1,6 +1,6 @@
 import pytest
 
-from askonce.admission.privacy import holds_personal_data, holds_secret
+from askonce.admission.privacy import holds_secret, is_private_message
 
 RANDOM = "q7Zr4Lm9Tb2Vw8Kd3Hs6Yc1Nf5Gj0PaE2uXo"
 
@@ -91,27 +91,27 @@ ORDINARY = [
 @pytest.mark.parametrize("text", SECRETS)
 def test_a_secret_is_found_in_requests_and_replies(text):
     assert holds_secret(text)
-    assert holds_personal_data(text)
+    assert is_private_message(text)
 
 
 @pytest.mark.parametrize("text", PERSONAL)
 def test_contact_details_are_personal_but_no_secret(text):
-    assert holds_personal_data(text)
+    assert is_private_message(text)
     assert not holds_secret(text)
 
 
 @pytest.mark.parametrize("text", ORDINARY, ids=ascii)
 def test_figures_and_placeholders_pass(text):
-    assert not holds_personal_data(text)
+    assert not is_private_message(text)
 
 
 @pytest.mark.parametrize("filler", ["a", "1", "a.", "1 ", "password ", "汉，"])
 def test_the_end_of_a_long_text_is_read(filler):
     text = filler * 1_000_000
     assert not holds_secret(text)
-    assert holds_personal_data(f"{text} jane@example.com")
+    assert is_private_message(f"{text} jane@example.com")
 
 
 def test_a_flood_of_near_misses_is_not_cached():
-    assert not holds_personal_data("4111111111111112 and " * 100)
-    assert holds_personal_data("4111111111111112 and " * 20_000)
+    assert not is_private_message("4111111111111112 and " * 100)
+    assert is_private_message("4111111111111112 and " * 20_000)

@@ -76,7 +76,7 @@ def test_a_conflict_is_vetoed_both_ways(cached, asked, named):
         ("Install Python 3.12", "python3.12 setup"),
         ("The printer on the 3rd floor", "Floor 3 printer"),
         ("Send money from savings to checking", "Move funds to checking out of savings"),
-        ("How many countries do you work in?", "How many countries do you support?"),
+        ("How many cities do you operate in?", "How many cities do you cover?"),
         ("一万毫安的充电宝能带吗", "10000mAh移动电源可以上飞机不"),
     ],
 )

@@ -12,7 +12,7 @@ from askonce.kinds import Cause, Tier
 from askonce.match.judge import Verdict
 from askonce.replay.player import Setting
 from askonce.replay.scores import Served
-from askonce.replay.tuning import Advice, held_out_of_log
+from askonce.replay.tuning import Recommendation, held_out_of_log
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples/support_log.csv"
@@ -134,10 +134,10 @@ def test_the_held_out_rows_have_no_say_in_the_choice():
         Setting("threshold", 0.9): [right, right, miss, right] * 250 + [wrong] * 500,
         Setting("threshold", 0.8): ([right] * 9 + [wrong]) * 100 + [right] * 500,
     }
-    advice = Advice(served, held_out_of_log(1500), 0.01)
+    advice = Recommendation(served, held_out_of_log(1500), 0.01)
     assert advice.setting == Setting("threshold", 0.9)
     assert "above the target" in str(advice)
-    few = Advice({Setting("max_error", 0.01): [right] * 97}, held_out_of_log(97), 0.01)
+    few = Recommendation({Setting("max_error", 0.01): [right] * 97}, held_out_of_log(97), 0.01)
     assert str(few).startswith("These rows can't show a best setting")
-    hopeless = Advice({Setting("max_error", 0.01): [wrong] * 90}, held_out_of_log(90), 0.01)
+    hopeless = Recommendation({Setting("max_error", 0.01): [wrong] * 90}, held_out_of_log(90), 0.01)
     assert hopeless.as_dict()["recommended"] == {"semantic": False}

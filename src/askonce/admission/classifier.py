@@ -46,7 +46,7 @@ def hashed_grams(text: str, bits: int) -> NDArray[np.int64]:
     return buckets.ravel().view(np.int64)
 
 
-class _Model(NamedTuple):
+class _Weights(NamedTuple):
     """The weights. A score above zero says yes, or at stage 2, maybe."""
 
     labels: list[str]
@@ -106,9 +106,9 @@ class Classifier:
         return frozenset([label for label, score in named if score > 0])
 
     @cached_property
-    def _model(self) -> _Model:
+    def _model(self) -> _Weights:
         with np.load(WEIGHTS / f"{self._name}.npz") as file:
-            return _Model(
+            return _Weights(
                 file["labels"].tolist(),
                 str(file["encoder"]),
                 file["grams"] * file["gram_scales"],

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from askonce.admission.classifier import Classifier
-from askonce.admission.patterns import LABEL_END, NUMBER_START, Found, Patterns, narrow_utf8
+from askonce.admission.patterns import LABEL_END, NUMBER_START, Patterns, TextMatch, narrow_utf8
 
 _CONTEXTS = Classifier("contacts")
 # A text with more contacts than this is taken to hold a person's, which bounds the work.
@@ -53,7 +53,7 @@ def holds_a_persons_contact(text: str) -> bool:
     return any(found is None or not _is_given_as_a_business(found) for found in _suspects(text))
 
 
-def _suspects(text: str) -> Iterator[Found | None]:
+def _suspects(text: str) -> Iterator[TextMatch | None]:
     """The contacts that are not plainly a business's, and then None if there are too many."""
     contacts = _CONTACTS.find(narrow_utf8(text))
     for found in islice(contacts, _MOST_CONTACTS):
@@ -63,7 +63,7 @@ def _suspects(text: str) -> Iterator[Found | None]:
         yield None
 
 
-def _is_impersonal(found: Found) -> bool:
+def _is_impersonal(found: TextMatch) -> bool:
     mailbox, at, domain = found.value.lower().partition("@")
     if not at:
         return _TOLL_FREE.match(found.value) is not None
@@ -72,7 +72,7 @@ def _is_impersonal(found: Found) -> bool:
     return is_role or _LOGIN.search(found.before) is not None
 
 
-def _is_given_as_a_business(found: Found) -> bool:
+def _is_given_as_a_business(found: TextMatch) -> bool:
     mailbox, at, _ = found.value.partition("@")
     if at and (not mailbox.isalpha() or _WEBMAIL.search(found.value.lower())):
         return False

@@ -31,7 +31,7 @@ def narrow_utf8(text: str) -> bytes:
     return utf8(unicodedata.normalize("NFKC", text))
 
 
-class Found(NamedTuple):
+class TextMatch(NamedTuple):
     """A match, and the words of its sentence on either side."""
 
     pattern: int
@@ -78,11 +78,11 @@ class Patterns:
     def occur_in(self, data: bytes) -> bool:
         return bool(self.which(data))
 
-    def find(self, data: bytes) -> Iterator[Found]:
+    def find(self, data: bytes) -> Iterator[TextMatch]:
         """The first group of each match, one pattern after another."""
         for position in self.which(data):
             for match in re2.finditer(self.sources[position], data):
-                yield Found(position, data, *match.span(1))
+                yield TextMatch(position, data, *match.span(1))
 
     def sentences(self, data: bytes) -> Iterator[str]:
         """Each match with the nearby words of its sentence."""

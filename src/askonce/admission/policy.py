@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from askonce.admission import intent
 from askonce.admission.classifier import Labels
-from askonce.admission.privacy import holds_a_persons_data, holds_personal_data, holds_secret
+from askonce.admission.privacy import holds_secret, is_private_document, is_private_message
 from askonce.admission.readable import readable
 from askonce.admission.refusals import is_refusal
 from askonce.encoders.managed import ManagedEncoder
@@ -20,7 +20,7 @@ _RECENT_TURNS = 3
 _EXACT_BY_REQUEST = "This request matches only exactly."
 
 
-class Request(Protocol):
+class ScreenedRequest(Protocol):
     """The parts of a request that admission reads."""
 
     @property
@@ -47,7 +47,7 @@ class Admission(NamedTuple):
     exact_only: str | None  # why, if so
 
 
-def excluded(request: Request, rules: Sequence[Callable[[str], object]]) -> Refusal | None:
+def excluded(request: ScreenedRequest, rules: Sequence[Callable[[str], object]]) -> Refusal | None:
     """Checked before the store is read, since other processes may have laxer rules."""
     if len(request.question) > LONGEST_QUESTION:
         return Refusal(Cause.BYPASSED, f"The question is over {LONGEST_QUESTION} characters long.")
@@ -56,11 +56,11 @@ def excluded(request: Request, rules: Sequence[Callable[[str], object]]) -> Refu
     return None
 
 
-def admit(request: Request, encoder: ManagedEncoder | None) -> Admission | Refusal:
+def admit(request: ScreenedRequest, encoder: ManagedEncoder | None) -> Admission | Refusal:
     """The terms on which a request that missed the exact tier is cached. It may block."""
     private = Refusal(Cause.PRIVATE, "The request holds personal data or a secret.")
     typed = request.question, *request.history
-    if any(map(holds_personal_data, typed)) or any(map(holds_a_persons_data, request.material)):
+    if any(map(is_private_message, typed)) or any(map(is_private_document, request.material)):
         return private
     if request.kind is Kind.TOOL or (request.kind is Kind.EMBEDDING and request.exact_only):
         return Admission(False, _EXACT_BY_REQUEST)  # arguments and documents ask nothing
@@ -75,7 +75,7 @@ def admit(request: Request, encoder: ManagedEncoder | None) -> Admission | Refus
 
 
 def screen_reply(
-    request: Request, reply: object, *, curated: bool = False
+    request: ScreenedRequest, reply: object, *, curated: bool = False
 ) -> Literal["secret", "refusal"] | None:
     """Why the reply must not be stored, if so. A "secret" must not reach another caller either.
 
@@ -84,21 +84,21 @@ def screen_reply(
     if request.kind is Kind.EMBEDDING:
         return None
     text, computed = readable(reply), request.kind is Kind.ANSWER and not curated
-    if holds_a_persons_data(text) and (
+    if is_private_document(text) and (
         computed
         or holds_secret(text)
         # Instructions are kept only as a hash, but a reply may repeat a person's data from them.
-        or holds_a_persons_data(readable(request.instructions))
+        or is_private_document(readable(request.instructions))
     ):
         return "secret"
     return "refusal" if computed and isinstance(reply, str) and is_refusal(reply) else None
 
 
-def _user_text(request: Request) -> tuple[str, ...]:
+def _user_text(request: ScreenedRequest) -> tuple[str, ...]:
     return request.question, *request.history, *request.material
 
 
-def _labels(request: Request, encoder: ManagedEncoder | None) -> Labels:
+def _labels(request: ScreenedRequest, encoder: ManagedEncoder | None) -> Labels:
     """The question's labels, and those that it inherits from the first and the latest turns."""
     labels, history = intent.question_labels(request.question, encoder), request.history
     for turn in {*history[:1], *history[-_RECENT_TURNS:]}:
@@ -108,7 +108,9 @@ def _labels(request: Request, encoder: ManagedEncoder | None) -> Labels:
     return labels
 
 
-def _why_exact_only(request: Request, labels: Labels, encoder: ManagedEncoder | None) -> str | None:
+def _why_exact_only(
+    request: ScreenedRequest, labels: Labels, encoder: ManagedEncoder | None
+) -> str | None:
     if request.exact_only:
         return _EXACT_BY_REQUEST
     if len(request.question) > LONGEST_INEXACT_QUESTION:

@@ -154,12 +154,12 @@ _SECRET_FINDER = _Finder(_SECRETS | _CONFIDENTIAL)
 _PERSONAL_FINDER = _Finder(_SECRETS | _CONFIDENTIAL | _PERSONAL)
 
 
-def holds_personal_data(typed: str) -> bool:
+def is_private_message(typed: str) -> bool:
     """Whether a user's text has a secret, an id, a card or account number, or a contact."""
     return _PERSONAL_FINDER.finds(typed) or gives_a_contact(typed)
 
 
-def holds_a_persons_data(text: str) -> bool:
+def is_private_document(text: str) -> bool:
     """The same for a document or a reply, in which a business may give its own contacts."""
     return _PERSONAL_FINDER.finds(text) or holds_a_persons_contact(text)
 

@@ -30,7 +30,7 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Recommend an error budget or a threshold, measured on rows that did not choose it."""
-    from askonce.files.columns import Note
+    from askonce.files.columns import RowNote
     from askonce.files.rows import UserFile, listed
     from askonce.replay import pairs, tuning
     from askonce.replay.log import read_log
@@ -41,7 +41,7 @@ def tune(
     Settings(max_error=max_error)
     budget, order = Setting("max_error", max_error), column_names(columns)
     settings, content = load_config(config), UserFile(file)
-    skipped: list[Note] = []
+    skipped: list[RowNote] = []
     if labelled := pairs.read_pairs(content, order):
         _require_rows(file, len(labelled))
         if len({pair.same for pair in labelled}) == 1:
@@ -63,7 +63,7 @@ def tune(
         with showing_progress(len(tried) * len(queries)) as advance:
             player = Player(settings, encoder, ttl, advance)
             served = {setting: player.play(queries, setting) for setting in tried}
-    advice = tuning.Advice(served, held_out, max_error)
+    advice = tuning.Recommendation(served, held_out, max_error)
     if as_json:
         notes = [note._asdict() for note in skipped]
         typer.echo(json.dumps(advice.as_dict() | {"skipped": notes}, indent=2))

@@ -68,7 +68,7 @@ def warm(
 
     from askonce.cli.warm_gateway import GatewayTarget, Template
     from askonce.runtime.steps import arun
-    from askonce.warming.faq import Item, items_of
+    from askonce.warming.faq import FaqItem, items_of
     from askonce.warming.targets import ScopeTarget
     from askonce.warming.warmer import Warmer
 
@@ -85,7 +85,7 @@ def warm(
     if ask and not (function or for_gateway):
         raise SettingError("--ask needs an origin: give --model or --function")
 
-    if all(item.answer is None for item in items if isinstance(item, Item)):
+    if all(item.answer is None for item in items if isinstance(item, FaqItem)):
         typer.echo(f"{file} has nothing in a column named 'answer', only questions.", err=True)
 
     settings = load_config(config, store=store, upstream=upstream, version=version)

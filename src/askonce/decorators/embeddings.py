@@ -39,7 +39,7 @@ class EmbeddingLayer(Layer):
 
     def serve(self, call: Call, fresh: bool = False) -> Steps[Result]:
         if not _is_one_input(call.subject):
-            return (yield from _Batch(self, call, fresh).serve())
+            return (yield from _BatchCall(self, call, fresh).serve())
         result = yield from super().serve(call, fresh)
         return changed(result, value=vectors.unpack(result.value))
 
@@ -59,12 +59,12 @@ class EmbeddingLayer(Layer):
         if _is_one_input(call.subject):
             yield from super().invalidate(call)
             return
-        batch = _Batch(self, call, False)
+        batch = _BatchCall(self, call, False)
         requests = [batch.request(key) for key in dict.fromkeys(batch.keys)]
         yield from blocking(self.cache.engine.invalidate, requests=requests)
 
 
-class _Batch:
+class _BatchCall:
     """One call with many inputs. Its entries also record the container, so have their own scope."""
 
     def __init__(self, layer: EmbeddingLayer, call: Call, fresh: bool) -> None:

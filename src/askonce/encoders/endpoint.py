@@ -10,13 +10,13 @@ from askonce.errors import EncoderError
 _MOST_INPUTS = 10
 
 
-class _Row(msgspec.Struct):
+class _EmbeddingRow(msgspec.Struct):
     embedding: list[float]
     index: int = 0  # servers built on protobuf leave out a zero
 
 
 class _Embeddings(msgspec.Struct):
-    data: list[_Row]
+    data: list[_EmbeddingRow]
 
 
 class OpenAIEncoder(CallableEncoder):

@@ -62,7 +62,7 @@ class _Asked(NamedTuple):
         return set(answers) <= set(self.answers)
 
 
-class _Reply(NamedTuple):
+class _Consultation(NamedTuple):
     offer: Offer | None = None  # the one that was picked
     is_new: bool = False  # this request made the call
     answered: bool = False
@@ -123,7 +123,7 @@ class VerifierTier:
             oversight.note_call(pool, first.offer is not None)
         if first.offer is None:
             return None
-        second, name = _Reply(), _CallName.of(ask, second_look=True)
+        second, name = _Consultation(), _CallName.of(ask, second_look=True)
         if name in self._calls or oversight.wants_second_look(ask, pool, first.offer.candidate):
             rivals = yield from blocking(shortlist.rivals, first.offer, offers)
             second = yield from self._consult(miss.request, name, rivals)
@@ -133,10 +133,12 @@ class VerifierTier:
                 self._learner.teach_pick(Picked(ask, passed=second.offer is None))
         return (yield from blocking(self._serve, miss, first.offer, second.offer is not None))
 
-    def _consult(self, request: Request, name: _CallName, offers: list[Offer]) -> Steps[_Reply]:
+    def _consult(
+        self, request: Request, name: _CallName, offers: list[Offer]
+    ) -> Steps[_Consultation]:
         """Ask the verifier, unless it has been asked the same, or is being asked now."""
         if not offers:
-            return _Reply()
+            return _Consultation()
         answers = [hash(offer.choice.answer) for offer in offers]
         loop = None if (yield BlocksThread()) else asyncio.get_running_loop()
         with self._lock:
@@ -150,9 +152,9 @@ class VerifierTier:
                 self._calls.popitem(last=False)
         pick = yield Consult(self._caller, asked.call)
         if pick is None or pick.place is None:
-            return _Reply(None, is_new, answered=pick is not None)
+            return _Consultation(None, is_new, answered=pick is not None)
         picked = dict(zip(answers, offers, strict=True)).get(asked.answers[pick.place])
-        return _Reply(picked, is_new, answered=True)
+        return _Consultation(picked, is_new, answered=True)
 
     def _serve(self, miss: LookupMiss, offer: Offer, picked_again: bool) -> Result | None:
         """Serve a pick, unless it is held back, or its entry has changed during the call."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
-from askonce.admission.privacy import holds_personal_data
+from askonce.admission.privacy import is_private_message
 
 # By column: the headers that stand for it, the likeliest first.
 Columns: TypeAlias = Mapping[str, Sequence[str]]
@@ -32,7 +32,7 @@ class Record(NamedTuple):
     fields: dict[str, Any]
 
 
-class Note(NamedTuple):
+class RowNote(NamedTuple):
     """What became of a row that was not simply used."""
 
     where: str  # such as "line 7"; the row's text may be private
@@ -67,4 +67,4 @@ _EMPTY: tuple[object, ...] = (None, "", "{}", [], {})
 
 def quoted(value: str) -> str:
     """A value as an error message may show it."""
-    return "(personal data)" if holds_personal_data(value[:1000]) else repr(value[:60])
+    return "(personal data)" if is_private_message(value[:1000]) else repr(value[:60])

@@ -1,6 +1,6 @@
 """The one reader of logs and FAQs: a file's rows, each a question with what is known of it.
 
-A record that can't be used is never dropped in silence: it comes back as a `Note`.
+A record that can't be used is never dropped in silence: it comes back as a `RowNote`.
 """
 
 import json
@@ -24,7 +24,16 @@ from askonce.files.calls import (
     parsed,
     text_of,
 )
-from askonce.files.columns import ANSWER, QUESTION, Columns, Note, Record, field, header_key, places
+from askonce.files.columns import (
+    ANSWER,
+    QUESTION,
+    Columns,
+    Record,
+    RowNote,
+    field,
+    header_key,
+    places,
+)
 from askonce.files.text import read_bytes, read_text
 from askonce.replies import ModelReply
 
@@ -79,24 +88,24 @@ class UserFile:
 
     def records(
         self, columns: Columns, order: Sequence[str] = ()
-    ) -> tuple[list[Record], list[Note]]:
+    ) -> tuple[list[Record], list[RowNote]]:
         """The first of `columns` is required. `order` stands in for a missing header."""
         content, required = self._content, next(iter(columns))
         names = [columns[name][0] if name in columns else name for name in order]
         with self._naming_the_file():
             if order and required not in places(names, columns):
                 raise SettingError(f"the columns given lack {required}")
-            found: list[Record | Note]
+            found: list[Record | RowNote]
             if isinstance(content, bytes):
                 found = list(workbooks.read_workbook(content, columns, names))
             elif self._suffix in json_records.SUFFIXES or json_records.looks_like_json(content):
                 found = list(json_records.read_json(content, columns))
             else:
                 found = list(tables.read_table(content, self._suffix, columns, names))
-        notes = [each for each in found if isinstance(each, Note)]
+        notes = [each for each in found if isinstance(each, RowNote)]
         return [each for each in found if isinstance(each, Record)], notes
 
-    def rows(self, columns: Columns, order: Sequence[str] = ()) -> tuple[list[Row], list[Note]]:
+    def rows(self, columns: Columns, order: Sequence[str] = ()) -> tuple[list[Row], list[RowNote]]:
         """The usable rows, of which there must be one, and a note for each of the others."""
         records, skipped = self.records(columns, order)
         cells, rows = CellFinder(columns), []
@@ -106,9 +115,9 @@ class UserFile:
                 _check_step_of_trace(record.fields, calling)
                 rows.append(_row(record, cells))
             except _Unusable as why:
-                skipped.append(Note(record.where, str(why)))
+                skipped.append(RowNote(record.where, str(why)))
             except _MISSHAPEN:
-                skipped.append(Note(record.where, "Its request or reply has an unknown shape."))
+                skipped.append(RowNote(record.where, "Its request or reply has an unknown shape."))
         if not rows:
             lack = "no row can be used." if skipped else "no row has a question."
             raise SettingError(" ".join([f"{self.path}: {lack}", *listed(skipped)]))
@@ -135,7 +144,7 @@ class CellFinder:
         return {column: text for column, name in wanted if (text := _as_text(fields[name]))}
 
 
-def listed(notes: Iterable[Note], title: str = "Skipped") -> list[str]:
+def listed(notes: Iterable[RowNote], title: str = "Skipped") -> list[str]:
     """A line for each reason, with the rows that it applies to."""
     by_reason = defaultdict(list)
     for where, why in notes:

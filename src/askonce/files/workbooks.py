@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from askonce.errors import SettingError
-from askonce.files.columns import Columns, Note, Record
+from askonce.files.columns import Columns, Record, RowNote
 from askonce.files.tables import HEADER_WITHIN, Header, NoHeaderError, best_header, records_under
 from askonce.files.text import MOST_BYTES
 
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def read_workbook(data: bytes, columns: Columns, order: Sequence[str]) -> Iterator[Record | Note]:
+def read_workbook(
+    data: bytes, columns: Columns, order: Sequence[str]
+) -> Iterator[Record | RowNote]:
     """A sheet with no header is noted and left out, unless it is the only one."""
     sheets = _sheets(data)
     for name, rows in sheets.items():
@@ -30,7 +32,7 @@ def read_workbook(data: bytes, columns: Columns, order: Sequence[str]) -> Iterat
                 raise NoHeaderError(columns, ",".join(next(filter(any, rows))))
             header = Header(0, ["question"])
         if header is None:
-            yield Note(f"sheet {name}", f"No header row names the {next(iter(columns))} column.")
+            yield RowNote(f"sheet {name}", f"No header row names the {next(iter(columns))} column.")
         else:
             unit = "row" if len(sheets) == 1 else f"sheet {name} row"
             yield from records_under(header, numbered[header.line :], columns, unit)

@@ -25,7 +25,7 @@ from askonce.gateway.asgi import (
     sized,
     unless,
 )
-from askonce.gateway.batches import Batch
+from askonce.gateway.batches import EmbeddingRequest
 from askonce.gateway.config import Config
 from askonce.gateway.cors import CorsHeaders
 from askonce.gateway.errors import error_reply
@@ -129,7 +129,8 @@ class Gateway:
         for request in [plan.request] if isinstance(plan, Plan) else plan.requests.values():
             request.must_miss = is_refused or cors is None
         if isinstance(plan, BatchPlan):
-            return await respond(send, *await Batch(self._cache, self._upstream, plan).reply())
+            batch = EmbeddingRequest(self._cache, self._upstream, plan)
+            return await respond(send, *await batch.reply())
         keep = None
         if plan.is_sampled and plan.envelope.users:
             if await self._retries.is_retry(plan):

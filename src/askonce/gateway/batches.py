@@ -24,7 +24,7 @@ class _Unread(Exception):
     """The upstream's reply holds no vectors that we can read, and goes to the client as it is."""
 
 
-class Batch:
+class EmbeddingRequest:
     """One embedding request."""
 
     def __init__(self, cache: BaseCache, upstream: Upstream, plan: BatchPlan) -> None:

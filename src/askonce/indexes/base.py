@@ -7,8 +7,8 @@ import numpy as np
 
 from askonce.encoders.base import Vector
 
-Found: TypeAlias = list[tuple[bytes, float]]
-Row: TypeAlias = tuple[bytes, bytes, float]  # key, packed vector, expiry
+Neighbours: TypeAlias = list[tuple[bytes, float]]
+PackedPoint: TypeAlias = tuple[bytes, bytes, float]  # key, packed vector, expiry
 
 
 class Point(NamedTuple):
@@ -41,7 +41,7 @@ class Index(Protocol):
     def holds(self, scope: bytes) -> bool:
         """Whether the scope may have points. False spares the caller an encoding."""
 
-    def search(self, scope: bytes, vector: Vector, count: int) -> Found:
+    def search(self, scope: bytes, vector: Vector, count: int) -> Neighbours:
         """Up to `count` keys with their cosine to a unit vector, most similar first."""
 
     def expire(self, now: float) -> None:

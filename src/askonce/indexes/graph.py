@@ -16,7 +16,7 @@ import askonce.encoders.runtime  # noqa: F401
 import usearch.index
 
 from askonce.encoders.native import native_call
-from askonce.indexes.base import Found, Row
+from askonce.indexes.base import Neighbours, PackedPoint
 
 T = TypeVar("T")
 
@@ -78,7 +78,7 @@ class HnswGraph:
         with self._lock:
             return list(self._slots)
 
-    def has(self, row: Row) -> bool:
+    def has(self, row: PackedPoint) -> bool:
         """Whether the graph holds this very row."""
         key, vector, expires = row
         slot = self._slots.get(key)
@@ -87,7 +87,7 @@ class HnswGraph:
         with self._lock, native_call:
             return np.asarray(self._hnsw[slot]).tobytes() == vector
 
-    def add(self, rows: Sequence[Row]) -> None:
+    def add(self, rows: Sequence[PackedPoint]) -> None:
         """Add rows, whose keys must differ, in place of any with the same keys."""
         for some in _in_turns(rows):
             vectors = np.frombuffer(b"".join(row[1] for row in some), np.int8)
@@ -123,7 +123,7 @@ class HnswGraph:
                 self._keys[slot], self._expiries[slot] = _FREE, math.inf
                 self._free.append(slot)
 
-    def search(self, packed: bytes, count: int) -> Found:
+    def search(self, packed: bytes, count: int) -> Neighbours:
         query = np.frombuffer(packed, np.int8)
         with self._lock, native_call:
             found = self._hnsw.search(query, count, threads=1)
@@ -134,8 +134,8 @@ class HnswGraph:
             slots, distances = found.keys[:count].tolist(), found.distances[:count].tolist()
             return [(self._keys[slot], 1 - far) for slot, far in zip(slots, distances, strict=True)]
 
-    def rows(self) -> list[Row]:
-        rows: list[Row] = []
+    def rows(self) -> list[PackedPoint]:
+        rows: list[PackedPoint] = []
         for some in _in_turns(self.keys):
             with self._lock, native_call:
                 slots = [self._slots[key] for key in some if key in self._slots]

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from askonce.encoders.base import Vector
 from askonce.encoders.native import native_call, no_fork
 from askonce.errors import EncoderError
-from askonce.indexes.base import Found, Point, Row, by_scope, pack
+from askonce.indexes.base import Neighbours, PackedPoint, Point, by_scope, pack
 
 if TYPE_CHECKING:
     from askonce.indexes.graph import HnswGraph
@@ -90,12 +90,12 @@ class Flat:
     def expired(self, now: float) -> list[bytes]:
         return [self.keys[at] for at in np.flatnonzero(np.frombuffer(self.expiries) <= now)]
 
-    def search(self, packed: bytes, count: int) -> Found:
+    def search(self, packed: bytes, count: int) -> Neighbours:
         rows = np.frombuffer(self.vectors, np.int8).reshape(-1, self.width)
         ranked = closest(rows, np.frombuffer(packed, np.int8), count)
         return [(self.keys[place], 1 - distance) for distance, place in ranked]
 
-    def last_rows(self, count: int) -> list[Row]:
+    def last_rows(self, count: int) -> list[PackedPoint]:
         width = self.width
         return [
             (self.keys[at], bytes(self.vectors[at * width : (at + 1) * width]), self.expiries[at])
@@ -136,7 +136,7 @@ class LocalIndex:
     def holds(self, scope: bytes) -> bool:
         return bool(self._flats.get(scope) or self._graphs.get(scope))
 
-    def search(self, scope: bytes, vector: Vector, count: int) -> Found:
+    def search(self, scope: bytes, vector: Vector, count: int) -> Neighbours:
         packed = pack(vector)
         self._last_search = time.monotonic()
         # The flat list first, so that a row on its way to the graph is seen at least once.
@@ -157,7 +157,7 @@ class LocalIndex:
                 width = len(group[-1].vector)
                 self._add(scope, width, [p[1:] for p in group if len(p.vector) == width])
 
-    def _add(self, scope: bytes, width: int, rows: list[Row]) -> None:
+    def _add(self, scope: bytes, width: int, rows: list[PackedPoint]) -> None:
         graph = self._graphs.get(scope)
         if graph is not None and graph.width == width:
             rows = [row for row in rows if not graph.has(row)]

@@ -10,7 +10,7 @@ from pymilvus import DataType, MilvusClient, MilvusException
 
 from askonce.encoders.base import Vector
 from askonce.errors import SettingError, StoreError
-from askonce.indexes.base import Found, Point, by_scope, unpack
+from askonce.indexes.base import Neighbours, Point, by_scope, unpack
 from askonce.runtime.breaker import Breaker, Pace
 from askonce.runtime.forks import renew_in_child
 from askonce.stores.urls import ServerUrl
@@ -62,10 +62,10 @@ class MilvusIndex:
 
         return self._call(look, Pace.REQUEST)
 
-    def search(self, scope: bytes, vector: Vector, count: int) -> Found:
+    def search(self, scope: bytes, vector: Vector, count: int) -> Neighbours:
         name = f"{self._prefix}{len(vector)}"
 
-        def look(client: Any, timeout: float) -> Found:
+        def look(client: Any, timeout: float) -> Neighbours:
             if name not in self._known and name not in self._list(client, timeout):
                 return []
             [hits] = client.search(name, [vector.tolist()], _within(scope), count, timeout=timeout)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 
 from askonce.encoders.base import Vector
-from askonce.indexes.base import Found, Point, by_scope, unpack
+from askonce.indexes.base import Neighbours, Point, by_scope, unpack
 from askonce.runtime.breaker import Pace
 from askonce.stores.redis.client import RedisClient
 from askonce.stores.redis.node import Command
@@ -62,7 +62,7 @@ class RedisIndex:
         name = self._set(scope)
         return bool(self._client.call(name, ("EXISTS", name)))
 
-    def search(self, scope: bytes, vector: Vector, count: int) -> Found:
+    def search(self, scope: bytes, vector: Vector, count: int) -> Neighbours:
         if count < 1 or not vector.any():
             return []
         name = self._set(scope)

@@ -121,7 +121,7 @@ class CachedRetriever(BaseRetriever):
         return await self._asearch(query_bundle.query_str, _settings(self._retriever))
 
 
-class _Responses(AnswerLayer):
+class _QueryEngineLayer(AnswerLayer):
     """A stream is handed over at once, and stored as a whole response once it has been read."""
 
     def gist(self, value: Response) -> str:
@@ -182,8 +182,8 @@ class CachedQueryEngine(BaseQueryEngine):
             return await engine.aquery(question)
 
         self._engine = engine
-        self._ask = wrap(_Responses(cache, query, settings))
-        self._aask = wrap(_Responses(cache, aquery, settings))
+        self._ask = wrap(_QueryEngineLayer(cache, query, settings))
+        self._aask = wrap(_QueryEngineLayer(cache, aquery, settings))
 
     def _get_prompt_modules(self) -> dict[str, Any]:
         return self._engine._get_prompt_modules()

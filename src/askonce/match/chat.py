@@ -14,18 +14,18 @@ class _Message(msgspec.Struct):
     content: str | None = None
 
 
-class _Choice(msgspec.Struct):
+class _CompletionChoice(msgspec.Struct):
     message: _Message
 
 
-class _Usage(msgspec.Struct):
+class _CompletionUsage(msgspec.Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
 
 
 class _Completion(msgspec.Struct):
-    choices: list[_Choice]
-    usage: _Usage | None = None
+    choices: list[_CompletionChoice]
+    usage: _CompletionUsage | None = None
 
 
 class ChatReply(NamedTuple):
@@ -56,6 +56,7 @@ class ChatModel:
         ]
         body = self._endpoint.post({"model": self.name, "messages": messages})
         completion = msgspec.json.decode(body, type=_Completion)
-        text, usage = completion.choices[0].message.content or "", completion.usage or _Usage()
+        text = completion.choices[0].message.content or ""
+        usage = completion.usage or _CompletionUsage()
         tokens = max(usage.prompt_tokens or 0, 0), max(usage.completion_tokens or 0, 0)
         return ChatReply(text.rpartition("</think>")[2], *tokens)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from askonce.errors import SettingError
 from askonce.files import rows
 from askonce.files.calls import ApiCall
-from askonce.files.columns import Note
+from askonce.files.columns import RowNote
 from askonce.files.rows import Row, UserFile
 from askonce.files.tables import NoHeaderError
 from askonce.files.times import has_date, read_times
@@ -28,7 +28,7 @@ COLUMNS = rows.COLUMNS | {
 
 
 @dataclass(frozen=True, slots=True)
-class Query:
+class LoggedRequest:
     """One logged request. With a `call`, `question` is only for showing."""
 
     line: int
@@ -45,8 +45,8 @@ class Query:
 
 
 class Log(NamedTuple):
-    queries: list[Query]
-    skipped: list[Note]
+    queries: list[LoggedRequest]
+    skipped: list[RowNote]
 
 
 def read_log(file: UserFile, order: Sequence[str] = (), *, timed: bool = False) -> Log:
@@ -59,7 +59,7 @@ def read_log(file: UserFile, order: Sequence[str] = (), *, timed: bool = False) 
             raise SettingError(f"{error}, or name them: --columns question,answer") from None
     times: Sequence[float | None] = _times(file, found) if timed else [None] * len(found)
     queries = [
-        Query(
+        LoggedRequest(
             row.line,
             row.where,
             question,
@@ -97,7 +97,7 @@ def _times(file: UserFile, found: list[Row]) -> list[float]:
         raise SettingError(f"{file.path}: {error}") from None
 
 
-def _labelled_questions(file: UserFile) -> tuple[list[Row], list[Note]]:
+def _labelled_questions(file: UserFile) -> tuple[list[Row], list[RowNote]]:
     """The one table that is plain without a header: sentences, each with a one-word label."""
     try:
         found, skipped = file.rows(COLUMNS, ("question", "label"))

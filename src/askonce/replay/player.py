@@ -21,7 +21,7 @@ from askonce.gateway.diagnosing import diagnose
 from askonce.gateway.planning import Bypass, Plan, Planner
 from askonce.kinds import Cause
 from askonce.match.judge import Judge, Verdict
-from askonce.replay.log import Query
+from askonce.replay.log import LoggedRequest
 from askonce.replay.scores import Served
 from askonce.replay.vectors import RememberingEncoder
 from askonce.replies import AnswerForm, ModelReply
@@ -88,7 +88,7 @@ class Player:
         cache.flush()
         return cache
 
-    def play(self, queries: Sequence[Query], setting: Setting) -> list[Served]:
+    def play(self, queries: Sequence[LoggedRequest], setting: Setting) -> list[Served]:
         """What became of each request. Each finds the cache done with all that came before."""
         served: list[Served] = []
         sources: dict[str | None, int] = {}
@@ -113,7 +113,7 @@ class Player:
                 self.advance()
         return served
 
-    def _check(self, asked: Query, source: Query) -> Verdict | None:
+    def _check(self, asked: LoggedRequest, source: LoggedRequest) -> Verdict | None:
         if asked.label and source.label:
             return Verdict.AGREE if asked.label == source.label else Verdict.DISAGREE
         if not asked.answer or not source.answer:
@@ -126,7 +126,7 @@ class Player:
         return self._judge.compare(wanted, [given]) if given else Verdict.DISAGREE
 
 
-def _ask(cache: Cache, query: Query, plan: Plan | None) -> Result:
+def _ask(cache: Cache, query: LoggedRequest, plan: Plan | None) -> Result:
     """Serves one request, with the logged answer as the origin's. No answer teaches nothing."""
     answer = query.answer or (query.label and _answer_for(query.label))
     value: object = answer or UNKNOWN
@@ -152,7 +152,7 @@ def _ask(cache: Cache, query: Query, plan: Plan | None) -> Result:
 
 
 def _diagnose(
-    diagnoser: Diagnoser, query: Query, plan: Plan | None, miss: Result, now: float
+    diagnoser: Diagnoser, query: LoggedRequest, plan: Plan | None, miss: Result, now: float
 ) -> tuple[Difference, ...]:
     """How a missed request differs from an earlier one with the same question."""
     if miss.cause is None or miss.cause in (Cause.PRIVATE, Cause.RANDOM, Cause.BYPASSED):

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from askonce.admission.privacy import holds_personal_data, holds_secret
+from askonce.admission.privacy import holds_secret, is_private_message
 from askonce.diagnosis import advice
 from askonce.files.rows import listed
 from askonce.kinds import Tier
 from askonce.match.judge import Verdict
-from askonce.replay.log import Log, Query
+from askonce.replay.log import Log, LoggedRequest
 from askonce.replay.player import Setting
 from askonce.replay.scores import Score, Served
 from askonce.settings import DEFAULT_MAX_ERROR
@@ -177,14 +177,16 @@ def _money(amount: float) -> str:
     return f"{amount:,.{decimals}f}"
 
 
-def basis_of(queries: Sequence[Query]) -> str | None:
+def basis_of(queries: Sequence[LoggedRequest]) -> str | None:
     """What a log's hits can be checked by."""
     if any(query.label for query in queries):
         return "labels"
     return "judge" if any(query.answer for query in queries) else None
 
 
-def _worst(queries: Sequence[Query], served: Sequence[Served], count: int) -> list[DoubtfulHit]:
+def _worst(
+    queries: Sequence[LoggedRequest], served: Sequence[Served], count: int
+) -> list[DoubtfulHit]:
     """Wrong hits, the most confident first, then doubtful ones, the least confident first."""
 
     def rank(number: int) -> tuple[bool, bool, float]:
@@ -212,12 +214,12 @@ def _worst(queries: Sequence[Query], served: Sequence[Served], count: int) -> li
     return list(doubts.values())
 
 
-def _is_private(query: Query) -> bool:
+def _is_private(query: LoggedRequest) -> bool:
     texts = query.question, query.answer or "", query.label or ""
-    return any(holds_personal_data(text) or holds_secret(text) for text in texts)
+    return any(is_private_message(text) or holds_secret(text) for text in texts)
 
 
-def _shown(query: Query) -> tuple[int, str, str, str]:
+def _shown(query: LoggedRequest) -> tuple[int, str, str, str]:
     answer = query.label or query.answer or ""
     return query.line, query.where, _one_line(query.question), _one_line(answer)
 

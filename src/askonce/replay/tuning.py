@@ -23,7 +23,7 @@ def held_out_of_pairs(pairs: Sequence[LabelledPair]) -> list[bool]:
     return [crc32(pair.first.encode()) % 3 == 0 for pair in pairs]
 
 
-class Advice:
+class Recommendation:
     """The setting to use, and why. It is None when the rows speak against any inexact hit."""
 
     def __init__(

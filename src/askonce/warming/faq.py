@@ -10,7 +10,7 @@ import msgspec
 
 from askonce.errors import SettingError
 from askonce.files.calls import ApiCall
-from askonce.files.columns import QUESTION, Note
+from askonce.files.columns import QUESTION, RowNote
 from askonce.files.rows import COLUMNS, Row, UserFile
 from askonce.settings import checked_tags
 
@@ -31,7 +31,7 @@ _COLUMNS = {
 _KEYS = ("question", "questions", "wordings", "answer", "tags")
 
 
-class Item(NamedTuple):
+class FaqItem(NamedTuple):
     """One answer and the wordings of its question."""
 
     where: str
@@ -41,21 +41,21 @@ class Item(NamedTuple):
     call: ApiCall | None = None  # if the row logs a whole request
 
 
-def items_of(faq: Faq) -> list[Item | Note]:
+def items_of(faq: Faq) -> list[FaqItem | RowNote]:
     """The FAQ's items, and a note for each row of a file that holds none."""
     if isinstance(faq, str | PathLike):
         rows, skipped = UserFile(Path(faq)).rows(_COLUMNS)
         return [*skipped, *map(_from_row, rows)]
     given = faq.items() if isinstance(faq, Mapping) else faq
     return [
-        row if isinstance(row, Item | Note) else _item(f"item {number}", row)
+        row if isinstance(row, FaqItem | RowNote) else _item(f"item {number}", row)
         for number, row in enumerate(given, 1)
     ]
 
 
-def _from_row(row: Row) -> Item | Note:
+def _from_row(row: Row) -> FaqItem | RowNote:
     if row.reply and (row.reply.failed or row.reply.calls):
-        return Note(row.where, "Its reply was cut short, refused or a call to a tool.")
+        return RowNote(row.where, "Its reply was cut short, refused or a call to a tool.")
     cells = row.cells
     tags = _listed(cells.get("tags", ""), r"[,;|，；｜、\n]")
     more = _listed(cells.get("wordings", ""), r"[|｜\n]")
@@ -73,16 +73,16 @@ def _listed(cell: str, separator: str) -> list[str]:
     return [text for part in parts if (text := part.strip())]
 
 
-def _item(where: str, row: object) -> Item:
+def _item(where: str, row: object) -> FaqItem:
     try:
         match row:
             case str():
-                return Item(where, _wordings(row), None)
+                return FaqItem(where, _wordings(row), None)
             case (questions, answer):
-                return Item(where, _wordings(questions), answer)
+                return FaqItem(where, _wordings(questions), answer)
             case Mapping() if row.keys() <= set(_KEYS):
                 *asked, answer, tags = map(row.get, _KEYS)
-                return Item(where, _wordings(asked), answer, checked_tags(tags or ()))
+                return FaqItem(where, _wordings(asked), answer, checked_tags(tags or ()))
         raise SettingError(
             f"it must be a question, a (questions, answer) pair or a mapping of {', '.join(_KEYS)}"
         )

@@ -13,12 +13,12 @@ from askonce.admission.policy import Refusal
 from askonce.base import BaseCache, Tags
 from askonce.engine import Address, Fulfil, Request
 from askonce.errors import AskonceError, SettingError, StoreError, UnsupportedValueError
-from askonce.files.columns import Note
+from askonce.files.columns import RowNote
 from askonce.kinds import Cause
 from askonce.result import Result
 from askonce.runtime.steps import Steps, arun, blocking, run
 from askonce.settings import checked_tags, checked_ttl
-from askonce.warming.faq import Faq, Item, items_of
+from askonce.warming.faq import Faq, FaqItem, items_of
 from askonce.warming.targets import Target
 
 if TYPE_CHECKING:
@@ -37,9 +37,9 @@ class Warmed:
     cached: int = 0  # questions that were not asked, as they already hit
     updated: int = 0  # wordings of earlier loads that are not listed now, and followed their row
     failed: int = 0  # of those skipped, how many by an error of the origin
-    skipped: list[Note] = field(default_factory=list)
-    brief: list[Note] = field(default_factory=list)  # stored, but for a minute at most
-    expanded: list[Note] = field(default_factory=list)  # a row, and a wording that a model added
+    skipped: list[RowNote] = field(default_factory=list)
+    brief: list[RowNote] = field(default_factory=list)  # stored, but for a minute at most
+    expanded: list[RowNote] = field(default_factory=list)  # a row, and a wording that a model added
 
 
 class _Job(NamedTuple):
@@ -49,11 +49,11 @@ class _Job(NamedTuple):
     target: Target
     question: str
     request: Request
-    item: Item
+    item: FaqItem
     brief: bool
 
 
-def _row_id(item: Item) -> bytes:
+def _row_id(item: FaqItem) -> bytes:
     """Changes when the row's wordings or its answer do."""
     return blake2b(ascii((item.questions, item.answer)).encode(), digest_size=16).digest()
 
@@ -147,17 +147,17 @@ class Warmer:
             for wording in kept:
                 if new := self._job(item, first.target, wording, first.request.faq_row):
                     added.append(new)
-                    self._report.expanded.append(Note(first.where, wording))
+                    self._report.expanded.append(RowNote(first.where, wording))
         return added
 
-    def _placed(self, rows: list[Item | Note]) -> Iterator[tuple[Item, Target]]:
+    def _placed(self, rows: list[FaqItem | RowNote]) -> Iterator[tuple[FaqItem, Target]]:
         """Each item with its target. A logged answer holds only for the context that it had."""
         prompts = Counter(
-            row.call.system if row.call else "" for row in rows if isinstance(row, Item)
+            row.call.system if row.call else "" for row in rows if isinstance(row, FaqItem)
         )
         usual = max(prompts, key=prompts.__getitem__, default="")
         for row in rows:
-            if isinstance(row, Note):
+            if isinstance(row, RowNote):
                 self._skip(*row)
             elif not row.questions:
                 self._skip(row.where, "It has no question.")
@@ -170,7 +170,7 @@ class Warmer:
             else:
                 yield row, self._target
 
-    def _job(self, item: Item, target: Target, question: str, row_id: bytes) -> _Job | None:
+    def _job(self, item: FaqItem, target: Target, question: str, row_id: bytes) -> _Job | None:
         try:
             request = target.request(question)
         except SettingError as error:
@@ -246,7 +246,7 @@ class Warmer:
         elif result.entry_id:
             self._report.stored += 1
             if job.brief:
-                self._report.brief.append(Note(job.where, "The answer depends on the moment."))
+                self._report.brief.append(RowNote(job.where, "The answer depends on the moment."))
         elif result.cause in (Cause.STORE_UNAVAILABLE, Cause.BYPASSED):
             self._skip(job.where, result.reason)
         else:
@@ -257,7 +257,7 @@ class Warmer:
         self._skip(job.where, why)
 
     def _skip(self, where: str, why: str) -> None:
-        self._report.skipped.append(Note(where, why))
+        self._report.skipped.append(RowNote(where, why))
 
 
 class _Together(NamedTuple):

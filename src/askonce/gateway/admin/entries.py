@@ -62,7 +62,7 @@ class EntryView(Struct):
     correctable: bool
 
 
-class Found(Struct):
+class SearchResults(Struct):
     """The newest matches among the entries that were read, with their texts shortened."""
 
     entries: list[EntryView]
@@ -92,8 +92,8 @@ class Invalidation(Struct, forbid_unknown_fields=True):
     everything: Annotated[bool, Meta(description="Also drops all that was learned.")] = False
 
 
-def search(engine: Engine, wanted: Search) -> Found:
-    found, words = Found([], 0, 0, complete=True), wanted.text.casefold().split()
+def search(engine: Engine, wanted: Search) -> SearchResults:
+    found, words = SearchResults([], 0, 0, complete=True), wanted.text.casefold().split()
     matches = _matches(engine, words, wanted.seconds, found)
     later = (entry for entry in matches if not wanted.after or _cursor(entry) < wanted.after)
     newest = heapq.nlargest(wanted.limit + 1, later, _cursor)
@@ -111,7 +111,9 @@ def _cursor(entry: Entry) -> Cursor:
     return entry.created, entry.key.hex()
 
 
-def _matches(engine: Engine, words: list[str], seconds: float, found: Found) -> Iterator[Entry]:
+def _matches(
+    engine: Engine, words: list[str], seconds: float, found: SearchResults
+) -> Iterator[Entry]:
     """The entries that hold every word. Keeps the counts of `found` as it goes."""
     entries = engine.entries()
     rested = began = time.monotonic()

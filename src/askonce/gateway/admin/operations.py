@@ -72,7 +72,7 @@ def operations(config: Config, cache: BaseCache) -> list[Operation]:
         # A POST, as the text may be a question, which a URL would carry into logs.
         Operation(
             "search", "POST", "Search the entries",
-            entries.Search, entries.Found, partial(entries.search, engine),
+            entries.Search, entries.SearchResults, partial(entries.search, engine),
         ),
         Operation(
             "entry", "GET", "One entry, whole",

@@ -26,7 +26,7 @@ _AT = attrgetter("at")
 Ticket = Annotated[bytes, Meta(description="Names the hit, even after it has left the list.")]
 
 
-class Row(Struct, kw_only=True):
+class ListedRow(Struct, kw_only=True):
     """What the three lists have in common. `asked` is empty where the text is not kept."""
 
     at: Annotated[float, Meta(description="Seconds since the Unix epoch.")]
@@ -39,7 +39,7 @@ class Row(Struct, kw_only=True):
     ticket: Ticket | None = None
 
 
-class RequestRow(Row, kw_only=True):
+class RequestRow(ListedRow, kw_only=True):
     status: Annotated[int, Meta(description="Of the reply; 0 if the client left first.")]
     model: str
     tier: Annotated[Tier | None, Meta(description="Of a hit, or a would-be hit in shadow mode.")]
@@ -49,7 +49,7 @@ class RequestRow(Row, kw_only=True):
     causes: Annotated[list[Culprit], Meta(description="Why a known question missed.")]
 
 
-class AuditRow(Row, kw_only=True):
+class AuditRow(ListedRow, kw_only=True):
     fresh_answer: str
     shadow: bool
 
@@ -59,7 +59,7 @@ class RecentRequests(Struct):
 
 
 class RecentHits(Struct):
-    hits: list[Row]
+    hits: list[ListedRow]
 
 
 class FailedAudits(Struct):
@@ -112,7 +112,7 @@ def recent_hits(engine: Engine, wanted: Newest) -> RecentHits:
     distinct = {(pair.asked, pair.key): pair for pair in sorted(engine.recent_hits(), key=_AT)}
     pairs = nlargest(wanted.limit, distinct.values(), _AT)
     found = zip(pairs, _entries(engine, [pair.key for pair in pairs]), strict=True)
-    return RecentHits([Row(**_pair_fields(engine, p), answer=_preview(e)) for p, e in found])
+    return RecentHits([ListedRow(**_pair_fields(engine, p), answer=_preview(e)) for p, e in found])
 
 
 def failed_audits(engine: Engine, wanted: Newest) -> FailedAudits:

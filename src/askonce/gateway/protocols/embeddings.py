@@ -34,7 +34,7 @@ class Vectors(NamedTuple):
     usage: Json
 
 
-class _Item(msgspec.Struct, forbid_unknown_fields=True):
+class _EmbeddingItem(msgspec.Struct, forbid_unknown_fields=True):
     """Further fields, such as a sparse vector, would be lost in an entry."""
 
     embedding: msgspec.Raw
@@ -43,7 +43,7 @@ class _Item(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _EmbeddingList(msgspec.Struct):
-    data: list[_Item]
+    data: list[_EmbeddingItem]
     model: str = ""
     usage: Json | None = None
 

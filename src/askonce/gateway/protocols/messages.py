@@ -61,7 +61,7 @@ class Messages(Protocol):
         return conversation
 
     def assembler(self) -> Assembler:
-        return _Events()
+        return _MessageAssembler()
 
     def events(self, reply: Json, options: ReplyOptions) -> Iterator[Json]:
         stop = {name: reply[name] for name in _STOP_FIELDS if name in reply}
@@ -147,7 +147,7 @@ def _taken_apart(block: Json) -> tuple[Json, list[Json]]:
     return blank | dict.fromkeys(fields, ""), deltas
 
 
-class _Events(Assembler):
+class _MessageAssembler(Assembler):
     terminators = (b"message_stop",)
 
     def __init__(self) -> None:

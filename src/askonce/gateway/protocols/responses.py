@@ -61,7 +61,7 @@ class Responses(Protocol):
         return reply | {"output": [item for item in reply["output"] if item["type"] != "reasoning"]}
 
     def assembler(self) -> Assembler:
-        return _Events()
+        return _ResponseAssembler()
 
     def events(self, reply: Json, options: ReplyOptions) -> Iterator[Json]:
         for number, (kind, fields) in enumerate(_response_events(reply)):
@@ -170,7 +170,7 @@ def _part_events(part: Json, frame: str, kind: str, place: Json) -> Iterator[tup
     yield f"{frame}.done", place | {"part": part}
 
 
-class _Events(Assembler):
+class _ResponseAssembler(Assembler):
     terminators = tuple(map(str.encode, _ENDINGS))
 
     def __init__(self) -> None:

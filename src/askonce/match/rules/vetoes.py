@@ -44,7 +44,7 @@ def veto(cached: Reading, asked: Reading, *, same_language: bool) -> str | None:
     if same_language and cached.language is not asked.language:
         codes = f"{cached.language.code}, {asked.language.code}"
         return f"The questions are in different languages ({codes})."
-    pair = _Pair(cached, asked)
+    pair = _ReadingPair(cached, asked)
     return (
         (written_apart if cached.content == asked.content else _different_layout)(cached, asked)
         or _different_literals(pair)
@@ -125,7 +125,7 @@ def _is_headline(text: str) -> bool:
     return all(word[0].isupper() or not word[0].isalpha() for word in text.split())
 
 
-class _Pair:
+class _ReadingPair:
     """Two readings, and the terms that only one of them has."""
 
     __slots__ = ("asked", "cached", "only_asked", "only_cached")
@@ -141,7 +141,7 @@ def _conflict(what: str, one: Term, other: Term) -> str:
     return f"The questions differ in {what}: “{one.text}” and “{other.text}”."
 
 
-def _different_literals(pair: _Pair) -> str | None:
+def _different_literals(pair: _ReadingPair) -> str | None:
     ours = [term for term in pair.only_cached if term.role in _LITERALS]
     theirs = [term for term in pair.only_asked if term.role in _LITERALS] if ours else []
     conflicting = {term.role: term for term in theirs if _is_literal(term, pair.cached)}
@@ -167,7 +167,7 @@ def _is_spaced_out(identifier: str, reading: Reading) -> bool:
     return not identifier.startswith("-") and identifier.replace("-", "") in spellings
 
 
-def _different_stances(pair: _Pair) -> str | None:
+def _different_stances(pair: _ReadingPair) -> str | None:
     known = lexicon().stances
     ours = [(stance, term) for term in pair.only_cached for stance in known.get(term.key, ())]
     for other in pair.only_asked if ours else ():
@@ -187,7 +187,7 @@ def _takes(reading: Reading, stance: Stance) -> bool:
     return any(stance in known[key] for key in reading.keys if key in known)
 
 
-def _are_opposed(pair: _Pair, one: Term, other: Term) -> bool:
+def _are_opposed(pair: _ReadingPair, one: Term, other: Term) -> bool:
     """Mind that "not accepted" agrees with "declined", and "it is locked" with "unlock it"."""
     if ("not" in pair.cached.keys) != ("not" in pair.asked.keys):
         return False
@@ -195,7 +195,7 @@ def _are_opposed(pair: _Pair, one: Term, other: Term) -> bool:
     return (inflection(one.text) == "past") == (inflection(other.text) == "past")
 
 
-def _reversed_by_prefix(pair: _Pair) -> str | None:
+def _reversed_by_prefix(pair: _ReadingPair) -> str | None:
     for one, other in product(pair.only_cached, pair.only_asked):
         short, long = (one, other) if len(one.text) < len(other.text) else (other, one)
         for whole, root in (long.key, short.key), (long.text, short.text):
@@ -210,7 +210,7 @@ def _reversed_by_prefix(pair: _Pair) -> str | None:
     return None
 
 
-def _different_durations(pair: _Pair) -> str | None:
+def _different_durations(pair: _ReadingPair) -> str | None:
     """The same figure with another unit: 3 days and 3 weeks."""
     cached, asked, durations = pair.cached, pair.asked, lexicon().sets["duration"]
     if durations.isdisjoint(cached.keys):
@@ -226,7 +226,7 @@ def _different_durations(pair: _Pair) -> str | None:
     return None
 
 
-def _one_particular_more(pair: _Pair) -> str | None:
+def _one_particular_more(pair: _ReadingPair) -> str | None:
     differing = pair.cached.content ^ pair.asked.content
     if not 0 < len(differing) <= 2:
         return None
@@ -246,7 +246,7 @@ def _is_particular(term: Term, other: Reading) -> bool:
     return term.role is TIME or (_is_literal(term, other) and term.text != "one")
 
 
-def _different_polarity(pair: _Pair) -> str | None:
+def _different_polarity(pair: _ReadingPair) -> str | None:
     cached, asked = pair.cached, pair.asked
     if ("not" in cached.keys) == ("not" in asked.keys):
         return None
