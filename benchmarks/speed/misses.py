@@ -61,7 +61,7 @@ def cost(server: Server, requests: list[bytes], rate: float | None = _RATE) -> f
 
 
 def compare(run: Run, name: str, contenders: Mapping[str, Server], rounds) -> None:
-    """Each contender gets each round's requests in turn. The first is the yardstick."""
+    """Each contender gets each round's requests in turn. The first is the baseline."""
     costs = {who: [] for who in contenders}
     for requests in rounds:
         for who, server in contenders.items():

@@ -23,7 +23,7 @@ def stored(sketch):
 
 
 def verdict(judge, one, other):
-    a, b = (stored(judge.sketch(gist)) for gist in (one, other))
+    a, b = (stored(judge.sketch(comparable)) for comparable in (one, other))
     assert judge.compare(a, [b]) is judge.compare(b, [a])
     return judge.compare(a, [b])
 

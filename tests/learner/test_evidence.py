@@ -100,14 +100,14 @@ def test_an_entry_that_got_another_answer_no_longer_speaks_for_its_group(warm):
 
 def test_a_running_process_learns_from_another(taught):
     topic = CHINESE[0]
-    with open_cache(taught) as teacher, open_cache(taught) as pupil:
-        pupil.flush()
+    with open_cache(taught) as learner, open_cache(taught) as follower:
+        follower.flush()
         for question in topic["taught"]:
-            teacher.put(question, answer(topic), pool="desk")
-        teacher.flush()
-        pupil.put("Unrelated", "Something else.")
-        pupil.flush()
-        assert by_evidence(pupil.get(topic["taught"][0] + topic["taught"][3], pool="desk"))
+            learner.put(question, answer(topic), pool="desk")
+        learner.flush()
+        follower.put("Unrelated", "Something else.")
+        follower.flush()
+        assert by_evidence(follower.get(topic["taught"][0] + topic["taught"][3], pool="desk"))
 
 
 def test_clear_forgets_the_evidence(warm):
@@ -119,7 +119,7 @@ def test_clear_forgets_the_evidence(warm):
     assert warm.stats().wrong.audits == 0
 
 
-def test_lessons_of_another_normalizer_are_skipped(taught):
+def test_training_events_of_another_normalizer_are_skipped(taught):
     with open_cache(taught, synonyms={"acct": "account"}) as cache:
         for topic in ENGLISH:
             cache.put(topic["taught"][0], answer(topic), pool="desk")
@@ -129,14 +129,14 @@ def test_lessons_of_another_normalizer_are_skipped(taught):
 
 def test_the_journal_holds_no_question_and_may_lack_its_start_or_hold_junk(taught):
     store = open_store(f"sqlite:///{taught}/cache.db")
-    records = [record for _, record in store.journal.read(Topic.LESSONS, 0, 10_000)]
+    records = [record for _, record in store.journal.read(Topic.TRAINING_EVENTS, 0, 10_000)]
     words = b"neighbour", b"hotel"
     hashes = (events.pack(zlib.crc32(word)) for word in words)
     assert not any(sign in b"".join(records) for sign in (*words, *hashes))
     assert max(map(len, records)) < 2000
-    store.journal.erase(Topic.LESSONS)
-    newer = events.pack(["a lesson", "of another version"])
-    store.journal.append(Topic.LESSONS, [b"\xff", newer, *records[5:]])
+    store.journal.erase(Topic.TRAINING_EVENTS)
+    newer = events.pack(["an event", "of another version"])
+    store.journal.append(Topic.TRAINING_EVENTS, [b"\xff", newer, *records[5:]])
     store.close()
     with open_cache(taught) as cache:
         cache.flush()

@@ -6,7 +6,7 @@ import numpy as np
 
 from askonce import Cache
 from askonce.match.judge import Sketch
-from askonce.match.learner.events import Event, Joining, Member
+from askonce.match.learner.events import Joining, Member, TrainingEvent
 from askonce.match.learner.groups import Groups, MemberId
 from askonce.match.learner.pools import Pools
 
@@ -20,7 +20,7 @@ def member(number, answer, words):
 
 def event(pool, group, number):
     joining = Joining(group, member(number, group, range(1000 * number, 1000 * number + 6)))
-    return Event(0, 0, pool, pool, number.to_bytes(16), joining)
+    return TrainingEvent(0, 0, pool, pool, number.to_bytes(16), joining)
 
 
 def test_the_books_balance_after_any_joins_merges_and_evictions():

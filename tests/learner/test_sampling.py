@@ -18,10 +18,10 @@ def test_a_pool_that_learns_nothing_judges_a_sample_and_still_learns_later(clock
     store, rng = open_store("memory://", max_bytes=2**28, clock=clock), random.Random(0)
 
     def judged_of(rows):
-        before = len(store.journal.read(Topic.LESSONS, 0, 10_000))
+        before = len(store.journal.read(Topic.TRAINING_EVENTS, 0, 10_000))
         for question, reply in rows:
             ask(cache, question, reply)
-        return len(store.journal.read(Topic.LESSONS, 0, 10_000)) - before
+        return len(store.journal.read(Topic.TRAINING_EVENTS, 0, 10_000)) - before
 
     with Cache(store, max_error=BUDGET, clock=clock) as cache:
         cache.flush()

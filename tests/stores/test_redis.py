@@ -48,8 +48,8 @@ def use_everything(store):
     store.journal.append(Topic.HITS, [b"record"])
     assert store.journal.read(Topic.HITS, 0, 1)
     store.purge()
-    store.journal.append(Topic.LESSONS, [b"record"])
-    store.journal.erase(Topic.LESSONS)
+    store.journal.append(Topic.TRAINING_EVENTS, [b"record"])
+    store.journal.erase(Topic.TRAINING_EVENTS)
     store.tally.add(1, {"hits": 1})
     assert store.tally.by_minute(1, 1) == {1: store.tally.totals()}
     assert store.leases.take(entry.key, b"me", 1)

@@ -100,12 +100,12 @@ def test_the_eviction_of_a_shared_key(server, name):
 
 def test_journal_numbers_rise_after_eviction(server):
     journal = connect(server).journal
-    journal.append(Topic.LESSONS, [b"old"])
-    [(number, _)] = journal.read(Topic.LESSONS, 0, 9)
+    journal.append(Topic.TRAINING_EVENTS, [b"old"])
+    [(number, _)] = journal.read(Topic.TRAINING_EVENTS, 0, 9)
     server.client.delete(SHARED + "lessons")
     eventually(lambda: server.client.time()[1] // 1000 != (number >> 20) % 1000)
-    journal.append(Topic.LESSONS, [b"new"])
-    assert [record for _, record in journal.read(Topic.LESSONS, number, 9)] == [b"new"]
+    journal.append(Topic.TRAINING_EVENTS, [b"new"])
+    assert [record for _, record in journal.read(Topic.TRAINING_EVENTS, number, 9)] == [b"new"]
 
 
 def test_random_eviction_under_maxmemory(tmp_path):

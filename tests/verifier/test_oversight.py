@@ -104,7 +104,7 @@ def test_a_users_reports_shut_off_one_that_passes_its_second_looks():
         picks = [result for result, _ in play(cache, EARLY[:100], ignorant) if result.verified]
         for result in picks[-15:]:
             cache.mark_wrong(result)
-        play(cache, EARLY[100:110], ignorant)  # reports are studied with the next lessons
+        play(cache, EARLY[100:110], ignorant)  # reports are learned with the next answers
         assert not any(result.verified for result, _ in play(cache, EARLY[110:130], ignorant))
 
 

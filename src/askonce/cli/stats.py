@@ -24,7 +24,7 @@ def stats(
     """Show what a store has served and saved, over all the processes that use it."""
     settings = load_config(config, store=store)
     totals, advice = _totals(settings, semantic=False)
-    if totals.by_cause.get("audit"):  # verdicts are among the lessons, which need the model
+    if totals.by_cause.get("audit"):  # verdicts are in training events, which need the model
         totals, advice = _totals(settings, semantic=True)
     if not totals.store_ok:
         raise StoreError("the store did not give its counts")

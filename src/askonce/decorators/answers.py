@@ -49,7 +49,7 @@ class AnswerLayer(Layer):
             request.fresh, request.store = True, False
         return request
 
-    def gist(self, value: Any) -> str:
+    def comparable(self, value: Any) -> str:
         return text_of(value)
 
     def examine(self, value: Any) -> StorageTerms:

@@ -28,7 +28,7 @@ class EmbeddingLayer(Layer):
 
     kind = Kind.EMBEDDING
 
-    def gist(self, value: bytes) -> Any:
+    def comparable(self, value: bytes) -> Any:
         return vectors.as_vector(value)
 
     def hit_or_call(self, args: Args, kwargs: Keywords) -> Result | Call:

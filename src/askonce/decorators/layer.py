@@ -207,7 +207,7 @@ class Layer(Subject):
             exact_only=self.options.exact,
             fresh=fresh,
             material=tuple(texts_in(call.others)),
-            gist=self.gist,
+            comparable=self.comparable,
         )
         request.scope, request.pool, request.ttl = call.scope, self.pool, self._ttl
         request.tags = self._tags
@@ -215,7 +215,7 @@ class Layer(Subject):
             request.tags += (scope_tag(self.cache, call.own_scope),)
         return request
 
-    def gist(self, value: Any) -> Any:
+    def comparable(self, value: Any) -> Any:
         return values.as_text(value)
 
     def serve(self, call: Call, fresh: bool = False) -> Steps[Result]:

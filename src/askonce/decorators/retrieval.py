@@ -36,7 +36,7 @@ class RetrievalLayer(Layer):
             return documents_in(value)
         return [Document(name, (name,)) for name in map(document_tag, self._ids(value))]
 
-    def gist(self, value: Any) -> tuple[str, ...]:
+    def comparable(self, value: Any) -> tuple[str, ...]:
         return tuple(document.id for document in self._documents(value))
 
     def examine(self, value: Any) -> StorageTerms:

@@ -54,7 +54,7 @@ class Curator:
         """Has the learner test itself on a sample of these new wordings, once it has them all."""
         self._writer.worker.drain()
         misses = map(self._lookup.prepare, requests[:_MOST_REVIEWED])
-        self._learner.review([miss.ask for miss in misses if miss.ask])
+        self._learner.review([miss.query for miss in misses if miss.query])
 
     def replace_rows(self, successors: Mapping[bytes, Request | None]) -> int:
         """Gives what is left of each old row the answer of a request's entry, or retires it.

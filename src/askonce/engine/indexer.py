@@ -25,7 +25,7 @@ from askonce.indexes.base import Index, Point, pack
 from askonce.indexes.local import LocalIndex
 from askonce.kinds import Cause
 from askonce.lang.reading import warm_up
-from askonce.match.decision import Ask
+from askonce.match.decision import Query
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.runtime.worker import Stopped, Worker
@@ -115,24 +115,29 @@ class Indexer:
         pending = self._entries.newest_pending(scope)
         return not (pending or self.index.holds(_partition(self.space, scope)))
 
-    def obstacle(self, ask: Ask) -> tuple[Cause, str] | None:
+    def obstacle(self, query: Query) -> tuple[Cause, str] | None:
         """Why a semantic search could find nothing, if that is known without encoding."""
-        encoder, pending = self._reader.encoder, self._entries.newest_pending(ask.scope)
+        encoder, pending = self._reader.encoder, self._entries.newest_pending(query.scope)
         if not encoder.ready:
             encoder.start()
             if pending or self.starved or self.index.shared:
                 state = "could not be loaded" if encoder.failed else "is still loading"
                 return Cause.ENCODER_UNAVAILABLE, f"The encoder {state}."
-        elif pending or self.index.holds(_partition(self.space, ask.scope)):
-            if encoder.fits(ask.question.text):
+        elif pending or self.index.holds(_partition(self.space, query.scope)):
+            if encoder.fits(query.question.text):
                 return None
             return Cause.EXACT_ONLY, "The text is longer than the encoder reads."
         return Cause.NEW, "Nothing like it is cached in this scope."
 
-    def nearest(self, ask: Ask, count: int, floor: float, but: bytes) -> list[tuple[Entry, float]]:
+    def nearest(
+        self, query: Query, count: int, floor: float, but: bytes
+    ) -> list[tuple[Entry, float]]:
         """The scope's closest live entries, pending ones too, each with its cosine."""
-        vector, partition = self._matcher.locate(ask.question), _partition(self.space, ask.scope)
-        pending = self._entries.newest_pending(ask.scope)
+        vector, partition = (
+            self._matcher.locate(query.question),
+            _partition(self.space, query.scope),
+        )
+        pending = self._entries.newest_pending(query.scope)
         scores = dict(self.index.search(partition, vector, count + 1))
         for entry in pending:
             if entry.key not in scores and self._reader.encoder.fits(entry.question):

@@ -10,7 +10,7 @@ from askonce.engine.coherence import CORRECTIONS_NOTICE, LogFollower
 from askonce.engine.reading import Lookup
 from askonce.engine.request import Request, Token
 from askonce.errors import SettingError
-from askonce.match.decision import Ask, Candidate
+from askonce.match.decision import Candidate, Query
 from askonce.match.learner.corrections import EVERY_SCOPE, Corrections
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader, wording_id
@@ -87,17 +87,17 @@ class Invalidator:
     def mark_wrong(self, pair: Pair, undo: bool) -> None:
         """Keep a hit's two questions from ever matching again, or `undo` that."""
         read = self._reader.question
-        ask = Ask(read(pair.asked), pair.kind, pair.scope, pair.pool)
+        query = Query(read(pair.asked), pair.kind, pair.scope, pair.pool)
         served = Candidate(pair.key, read(pair.matched), str)
         if undo:
-            self._correct(Corrections.retraction(ask, served.question))
+            self._correct(Corrections.retraction(query, served.question))
         else:
-            self._correct(self._matcher.correct(ask, served))
+            self._correct(self._matcher.correct(query, served))
 
     def is_marked_wrong(self, pair: Pair) -> bool:
         read = self._reader.question
-        ask = Ask(read(pair.asked), pair.kind, pair.scope, pair.pool)
-        return self._matcher.is_marked_wrong(ask)
+        query = Query(read(pair.asked), pair.kind, pair.scope, pair.pool)
+        return self._matcher.is_marked_wrong(query)
 
     def _bar(self, question: str, scope: bytes, *tombstones: str) -> None:
         """Keep every entry that was begun before the latest tombstone from serving the question."""

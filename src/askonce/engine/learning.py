@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 from askonce.encoders.managed import ManagedEncoder
 from askonce.engine.coherence import CORRECTIONS_NOTICE, LogFollower
 from askonce.engine.counters import Counters
-from askonce.engine.search import gist_of
+from askonce.engine.search import comparable_of
 from askonce.kinds import Cause
-from askonce.match.decision import Ask, Decision, Gist, Outcome
+from askonce.match.decision import Comparable, Decision, Outcome, Query
 from askonce.match.learner.picks import Picked
 from askonce.match.matcher import Matcher
 from askonce.result import FailedAudit, Pair
@@ -37,12 +37,12 @@ _LEAST_WEIGHT = _QUEUE_BYTES // 4_000
 
 
 @dataclass(slots=True)
-class TrainingEvent:
+class PendingOutcome:
     """A new entry, queued for the learner. It must not refer to its request."""
 
-    ask: Ask
+    query: Query
     entry: Entry
-    gist: Callable[[Any], Gist]
+    comparable: Callable[[Any], Comparable]
     decision: Decision | None
     closest: Entry | None  # the decision's candidate
     is_put: bool
@@ -51,12 +51,12 @@ class TrainingEvent:
         return sum(entry.size() for entry in (self.entry, self.closest) if entry)
 
     def outcome(self) -> Outcome:
-        gist, curated = gist_of(self.gist, self.entry), bool(self.entry.faq_row)
-        return Outcome(self.ask, self.entry.key, gist, self.decision, curated, self.is_put)
+        comparable, curated = comparable_of(self.comparable, self.entry), bool(self.entry.faq_row)
+        return Outcome(self.query, self.entry.key, comparable, self.decision, curated, self.is_put)
 
 
 class LearnerWorker:
-    """Turns training events into lessons, and feeds every process's lessons to the matcher."""
+    """Has the matcher learn from new entries, and feeds it every process's training events."""
 
     def __init__(
         self,
@@ -76,13 +76,13 @@ class LearnerWorker:
         self._correcting = threading.Lock()
         self._must_forget = False
         self._owes_corrections = False
-        self.worker: Worker[TrainingEvent | Picked | Job | None] = Worker(
+        self.worker: Worker[PendingOutcome | Picked | Job | None] = Worker(
             "learn", self._work, counters.failed,
             capacity=_QUEUE_BYTES, batch=_BATCH, every=0.2, rest=_REST_SECONDS, enough=_BATCH,
         )  # fmt: skip
 
-    def teach(self, event: TrainingEvent) -> None:
-        if self._encoder and not self.worker.offer(event, max(event.size(), _LEAST_WEIGHT)):
+    def teach(self, pending: PendingOutcome) -> None:
+        if self._encoder and not self.worker.offer(pending, max(pending.size(), _LEAST_WEIGHT)):
             self._counters.add("skipped.learning")
 
     @property
@@ -99,10 +99,10 @@ class LearnerWorker:
         if not self.worker.offer(picked, _LEAST_WEIGHT):
             self._counters.add("skipped.learning")
 
-    def review(self, asks: list[Ask]) -> None:
-        """Queue an FAQ's wordings for a second lesson, after those that are queued now."""
+    def review(self, queries: list[Query]) -> None:
+        """Queue an FAQ's wordings to be learned from again, after what is queued now."""
         if self._encoder:
-            self.worker.offer(lambda: self._share(self._matcher.review(asks)), _LEAST_WEIGHT)
+            self.worker.offer(lambda: self._share(self._matcher.review(queries)), _LEAST_WEIGHT)
 
     def wake(self) -> None:
         self.worker.offer(None, urgent=True)
@@ -130,21 +130,21 @@ class LearnerWorker:
                 self._matcher.absorb_corrections(records)
             self._owes_corrections = False
 
-    def _work(self, items: list[TrainingEvent | Picked | Job | None]) -> None:
+    def _work(self, items: list[PendingOutcome | Picked | Job | None]) -> None:
         if self._must_forget:
             self._must_forget = False
             self._matcher.forget()
-            self._read[Topic.LESSONS] = 0
+            self._read[Topic.TRAINING_EVENTS] = 0
             self.read_corrections(again=True)
         elif self._owes_corrections:
             self.read_corrections()
-        events = [item for item in items if isinstance(item, TrainingEvent)]
+        answered = [item for item in items if isinstance(item, PendingOutcome)]
         picks = [item for item in items if isinstance(item, Picked)]
-        if self._encoder_is_ready(wait=bool(events or picks)):
-            self._read_lessons()
-            if events or picks:
-                self._study([event.outcome() for event in events], picks)
-                self._show_failed_audits(events)
+        if self._encoder_is_ready(wait=bool(answered or picks)):
+            self._read_events()
+            if answered or picks:
+                self._learn([pending.outcome() for pending in answered], picks)
+                self._show_failed_audits(answered)
             for job in filter(callable, items):
                 job()
 
@@ -156,29 +156,31 @@ class LearnerWorker:
                 return False
         return encoder.ready
 
-    def _study(self, outcomes: list[Outcome], picks: list[Picked]) -> None:
+    def _learn(self, outcomes: list[Outcome], picks: list[Picked]) -> None:
         if outdated := [key_tombstone(key) for key in map(self._outdated_by, outcomes) if key]:
             self._follower.invalidate(outdated)
-        self._share(self._matcher.study(outcomes, picks))
+        self._share(self._matcher.learn(outcomes, picks))
 
-    def _share(self, lessons: list[bytes]) -> None:
-        if lessons:
+    def _share(self, events: list[bytes]) -> None:
+        if events:
             encrypt = self._follower.current_view().keys.encrypt
-            self._journal.append(Topic.LESSONS, list(map(encrypt, lessons)))
-            self._read_lessons()
+            self._journal.append(Topic.TRAINING_EVENTS, list(map(encrypt, events)))
+            self._read_events()
 
-    def _show_failed_audits(self, events: list[TrainingEvent]) -> None:
-        by_key = {event.entry.key: event for event in events}
+    def _show_failed_audits(self, answered: list[PendingOutcome]) -> None:
+        by_key = {pending.entry.key: pending for pending in answered}
         for outcome in self._matcher.failed_audits():
-            event = by_key.get(outcome.key)
-            if not (event and event.closest and event.decision):
+            pending = by_key.get(outcome.key)
+            if not (pending and pending.closest and pending.decision):
                 continue
-            fresh, cached = event.entry, event.closest
+            fresh, cached = pending.entry, pending.closest
             pair = Pair(
-                fresh.question, cached.question, event.decision.confidence, fresh.created,
-                event.ask.kind, cached.key, cached.scope, event.ask.pool,
+                fresh.question, cached.question, pending.decision.confidence, fresh.created,
+                pending.query.kind, cached.key, cached.scope, pending.query.pool,
             )  # fmt: skip
-            audit = FailedAudit.of(pair, gist_of(event.gist, cached), outcome.gist)
+            audit = FailedAudit.of(
+                pair, comparable_of(pending.comparable, cached), outcome.comparable
+            )
             began = Position(fresh.epoch, fresh.start_sequence)
             self._counters.show(audit, began, [*fresh.tombstones(), *cached.tombstones()])
 
@@ -187,15 +189,17 @@ class LearnerWorker:
         decision = outcome.decision
         if not (decision and decision.cause is Cause.FRESH and decision.candidate):
             return None
-        if decision.candidate.question.wording == outcome.ask.question.wording:
+        if decision.candidate.question.wording == outcome.query.question.wording:
             return None  # the writer has replaced it
-        same = self._matcher.agrees(outcome.ask, decision.candidate.gist(), outcome.gist)
+        same = self._matcher.agrees(
+            outcome.query, decision.candidate.comparable(), outcome.comparable
+        )
         return None if same else decision.candidate.key
 
-    def _read_lessons(self) -> None:
-        for lessons in self._unread(Topic.LESSONS):
+    def _read_events(self) -> None:
+        for events in self._unread(Topic.TRAINING_EVENTS):
             decrypt = self._follower.current_view().keys.decrypt
-            self._matcher.absorb(list(filter(None, map(decrypt, lessons))))
+            self._matcher.absorb(list(filter(None, map(decrypt, events))))
 
     def _unread(self, topic: Topic) -> Iterator[list[bytes]]:
         while not self.worker.stopping and (

@@ -20,7 +20,7 @@ from askonce.engine.search import Location, LookupMiss, ScopeCandidates
 from askonce.errors import EncoderError, StoreError, UnsupportedValueError
 from askonce.kinds import Cause, Kind, Tier
 from askonce.match.blend import Blender
-from askonce.match.decision import Ask
+from askonce.match.decision import Query
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.result import Pair, Result
@@ -124,8 +124,8 @@ class Lookup:
         miss = LookupMiss(request, location=_location(request, self._follower.current_view()))
         if miss.location is None:
             return None
-        ask = self._ask(request, miss.location, auditable=False)
-        self._decide(miss, ask, self._candidates(request, miss.location, ask), blends=False)
+        query = self._query(request, miss.location, auditable=False)
+        self._decide(miss, query, self._candidates(request, miss.location, query), blends=False)
         hit = miss.decision is not None and miss.decision.cause is None
         return miss.closest.key if hit and miss.closest else None
 
@@ -135,14 +135,14 @@ class Lookup:
             return []
         view, kind, served = self._follower.current_view(), Kind(entry.kind), []
         scope_keys = ScopeKeys(entry.scope, entry.realm, entry.pool, b"")
-        own = Ask(self._reader.question(entry.question), kind, entry.scope, entry.pool)
+        own = Query(self._reader.question(entry.question), kind, entry.scope, entry.pool)
         for other, _ in self._indexer.nearest(own, _MOST_WORDINGS, 0.0, but=entry.key):
             miss = LookupMiss(Request(other.question, kind=kind))
             location = Location(view, scope_keys, other.key)
-            ask = self._ask(miss.request, location, auditable=False)
-            candidates = self._candidates(miss.request, location, ask)
+            query = self._query(miss.request, location, auditable=False)
+            candidates = self._candidates(miss.request, location, query)
             candidates.only = entry.key
-            self._decide(miss, ask, candidates, blends=False)
+            self._decide(miss, query, candidates, blends=False)
             served += [other] if miss.decision and miss.decision.cause is None else []
         return served
 
@@ -172,7 +172,7 @@ class Lookup:
         return miss.excluded
 
     def _admit(self, miss: LookupMiss, auditable: bool) -> None:
-        """Set the miss's `admission` if it may be stored, and its `ask` if it may match others."""
+        """Set the miss's `admission` if it may be stored, and `query` if it may match others."""
         if miss.excluded:
             return None
         admission = admit(miss.request, self._encoder)
@@ -182,13 +182,13 @@ class Lookup:
         if miss.location and admission.exact_only:
             miss.because(Cause.EXACT_ONLY, admission.exact_only)
         elif miss.location:
-            miss.ask = self._ask(miss.request, miss.location, auditable)
-            miss.ask.repeats = self._memory.inexact_hits(miss.request.address)
+            miss.query = self._query(miss.request, miss.location, auditable)
+            miss.query.repeats = self._memory.inexact_hits(miss.request.address)
         return None
 
-    def _ask(self, request: Request, location: Location, auditable: bool) -> Ask:
+    def _query(self, request: Request, location: Location, auditable: bool) -> Query:
         question, keys = self._reader.question(request.question), location.scope_keys
-        return Ask(question, request.kind, keys.scope, keys.pool, auditable)
+        return Query(question, request.kind, keys.scope, keys.pool, auditable)
 
     def _inexact(self, miss: LookupMiss, auditable: bool) -> Result | None:
         request = miss.request
@@ -196,7 +196,11 @@ class Lookup:
             self._admit(miss, auditable and request.store and not request.fresh)
             if hit := self._match_faq(miss):
                 return hit
-            if miss.ask and miss.location and (hit := self._match(miss, miss.location, miss.ask)):
+            if (
+                miss.query
+                and miss.location
+                and (hit := self._match(miss, miss.location, miss.query))
+            ):
                 return hit
         except Exception as error:
             self._failed(miss, error)
@@ -207,31 +211,33 @@ class Lookup:
     def _match_faq(self, miss: LookupMiss) -> Result | None:
         """Search the request's `faq_scope`. A miss there leaves no trace."""
         request, own = miss.request, miss.location
-        if request.faq_scope is None or own is None or miss.ask is None:
+        if request.faq_scope is None or own is None or miss.query is None:
             return None
         scope_keys = own.view.keys.of_scope(request.faq_scope, request.version, None)
         if self._indexer and self._indexer.is_empty(scope_keys.scope):  # as it mostly is
             return None
         location = own._replace(scope_keys=scope_keys)
         faq = LookupMiss(request, admission=miss.admission, location=location)
-        faq.ask = self._ask(request, location, auditable=False)
-        faq.ask.repeats = miss.ask.repeats
-        hit = self._match(faq, location, faq.ask)
+        faq.query = self._query(request, location, auditable=False)
+        faq.query.repeats = miss.query.repeats
+        hit = self._match(faq, location, faq.query)
         miss.passed_curated |= faq.passed_curated
         miss.in_faq = faq
         return hit
 
-    def _match(self, miss: LookupMiss, location: Location, ask: Ask) -> Result | None:
+    def _match(self, miss: LookupMiss, location: Location, query: Query) -> Result | None:
         request, learned = miss.request, self._matcher.generation
-        candidates = self._candidates(request, location, ask)
+        candidates = self._candidates(request, location, query)
         candidates.made_since = self._made_since(request)
-        candidates.least_stamp = self._matcher.least_stamp(ask, location.view.position.epoch)
+        candidates.least_start_sequence = self._matcher.least_start_sequence(
+            query, location.view.position.epoch
+        )
         if miss.admission and miss.admission.brief:
             # A question about the moment takes only an answer that was itself stored as brief.
             candidates.ending_by = self._clock() + MOMENT
         # With a fixed threshold, a query takes its nearest neighbour's vector as it is.
         blends = request.with_vector is not None and self._matcher.threshold is None
-        tier = self._decide(miss, ask, candidates, blends=blends)
+        tier = self._decide(miss, query, candidates, blends=blends)
         if (decision := miss.decision) is None:
             return None
         if decision.cause is None and miss.closest:
@@ -242,33 +248,35 @@ class Lookup:
             decision.cause = Cause.FRESH  # the learner will compare the two answers
             miss.passed_curated |= bool(miss.closest.faq_row)
         elif tier is Tier.NORMALIZED and miss.closest and miss.closest.faq_row:
-            miss.ask = None  # or the origin's answer would take over the curated one's normal form
-        if ask.repeats and not request.fresh:
+            miss.query = (
+                None  # or the origin's answer would take over the curated one's normal form
+            )
+        if query.repeats and not request.fresh:
             self._memory.discard(request.address)
         miss.because(decision.cause or Cause.NEW, decision.why)
         miss.candidates = candidates if tier is Tier.SEMANTIC else None
         return None
 
-    def _candidates(self, request: Request, location: Location, ask: Ask) -> ScopeCandidates:
+    def _candidates(self, request: Request, location: Location, query: Query) -> ScopeCandidates:
         parts = self._entries, self._indexer, self._reader
-        return ScopeCandidates(*parts, location.view.keys, location.key, ask, request)
+        return ScopeCandidates(*parts, location.view.keys, location.key, query, request)
 
     def _decide(
-        self, miss: LookupMiss, ask: Ask, candidates: ScopeCandidates, *, blends: bool
+        self, miss: LookupMiss, query: Query, candidates: ScopeCandidates, *, blends: bool
     ) -> Tier:
         """Set the miss's `decision` and `closest`, if there is anything to compare it with."""
         tier = Tier.NORMALIZED
-        if same := candidates.worded([ask.question.wording]):
-            miss.decision = self._matcher.check_normalized(ask, same[0])
-        elif self._indexer and (obstacle := self._indexer.obstacle(ask)):
+        if same := candidates.worded([query.question.wording]):
+            miss.decision = self._matcher.check_normalized(query, same[0])
+        elif self._indexer and (obstacle := self._indexer.obstacle(query)):
             miss.because(*obstacle)
         elif self._indexer:
-            blends = blends and not self._matcher.is_marked_wrong(ask)
+            blends = blends and not self._matcher.is_marked_wrong(query)
             find = self._blender.find if blends else self._matcher.find
             self._semaphore.acquire(self._patience, background=False)
             try:
                 with miss.request.pacer if self._local else nullcontext():
-                    tier, miss.decision = Tier.SEMANTIC, find(ask, candidates)
+                    tier, miss.decision = Tier.SEMANTIC, find(query, candidates)
             finally:
                 self._semaphore.release()
         if miss.decision and miss.decision.candidate:
@@ -290,8 +298,8 @@ class Lookup:
         except Exception as error:  # such as a value whose class has changed
             self._counters.failed(error)
             return None
-        if tier is not Tier.EXACT and miss.decision and miss.ask:
-            confidence, repeats = miss.decision.confidence, miss.ask.repeats
+        if tier is not Tier.EXACT and miss.decision and miss.query:
+            confidence, repeats = miss.decision.confidence, miss.query.repeats
             pair = Pair(
                 request.question, entry.question, confidence, self._clock(), request.kind,
                 entry.key, entry.scope, location.scope_keys.pool,
@@ -307,7 +315,7 @@ class Lookup:
             )
             if tier is Tier.SEMANTIC and not repeats and request.store:
                 # It quotes both questions, so it is erased with the entry or with the request.
-                own = [location.key, location.view.keys.wording(miss.ask.question.normal)]
+                own = [location.key, location.view.keys.wording(miss.query.question.normal)]
                 tombstones = [
                     *entry.tombstones(),
                     *map(key_tombstone, own),

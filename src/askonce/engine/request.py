@@ -14,7 +14,7 @@ from askonce.kinds import Kind
 
 if TYPE_CHECKING:
     from askonce.encoders.base import Vector
-    from askonce.match.decision import Gist
+    from askonce.match.decision import Comparable
 
 # A scope in a form that is quick to hash. It stays in this process's memory.
 Token: TypeAlias = str | bytes | None
@@ -83,7 +83,7 @@ class Request:
     instructions: object = None  # a system prompt, or any value that may hold one
     history: tuple[str, ...] = ()  # the user's earlier turns
     material: tuple[str, ...] = ()  # documents or tool results sent along with the question
-    gist: Callable[[Any], "Gist"] = values.as_text  # what of a value the judge compares
+    comparable: Callable[[Any], "Comparable"] = values.as_text  # what of a value the judge compares
     # For a query's embedding, which may be a blend: puts another vector into a cached value.
     with_vector: Callable[[Any, "Vector"], object] | None = None
     context: Context | None = None

@@ -16,15 +16,15 @@ from askonce.engine.keys import Keys, ScopeKeys
 from askonce.engine.request import Request
 from askonce.kinds import Cause
 from askonce.match.blend import Blend
-from askonce.match.decision import Ask, Candidate, Decision, Gist
+from askonce.match.decision import Candidate, Comparable, Decision, Query
 from askonce.match.question import Reader
 from askonce.result import Result
 from askonce.stores.base import Entry
 
 
-def gist_of(gist: Callable[[Any], Gist], entry: Entry) -> Gist:
+def comparable_of(comparable: Callable[[Any], Comparable], entry: Entry) -> Comparable:
     """The part of an entry's value that a judge compares."""
-    return gist(values.decode(entry.value))
+    return comparable(values.decode(entry.value))
 
 
 @dataclass(slots=True)
@@ -36,34 +36,34 @@ class ScopeCandidates:
     reader: Reader
     keys: Keys
     own_key: bytes
-    ask: Ask
+    query: Query
     request: Request
     made_since: float = -math.inf
     ending_by: float = math.inf
-    least_stamp: int = 0
+    least_start_sequence: int = 0
     only: bytes | None = None  # the key of the one entry to offer
     seen: dict[bytes, Entry] = field(default_factory=dict)
 
     def nearest(self, count: int, floor: float) -> list[Candidate]:
         if self.indexer is None:
             return []
-        found = self.indexer.nearest(self.ask, count, floor, but=self.own_key)
+        found = self.indexer.nearest(self.query, count, floor, but=self.own_key)
         return [self._candidate(entry, cosine) for entry, cosine in found if self._usable(entry)]
 
     def worded(self, wordings: Sequence[bytes]) -> list[Candidate]:
         alias = self.keys.alias
-        found = self.entries.find([alias(self.ask.scope, wording) for wording in wordings])
+        found = self.entries.find([alias(self.query.scope, wording) for wording in wordings])
         return [self._candidate(entry) for entry in found if entry and self._usable(entry)]
 
     def _usable(self, entry: Entry) -> bool:
         return (
-            entry.scope == self.ask.scope
+            entry.scope == self.query.scope
             and entry.key != self.own_key
             and entry.alias is not None
-            and entry.kind == self.ask.kind
+            and entry.kind == self.query.kind
             and self.only in (None, entry.key)
             and (entry.created >= self.made_since or bool(entry.faq_row))
-            and entry.start_sequence >= self.least_stamp
+            and entry.start_sequence >= self.least_start_sequence
             and entry.expires <= self.ending_by
             and self.request.supports(entry.grounds)
         )
@@ -71,9 +71,14 @@ class ScopeCandidates:
     def _candidate(self, entry: Entry, cosine: float = 0.0) -> Candidate:
         self.seen[entry.key] = entry
         question = self.reader.question(entry.question)
-        gist, context = partial(gist_of, self.request.gist, entry), self.request.context
+        comparable, context = (
+            partial(comparable_of, self.request.comparable, entry),
+            self.request.context,
+        )
         other_passages = bool(entry.grounds and context and context.differs(entry.grounds))
-        return Candidate(entry.key, question, gist, cosine, other_passages, bool(entry.faq_row))
+        return Candidate(
+            entry.key, question, comparable, cosine, other_passages, bool(entry.faq_row)
+        )
 
 
 class Location(NamedTuple):
@@ -94,7 +99,7 @@ class LookupMiss:
     excluded: bool = False  # it may not even be looked up
     admission: Admission | None = None  # None for a request that bypasses the cache
     location: Location | None = None  # None while the store is away
-    ask: Ask | None = None  # None for a request that matches only exactly
+    query: Query | None = None  # None for a request that matches only exactly
     decision: Decision | None = None
     closest: Entry | None = None  # that of the decision's candidate
     passed_curated: bool = False  # a curated entry matched, but could not be served

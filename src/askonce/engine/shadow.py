@@ -17,7 +17,7 @@ from askonce.engine.learning import LearnerWorker
 from askonce.engine.request import Request, Usage
 from askonce.engine.search import LookupMiss
 from askonce.kinds import Cause, Kind
-from askonce.match.decision import Ask
+from askonce.match.decision import Query
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.result import FailedAudit, Result
@@ -81,14 +81,14 @@ class _WithheldHit(Miss):
         # A disagreement is shown to operators, so the answer must be fit to keep.
         if not (hit and view and shadow.learner.is_idle) or screen_reply(request, value):
             return
-        cached, fresh, pair = request.gist(hit.value), request.gist(value), hit.pair
+        cached, fresh, pair = request.comparable(hit.value), request.comparable(value), hit.pair
         keys = view.keys.of_scope(request.scope, request.version, request.pool)
         question = shadow.reader.question(request.question[:LONGEST_INEXACT_QUESTION])
-        ask = Ask(question, request.kind, keys.scope, keys.pool)
+        query = Query(question, request.kind, keys.scope, keys.pool)
         tombstones = shadow.excerpter.tombstones(request, self, view.keys)
 
         def compare() -> None:
-            if (agree := shadow.matcher.agrees(ask, cached, fresh)) is None:
+            if (agree := shadow.matcher.agrees(query, cached, fresh)) is None:
                 return
             kind = "inexact" if pair else "exact"
             shadow.counters.add(f"{SHADOW}{kind}.compared")

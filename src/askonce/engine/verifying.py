@@ -17,7 +17,7 @@ from askonce.engine.request import Request
 from askonce.engine.search import LookupMiss
 from askonce.errors import SettingError
 from askonce.kinds import Kind, Tier
-from askonce.match.decision import Ask
+from askonce.match.decision import Query
 from askonce.match.learner.groups import MemberId
 from askonce.match.learner.picks import Picked
 from askonce.match.matcher import Matcher, is_settled
@@ -41,8 +41,8 @@ class _CallName(NamedTuple):
     second_look: bool
 
     @classmethod
-    def of(cls, ask: Ask, second_look: bool = False) -> "_CallName":
-        return cls(ask.scope, hash(ask.question.text), second_look)
+    def of(cls, query: Query, second_look: bool = False) -> "_CallName":
+        return cls(query.scope, hash(query.question.text), second_look)
 
 
 class _Asked(NamedTuple):
@@ -102,8 +102,8 @@ class VerifierTier:
             return miss
         try:
             for each in filter(None, (miss.in_faq, miss)):
-                if each.ask and each.candidates and self._caller.available:
-                    shortlist = Shortlist(self._matcher, each.ask, each.candidates)
+                if each.query and each.candidates and self._caller.available:
+                    shortlist = Shortlist(self._matcher, each.query, each.candidates)
                     if hit := (yield from self._verify(each, shortlist)):
                         return hit
                     miss.passed_curated |= each.passed_curated
@@ -112,25 +112,25 @@ class VerifierTier:
         return miss
 
     def _verify(self, miss: LookupMiss, shortlist: Shortlist) -> Steps[Result | None]:
-        ask, pool = shortlist.ask, self._matcher.pool(shortlist.ask)
-        if self._matcher.is_marked_wrong(ask) or not oversight.is_due(pool):
+        query, pool = shortlist.query, self._matcher.pool(shortlist.query)
+        if self._matcher.is_marked_wrong(query) or not oversight.is_due(pool):
             return None
         offers = yield from blocking(shortlist.offers)
-        if not oversight.can_pay(ask, pool, (offer.candidate for offer in offers)):
+        if not oversight.can_pay(query, pool, (offer.candidate for offer in offers)):
             return None
-        first = yield from self._consult(miss.request, _CallName.of(ask), offers)
+        first = yield from self._consult(miss.request, _CallName.of(query), offers)
         if first.is_new and first.answered:
             oversight.note_call(pool, first.offer is not None)
         if first.offer is None:
             return None
-        second, name = _Consultation(), _CallName.of(ask, second_look=True)
-        if name in self._calls or oversight.wants_second_look(ask, pool, first.offer.candidate):
+        second, name = _Consultation(), _CallName.of(query, second_look=True)
+        if name in self._calls or oversight.wants_second_look(query, pool, first.offer.candidate):
             rivals = yield from blocking(shortlist.rivals, first.offer, offers)
             second = yield from self._consult(miss.request, name, rivals)
             if rivals and not second.answered:
                 return None
             if second.is_new:
-                self._learner.teach_pick(Picked(ask, passed=second.offer is None))
+                self._learner.teach_pick(Picked(query, passed=second.offer is None))
         return (yield from blocking(self._serve, miss, first.offer, second.offer is not None))
 
     def _consult(
@@ -158,25 +158,29 @@ class VerifierTier:
 
     def _serve(self, miss: LookupMiss, offer: Offer, picked_again: bool) -> Result | None:
         """Serve a pick, unless it is held back, or its entry has changed during the call."""
-        assert miss.ask and miss.candidates
-        ask, candidate, request = miss.ask, offer.candidate, miss.request
+        assert miss.query and miss.candidates
+        query, candidate, request = miss.query, offer.candidate, miss.request
         learned = self._matcher.generation
         epoch = self._follower.current_view().position.epoch
-        miss.candidates.least_stamp = self._matcher.least_stamp(ask, epoch)
+        miss.candidates.least_start_sequence = self._matcher.least_start_sequence(query, epoch)
         live = miss.candidates.worded([candidate.question.wording])
-        if not live or live[0].gist() != offer.choice.answer or self._matcher.is_marked_wrong(ask):
+        if (
+            not live
+            or live[0].comparable() != offer.choice.answer
+            or self._matcher.is_marked_wrong(query)
+        ):
             return None
-        pool, entry = self._matcher.pool(ask), miss.candidates.seen[live[0].key]
-        decision = oversight.release(ask, pool, live[0], picked_again, self._max_error)
+        pool, entry = self._matcher.pool(query), miss.candidates.seen[live[0].key]
+        decision = oversight.release(query, pool, live[0], picked_again, self._max_error)
         miss.decision, miss.closest = decision, entry
         if decision.cause is not None:
             miss.because(decision.cause, decision.why)
             return None
         if hit := self._lookup.serve(miss, entry, Tier.SEMANTIC, learned):
             self._counters.add((SHADOW if request.shadow else "") + VERIFIER + "hits")
-            if request.store and request.teach and oversight.may_teach(ask, pool, candidate):
-                source = MemberId(ask.scope, candidate.question.wording)
-                self._learner.teach_pick(Picked(ask, source))
+            if request.store and request.teach and oversight.may_teach(query, pool, candidate):
+                source = MemberId(query.scope, candidate.question.wording)
+                self._learner.teach_pick(Picked(query, source))
         return hit
 
     def _spent(self, shadow: bool, pick: Pick, seconds: float) -> None:

@@ -16,7 +16,7 @@ from askonce.engine.coherence import CORRECTIONS_NOTICE, NEWEST_PENDING, LiveEnt
 from askonce.engine.counters import Counters
 from askonce.engine.indexer import Indexer
 from askonce.engine.keys import renamed
-from askonce.engine.learning import LearnerWorker, TrainingEvent
+from askonce.engine.learning import LearnerWorker, PendingOutcome
 from askonce.engine.memory import MemoryTier, Slot, exact_hit
 from askonce.engine.request import Lineage, Usage
 from askonce.engine.search import Location, LookupMiss
@@ -69,7 +69,7 @@ class _Write:
 
     entry: Entry
     yields_since: Position | None = None  # it is dropped if another process writes its key first
-    event: TrainingEvent | None = None
+    outcome: PendingOutcome | None = None
     when_written: Callable[[], object] | None = None
     tried: bool = False
 
@@ -198,16 +198,16 @@ class Writer:
         except Exception:  # it would not come back as it went in
             return "not_data"
         if miss.blend:
-            miss.blend.audit(request.gist(answer.value))
+            miss.blend.audit(request.comparable(answer.value))
         write = _Write(entry, when_written=answer.when_written)
-        if miss.ask and entry.alias and request.teach:
-            write.event = TrainingEvent(
-                miss.ask, entry, request.gist, miss.decision, miss.closest, answer.is_put
+        if miss.query and entry.alias and request.teach:
+            write.outcome = PendingOutcome(
+                miss.query, entry, request.comparable, miss.decision, miss.closest, answer.is_put
             )
         if not (request.fresh or answer.is_put):
             write.yields_since = location.view.position
-        elif request.fresh and not answer.is_put and miss.ask and claim():
-            self._replace_normal_form(write, location, miss.ask.question.wording)
+        elif request.fresh and not answer.is_put and miss.query and claim():
+            self._replace_normal_form(write, location, miss.query.question.wording)
         entry = write.entry
         if self._follower.kills(entry):
             return "invalidated"
@@ -243,17 +243,17 @@ class Writer:
             return miss.passed_curated
         # These requests did not look at their own entry.
         held = self._entries.get([location.key])
-        if request.must_miss and miss.ask:
+        if request.must_miss and miss.query:
             held += self._entries.find(
-                [location.view.keys.alias(miss.ask.scope, miss.ask.question.wording)]
+                [location.view.keys.alias(miss.query.scope, miss.query.question.wording)]
             )
         return any(entry and entry.faq_row for entry in held)
 
     def _entry(self, miss: LookupMiss, location: Location, answer: Answer) -> Entry:
         request, keys, scope_keys = miss.request, location.view.keys, location.scope_keys
-        ask = None if answer.exact_only else miss.ask
+        query = None if answer.exact_only else miss.query
         # A document's text is no question, and it would double what its vector takes up.
-        is_document = request.kind is Kind.EMBEDDING and ask is None
+        is_document = request.kind is Kind.EMBEDDING and query is None
         return Entry(
             key=location.key,
             scope=scope_keys.scope,
@@ -265,7 +265,7 @@ class Writer:
             revision=self._signature << _SERIAL_BITS | self._random.getrandbits(_SERIAL_BITS),
             kind=request.kind.value,
             question="" if is_document else _kept_question(request.question),
-            alias=keys.alias(scope_keys.scope, ask.question.wording) if ask else None,
+            alias=keys.alias(scope_keys.scope, query.question.wording) if query else None,
             pool=scope_keys.pool,
             tags=tuple(sorted(answer.lineage.tags)),
             seconds=answer.seconds,
@@ -273,7 +273,7 @@ class Writer:
             input_tokens=answer.usage.input_tokens,
             output_tokens=answer.usage.output_tokens,
             realm=scope_keys.realm if request.version else b"",
-            wording=keys.wording(ask.question.normal if ask else request.question),
+            wording=keys.wording(query.question.normal if query else request.question),
             faq_row=request.faq_row and keys.alias(scope_keys.scope, request.faq_row),
             grounds=_grounds(miss, answer),
         )
@@ -301,7 +301,7 @@ class Writer:
     def _queue(self, write: _Write) -> bool:
         """The caller holds `_in_order`, which keeps the pending entries in the queue's order."""
         self._entries.add_pending(write.entry)
-        weight = write.event.size() if write.event else write.entry.size()
+        weight = write.outcome.size() if write.outcome else write.entry.size()
         # It may replace what other processes serve, or be unreadable until it is written.
         urgent = write.yields_since is None or self._store.log is None
         if self.worker.offer(write, max(weight, _LEAST_WEIGHT), urgent=urgent):
@@ -321,7 +321,7 @@ class Writer:
         """On the writer's thread: store the entries, then hand them to the index and learner."""
         try:
             current = self._not_overtaken(writes)
-            events = [write.event for write in current if write.event]
+            outcomes = [write.outcome for write in current if write.outcome]
             entries = [write.entry for write in current]
             if self._indexer:
                 entries = self._indexer.with_vectors(entries)
@@ -330,8 +330,8 @@ class Writer:
             self._follower.catch_up()
             if self._indexer:
                 self._indexer.wrote(entries)
-            for event in events:
-                self._learner.teach(event)
+            for outcome in outcomes:
+                self._learner.teach(outcome)
         finally:
             self._entries.remove_pending(write.entry for write in writes)
             self._release(writes)
@@ -370,4 +370,4 @@ def _grounds(miss: LookupMiss, answer: Answer) -> bytes:
     if (context := miss.request.context) is None:
         return b""
     brief = miss.admission is not None and miss.admission.brief
-    return context.grounds(str(miss.request.gist(answer.value)), brief)
+    return context.grounds(str(miss.request.comparable(answer.value)), brief)

@@ -170,7 +170,7 @@ class Planner:
         # End users share evidence, even where they share no answers.
         pool = digest(envelope.caller, envelope.model, "\n".join(parts.instructions))
         request = self._request(
-            parts.question, scope(), envelope, pool=pool, gist=_gist, **parts.screened
+            parts.question, scope(), envelope, pool=pool, comparable=_comparable, **parts.screened
         )
         # The FAQ of `warm --any-prompt` is nobody's personal answer, so all end users share it.
         is_opening = len(conversation.turns) == 1 and conversation.turns[0].only_text
@@ -198,7 +198,7 @@ class Planner:
         fields = {"kind": Kind.EMBEDDING, "exact_only": True, "instructions": None}
         if envelope.route.settings.blend_queries and embeddings.is_query(inputs):
             fields |= {"exact_only": False, "teach": False}
-            fields |= {"gist": embeddings.vector_of, "with_vector": embeddings.with_vector}
+            fields |= {"comparable": embeddings.vector_of, "with_vector": embeddings.with_vector}
         requests = {text: self._request(text, scope, envelope, **fields) for text in inputs.texts}
         return BatchPlan(envelope, inputs, requests)
 
@@ -268,5 +268,5 @@ def _canonical(keyed: Json, conversation_field: str) -> list[object]:
     return [encode_sorted(keyed[conversation_field]), encode(sorted(others.items()))]
 
 
-def _gist(value: bytes) -> str:
+def _comparable(value: bytes) -> str:
     return text_of(decode_object(value))

@@ -163,7 +163,7 @@ class LLMCache(caches.BaseCache):
             pool=pool,
             ttl=self._terms.ttl,
             tags=[_TAG, *self._terms.tags, *([] if own is None else [scope_tag(self._cache, own)])],
-            gist=_gist,
+            comparable=_comparable,
             **parts.screened,
         )
         request.scope = scope()
@@ -215,7 +215,7 @@ def _keyed(messages: list[_Message]) -> list[_Message]:
     return messages
 
 
-def _gist(generations: Sequence[Generation]) -> str:
+def _comparable(generations: Sequence[Generation]) -> str:
     return "\n".join(map(text_of, generations))
 
 

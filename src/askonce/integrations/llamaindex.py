@@ -124,7 +124,7 @@ class CachedRetriever(BaseRetriever):
 class _QueryEngineLayer(AnswerLayer):
     """A stream is handed over at once, and stored as a whole response once it has been read."""
 
-    def gist(self, value: Response) -> str:
+    def comparable(self, value: Response) -> str:
         return text_of(value.response)
 
     def examine(self, value: Response) -> StorageTerms:

@@ -19,7 +19,7 @@ import numpy as np
 
 from askonce.encoders.base import Vector
 from askonce.kinds import Cause
-from askonce.match.decision import Ask, Candidate, Candidates, Decision, Gist
+from askonce.match.decision import Candidate, Candidates, Comparable, Decision, Query
 from askonce.match.question import Question
 from askonce.match.rules.vetoes import unreadable, veto
 
@@ -74,7 +74,7 @@ class Blend:
     def can_be_judged(self) -> bool:
         return len(self.sources) >= 2 * _TOP
 
-    def audit(self, given: Gist) -> None:
+    def audit(self, given: Comparable) -> None:
         """Compare it with the embedder's own vector."""
         true = np.asarray(given)
         if true.shape != self.vector.shape:
@@ -93,37 +93,39 @@ class Blender:
         self._repeats: _Recent[list[int]] = _Recent()
         self._qualities: _Recent[_Quality] = _Recent()
 
-    def find(self, ask: Ask, candidates: Candidates) -> Decision:
+    def find(self, query: Query, candidates: Candidates) -> Decision:
         """A hit, or a miss that is to be audited, has the `Blend` as its notes."""
         near = candidates.nearest(_NEIGHBOURS, 0.0)
         if not near or near[0].similarity < _LEAST_COSINE:
             return Decision(None, Cause.NEW, "Nothing like it is cached in this scope.")
         too_new = Decision(near[0], Cause.UNEXPLAINED, "The cached queries don't cover this one.")
         sources = self._encoded(near)
-        if self._regress(ask.question, sources)[1] > _MOST_RESIDUAL:
+        if self._regress(query.question, sources)[1] > _MOST_RESIDUAL:
             return too_new
-        vetoes = [_veto(source.question, ask.question) for source in sources]
+        vetoes = [_veto(source.question, query.question) for source in sources]
         sources = [source for source, why in zip(sources, vetoes, strict=True) if not why]
-        weights, residual = self._regress(ask.question, sources)
+        weights, residual = self._regress(query.question, sources)
         if residual > _MOST_RESIDUAL:
             return Decision(near[0], Cause.VETOED, next(filter(None, vetoes)))
-        vectors = [np.asarray(source.gist()) for source in sources]
+        vectors = [np.asarray(source.comparable()) for source in sources]
         if len({vector.shape for vector in vectors}) > 1 or not vectors[0].size:
             return Decision(near[0], Cause.EXACT_ONLY, "These vectors can't be blended.")
-        quality, rows = self._qualities.get(ask.scope, _Quality), np.stack(vectors)
+        quality, rows = self._qualities.get(query.scope, _Quality), np.stack(vectors)
         blend = Blend(_weighted(weights, rows), sources, rows, quality)
         if not (blend.can_be_judged or quality.trusted) and residual > _MOST_RESIDUAL_UNAUDITED:
             return too_new
-        cause, why = self._withholding(ask, blend, quality)
+        cause, why = self._withholding(query, blend, quality)
         return Decision(sources[int(weights.argmax())], cause, why, 1 - residual, blend)
 
-    def _withholding(self, ask: Ask, blend: Blend, quality: _Quality) -> tuple[Cause | None, str]:
+    def _withholding(
+        self, query: Query, blend: Blend, quality: _Quality
+    ) -> tuple[Cause | None, str]:
         """Why the blend is not served, or None and why it is."""
         if not quality.trusted and (blend.can_be_judged or quality.audits >= _FIRST_AUDITS):
             return Cause.UNCERTAIN, "Audits have not shown that blends suit this embedder."
-        repeats = self._repeats.get((ask.scope, ask.question.wording), lambda: [0])
+        repeats = self._repeats.get((query.scope, query.question.wording), lambda: [0])
         is_due = repeats[0] >= _HOT or (blend.can_be_judged and quality.served >= _AUDIT_EVERY)
-        if is_due and ask.auditable:
+        if is_due and query.auditable:
             return Cause.AUDIT, "It would have hit, and goes to the origin as an audit."
         repeats[0] += 1
         quality.served += 1

@@ -9,11 +9,11 @@ from askonce.kinds import Cause, Kind
 from askonce.match.question import Question
 
 # The part of a value that a judge compares: text, document ids or a vector.
-Gist: TypeAlias = str | tuple[str, ...] | Vector
+Comparable: TypeAlias = str | tuple[str, ...] | Vector
 
 
 @dataclass(slots=True)
-class Ask:
+class Query:
     """A question in its place. Evidence is shared within a pool, answers only within a scope."""
 
     question: Question
@@ -26,11 +26,11 @@ class Ask:
 
 @dataclass(slots=True)
 class Candidate:
-    """A live entry of the ask's scope."""
+    """A live entry of the query's scope."""
 
     key: bytes
     question: Question
-    gist: Callable[[], Gist]
+    comparable: Callable[[], Comparable]
     similarity: float = 0.0  # cosine in the index, when it came from there
     other_passages: bool = False  # its request had other retrieved passages than the new one
     curated: bool = False  # an operator wrote its answer
@@ -40,7 +40,7 @@ class Candidates(Protocol):
     """The live entries of one scope. Each call may cost one trip to the store."""
 
     def nearest(self, count: int, floor: float) -> list[Candidate]:
-        """The entries closest to the ask by `Matcher.locate`, best first, none below `floor`."""
+        """The entries closest to the query by `Matcher.locate`, best first, none below `floor`."""
 
     def worded(self, wordings: Sequence[bytes]) -> list[Candidate]:
         """The entries that have these `wording_id`s, in that order, less the absent ones."""
@@ -54,7 +54,7 @@ class Decision:
     cause: Cause | None
     why: str  # one plain sentence for people; it may quote words of the two questions
     confidence: float = 0.0
-    notes: object = None  # the matcher's own, handed back to `study`
+    notes: object = None  # the matcher's own, handed back to `learn`
     verified: bool = False  # the verifier picked the candidate
 
 
@@ -62,9 +62,9 @@ class Decision:
 class Outcome:
     """A miss that the origin answered, or a `put`. `decision` is None if nothing was compared."""
 
-    ask: Ask
+    query: Query
     key: bytes  # of the new entry
-    gist: Gist
+    comparable: Comparable
     decision: Decision | None
     curated: bool = False  # an operator wrote the answer
     is_put: bool = False

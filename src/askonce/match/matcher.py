@@ -15,15 +15,15 @@ from zlib import crc32
 from askonce.encoders.base import Vector
 from askonce.estimate import Estimate
 from askonce.kinds import Cause, Kind
-from askonce.match.decision import Ask, Candidate, Candidates, Decision, Gist, Outcome
+from askonce.match.decision import Candidate, Candidates, Comparable, Decision, Outcome, Query
 from askonce.match.judge import Judge
 from askonce.match.learner import events
 from askonce.match.learner.corrections import Corrections
-from askonce.match.learner.events import Event, Route
+from askonce.match.learner.events import Route, TrainingEvent
 from askonce.match.learner.evidence import Evidence
 from askonce.match.learner.groups import MemberId
 from askonce.match.learner.labeller import Labeller, Withheld, agree
-from askonce.match.learner.picks import Picked, lesson_of, retraction
+from askonce.match.learner.picks import Picked, event_of, retraction
 from askonce.match.learner.pools import Pool, Pools
 from askonce.match.question import Question, Reader
 from askonce.match.rules.differences import unexplained
@@ -39,7 +39,7 @@ _MARKED_WRONG = "A hit for this question was marked wrong."
 
 
 class Matcher:
-    """`study`, `absorb` and `forget` belong to one background thread; the rest to any."""
+    """`learn`, `absorb` and `forget` belong to one background thread; the rest to any."""
 
     def __init__(
         self, reader: Reader, judge: Judge, *, max_error: float, threshold: float | None
@@ -51,7 +51,7 @@ class Matcher:
         self._max_error = max_error
         self._pools = Pools(max_error)
         self._corrections = Corrections()
-        self._reports: deque[tuple[Ask, MemberId]] = deque(maxlen=_MOST_REPORTS)
+        self._reports: deque[tuple[Query, MemberId]] = deque(maxlen=_MOST_REPORTS)
         self._failed_audits: deque[Outcome] = deque(maxlen=_MOST_REPORTS)
         self._writer = random.SystemRandom().getrandbits(63)
 
@@ -64,44 +64,44 @@ class Matcher:
     def locate(self, question: Question) -> Vector:
         return question.fingerprint if self.threshold is None else question.vector
 
-    def pool(self, ask: Ask) -> Pool | None:
-        return self._pools.get(ask.pool)
+    def pool(self, query: Query) -> Pool | None:
+        return self._pools.get(query.pool)
 
-    def check_normalized(self, ask: Ask, candidate: Candidate) -> Decision:
-        if self._corrections.has_pair(ask, candidate.question):
+    def check_normalized(self, query: Query, candidate: Candidate) -> Decision:
+        if self._corrections.has_pair(query, candidate.question):
             return Decision(candidate, Cause.MARKED_WRONG, _MARKED_WRONG)
-        cached, asked = candidate.question.reading, ask.question.reading
-        if why := written_apart(cached, asked) or self.check_echo(ask, candidate):
+        cached, asked = candidate.question.reading, query.question.reading
+        if why := written_apart(cached, asked) or self.check_echo(query, candidate):
             return Decision(candidate, Cause.VETOED, why)
         hit = Decision(candidate, None, "They differ only in how they are written.", 1.0)
-        return self._release(ask, self._pools.get(ask.pool), Route.NORMALIZED, hit)
+        return self._release(query, self._pools.get(query.pool), Route.NORMALIZED, hit)
 
-    def find(self, ask: Ask, candidates: Candidates) -> Decision:
-        if self.is_marked_wrong(ask):
+    def find(self, query: Query, candidates: Candidates) -> Decision:
+        if self.is_marked_wrong(query):
             return Decision(None, Cause.MARKED_WRONG, _MARKED_WRONG)
-        pool = self._pools.get(ask.pool)
+        pool = self._pools.get(query.pool)
         if self.threshold is not None:
-            return self._by_threshold(ask, pool, candidates, self.threshold)
-        evidence = Evidence(ask, pool)
-        learned = self._by_evidence(ask, pool, evidence, candidates)
+            return self._by_threshold(query, pool, candidates, self.threshold)
+        evidence = Evidence(query, pool)
+        learned = self._by_evidence(query, pool, evidence, candidates)
         if learned and is_settled(learned):
             return learned
-        ruled = self._by_rule(ask, pool, evidence, candidates)
+        ruled = self._by_rule(query, pool, evidence, candidates)
         return ruled if is_settled(ruled) else learned or evidence.explain(ruled)
 
-    def study(self, outcomes: Sequence[Outcome], picks: Sequence[Picked] = ()) -> list[bytes]:
+    def learn(self, outcomes: Sequence[Outcome], picks: Sequence[Picked] = ()) -> list[bytes]:
         """Learn from the origin and the verifier. Returns the records for other processes."""
         header = self._event_space(), self._writer
         labeller = Labeller(self._judge, *header)
-        made = [self._apply(lesson_of(p, self._pools.open(p.ask.pool), *header)) for p in picks]
+        made = [self._apply(event_of(p, self._pools.open(p.query.pool), *header)) for p in picks]
         while self._reports:
-            ask, served = self._reports.popleft()
-            pool = self._pools.open(ask.pool)
-            made.append(self._apply(retraction(ask, pool, *header)))
-            made.append(self._apply(labeller.report(pool, ask, served)))
+            query, served = self._reports.popleft()
+            pool = self._pools.open(query.pool)
+            made.append(self._apply(retraction(query, pool, *header)))
+            made.append(self._apply(labeller.report(pool, query, served)))
         # One at a time, so that what is learned does not depend on how outcomes were batched.
         for outcome in outcomes:
-            event = self._apply(labeller.outcome(self._pools.open(outcome.ask.pool), outcome))
+            event = self._apply(labeller.outcome(self._pools.open(outcome.query.pool), outcome))
             made.append(event)
             if (
                 event
@@ -112,10 +112,12 @@ class Matcher:
                 self._failed_audits.append(outcome)
         return [events.pack(event) for event in made if event]
 
-    def review(self, asks: Sequence[Ask]) -> list[bytes]:
-        """Learn from the wordings of an FAQ that has been loaded. Returns records, as `study`."""
+    def review(self, queries: Sequence[Query]) -> list[bytes]:
+        """Learn from the wordings of an FAQ that has been loaded. Returns records, as `learn`."""
         labeller = Labeller(self._judge, self._event_space(), self._writer)
-        made = [self._apply(labeller.review(self._pools.open(ask.pool), ask)) for ask in asks]
+        made = [
+            self._apply(labeller.review(self._pools.open(query.pool), query)) for query in queries
+        ]
         return [events.pack(event) for event in made if event]
 
     def absorb(self, records: Sequence[bytes]) -> None:
@@ -128,22 +130,22 @@ class Matcher:
         """The outcomes whose audit has failed since the last call."""
         return [self._failed_audits.popleft() for _ in range(len(self._failed_audits))]
 
-    def agrees(self, ask: Ask, cached: Gist, fresh: Gist) -> bool | None:
+    def agrees(self, query: Query, cached: Comparable, fresh: Comparable) -> bool | None:
         """The judge's verdict on a cached answer, from which nothing is learned."""
-        return agree(self._judge, self._pools.get(ask.pool), ask.question.text, cached, fresh)
+        return agree(self._judge, self._pools.get(query.pool), query.question.text, cached, fresh)
 
-    def correct(self, ask: Ask, candidate: Candidate) -> bytes:
-        """The record of a wrong hit. The model hears of it with the next lessons."""
-        if ask.question.normal != candidate.question.normal:
-            self._reports.append((ask, _member_id(ask, candidate)))
-        return Corrections.record(ask, candidate.question)
+    def correct(self, query: Query, candidate: Candidate) -> bytes:
+        """The record of a wrong hit. The model hears of it at the next `learn`."""
+        if query.question.normal != candidate.question.normal:
+            self._reports.append((query, _member_id(query, candidate)))
+        return Corrections.record(query, candidate.question)
 
-    def is_marked_wrong(self, ask: Ask) -> bool:
+    def is_marked_wrong(self, query: Query) -> bool:
         """Whether a user has marked a hit for this question wrong."""
-        return self._corrections.has_question(ask)
+        return self._corrections.has_question(query)
 
-    def least_stamp(self, ask: Ask, epoch: int) -> int:
-        return self._corrections.least_stamp(ask, epoch)
+    def least_start_sequence(self, query: Query, epoch: int) -> int:
+        return self._corrections.least_start_sequence(query, epoch)
 
     def absorb_corrections(self, records: Sequence[bytes]) -> None:
         if self._corrections.absorb(records):
@@ -159,7 +161,7 @@ class Matcher:
     def estimate(self) -> Estimate:
         return self._pools.estimate(self._corrections.count)
 
-    def _apply(self, event: Event | None) -> Event | None:
+    def _apply(self, event: TrainingEvent | None) -> TrainingEvent | None:
         self.generation += self._pools.absorb([event] if event else [], own=True)
         return event
 
@@ -168,82 +170,82 @@ class Matcher:
         return crc32(repr(names).encode())
 
     def _by_threshold(
-        self, ask: Ask, pool: Pool | None, candidates: Candidates, threshold: float
+        self, query: Query, pool: Pool | None, candidates: Candidates, threshold: float
     ) -> Decision:
         refusals = []
         for candidate in candidates.nearest(_NEIGHBOURS, threshold):
-            if refusal := self._refusal(ask, candidate):
+            if refusal := self._refusal(query, candidate):
                 refusals.append(refusal)
                 continue
-            if why := unreadable(candidate.question.reading, ask.question.reading):
+            if why := unreadable(candidate.question.reading, query.question.reading):
                 refusals.append(Decision(candidate, Cause.VETOED, why))
                 continue
             why = f"Their cosine is {candidate.similarity:.3f}; the threshold is {threshold}."
             hit = Decision(candidate, None, why, min(candidate.similarity, 1.0))
-            return self._release(ask, pool, Route.RULES, hit)
+            return self._release(query, pool, Route.RULES, hit)
         why = f"No cached question reaches the threshold of {threshold}."
         return refusals[0] if refusals else Decision(None, Cause.NEW, why)
 
     def _by_evidence(
-        self, ask: Ask, pool: Pool | None, evidence: Evidence, candidates: Candidates
+        self, query: Query, pool: Pool | None, evidence: Evidence, candidates: Candidates
     ) -> Decision | None:
         """A veto on any member ends the search: one that slips past it proves nothing."""
         echo = None
         for candidate in islice(evidence.sources(candidates), _MEMBERS_TRIED):
-            if refusal := self.check_vetoes(ask, candidate):
+            if refusal := self.check_vetoes(query, candidate):
                 return echo or refusal
-            if why := self.check_echo(ask, candidate):
+            if why := self.check_echo(query, candidate):
                 echo = echo or Decision(candidate, Cause.VETOED, why)
                 continue
             hit = Decision(candidate, None, evidence.grounds(), evidence.confidence)
-            return self._release(ask, pool, Route.EVIDENCE, hit)
+            return self._release(query, pool, Route.EVIDENCE, hit)
         return echo
 
     def _by_rule(
-        self, ask: Ask, pool: Pool | None, evidence: Evidence, candidates: Candidates
+        self, query: Query, pool: Pool | None, evidence: Evidence, candidates: Candidates
     ) -> Decision:
         refusals = []
         for candidate in candidates.nearest(_NEIGHBOURS, _LEAST_COSINE):
-            if why := unexplained(candidate.question, ask.question):
+            if why := unexplained(candidate.question, query.question):
                 refusals.append(Decision(candidate, Cause.UNEXPLAINED, why))
-            elif refusal := self._refusal(ask, candidate):
+            elif refusal := self._refusal(query, candidate):
                 return refusal
             elif objection := evidence.objection(candidate, 2 * self._max_error):
                 return objection
             else:
                 why = "Every difference in wording is harmless."
                 hit = Decision(candidate, None, why, 1 - self._max_error)
-                return self._release(ask, pool, Route.RULES, hit)
+                return self._release(query, pool, Route.RULES, hit)
         if not refusals:
             return Decision(None, Cause.NEW, "Nothing like it is cached in this scope.")
         closest = refusals[0]
-        return (closest.candidate and self.check_vetoes(ask, closest.candidate)) or closest
+        return (closest.candidate and self.check_vetoes(query, closest.candidate)) or closest
 
-    def _refusal(self, ask: Ask, candidate: Candidate) -> Decision | None:
-        if refusal := self.check_vetoes(ask, candidate):
+    def _refusal(self, query: Query, candidate: Candidate) -> Decision | None:
+        if refusal := self.check_vetoes(query, candidate):
             return refusal
-        why = self.check_echo(ask, candidate)
+        why = self.check_echo(query, candidate)
         return Decision(candidate, Cause.VETOED, why) if why else None
 
-    def check_vetoes(self, ask: Ask, candidate: Candidate) -> Decision | None:
+    def check_vetoes(self, query: Query, candidate: Candidate) -> Decision | None:
         """The miss, if a veto or a correction keeps the two questions apart."""
-        if self._corrections.has_pair(ask, candidate.question):
+        if self._corrections.has_pair(query, candidate.question):
             return Decision(candidate, Cause.MARKED_WRONG, _MARKED_WRONG)
-        cached, asked = candidate.question.reading, ask.question.reading
-        why = veto(cached, asked, same_language=ask.kind is Kind.ANSWER)
+        cached, asked = candidate.question.reading, query.question.reading
+        why = veto(cached, asked, same_language=query.kind is Kind.ANSWER)
         return Decision(candidate, Cause.VETOED, why) if why else None
 
-    def check_echo(self, ask: Ask, candidate: Candidate) -> str | None:
+    def check_echo(self, query: Query, candidate: Candidate) -> str | None:
         """A sentence on what the answer repeats from its own question, and from no other."""
-        if ask.kind is not Kind.ANSWER or not isinstance(answer := candidate.gist(), str):
+        if query.kind is not Kind.ANSWER or not isinstance(answer := candidate.comparable(), str):
             return None
-        pool, asked = self._pools.get(ask.pool), ask.question
-        group = pool.group_of(_member_id(ask, candidate)) if pool else None
+        pool, asked = self._pools.get(query.pool), query.question
+        group = pool.group_of(_member_id(query, candidate)) if pool else None
         common = group.common_words() if group else ()
         word = echoed(answer, [candidate.question.text], [asked.text, asked.normal], common)
         return word and f"The answer repeats “{word}”, which the new question lacks."
 
-    def _release(self, ask: Ask, pool: Pool | None, grounds: Route, hit: Decision) -> Decision:
+    def _release(self, query: Query, pool: Pool | None, grounds: Route, hit: Decision) -> Decision:
         """The hit, unless it is held back to be judged. With no pool, nobody is there to judge."""
         candidate = hit.candidate
         if pool is None or candidate is None:
@@ -258,14 +260,14 @@ class Matcher:
             why = "Too many audits of such hits have failed here lately."
             return Decision(candidate, Cause.UNCERTAIN, why, 0.0, Withheld(closed[0]))
         # A bare lookup brings no answer to lift a doubt, so it loses only what the group earned.
-        group = pool.group_of(_member_id(ask, candidate))
-        if adapts and (ask.auditable or by_evidence) and group and ask.scope in group.doubts:
+        group = pool.group_of(_member_id(query, candidate))
+        if adapts and (query.auditable or by_evidence) and group and query.scope in group.doubts:
             why = "The origin has lately given another answer to such questions."
             return Decision(candidate, Cause.UNCERTAIN, why, 0.0, Withheld(route))
-        if not ask.auditable or candidate.curated:
+        if not query.auditable or candidate.curated:
             return hit
         # One call settles a text that keeps coming back: it then has an entry of its own.
-        served = ask.repeats if ask.repeats >= HOT else pool.audit(route, adapts)
+        served = query.repeats if query.repeats >= HOT else pool.audit(route, adapts)
         if served is None:
             return hit
         why = "It would have hit, and goes to the origin as an audit."
@@ -279,5 +281,5 @@ def is_settled(decision: Decision) -> bool:
     return decision.cause is None or isinstance(decision.notes, Withheld)
 
 
-def _member_id(ask: Ask, candidate: Candidate) -> MemberId:
-    return MemberId(ask.scope, candidate.question.wording)
+def _member_id(query: Query, candidate: Candidate) -> MemberId:
+    return MemberId(query.scope, candidate.question.wording)

@@ -66,7 +66,7 @@ class PromptContext:
     ) -> None:
         """`key` keys the hashes. `retrieval` is put off, as a repeat has no need of it."""
         self.varies_within_key = bool(ignored)
-        self.rests_on_all = False  # set for an answer that holds more than its gist shows
+        self.rests_on_all = False  # set for an answer that holds more than its compared text
         self._question = question
         self._ignored = ignored
         self._key = key

@@ -186,7 +186,7 @@ class ChangeLog(Protocol):
 class Topic(StrEnum):
     """The lists that a journal keeps."""
 
-    LESSONS = "lessons"  # what the learner has seen
+    TRAINING_EVENTS = "lessons"  # what the learner drew from each answer
     CORRECTIONS = "corrections"  # pairs that a user marked wrong
     HITS = "hits"  # recent semantic hits, for people to look at
     REQUESTS = "requests"  # recent requests and their outcomes
@@ -196,7 +196,7 @@ class Topic(StrEnum):
 
 # A journal keeps at least about this many of a topic's newest records, and not many more.
 RECORDS_KEPT = {
-    Topic.LESSONS: 50_000,
+    Topic.TRAINING_EVENTS: 50_000,
     Topic.CORRECTIONS: 1_000_000,
     Topic.HITS: 200,
     Topic.REQUESTS: 500,
@@ -204,7 +204,9 @@ RECORDS_KEPT = {
     Topic.DIAGNOSES: 500,
 }
 # These may quote users' text, so they are written and read through `excerpts.py`.
-EXCERPT_TOPICS = [topic for topic in Topic if topic not in (Topic.LESSONS, Topic.CORRECTIONS)]
+EXCERPT_TOPICS = [
+    topic for topic in Topic if topic not in (Topic.TRAINING_EVENTS, Topic.CORRECTIONS)
+]
 
 
 class Journal(Protocol):

@@ -42,8 +42,8 @@ class MemoryJournal:
             kept = self._topics[topic]
             for record in records:
                 kept.add(record)
-            if topic is Topic.LESSONS:
-                while len(kept.items) > lessons_kept(self._max_bytes):
+            if topic is Topic.TRAINING_EVENTS:
+                while len(kept.items) > training_events_kept(self._max_bytes):
                     kept.items.popleft()
 
     def read(self, topic: Topic, after: int, limit: int) -> list[tuple[int, bytes]]:
@@ -63,9 +63,9 @@ class MemoryJournal:
                     kept.items[number - kept.last - 1] = None
 
 
-def lessons_kept(max_bytes: int) -> int:
-    """How many lessons a bounded store keeps: at about 2 KB each, a quarter of it at most."""
-    return min(RECORDS_KEPT[Topic.LESSONS], max_bytes // 8_000)
+def training_events_kept(max_bytes: int) -> int:
+    """How many training events a store keeps: at about 2 KB each, a quarter of it at most."""
+    return min(RECORDS_KEPT[Topic.TRAINING_EVENTS], max_bytes // 8_000)
 
 
 class MemoryTally:

@@ -243,13 +243,13 @@ class StoreContract:
         assert list(log.written()) == [indexed.written()]
 
     def test_all_read_a_journal_in_one_order(self, store: Store, peer: Store) -> None:
-        store.journal.append(Topic.LESSONS, [b"1", b"\x00"])
-        peer.journal.append(Topic.LESSONS, [b"3"])
-        records = store.journal.read(Topic.LESSONS, 0, 10)
+        store.journal.append(Topic.TRAINING_EVENTS, [b"1", b"\x00"])
+        peer.journal.append(Topic.TRAINING_EVENTS, [b"3"])
+        records = store.journal.read(Topic.TRAINING_EVENTS, 0, 10)
         assert [record for _, record in records] == [b"1", b"\x00", b"3"]
         assert 0 < records[0][0] < records[1][0] < records[2][0]
-        assert peer.journal.read(Topic.LESSONS, records[0][0], 1) == records[1:2]
-        assert peer.journal.read(Topic.LESSONS, records[2][0], 10) == []
+        assert peer.journal.read(Topic.TRAINING_EVENTS, records[0][0], 1) == records[1:2]
+        assert peer.journal.read(Topic.TRAINING_EVENTS, records[2][0], 10) == []
         assert peer.journal.read(Topic.HITS, 0, 10) == []
 
     def test_numbers_rise_after_a_journal_is_erased(self, store: Store) -> None:

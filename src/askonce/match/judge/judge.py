@@ -11,7 +11,7 @@ import numpy as np
 
 from askonce.encoders.managed import ManagedEncoder
 from askonce.errors import EncoderError, SettingError
-from askonce.match.decision import Gist
+from askonce.match.decision import Comparable
 from askonce.match.judge.comparison import Answers, Comparison
 from askonce.match.judge.likeness import Statistics
 from askonce.match.judge.model import ModelJudge
@@ -43,15 +43,15 @@ class Judge:
         self._ask_custom = lru_cache(_REMEMBERED)(self._call_custom)
         self._failing = False
 
-    def sketch(self, gist: Gist, question: str = "") -> Sketch | None:
+    def sketch(self, comparable: Comparable, question: str = "") -> Sketch | None:
         """Reduce an answer. None for what is evidence of nothing, such as a refusal."""
-        if isinstance(gist, tuple):
-            return _of_documents(gist)
-        if not isinstance(gist, str):  # a vector
+        if isinstance(comparable, tuple):
+            return _of_documents(comparable)
+        if not isinstance(comparable, str):  # a vector
             return None
-        if len(gist) > _LONGEST_READ:
-            return Sketch(_digest(gist.encode(errors="replace")))
-        return self._of_text(gist, question)
+        if len(comparable) > _LONGEST_READ:
+            return Sketch(_digest(comparable.encode(errors="replace")))
+        return self._of_text(comparable, question)
 
     def weigh(self, new: Sketch, groups: Sequence[Answers], statistics: Statistics) -> Comparison:
         """Set an answer against rival groups."""

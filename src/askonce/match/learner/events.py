@@ -74,7 +74,7 @@ class Audit(Struct, array_like=True, frozen=True):
     served: int | None  # the hits it speaks for; None if the route was closed and served none
 
 
-class Event(Struct, array_like=True, frozen=True):
+class TrainingEvent(Struct, array_like=True, frozen=True):
     """All that was learned from one answer."""
 
     space: int  # a hash of the version, encoder, mode and normalizer behind it
@@ -92,10 +92,10 @@ class Event(Struct, array_like=True, frozen=True):
 
 
 pack = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(Event).decode
+_decode = msgspec.msgpack.Decoder(TrainingEvent).decode
 
 
-def unpack(record: bytes, space: int) -> Event | None:
+def unpack(record: bytes, space: int) -> TrainingEvent | None:
     """None for an event that another version or encoder wrote."""
     try:
         event = _decode(record)

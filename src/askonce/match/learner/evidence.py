@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from askonce.kinds import Cause
-from askonce.match.decision import Ask, Candidate, Candidates, Decision
+from askonce.match.decision import Candidate, Candidates, Decision, Query
 from askonce.match.learner.groups import MemberId
 from askonce.match.learner.pools import Pool
 from askonce.match.learner.profiles import profile_of
@@ -13,8 +13,8 @@ from askonce.match.learner.profiles import profile_of
 class Evidence:
     """The best group's claim to a question, and the risk of serving its answer."""
 
-    def __init__(self, ask: Ask, pool: Pool | None) -> None:
-        self._ask = ask
+    def __init__(self, query: Query, pool: Pool | None) -> None:
+        self._query = query
         self._pool = pool
         model = pool.calibration.model if pool else None
         # Until the model has earned a cut-off, its risks mean little.
@@ -22,7 +22,7 @@ class Evidence:
         self._claim = None
         self._risk = 1.0
         if pool and self._model:
-            self._claim = pool.claim(profile_of(ask.question), ask.scope)
+            self._claim = pool.claim(profile_of(query.question), query.scope)
             if self._claim:
                 ranking = self._claim.ranking
                 self._risk = self._model.risk(ranking.group.id, ranking.features)
@@ -36,7 +36,7 @@ class Evidence:
         claim, model = self._claim, self._model
         if not (claim and model and not claim.gap and self._risk <= model.cut_off):
             return
-        group_id, sources = claim.ranking.group.id, claim.ranking.sources(self._ask.scope)
+        group_id, sources = claim.ranking.group.id, claim.ranking.sources(self._query.scope)
         risks = ((wording, model.risk(group_id, features)) for wording, features in sources)
         safe = ((wording, risk) for wording, risk in risks if risk <= model.cut_off)
         # Members outlive their entries. The best is mostly alive, and the rest cost a reading.
@@ -56,7 +56,7 @@ class Evidence:
         claim, model, pool = self._claim, self._model, self._pool
         if not (claim and model and pool) or self._risk <= max(model.cut_off, least_risk):
             return None
-        group = pool.group_of(MemberId(self._ask.scope, candidate.question.wording))
+        group = pool.group_of(MemberId(self._query.scope, candidate.question.wording))
         if group is None or len(group) == 1:
             return None
         why = "Questions like it have had different answers."

@@ -5,11 +5,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from askonce.match.decision import Ask, Gist, Outcome
+from askonce.match.decision import Comparable, Outcome, Query
 from askonce.match.judge import Answers, Finding, Judge, Sketch, Verdict
 from askonce.match.judge.conflicts import are_apart
 from askonce.match.learner.calibration import pack_features
-from askonce.match.learner.events import Audit, Challenge, Event, Example, Joining, Member, Route
+from askonce.match.learner.events import (
+    Audit,
+    Challenge,
+    Example,
+    Joining,
+    Member,
+    Route,
+    TrainingEvent,
+)
 from askonce.match.learner.groups import ESTABLISHED, Group, MemberId, group_name
 from askonce.match.learner.pools import Claim, Pool
 from askonce.match.learner.profiles import profile_of
@@ -41,24 +49,28 @@ class Labeller:
         self._judge = judge
         self._header = space, writer
 
-    def outcome(self, pool: Pool, outcome: Outcome) -> Event | None:
+    def outcome(self, pool: Pool, outcome: Outcome) -> TrainingEvent | None:
         """What an answer teaches, if anything."""
-        ask = outcome.ask
-        member_id = MemberId(ask.scope, ask.question.wording)
+        query = outcome.query
+        member_id = MemberId(query.scope, query.question.wording)
         if not (stands_for := pool.sampler.draw(_must_be_judged(pool, outcome, member_id))):
             return None
-        answer = self._judge.sketch(outcome.gist, ask.question.text)
-        if answer is None or not ask.question.encoder.fits(ask.question.text):
+        answer = self._judge.sketch(outcome.comparable, query.question.text)
+        if answer is None or not query.question.encoder.fits(query.question.text):
             withheld = _withheld(outcome)
             audit = Audit(withheld.route, None, withheld.served) if withheld else None
             needed = audit or pool.group_of(member_id)
-            return Event(*self._header, ask.pool, *member_id, audit=audit) if needed else None
+            return (
+                TrainingEvent(*self._header, query.pool, *member_id, audit=audit)
+                if needed
+                else None
+            )
         case = _Case(self._judge, pool, outcome, answer)
         pool.sampler.count_foretold(stands_for * case.was_foretold())
         joining = case.joining()
-        return Event(
+        return TrainingEvent(
             *self._header,
-            ask.pool,
+            query.pool,
             *member_id,
             joining,
             case.example(),
@@ -69,28 +81,34 @@ class Labeller:
             case.repeated(),
         )
 
-    def report(self, pool: Pool, ask: Ask, served: MemberId) -> Event | None:
+    def report(self, pool: Pool, query: Query, served: MemberId) -> TrainingEvent | None:
         """What a hit teaches that a user marked wrong."""
-        claim = pool.claim(profile_of(ask.question), ask.scope)
+        claim = pool.claim(profile_of(query.question), query.scope)
         if claim is None or claim.ranking.group is not pool.group_of(served):
             return None
-        return Event(*self._header, ask.pool, ask.scope, b"", example=example_of(claim, False, 0))
+        return TrainingEvent(
+            *self._header, query.pool, query.scope, b"", example=example_of(claim, False, 0)
+        )
 
-    def review(self, pool: Pool, ask: Ask) -> Event | None:
+    def review(self, pool: Pool, query: Query) -> TrainingEvent | None:
         """What an FAQ's wording teaches once the rest is loaded, by leave-one-out.
 
         During the load it met groups that were half as large as those that users will meet.
         """
-        member_id = MemberId(ask.scope, ask.question.wording)
-        claim = pool.claim_without(member_id, profile_of(ask.question))
+        member_id = MemberId(query.scope, query.question.wording)
+        claim = pool.claim_without(member_id, profile_of(query.question))
         if claim is None or not claim.present:
             return None
         example = example_of(claim, claim.ranking.group is pool.group_of(member_id), 1)
         # Its new words were counted during the load.
-        return Event(*self._header, ask.pool, ask.scope, b"", example=replace(example, unmet=()))
+        return TrainingEvent(
+            *self._header, query.pool, query.scope, b"", example=replace(example, unmet=())
+        )
 
 
-def agree(judge: Judge, pool: Pool | None, question: str, cached: Gist, fresh: Gist) -> bool | None:
+def agree(
+    judge: Judge, pool: Pool | None, question: str, cached: Comparable, fresh: Comparable
+) -> bool | None:
     """Whether two answers agree, by the pool's statistics. None if the judge is unsure."""
     old, new = judge.sketch(cached, question), judge.sketch(fresh, question)
     if old is None or new is None:
@@ -103,10 +121,10 @@ class _Case:
 
     def __init__(self, judge: Judge, pool: Pool, outcome: Outcome, answer: Sketch) -> None:
         self._judge, self._pool, self._outcome, self._answer = judge, pool, outcome, answer
-        self._ask = ask = outcome.ask
+        self._query = query = outcome.query
         self._statistics = pool.statistics()
-        self._profile = profile_of(ask.question)
-        self._claim = claim = pool.claim(self._profile, ask.scope)
+        self._profile = profile_of(query.question)
+        self._claim = claim = pool.claim(self._profile, query.scope)
         near = pool.groups.near(self._profile.row, None, _GROUPS_CONSIDERED)
         groups = [claim.ranking.group if claim else None, pool.groups.by_answer.get(answer.digest)]
         groups += [group for group, nearness in near if nearness >= _LEAST_NEARNESS]
@@ -160,11 +178,11 @@ class _Case:
         if not (claim and self._heard and claim.present and not claim.doubted):
             return None
         if self._outcome.curated and self._pool.group_of(
-            MemberId(self._ask.scope, self._ask.question.wording)
+            MemberId(self._query.scope, self._query.question.wording)
         ):
             return None  # an FAQ is loaded again, and each wording would find itself
         # Repeats of one text are no sample of the model's hits.
-        sampled = withheld and withheld.by_evidence and not self._ask.repeats
+        sampled = withheld and withheld.by_evidence and not self._query.repeats
         hits = (withheld.served or 0) if withheld and sampled else 0
         # Until the origin's variation is known, its own answers may look unrelated.
         early = (
@@ -195,8 +213,8 @@ class _Case:
                 return Audit(Route.EVIDENCE, _RIGHT[self._finding.verdict], None)
             return None
         candidate = outcome.decision.candidate
-        cached = self._judge.sketch(candidate.gist(), candidate.question.text)
-        group = self._pool.group_of(MemberId(self._ask.scope, candidate.question.wording))
+        cached = self._judge.sketch(candidate.comparable(), candidate.question.text)
+        group = self._pool.group_of(MemberId(self._query.scope, candidate.question.wording))
         return Audit(withheld.route, self._serves(cached, group), withheld.served)
 
     def self_likeness(self) -> float | None:
@@ -217,7 +235,7 @@ class _Case:
 
     def repeated(self) -> bool | None:
         """Whether the origin stands by its last answer to this very question, if it gave one."""
-        member_id = MemberId(self._ask.scope, self._ask.question.wording)
+        member_id = MemberId(self._query.scope, self._query.question.wording)
         group, outcome = self._pool.group_of(member_id), self._outcome
         # A `put` may be a correction. And a normalized hit that was held back can't excuse itself.
         if group is None or group.curated or outcome.is_put or _withheld(outcome):

@@ -10,7 +10,7 @@ from askonce.match.judge import Statistics
 from askonce.match.learner.audits import SPARED_HITS, Gate, Ledger, Repeats, VerifierRecord
 from askonce.match.learner.calibration import Calibration
 from askonce.match.learner.coverage import Coverage
-from askonce.match.learner.events import Audit, Challenge, Event, Example, Joining, Route
+from askonce.match.learner.events import Audit, Challenge, Example, Joining, Route, TrainingEvent
 from askonce.match.learner.groups import Group, Groups, MemberId
 from askonce.match.learner.profiles import Profile
 from askonce.match.learner.ranking import Ranking, rank
@@ -116,7 +116,7 @@ class Pool:
             self._hits += 1
             return self.gates[route].audit(self._hits <= SPARED_HITS, follow_up)
 
-    def absorb(self, event: Event, most_bytes: int, own: bool) -> bool:
+    def absorb(self, event: TrainingEvent, most_bytes: int, own: bool) -> bool:
         """Apply an event. Whether hits that were allowed before are now in doubt."""
         with self.lock:
             if event.self_likeness is not None:
@@ -223,7 +223,7 @@ class Pools:
         with self._lock:
             return self._ledger.estimate(marked_wrong)
 
-    def absorb(self, events: Iterable[Event], own: bool = False) -> bool:
+    def absorb(self, events: Iterable[TrainingEvent], own: bool = False) -> bool:
         """Apply events, this process's own or others'. Whether earlier hits are now in doubt."""
         shaken = False
         taught = set()

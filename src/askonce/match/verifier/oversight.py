@@ -14,7 +14,7 @@ again was sure of two different answers, and so picks when it should not.
 from collections.abc import Iterable
 
 from askonce.kinds import Cause
-from askonce.match.decision import Ask, Candidate, Decision
+from askonce.match.decision import Candidate, Decision, Query
 from askonce.match.learner.events import Route
 from askonce.match.learner.groups import ESTABLISHED, MemberId
 from askonce.match.learner.labeller import Withheld
@@ -36,12 +36,12 @@ def is_due(pool: Pool | None) -> bool:
     return not pool.gates[Route.SECOND_LOOK].closed or _is_probe(pool, Route.SECOND_LOOK)
 
 
-def can_pay(ask: Ask, pool: Pool | None, candidates: Iterable[Candidate]) -> bool:
+def can_pay(query: Query, pool: Pool | None, candidates: Iterable[Candidate]) -> bool:
     """Whether a pick of one of these could be served, or is wanted to reopen a gate."""
     if pool is None:
         return True
-    closed = {_closed_route(ask, pool, candidate) for candidate in candidates}
-    return any(route is None or (ask.auditable and _is_probe(pool, route)) for route in closed)
+    closed = {_closed_route(query, pool, candidate) for candidate in candidates}
+    return any(route is None or (query.auditable and _is_probe(pool, route)) for route in closed)
 
 
 def note_call(pool: Pool | None, picked: bool) -> None:
@@ -50,16 +50,16 @@ def note_call(pool: Pool | None, picked: bool) -> None:
         pool.verifier.picks += picked
 
 
-def wants_second_look(ask: Ask, pool: Pool | None, candidate: Candidate) -> bool:
+def wants_second_look(query: Query, pool: Pool | None, candidate: Candidate) -> bool:
     if pool is None:
         return False
     if pool.gates[Route.SECOND_LOOK].closed:
         return True
-    return not _is_audited(ask, candidate) and _draw(pool, Route.SECOND_LOOK) is not None
+    return not _is_audited(query, candidate) and _draw(pool, Route.SECOND_LOOK) is not None
 
 
 def release(
-    ask: Ask, pool: Pool | None, candidate: Candidate, picked_again: bool, max_error: float
+    query: Query, pool: Pool | None, candidate: Candidate, picked_again: bool, max_error: float
 ) -> Decision:
     """The hit, unless it is held back."""
     hit = Decision(candidate, None, "The verifier picked it.", 1 - max_error, verified=True)
@@ -70,43 +70,43 @@ def release(
         return Decision(candidate, Cause.UNCERTAIN, why)
     if candidate.curated:
         return hit
-    route = _route(ask, pool, candidate)
+    route = _route(query, pool, candidate)
     withheld = Withheld(route)
-    if _closed_route(ask, pool, candidate) or (
+    if _closed_route(query, pool, candidate) or (
         candidate.other_passages and pool.gates[Route.PASSAGES].closed
     ):
         why = "Too many audits of such hits have failed here lately."
         return Decision(candidate, Cause.UNCERTAIN, why, 0.0, withheld)
-    group = pool.group_of(MemberId(ask.scope, candidate.question.wording))
-    if group and ask.scope in group.doubts:
+    group = pool.group_of(MemberId(query.scope, candidate.question.wording))
+    if group and query.scope in group.doubts:
         why = "The origin has lately given another answer to such questions."
         return Decision(candidate, Cause.UNCERTAIN, why, 0.0, withheld)
-    if not ask.auditable:
+    if not query.auditable:
         return hit
-    served = ask.repeats if ask.repeats >= HOT else _draw(pool, route)
+    served = query.repeats if query.repeats >= HOT else _draw(pool, route)
     if served is None:
         return hit
     why = "The verifier picked it, and it goes to the origin as an audit."
     return Decision(candidate, Cause.AUDIT, why, hit.confidence, withheld._replace(served=served))
 
 
-def may_teach(ask: Ask, pool: Pool | None, candidate: Candidate) -> bool:
+def may_teach(query: Query, pool: Pool | None, candidate: Candidate) -> bool:
     """Whether the gate that watches such picks has come to trust them."""
     if pool is None or pool.gates[Route.VERIFIER].closed:
         return False
-    audited = _is_audited(ask, candidate)
-    return pool.gates[_route(ask, pool, candidate) if audited else Route.SECOND_LOOK].proven
+    audited = _is_audited(query, candidate)
+    return pool.gates[_route(query, pool, candidate) if audited else Route.SECOND_LOOK].proven
 
 
-def _route(ask: Ask, pool: Pool, candidate: Candidate) -> Route:
-    group = pool.group_of(MemberId(ask.scope, candidate.question.wording))
+def _route(query: Query, pool: Pool, candidate: Candidate) -> Route:
+    group = pool.group_of(MemberId(query.scope, candidate.question.wording))
     is_common = group is not None and len(group.answers.sketches) >= ESTABLISHED
     return Route.VERIFIER if is_common else Route.RARE_PICK
 
 
-def _closed_route(ask: Ask, pool: Pool, candidate: Candidate) -> Route | None:
+def _closed_route(query: Query, pool: Pool, candidate: Candidate) -> Route | None:
     """The route whose audits bar this pick. Errors on common answers bar rare ones too."""
-    routes = () if candidate.curated else (Route.VERIFIER, _route(ask, pool, candidate))
+    routes = () if candidate.curated else (Route.VERIFIER, _route(query, pool, candidate))
     return next((route for route in routes if pool.gates[route].closed), None)
 
 
@@ -116,8 +116,8 @@ def _is_probe(pool: Pool, route: Route) -> bool:
     return not pool.verifier.requests % gap
 
 
-def _is_audited(ask: Ask, candidate: Candidate) -> bool:
-    return ask.auditable and not candidate.curated
+def _is_audited(query: Query, candidate: Candidate) -> bool:
+    return query.auditable and not candidate.curated
 
 
 def _draw(pool: Pool, route: Route) -> int | None:

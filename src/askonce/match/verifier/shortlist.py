@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
 
-from askonce.match.decision import Ask, Candidate, Candidates
+from askonce.match.decision import Candidate, Candidates, Query
 from askonce.match.learner.groups import Group, MemberId
 from askonce.match.learner.pools import Pool
 from askonce.match.learner.profiles import TO_COSINE, Profile, products, profile_of
@@ -51,7 +51,7 @@ class Shortlist:
     """The answers of one scope that may serve a question."""
 
     matcher: Matcher
-    ask: Ask
+    query: Query
     candidates: Candidates
 
     def offers(self) -> list[Offer]:
@@ -76,11 +76,11 @@ class Shortlist:
         return list(islice(others, MOST_CHOICES - 1))
 
     def _leads(self) -> list[_Lead]:
-        pool, profile = self.matcher.pool(self.ask), profile_of(self.ask.question)
+        pool, profile = self.matcher.pool(self.query), profile_of(self.query.question)
         leads, ranked = self._of_groups(pool, profile) if pool else ([], set())
         for candidate in self.candidates.nearest(_NEIGHBOURS, 0.0):
             wording = candidate.question.wording
-            if not (pool and pool.group_of(MemberId(self.ask.scope, wording)) in ranked):
+            if not (pool and pool.group_of(MemberId(self.query.scope, wording)) in ranked):
                 row = profile_of(candidate.question).row
                 closeness = products(profile.row[None], row[None]).item() * TO_COSINE
                 score = closeness + _CURATED_BONUS * candidate.curated
@@ -88,7 +88,7 @@ class Shortlist:
         return sorted(leads, reverse=True)
 
     def _of_groups(self, pool: Pool, profile: Profile) -> tuple[list[_Lead], set[Group]]:
-        scope, leads = self.ask.scope, []
+        scope, leads = self.query.scope, []
         with pool.lock:
             near = pool.groups.near(profile.row, scope, _GROUPS_RANKED)
             votes = Ranking(pool.groups, near, profile, 0.0).votes if near else {}
@@ -124,10 +124,10 @@ class Shortlist:
     def _offer(self, members: list[Candidate]) -> Offer | None:
         """A veto on a closer member rules the answer out: one that slips past it proves nothing."""
         for candidate in members:
-            if self.matcher.check_vetoes(self.ask, candidate):
+            if self.matcher.check_vetoes(self.query, candidate):
                 return None
-            answer = candidate.gist()
-            if isinstance(answer, str) and not self.matcher.check_echo(self.ask, candidate):
+            answer = candidate.comparable()
+            if isinstance(answer, str) and not self.matcher.check_echo(self.query, candidate):
                 others = [each.question.text for each in members if each is not candidate]
                 shown = tuple(others[: _WORDINGS_SHOWN - 1])
                 return Offer(candidate, Choice(candidate.question.text, answer, shown))

@@ -34,7 +34,7 @@ class RedisJournal:
         self._keys = {topic: shared_key(client, topic.value) for topic in Topic}
 
     def append(self, topic: Topic, records: Sequence[bytes]) -> None:
-        if topic is Topic.LESSONS:  # the one topic large enough for a full server to refuse
+        if topic is Topic.TRAINING_EVENTS:  # the one topic large enough for a full server to refuse
             key, kept = self._keys[topic], RECORDS_KEPT[topic]
             commands = [("XADD", key, "MAXLEN", "~", kept, "*", "", record) for record in records]
             self._client.pipeline(key, commands, Pace.BACKGROUND)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from askonce.stores.base import MINUTES_KEPT, RECORDS_KEPT, Topic
-from askonce.stores.records import lessons_kept
+from askonce.stores.records import training_events_kept
 from askonce.stores.sqlite.database import Database, for_rows
 
 _TOTALS = -1
@@ -16,7 +16,7 @@ class SQLiteJournal:
 
     def __init__(self, database: Database, max_bytes: int) -> None:
         self._database = database
-        self._kept = RECORDS_KEPT | {Topic.LESSONS: lessons_kept(max_bytes)}
+        self._kept = RECORDS_KEPT | {Topic.TRAINING_EVENTS: training_events_kept(max_bytes)}
 
     def append(self, topic: Topic, records: Sequence[bytes]) -> None:
         with self._database.writing() as db:
