@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from itertools import islice
 
 import numpy as np
 from cachetools import TTLCache
@@ -12,9 +13,16 @@ from benchmarks.speed.harness import Run, in_turns
 _ANSWER = "Open the Cards tab and tap Activate. " * 8
 
 
+def _cacheable(run: Run, count: int) -> list[str]:
+    """Questions that each get an entry of their own. A single miss costs a hundred hits."""
+    with Cache(semantic=False) as cache:
+        questions = (question for question, _ in run.banking())
+        return list(islice((q for q in questions if not cache.get(q) and cache.put(q, "x")), count))
+
+
 def exact(run: Run) -> None:
     # Fresh string objects each round, as from a socket: Python has not hashed them yet.
-    encoded = [question.encode() for question, _ in run.banking()[:2000]]
+    encoded = [question.encode() for question in _cacheable(run, 2000)]
     plain = {question.decode(): _ANSWER for question in encoded}
     recipe = TTLCache(10_000, 3600)
 
@@ -49,7 +57,6 @@ def exact(run: Run) -> None:
     with memory, sqlite, asyncio.Runner() as runner:
         for question in plain:
             recipe[key(question)] = _ANSWER
-            # Each in its own right, or some would be normalized hits of another.
             for cache in (memory, sqlite):
                 cache.put(question, _ANSWER)
             memory.put(question, _ANSWER, scope="acme")

@@ -78,6 +78,8 @@ def _warm_up(cache: Cache) -> None:
     warm_up()
     if cache.engine.settings.semantic and cache.engine.encoder.installed:
         cache.engine.encoder.wait(_SECONDS_FOR_MODEL)
+    # Or each of the first requests would compile the patterns for itself, all at once.
+    cache.engine.admit(cache.request("Is it open on day 1?", "You are an assistant."))
     loading.join(_SECONDS_FOR_INDEX)
 
 
