@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from askonce import Cache, ModelVerifier
 from askonce.cli import build_app
 from askonce.match.verifier import Choice
+from tests.admin.support import TOKEN, Admin
 from tests.gateway.clients import DIALECTS, Chat, http
 from tests.support.gateway import GatewayProcess, eventually
 from tests.support.replies import TOKENS_IN, TOKENS_OUT
@@ -61,8 +62,12 @@ def test_the_gateway_says_that_it_decided_and_shadow_mode_withholds_its_hits(tmp
     def metrics():
         return http.get(gateway.url + "/metrics").text
 
+    def listed_tiers():
+        return [row.get("tier") for row in Admin(gateway.url).get("requests").json()["requests"]]
+
     routes = json.dumps([{"model": "shadowed", "shadow": True}])
     args = ["--verifier-model", "small", "--verifier-key", "its-own", "--routes", routes]
+    args += ["--admin-token", TOKEN]
     store = f"sqlite:///{tmp_path}/cache.db"
     with (
         MockUpstream(reply) as upstream,
@@ -78,6 +83,7 @@ def test_the_gateway_says_that_it_decided_and_shadow_mode_withholds_its_hits(tmp
         assert [call.headers["authorization"] for call in own] == ["Bearer its-own"] * len(DIALECTS)
         assert f"askonce_verifier_hits_total {len(DIALECTS)}" in metrics()
         assert " -" not in metrics()
+        eventually(lambda: listed_tiers().count("semantic") == len(DIALECTS))
 
         chat = Chat(gateway.url, "key")
         chat.ask(CACHED, model="shadowed")

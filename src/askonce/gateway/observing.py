@@ -91,7 +91,9 @@ def outcome_of(start: MutableMapping[str, Any]) -> dict[str, Any]:
         return outcome
     told = dict(parameter.partition("=")[::2] for parameter in parameters)
     if "hit" in told:
-        outcome |= {"hit": True, "tier": told.get("detail")}
+        # In place of "semantic", the header may say what decided: the verifier, or a blend.
+        detail = told.get("detail")
+        outcome |= {"hit": True, "tier": detail if detail in tuple(Tier) else Tier.SEMANTIC}
     elif "collapsed" in told and start["status"] == 200:
         outcome |= {"hit": True, "tier": Tier.EXACT}
     else:
