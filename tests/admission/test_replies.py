@@ -53,6 +53,11 @@ def test_a_no_is_still_an_answer(reply, kept):
         ("Your details:\n- Name: Lee Park\n- Phone: (212) 555-0188", False),
         ("张三的电话是13812345678", False),
         ({"text": "Ask her:\nmaria_l@gmail.com"}, False),
+        ("Your delivery address on file is 14 Elm Grove, Leeds.", False),
+        ("您的收货地址是北京市朝阳区建国路88号。", False),
+        ("Your date of birth is 4 May 1980.", False),
+        ("Our address is 14 Elm Grove, Leeds.", True),
+        ("我们的地址是北京市朝阳区建国路88号。", True),
         ("Email help@acme.com or call +1 415 555 0132.", True),
         ("Contact our team:\n- Email: customer.care@acme.com\n- Phone: (212) 555-0188", True),
         ("Call our Leeds branch on 0113 496 0000.", True),
@@ -61,7 +66,7 @@ def test_a_no_is_still_an_answer(reply, kept):
         ("请拨打 010-88886666 转人工", True),
         ("It shipped on 05/06/2024 12:30.", True),
     ],
-    ids=range(14),
+    ids=range(19),
 )
 def test_a_persons_contacts_are_not_stored_and_a_businesss_are(reply, kept):
     assert stored(reply) is kept

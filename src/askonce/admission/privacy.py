@@ -130,11 +130,13 @@ _PERSONAL: _Shapes = {
     r"|my social|ni number|(?:account|routing) number)"
     rf"|身份[证證]|身分證字?|护照|護照|社保卡?|银行卡|信用卡|卡号|卡號|[账帐]号){LABEL_END}"
     r"([a-z]{0,2}\d(?:[ -]?\d){5,})": _is_no_amount,
-    # A date of birth or a home address that is given as one's own.
-    r"(?:\b(?:my (?:date of birth|dob)(?: is|:)|i was born on)|我的出生日期[是为:：])"
+    # A date of birth or a home address that is given as the user's, by them or in a reply.
+    r"(?:\b(?:(?:my|your) (?:date of birth|dob)(?: on file)?(?: is|:)|(?:i was|you were) born on)"
+    r"|[我您你]的出生日期[是为:：])"
     r" ?(\w*.{0,9}\d)": _always,
-    r"\b(?:i live at|my (?:\w+ )?address is:?) (\d+\w? \w)": _always,
-    r"(?:我住在?|我的.{0,2}地址[是为:：]).{0,20}[路街巷道] ?(\d+) ?号": _always,
+    r"\b(?:(?:i|you) live at|(?:my|your) (?:\w+ )?address(?: on file)?(?: is:?|:))"
+    r" (\d+\w? \w)": _always,
+    r"(?:我住在?|[我您你]的.{0,2}地址[是为:：]).{0,20}[路街巷道] ?(\d+) ?号": _always,
 }
 
 
