@@ -21,13 +21,13 @@ Tags: TypeAlias = str | Iterable[str]
 
 
 class Unset(Enum):
-    """Tells "any scope" from the default scope, None."""
+    """The value of an argument that was not given, where None means the default scope."""
 
     UNSET = "unset"
 
 
 def document_tag(document: str | int) -> str:
-    """Retrievals are tagged with the ids of their documents, as they are."""
+    """The tag of the retrievals that hold a document: its id as text."""
     return str(document)
 
 
@@ -47,6 +47,8 @@ def _takes(
 
 
 class BaseCache:
+    """Holds a cache's engine and version, and checks its callers' arguments."""
+
     @_takes(Settings)
     def __init__(self, store: object = "memory://", **settings: Any) -> None:
         """See docs/settings.md. No model is loaded and no server reached until they are needed."""

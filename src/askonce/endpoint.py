@@ -31,6 +31,8 @@ class StatusError(AskonceError):
 
 
 class Endpoint:
+    """One path of an API, with its key and timeout."""
+
     def __init__(
         self,
         base_url: str,

@@ -186,7 +186,7 @@ def _reports_a_fault(node: object) -> bool:
 
 
 def _text_in(node: object) -> list[str]:
-    """Wrappers repeat their parts' text, so only the innermost counts."""
+    """A node's own text. A wrapper has none, since it only repeats that of its parts."""
     if isinstance(node, str):
         return [node]
     if field(node, "content", "message", "candidates", "parts") is not None:
@@ -228,14 +228,17 @@ def _call(node: object) -> ToolCall:
 
 
 def _spelt_out(arguments: object) -> str:
-    """A form with a single text in it is that text."""
+    """A tool call's arguments as text. If they are a single string, that string."""
     if isinstance(arguments, dict) and [*map(type, arguments.values())] == [str]:
         [arguments] = arguments.values()
     return values.as_text(arguments)
 
 
 def _has_form(text: str, form: AnswerForm) -> bool:
-    """JSON is often asked for in words alone, so what opens as JSON must also close."""
+    """Whether the text is in the form that the request demands.
+
+    JSON is often asked for in words alone, so what opens as JSON must also close.
+    """
     try:
         if form.json:
             return conforms(json.loads(text), form.schema)

@@ -86,7 +86,10 @@ _pack_sorted = msgspec.msgpack.Encoder(order="deterministic").encode
 
 
 def encode(value: object, *, canonical: bool = False) -> bytes:
-    """With `canonical`, for keys, the order within dicts and sets makes no difference."""
+    """A value as bytes.
+
+    With `canonical`, for keys, the order within dicts and sets makes no difference.
+    """
     try:
         return (_pack_sorted if canonical else _pack)(_flatten(value, canonical, 0))
     except UnicodeEncodeError:
@@ -95,6 +98,12 @@ def encode(value: object, *, canonical: bool = False) -> bytes:
 
 def decode(data: bytes) -> Any:
     return _decoder.decode(data)
+
+
+def abridged(text: str, longest: int) -> str:
+    """The text, or its start and its end if it is too long to keep."""
+    half = longest // 2
+    return text if len(text) <= longest else f"{text[:half]} … {text[-half:]}"
 
 
 def as_text(value: object) -> str:

@@ -68,7 +68,7 @@ class Classifier:
     def labels(
         self, text: str, encoder: ManagedEncoder | None = None, ruled_out: Labels = frozenset()
     ) -> Labels:
-        """Blocks for a pass of the transformer if the text is doubtful.
+        """The text's labels. It blocks for a pass of the transformer if the text is doubtful.
 
         `ruled_out` must depend on the text alone.
         """

@@ -102,7 +102,10 @@ def _compiled(patterns: Patterns) -> Any:
 
 
 def _forget_compiled() -> None:
-    """RE2 locks its automata while it runs, and a forked child would wait for such a lock."""
+    """Drops the compiled patterns after a fork.
+
+    RE2 locks its automata while it runs, and a forked child would wait for such a lock.
+    """
     _compiled.cache_clear()
     re2.purge()
 

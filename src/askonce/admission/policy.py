@@ -38,17 +38,24 @@ class ScreenedRequest(Protocol):
 
 
 class Refusal(NamedTuple):
+    """Why a request is kept out of the cache."""
+
     cause: Cause
     why: str
 
 
 class Admission(NamedTuple):
+    """The terms on which a request is cached."""
+
     brief: bool  # the answer depends on the moment
     exact_only: str | None  # why, if so
 
 
 def excluded(request: ScreenedRequest, rules: Sequence[Callable[[str], object]]) -> Refusal | None:
-    """Checked before the store is read, since other processes may have laxer rules."""
+    """Why the request may not even be looked up, if so.
+
+    This comes before the store is read, since other processes may have laxer rules.
+    """
     if len(request.question) > LONGEST_QUESTION:
         return Refusal(Cause.BYPASSED, f"The question is over {LONGEST_QUESTION} characters long.")
     if rules and any(rule(text) for rule in rules for text in _user_text(request)):

@@ -35,7 +35,10 @@ def _is_real(value: str) -> bool:
 
 
 def _is_key(value: str) -> bool:
-    """Random strings have digits or capitals; `sk-learn-pipeline-tutorial` has neither."""
+    """Whether a value looks like a key.
+
+    Random strings have digits or capitals; `sk-learn-pipeline-tutorial` has neither.
+    """
     return _is_real(value) and re.search(r"[0-9A-Z]", value) is not None
 
 
@@ -60,12 +63,12 @@ def _is_iban(value: str) -> bool:
 
 
 def _is_no_amount(digits: str) -> bool:
-    """A card's limit or a span of years can follow the same label as its number."""
+    """Whether digits are not a round limit or a span of years, which follow the same labels."""
     return not re.fullmatch(r"\d{1,3}0{4,5}|20\d\d-20\d\d", digits)
 
 
 def _is_a_word_list(words: str) -> bool:
-    """A wallet's words include none of those that hold a sentence together."""
+    """Whether the words may be a wallet's seed phrase, which has no function words."""
     return not re.search(r"\b(?:the|and|for|are|with|your|not|from|which|how)\b", words.lower())
 
 

@@ -26,7 +26,10 @@ def readable(value: object) -> str:
 
 
 def _muted(field: re.Match[str]) -> str:
-    """By chance, a seed can pass for a card's number, and ciphertext can have "-sk-" inside."""
+    """Masks a random field, so that it is not taken for a secret.
+
+    By chance, a seed can pass for a card's number, and ciphertext can have "-sk-" inside.
+    """
     name, number, run = field.groups()
     if number:
         return field[0] if _TELLING_NAME.search(name) else ""

@@ -57,5 +57,5 @@ def invalidate(
 
 
 def _meanings(scope: str) -> list[object]:
-    """A shell can't tell 42 from "42"."""
+    """The scopes that an argument may stand for, since a shell can't tell 42 from "42"."""
     return [scope, int(scope)] if re.fullmatch(r"-?[0-9]{1,30}", scope) else [scope_from(scope)]

@@ -22,7 +22,7 @@ _SQLITE = "sqlite:///"
 
 
 def opened(config: Config, *, create: bool = False, semantic: bool = False) -> "Cache":
-    """Without `semantic`, the model is never loaded."""
+    """Opens the cache that the settings name. Without `semantic`, no model is loaded."""
     url = store_url(config)
     if url == "memory://":
         raise SettingError("memory:// belongs to one process, so no command can reach it")

@@ -25,7 +25,10 @@ def serve(config: Path | None = None, **flags: Any) -> None:
 
 
 def _option(name: str, kind: Any, description: str) -> inspect.Parameter:
-    """Values stay text here, so that flags, variables and the file are checked alike."""
+    """Makes a setting's flag.
+
+    Values stay text here, so that flags, variables and the file are checked alike.
+    """
     taken: Any = str
     if kind in (bool, Path):
         taken = kind

@@ -84,7 +84,7 @@ def _shadow_lines(shadow: "ShadowStats") -> Iterator[tuple[str, str]]:
 
 
 def _counts(counts: Mapping[str, int], suffix: str = "") -> str:
-    """A model's name comes from a client, and must not reach the terminal as control codes."""
+    """The counts on one line. Names may come from clients, so control codes are escaped."""
     return ", ".join(f"{repr(name)[1:-1]} {n:,}{suffix}".strip() for name, n in counts.items())
 
 

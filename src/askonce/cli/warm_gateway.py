@@ -104,7 +104,7 @@ class Template:
 
 
 def _anthropic_version() -> str:
-    """Each release of the SDK sends its own."""
+    """The `anthropic-version` header that the installed SDK sends."""
     try:
         client = importlib.import_module("anthropic").Anthropic(api_key="unused")
     except ImportError:

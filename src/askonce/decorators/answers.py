@@ -17,6 +17,8 @@ _EARLIER_TURNS = ("history", "chat_history", "messages")
 
 
 class AnswerLayer(Layer):
+    """A function under `@cache.answers`."""
+
     kind = Kind.ANSWER
 
     def __init__(

@@ -16,6 +16,8 @@ _SHORT = 200
 
 
 class Parameters:
+    """A decorated function's signature, prepared for binding calls quickly."""
+
     def __init__(self, function: Callable[..., Any], label: str) -> None:
         self._label = label
         self._signature = inspect.signature(function)
@@ -81,7 +83,7 @@ class Parameters:
     def asking(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], name: str, question: str
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Arguments that lack only the question, completed."""
+        """The arguments of a call, with the missing question filled in."""
         if name in self._positional[len(args) : len(args) + 1]:
             return (*args, question), kwargs
         return self.replaced(args, kwargs, name, question)

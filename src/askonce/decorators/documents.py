@@ -18,6 +18,8 @@ _LONGEST_ID = 2_000
 
 
 class Document(NamedTuple):
+    """The ids of one retrieved document."""
+
     id: str  # for the judge: its own id, or else a hash of its text
     names: tuple[str, ...]  # each id that invalidates it
 
@@ -65,7 +67,7 @@ def _is_id(value: Any) -> bool:
 
 
 def _digest(item: object, names: list[str]) -> str:
-    """Leaves out the score, which differs from one wording of a question to the next."""
+    """Hashes a document without its score, which differs from one wording to the next."""
     text = field(item, "page_content", "text", "content")
     content = [names, text] if names or text is not None else item
     return hashlib.sha256(values.as_text(content).encode(errors="replace")).hexdigest()[:32]

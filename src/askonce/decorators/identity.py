@@ -48,7 +48,10 @@ def _forget(address: int, _: _Alias) -> None:
 
 
 class Identity:
-    """`cache` is the one that holds the function's entries, so capturing it tells nothing."""
+    """A digest of a function's place, code, constants and captured values.
+
+    The function's own `cache` is left out of them, as it can't change a result.
+    """
 
     def __init__(self, subject: Subject, cache: object) -> None:
         self.texts: list[str] = []  # the function's own strings, which may hold its prompt
@@ -165,7 +168,10 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 
 def _place(names: dict[str, Any]) -> str:
-    """A script is the same file whether it is run or imported. A notebook has only its folder."""
+    """The module or file that a function is defined in.
+
+    A script is the same file whether it is run or imported. A notebook has only its folder.
+    """
     if names.get("__package__") and (spec := names.get("__spec__")):
         return str(spec.name)
     return str(Path(names.get("__file__") or "").resolve())

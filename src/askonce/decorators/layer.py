@@ -191,6 +191,7 @@ class Layer(Subject):
         return call if hit is None else hit
 
     def quick(self, subject: object, scope: Token) -> Result | None:
+        """An exact hit from the memory tier, if there is one."""
         if type(subject) is not str:
             return None
         return self.cache.engine.peek((subject, scope, self.cache._version))
@@ -216,6 +217,7 @@ class Layer(Subject):
         return request
 
     def comparable(self, value: Any) -> Any:
+        """The part of a value that the judge compares."""
         return values.as_text(value)
 
     def serve(self, call: Call, fresh: bool = False) -> Steps[Result]:
@@ -287,6 +289,7 @@ class Layer(Subject):
             return StorageTerms(False)
 
     def examine(self, value: Any) -> StorageTerms:
+        """The terms that this kind of decorator gives a result."""
         return StorageTerms(True)
 
     def invalidate(self, call: Call) -> Steps[None]:
@@ -320,7 +323,10 @@ class ToolLayer(Layer):
         return self.bind(args, kwargs) if hit is None else hit
 
     def _constant_scope(self, /, *args: Any, **kwargs: Any) -> Token:
-        """Raises `TypeError` for an argument that is unfit to remember, as `lru_cache` does."""
+        """The scope of a call whose arguments are all small constants.
+
+        Any other raises `TypeError`, as an unhashable argument does in `lru_cache`.
+        """
         if not all(map(is_small_constant, (*args, *kwargs.values()))):
             raise TypeError
         return self.bind(args, kwargs).scope

@@ -14,6 +14,8 @@ Ids: TypeAlias = Callable[[Any], Iterable[str | int]]
 
 
 class RetrievalLayer(Layer):
+    """A function under `@cache.retrieval`."""
+
     kind = Kind.RETRIEVAL
 
     def __init__(

@@ -16,6 +16,8 @@ from askonce.runtime.steps import Steps, arun, run
 
 
 class StreamLayer(AnswerLayer):
+    """A generator function under `@cache.answers`."""
+
     # A stream's readers may all pause, so only a caller who can advance it may wait for it.
     waits_for_others = False
 
@@ -78,7 +80,7 @@ class StreamLayer(AnswerLayer):
             await arun(self.settle(miss, _joined(chunks)))
 
     def origin(self, call: Call) -> Callable[[], Any]:
-        """For callers that want the whole text at once."""
+        """A function that runs the generator to its end, and gives the whole text."""
         start = super().origin(call)
         if self.is_like(inspect.isasyncgenfunction):
             return partial(_drained, start)

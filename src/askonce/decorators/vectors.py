@@ -16,7 +16,7 @@ _Form: TypeAlias = Literal["list", "tuple", "array", "scalars", "value"]
 
 
 class _Stored(msgspec.Struct, array_like=True, gc=False):
-    """Part of the storage format."""
+    """A vector and the containers that it came in. Part of the storage format."""
 
     batch: Container  # what held the vector and its fellows
     form: _Form
@@ -40,6 +40,8 @@ _decode = msgspec.msgpack.Decoder(_Stored).decode
 
 
 class Packed(NamedTuple):
+    """A vector as bytes, and whether it is fit to store."""
+
     data: bytes
     sound: bool  # None, NaN, zeros and no numbers at all are how embedders report a failure
 
@@ -74,7 +76,7 @@ def pack(vector: Any, batch: Container = "list") -> Packed:
 
 
 def _narrowed(array: Any) -> Any:
-    """Python's floats have 64 bits, but most embedders fill only 32."""
+    """The array in float32 if that loses nothing, as with most embedders."""
     with np.errstate(over="ignore"):
         narrow = array.astype("<f4")
     return narrow if np.array_equal(narrow, array) else array

@@ -37,6 +37,8 @@ class LostHits(Struct):
 
 
 class Culprit(Struct):
+    """One part of a request that kept it from hitting."""
+
     part: Part
     name: Annotated[str, Meta(description="A header's or field's name, or a span's pattern.")]
 

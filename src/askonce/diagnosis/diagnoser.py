@@ -37,6 +37,8 @@ class Part(StrEnum):
 
 
 class Difference(NamedTuple):
+    """One way in which a missed request differs from an earlier one."""
+
     part: Part
     name: str = ""  # a header's or a field's name, or a span's pattern
 
@@ -135,5 +137,5 @@ def _interned(name: Difference) -> Difference:
 
 
 def _shown(name: Difference) -> Difference:
-    """Clients choose the names, so one that is long or odd is left out."""
+    """The difference, without its name if a client chose a long or odd one."""
     return _interned(name if _PLAIN_NAME.fullmatch(name.name) else Difference(name.part))

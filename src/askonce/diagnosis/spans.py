@@ -25,6 +25,8 @@ _UP_TO_VALUE = re.compile(r".*[:：=>] *[\"']?|.*?\S+(?: [a-z]\S*)* (?=(?:[A-Z]\
 
 
 class Span(NamedTuple):
+    """A pattern for a stretch of text in which two prompts differ."""
+
     pattern: str
     is_time: bool
 

@@ -27,7 +27,7 @@ from askonce.stores.base import (
 )
 from askonce.stores.tombstones import RecentTombstones
 
-# Kills nothing: it tells every process to read the new corrections before its next hit.
+# A tombstone that no entry bears. It tells every process to read the new corrections.
 CORRECTIONS_NOTICE = "corrections"
 NEWEST_PENDING = 4  # of a scope, which a semantic search compares besides those in the index
 
@@ -191,7 +191,11 @@ class LogFollower:
         return entry.epoch == self._epoch and self.trusted(self.now()) and not self.kills(entry)
 
     def spares(self, generation: int, tombstones: Callable[[], Iterable[str]], since: int) -> bool:
-        """Whether a local copy that was good in that generation, and at that number, still is."""
+        """Whether a local copy is still good.
+
+        It was good in that `generation` and at log number `since`, and these `tombstones` would
+        kill it.
+        """
         return generation >= self._oldest_generation and not self.invalidated(tombstones, since)
 
     def remembers(self, position: Position) -> bool:

@@ -93,7 +93,7 @@ class Engine:
         self._learner = learner = LearnerWorker(
             store.journal, follower, matcher, self.encoder if indexer else None, counters
         )
-        local = (
+        local = (  # whether a semantic search waits for no server
             (store.snapshots is not None or not self.shared)
             and isinstance(settings.encoder, str | os.PathLike | None)
             and settings.index is None

@@ -22,7 +22,7 @@ from askonce.stores.base import (
 
 
 class Note(NamedTuple):
-    """A record that may quote a request, and the entry that served it or came closest."""
+    """A record for operators, with the request and outcome whose erasure must erase it too."""
 
     data: bytes
     position: Position  # `Engine.position()` when the request began

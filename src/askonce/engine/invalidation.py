@@ -75,7 +75,8 @@ class Invalidator:
         if request.exact_only or len(question) > LONGEST_INEXACT_QUESTION:
             self._follower.invalidate(tombstones)
             return
-        # The notice tells this from the alias's tombstone that a fresh answer makes, and outlives.
+        # A fresh answer in progress survives an alias's tombstone (it makes one itself, in
+        # `Writer._replace_normal_form`), but not one that comes with the notice.
         self._follower.invalidate([*tombstones, CORRECTIONS_NOTICE])
         self._bar(question, scope.scope)
         wait_for_index()

@@ -87,7 +87,7 @@ class LearnerWorker:
 
     @property
     def is_idle(self) -> bool:
-        """Whether a job would hold up no learning to speak of."""
+        """Whether the learner's queue is short enough to take a job besides."""
         return self._encoder is not None and self.worker.backlog < _SHORT_QUEUE
 
     def when_idle(self, job: Job) -> None:

@@ -97,7 +97,8 @@ class MemoryTier:
     def peek(self, address: Address, only: Result | None = None) -> Result | None:
         """The fast path: `get` for a plain exact hit, written out without calls.
 
-        None is no miss: ask the long way. With `only`, no other result is returned or counted.
+        None only means that the caller must make a full lookup. With `only`, no other result is
+        returned or counted.
         """
         # Python calls a local name faster than an attribute.
         find, clock, follower = self._peek_slot, self._clock, self._follower
@@ -116,7 +117,7 @@ class MemoryTier:
         return slot.result if slot.shareable else slot.copy()
 
     def disable_peek(self) -> None:
-        """Send every hit the long way, where it gets a span. So `peek` needs no test for that."""
+        """Make `peek` find nothing, so that each hit takes a full lookup and gets a span."""
         self._peek_slot = lambda _: None
 
     def get(self, request: Request, learned: int) -> Result | None:

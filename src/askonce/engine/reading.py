@@ -147,6 +147,7 @@ class Lookup:
         return served
 
     def _locate(self, requests: Sequence[Request]) -> list[LookupMiss]:
+        """Apply the bypass rules, and work out where each request's entry belongs."""
         misses, view = [LookupMiss(request) for request in requests], None
         allowed = [miss for miss in misses if not self._excludes(miss)]
         try:
@@ -172,7 +173,11 @@ class Lookup:
         return miss.excluded
 
     def _admit(self, miss: LookupMiss, auditable: bool) -> None:
-        """Set the miss's `admission` if it may be stored, and `query` if it may match others."""
+        """Apply admission.
+
+        It sets `admission` on a miss that may be stored, and `query` on one that may match other
+        texts.
+        """
         if miss.excluded:
             return None
         admission = admit(miss.request, self._encoder)
@@ -191,6 +196,7 @@ class Lookup:
         return Query(question, request.kind, keys.scope, keys.pool, auditable)
 
     def _inexact(self, miss: LookupMiss, auditable: bool) -> Result | None:
+        """Search the normalized and semantic tiers, if admission allows."""
         request = miss.request
         try:
             self._admit(miss, auditable and request.store and not request.fresh)
@@ -226,6 +232,7 @@ class Lookup:
         return hit
 
     def _match(self, miss: LookupMiss, location: Location, query: Query) -> Result | None:
+        """Search one scope for another text's entry, and serve it or note why not."""
         request, learned = miss.request, self._matcher.generation
         candidates = self._candidates(request, location, query)
         candidates.made_since = self._made_since(request)
@@ -343,7 +350,7 @@ class Lookup:
 
 
 def _location(request: Request, view: View) -> Location | None:
-    """None for a request that is not valid Unicode."""
+    """Where a request's entry belongs. None if the request is not valid Unicode."""
     try:
         keys = view.keys.of_scope(request.scope, request.version, request.pool)
         key = view.keys.key(keys.digest, request.question)

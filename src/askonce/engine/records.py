@@ -7,14 +7,15 @@ from askonce.engine.coherence import LiveEntries, LogFollower
 from askonce.stores.base import Entry, Store
 
 RECORD = "record"  # the kind of their entries
-# Kills nothing: it makes every process look at its copies again before its next hit.
+# A tombstone that no entry bears. It makes every process check its copies before its next hit.
 _ANNOUNCEMENT = "records"
 
 
 class Records:
-    """Each is an entry with no question, so it is evicted, erased and cleared like any other.
+    """Stores small named values.
 
-    `get` and `put` go straight to the store: they block, and raise `StoreError`.
+    Each is an entry with no question, so it is evicted, erased and cleared like any other. `get`
+    and `put` go straight to the store: they block, and raise `StoreError`.
     """
 
     def __init__(self, store: Store, follower: LogFollower, entries: LiveEntries) -> None:

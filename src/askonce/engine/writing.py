@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
+from askonce import values
 from askonce.admission.policy import MOMENT, screen_reply
 from askonce.engine.coherence import CORRECTIONS_NOTICE, NEWEST_PENDING, LiveEntries, LogFollower
 from askonce.engine.counters import Counters
@@ -72,12 +73,6 @@ class _Write:
     outcome: PendingOutcome | None = None
     when_written: Callable[[], object] | None = None
     tried: bool = False
-
-
-def _kept_question(text: str) -> str:
-    """The text for operators to read and search. Of a huge one, that is its start and its end."""
-    half = _LONGEST_QUESTION // 2
-    return text if len(text) <= _LONGEST_QUESTION else f"{text[:half]} … {text[-half:]}"
 
 
 class Writer:
@@ -264,7 +259,7 @@ class Writer:
             start_sequence=location.view.position.number,
             revision=self._signature << _SERIAL_BITS | self._random.getrandbits(_SERIAL_BITS),
             kind=request.kind.value,
-            question="" if is_document else _kept_question(request.question),
+            question="" if is_document else values.abridged(request.question, _LONGEST_QUESTION),
             alias=keys.alias(scope_keys.scope, query.question.wording) if query else None,
             pool=scope_keys.pool,
             tags=tuple(sorted(answer.lineage.tags)),
@@ -299,7 +294,10 @@ class Writer:
             write.entry = replace(entry, start_sequence=number)
 
     def _queue(self, write: _Write) -> bool:
-        """The caller holds `_in_order`, which keeps the pending entries in the queue's order."""
+        """Queue a write, unless the queue is full.
+
+        The caller holds `_in_order`, which keeps the pending entries in the queue's order.
+        """
         self._entries.add_pending(write.entry)
         weight = write.outcome.size() if write.outcome else write.entry.size()
         # It may replace what other processes serve, or be unreadable until it is written.

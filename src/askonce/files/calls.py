@@ -195,7 +195,7 @@ def _parameters(record: Mapping[str, Any], holder: Mapping[str, Any]) -> dict[st
 
 
 def _number(value: object) -> object:
-    """A table's cells are all text, but a temperature is a number."""
+    """A cell that spells a number, such as a temperature, as that number."""
     is_number = isinstance(value, str) and re.fullmatch(r"(0|[1-9]\d{0,8})(\.\d+)?", value)
     return json.loads(str(value)) if is_number else value
 

@@ -25,7 +25,10 @@ def looks_like_json(text: str) -> bool:
 
 
 def read_json(text: str, columns: Columns) -> list[Record]:
-    """Records are named by their line, or by their number where some share a line."""
+    """Reads the records of a JSON text.
+
+    Records are named by their line, or by their number where some share a line.
+    """
     if re.search(r",\s*[}\]]", text):
         text = _TRAILING_COMMA.sub(r"\1", text)
     values = list(_conversations(text) if _LIST_OF_LISTS.match(text) else _values(text, _BETWEEN))
@@ -40,7 +43,7 @@ def read_json(text: str, columns: Columns) -> list[Record]:
 
 
 def _conversations(text: str) -> Iterator[tuple[int, object]]:
-    """Rows that are lists can be read only if they hold messages, which say what they are."""
+    """Reads rows that are lists of messages. Any other list has no field names to go by."""
     for line, value in _values(text, _SPACE):
         is_one = isinstance(value, list) and any(map(is_message, value))
         for row in value if isinstance(value, list) and not is_one else [value]:

@@ -53,6 +53,8 @@ _MISSHAPEN = (AttributeError, LookupError, RecursionError, TypeError, ValueError
 
 
 class Row(NamedTuple):
+    """One usable row of a log or an FAQ."""
+
     line: int
     where: str
     questions: list[str]  # the wordings that the row lists, mostly one
@@ -89,7 +91,10 @@ class UserFile:
     def records(
         self, columns: Columns, order: Sequence[str] = ()
     ) -> tuple[list[Record], list[RowNote]]:
-        """The first of `columns` is required. `order` stands in for a missing header."""
+        """The file's records, and a note for each part that has none.
+
+        The first of `columns` is required. `order` stands in for a missing header.
+        """
         content, required = self._content, next(iter(columns))
         names = [columns[name][0] if name in columns else name for name in order]
         with self._naming_the_file():
@@ -161,7 +166,10 @@ def _is_model_run(fields: Mapping[str, Any]) -> bool:
 
 
 def _check_step_of_trace(fields: Mapping[str, Any], traces_with_calls: set[str]) -> None:
-    """LangSmith logs each step of a request. Its model calls count, or else its outermost step."""
+    """Refuses a LangSmith run that is only a step of a request.
+
+    A trace's model calls count, or else its outermost run.
+    """
     if "run_type" in fields and not _is_model_run(fields):
         trace = fields.get("trace_id")
         if fields.get("parent_run_id") or (trace and str(trace) in traces_with_calls):
@@ -218,7 +226,7 @@ def _with_inputs(fields: dict[str, Any], cells: CellFinder) -> tuple[dict[str, A
 
 
 def _only_text(value: dict[str, Any] | list[Any], what: str) -> str:
-    """Whatever a lone text is called, it is the one that is sought."""
+    """The one text in a JSON value, whatever its field is called."""
     match list(value.values() if isinstance(value, dict) else value):
         case [str(text)]:
             return text
@@ -243,7 +251,10 @@ def _questions(fields: Mapping[str, Any], names: dict[str, str]) -> list[Any]:
 
 
 def _answer(given: object, structured: bool) -> ModelReply | str:
-    """Text that merely looks like JSON stays as it is, unless the row is `structured`."""
+    """Reads a cell as a model's reply or as text.
+
+    Text that merely looks like JSON stays as it is, unless the row is `structured`.
+    """
     value = parsed(given)
     is_only_text = value is not given and not (structured or is_api_reply(value))
     if is_only_text or not isinstance(value, dict | list):
@@ -256,7 +267,7 @@ def _answer(given: object, structured: bool) -> ModelReply | str:
 
 
 def _implied_call(question: str, cells: dict[str, str]) -> ApiCall | None:
-    """A row with a system prompt or earlier turns is a chat request, spelled as columns.
+    """The chat request that a row's system prompt and earlier turns amount to, if any.
 
     An FAQ's own "system" or "history", such as "Windows 11" or "edited in May", is neither.
     """

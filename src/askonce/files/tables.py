@@ -33,6 +33,8 @@ class NoHeaderError(SettingError):
 
 
 class Header(NamedTuple):
+    """The row that names a table's columns."""
+
     line: int
     names: Sequence[str]
     separator: str = ","
@@ -69,7 +71,7 @@ def records_under(
 
 
 def read_table(text: str, suffix: str, columns: Columns, order: Sequence[str]) -> Iterator[Record]:
-    """`order` names the columns of a file with no header."""
+    """Reads a table's records. `order` names the columns of a file with no header."""
     csv.field_size_limit(max(csv.field_size_limit(), MOST_BYTES))
     lines = _LINE.findall(text)
     separator = _common_separator(lines, suffix)
@@ -101,7 +103,10 @@ def _splits(lines: list[str]) -> Iterator[Header]:
 def _heads_a_table(
     header: Header, lines: list[str], columns: Columns, separator: str | None, suffix: str
 ) -> bool:
-    """One known name may be chance: a cell of a table with no header, or a word of a question."""
+    """Whether a row is really a header.
+
+    One known name may be chance: a cell of a table with no header, or a word of a question.
+    """
     if len(places(header.names, columns)) > 1:
         return True
     if len(header.names) == 1 or any(n.rstrip().endswith(("?", "？", "。")) for n in header.names):
@@ -144,7 +149,10 @@ def _cells(lines: list[str], separator: str, above: int) -> Iterator[tuple[int, 
 
 
 def _is_unquoted_tsv(lines: list[str]) -> bool:
-    """Spreadsheets quote cells as in CSV. Scripts don't, and then every line is a whole row."""
+    """Whether a quotation mark in this TSV is plain text.
+
+    Spreadsheets quote cells as in CSV. Scripts don't, and then every line is a whole row.
+    """
     return len({line.count("\t") for line in lines if line.strip()}) == 1 and not all(
         re.fullmatch(r'"[^"]*+(?:""[^"]*+)*+"', cell)
         for line in lines

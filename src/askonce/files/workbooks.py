@@ -20,7 +20,10 @@ SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 def read_workbook(
     data: bytes, columns: Columns, order: Sequence[str]
 ) -> Iterator[Record | RowNote]:
-    """A sheet with no header is noted and left out, unless it is the only one."""
+    """Reads the records of each visible sheet.
+
+    A sheet with no header is noted and left out, unless it is the only one.
+    """
     sheets = _sheets(data)
     for name, rows in sheets.items():
         numbered = list(enumerate(rows, 1))
@@ -58,7 +61,10 @@ def _sheets(data: bytes) -> dict[str, list[list[str]]]:
 
 
 def _rows(sheet: "CalamineSheet") -> list[list[str]]:
-    """Each row of a merged cell gets its text, as when several questions share one answer."""
+    """A sheet's rows.
+
+    Each row of a merged cell gets its text, as when several questions share one answer.
+    """
     rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         for row in rows[top + 1 : bottom + 1]:

@@ -25,6 +25,7 @@ from askonce.kinds import Cause, Tier
 from askonce.result import Pair, Result
 from askonce.runtime.worker import Worker
 from askonce.stores.base import Position, Topic
+from askonce.values import abridged
 
 logger = logging.getLogger("askonce.gateway")
 
@@ -160,7 +161,8 @@ def _record(exchange: Exchange) -> RequestRecord:
     if outcome and outcome.would_hit:
         return _with_hit(record, question, outcome.would_hit)
     if outcome and question and not outcome.bypassed:
-        record.question, record.reason = _ends(question), outcome.why[:_LONGEST_TEXT]
+        record.question = abridged(question, _LONGEST_TEXT)
+        record.reason = outcome.why[:_LONGEST_TEXT]
         record.entry = outcome.entry.key.hex() if outcome.entry else None
     return record
 
@@ -168,13 +170,8 @@ def _record(exchange: Exchange) -> RequestRecord:
 def _with_hit(record: RequestRecord, question: str, hit: Result) -> RequestRecord:
     record.tier, record.entry = hit.tier, hit.entry_id
     if question:
-        record.question, record.pair = _ends(question), hit.pair
+        record.question, record.pair = abridged(question, _LONGEST_TEXT), hit.pair
     return record
-
-
-def _ends(text: str) -> str:
-    half = _LONGEST_TEXT // 2
-    return text if len(text) <= _LONGEST_TEXT else f"{text[:half]} … {text[-half:]}"
 
 
 def _log_failure(error: Exception) -> None:

@@ -41,7 +41,7 @@ HEALTH_PATH = "/health"
 
 
 class Gateway:
-    """Make it inside the event loop that will run it."""
+    """The gateway's ASGI app. Make it inside the event loop that will run it."""
 
     def __init__(self, config: Config, cache: Cache) -> None:
         # Serves /askonce/ and /metrics, which never go upstream.
@@ -107,6 +107,7 @@ class Gateway:
     async def _planned(
         self, path: str, plan: Plan | BatchPlan | Bypass, key: bytes | None, send: Send
     ) -> None:
+        """Serves a request through the cache, or passes it through if it can't be cached."""
         incoming, cause = plan.envelope.incoming, Cause.BYPASSED
         if isinstance(plan, Bypass):
             cause = plan.cause
@@ -119,6 +120,7 @@ class Gateway:
         return await self._upstream.relay("POST", incoming, incoming.body, send, cause)
 
     async def _cached(self, plan: Plan | BatchPlan, key: bytes | None, send: Send) -> None:
+        """Serves a cacheable request, once its key and its browser's origin are checked."""
         incoming, edition = plan.envelope.incoming, self._cache.engine.records.edition()
         cors: Headers | None = []
         if origin := dict(incoming.headers).get(b"origin"):
@@ -150,6 +152,7 @@ class Gateway:
         return noting
 
     async def _other(self, path: str, scope: Scope, receive: Receive, send: Send) -> None:
+        """Serves a request that is not a POST to a cached endpoint."""
         if scope["path"] == HEALTH_PATH:
             await respond(send, 200, [JSON], b'{"status":"ok"}')
         elif scope["path"].lstrip("/").partition("/")[0] not in ("askonce", "metrics"):
@@ -160,6 +163,7 @@ class Gateway:
             raise Refused(404, "Nothing is served at this path.")
 
     async def _uncached(self, path: str, scope: Scope, receive: Receive, send: Send) -> None:
+        """Passes a request through, unless it concerns a Responses id of ours."""
         target, headers, method = _target(scope), scope["headers"], scope["method"]
         url = self._router.url(self._router.find(target, model_of({}, target)), target, headers)
         if method != "OPTIONS" and (resource := response_ids.RESOURCE.fullmatch(path)):

@@ -33,6 +33,8 @@ class Disconnected(Exception):
 
 
 class Reply(NamedTuple):
+    """A whole HTTP reply."""
+
     status: int
     headers: Headers  # without the length
     body: bytes

@@ -47,7 +47,7 @@ def _too_deep(document: Json) -> bool:
 
 
 def with_field(body: bytes, name: str, value: object) -> bytes:
-    """The other fields keep their very bytes."""
+    """The body with one field set. The other fields keep their very bytes."""
     return encode({**_decode_fields(body), name: value})
 
 

@@ -38,6 +38,8 @@ _SECONDS = re.compile(r"\d{1,12}(\.\d{1,9})?", re.ASCII)
 
 @dataclass(slots=True)
 class Options:
+    """What a request's headers ask of the cache."""
+
     question: str = ""
     tags: list[str] = field(default_factory=list)
     version: str | None = None
@@ -50,7 +52,7 @@ class Options:
     users: list[str] = field(default_factory=list)
 
     def require_upstream(self) -> None:
-        """Call it before asking the upstream."""
+        """Refuses an `only-if-cached` request. Call it before asking the upstream."""
         if self.only_if_cached:
             raise Refused(504, "No cached reply fits, and the request says only-if-cached.")
 
@@ -139,7 +141,7 @@ def shapes_a_hit(name: bytes) -> bool:
 
 
 def _named_in_connection(headers: Headers) -> list[bytes]:
-    """RFC 9110, 7.6.1: these are meant for this hop only."""
+    """The headers that are meant for this hop only (RFC 9110, 7.6.1)."""
     values = (value for name, value in headers if name == b"connection")
     return [name.strip() for value in values for name in value.lower().split(b",")]
 
@@ -167,7 +169,7 @@ def for_follower(headers: Headers) -> Headers:
 
 
 def cache_status(parameters: str) -> tuple[bytes, bytes]:
-    """RFC 9211. As a further header line, it comes after those of caches nearer the origin."""
+    """Our `Cache-Status` line (RFC 9211), to follow those of caches nearer the origin."""
     return b"cache-status", b"askonce; " + parameters.encode()
 
 
@@ -185,7 +187,7 @@ _FORWARD_REASONS = {
 
 
 def served(result: Result) -> Headers:
-    """For a hit, or for an answer that came from waiting for another caller's miss."""
+    """The headers of a hit, or of an answer that came from waiting for another's miss."""
     entry = [(ENTRY, result.entry_id.encode())] if result.entry_id else []
     age, created, expires = result.age, result.created_at, result.expires_at
     if age is None or created is None or expires is None:
@@ -196,7 +198,7 @@ def served(result: Result) -> Headers:
 
 
 def date(when: float) -> tuple[bytes, bytes]:
-    """RFC 9111: a cached reply keeps the date on which it was made."""
+    """The `Date` header. A cached reply keeps the date on which it was made (RFC 9111)."""
     return b"date", _http_date(int(when))
 
 

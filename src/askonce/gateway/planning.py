@@ -46,6 +46,8 @@ _LONGEST_NAME = 200
 
 
 class Incoming(NamedTuple):
+    """A request as it is sent upstream."""
+
     url: str  # the upstream's
     headers: Headers
     body: bytes
@@ -89,14 +91,14 @@ class BatchPlan(NamedTuple):
 
 
 class Bypass(NamedTuple):
-    """A request that passes through. The upstream judges an odd one."""
+    """A request that passes through, such as one whose shape the gateway does not know."""
 
     envelope: Envelope
     cause: Cause = Cause.BYPASSED
 
 
 class Planner:
-    """Keep one for all requests, as it learns which passages many of them share."""
+    """Makes each request's plan. Keep one for all, as it learns which passages they share."""
 
     def __init__(self, cache: BaseCache, config: Config) -> None:
         self.router = Router(config)
@@ -254,7 +256,10 @@ def _require_allowed(route: MatchedRoute, texts: list[str]) -> None:
 
 
 def _without_field(document: Json, path: list[str]) -> Json:
-    """An object that only held the field goes too, so that it equals a request without either."""
+    """The document without the field at this path.
+
+    An object that only held the field goes too, so that it equals a request without either.
+    """
     name, *rest = path
     if rest and not isinstance(document.get(name), dict):
         return document
@@ -263,7 +268,10 @@ def _without_field(document: Json, path: list[str]) -> Json:
 
 
 def _canonical(keyed: Json, conversation_field: str) -> list[object]:
-    """The order of properties in a schema shapes the answer. Elsewhere it does not."""
+    """The fields in a form to hash. Order is kept inside them, except in the conversation.
+
+    The order of a schema's properties shapes the answer.
+    """
     others = without(keyed, conversation_field)
     return [encode_sorted(keyed[conversation_field]), encode(sorted(others.items()))]
 

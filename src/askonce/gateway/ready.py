@@ -37,6 +37,8 @@ class Rendered(NamedTuple):
 
 
 class Ready:
+    """A rendered reply, and the result that it was made from."""
+
     __slots__ = ("address", "body", "fixed", "headers", "renew", "result", "second", "size")
 
     def __init__(self, address: Address, result: Result, more: Headers, reply: Rendered) -> None:
@@ -117,7 +119,10 @@ class ReadyReplies:
         result: Result,
         reply: Rendered,
     ) -> None:
-        """`edition` is that of the records when the request's key was last known to work."""
+        """Keep a hit's reply, unless a key may have been refused since the request began.
+
+        `edition` is `Records.edition` as of then.
+        """
         if edition != self._cache.engine.records.edition():
             self._replies.clear()
             self._bytes = 0

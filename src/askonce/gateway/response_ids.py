@@ -33,7 +33,7 @@ _PAGE, _LARGEST_PAGE = 20, 100
 
 
 class ResponseIds:
-    """Its methods block."""
+    """Issues and resolves the ids of hits. Its methods block."""
 
     def __init__(self, cache: BaseCache, ignored_headers: Collection[str]) -> None:
         self._engine = cache.engine
@@ -97,7 +97,7 @@ class ResponseIds:
         return name
 
     def _key(self, name: str, headers: Headers) -> bytes:
-        """Only the same caller finds the record."""
+        """The name of an id's record. It covers the caller's headers, so no other finds it."""
         return digest("response", name, identifying(headers, self._ignored_headers))
 
     def _find(self, handle: str, headers: Headers) -> Json:
@@ -144,7 +144,10 @@ def _items(given: str | list[Any]) -> list[Any]:
 
 
 def _resendable(output: list[Json]) -> list[Json]:
-    """The provider would look up each id, and takes no reasoning that lacks one."""
+    """Output items in a form that can be sent upstream as input.
+
+    The provider would look up each id, and takes no reasoning that lacks one.
+    """
     return [without(item, "id") for item in output if item.get("type") != "reasoning"]
 
 

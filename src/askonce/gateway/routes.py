@@ -32,7 +32,7 @@ PROTOCOLS: dict[str, Protocol] = {
     "messages": Messages(),
 }
 API_ROOT = r"(?:/v1|/openai(?:/v1|/deployments/[^/]+)?|/anthropic/v1)?"
-_CACHED = re.compile(API_ROOT + r"/(chat/completions|responses|messages|embeddings)")
+_CACHED = re.compile(API_ROOT + f"/({'|'.join([*PROTOCOLS, EMBEDDINGS])})")
 # Some servers decode a path twice, take a backslash for a slash, or drop ";parameters".
 _DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|$)")
 

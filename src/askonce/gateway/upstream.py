@@ -37,6 +37,8 @@ class UpstreamFailed(Refused):
 
 
 class Upstream:
+    """Sends requests to the provider."""
+
     def __init__(
         self, when_unauthorized: Callable[[Incoming], Awaitable[None]] | None = None
     ) -> None:

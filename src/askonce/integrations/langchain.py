@@ -52,7 +52,10 @@ _Message: TypeAlias = dict[str, Any]
 
 
 class LLMCache(caches.BaseCache):
-    """For `set_llm_cache` or a model's `cache=`. `scope` may be a function of no arguments."""
+    """Caches a LangChain model's replies: give it to `set_llm_cache`, or as `cache=`.
+
+    `scope` may be a function of no arguments.
+    """
 
     def __init__(
         self,
@@ -224,7 +227,10 @@ def _said(messages: list[_Message], *roles: str) -> tuple[str, ...]:
 
 
 def _without_id(generation: Generation) -> Generation:
-    """In a conversation's state, a message replaces an earlier one that has the same id."""
+    """The generation without its message's id.
+
+    In a conversation's state, a message replaces an earlier one that has the same id.
+    """
     if not isinstance(generation, ChatGeneration):
         return generation
     message = generation.message.model_copy(update={"id": None})
@@ -232,7 +238,7 @@ def _without_id(generation: Generation) -> Generation:
 
 
 def _without_reasoning(generation: Generation) -> Generation:
-    """Reasoning retells the question that it was about."""
+    """Drops the model's reasoning, which retells its own question."""
     if not isinstance(generation, ChatGeneration):
         return generation
     content, more = generation.message.content, generation.message.additional_kwargs
@@ -255,7 +261,7 @@ def _usage(generations: Sequence[Generation]) -> Usage:
 
 
 class CachedEmbeddings(Embeddings):
-    """`scope` names the model. With `queries`, equivalent questions may share a vector."""
+    """Caches an embedder, which `scope` names. With `queries`, a query may get a blend."""
 
     def __init__(
         self,
@@ -289,7 +295,7 @@ class CachedEmbeddings(Embeddings):
 
 
 class CachedRetriever(BaseRetriever):
-    """`scope` names the collection. The other options are those of `cache.retrieval`."""
+    """Caches a retriever, which `scope` names. The options are those of `cache.retrieval`."""
 
     _retriever: BaseRetriever = PrivateAttr()
     _search: Any = PrivateAttr()

@@ -31,7 +31,7 @@ from askonce.runtime.steps import Origin, Steps, arun, run
 
 
 class CachedEmbedding(BaseEmbedding):
-    """`scope` names the model. With `queries`, equivalent questions may share a vector."""
+    """Caches an embedder, which `scope` names. With `queries`, a query may get a blend."""
 
     _texts: Any = PrivateAttr()
     _atexts: Any = PrivateAttr()
@@ -81,7 +81,7 @@ class CachedEmbedding(BaseEmbedding):
 
 
 def _is_plain(query: QueryBundle) -> bool:
-    """With an image, a vector or other strings to embed, the text is not the whole question."""
+    """Whether the query is only its text, with no image, vector or other strings to embed."""
     return not (query.image_path or query.custom_embedding_strs) and query.embedding is None
 
 
@@ -93,7 +93,7 @@ def _settings(retriever: object) -> list[object]:
 
 
 class CachedRetriever(BaseRetriever):
-    """`scope` names the index. The other options are those of `cache.retrieval`."""
+    """Caches a retriever, which `scope` names. The options are those of `cache.retrieval`."""
 
     def __init__(
         self, retriever: BaseRetriever, cache: Decorators, *, scope: object, **options: Any
@@ -122,7 +122,10 @@ class CachedRetriever(BaseRetriever):
 
 
 class _QueryEngineLayer(AnswerLayer):
-    """A stream is handed over at once, and stored as a whole response once it has been read."""
+    """Caches a query engine's responses.
+
+    A stream is handed over at once, and stored as a whole response once it has been read.
+    """
 
     def comparable(self, value: Response) -> str:
         return text_of(value.response)
@@ -167,7 +170,7 @@ class _QueryEngineLayer(AnswerLayer):
 
 
 class CachedQueryEngine(BaseQueryEngine):
-    """`scope` names the index. Answers are tagged with their source nodes and documents."""
+    """Caches a query engine, which `scope` names. Answers are tagged with their sources."""
 
     def __init__(
         self, engine: BaseQueryEngine, cache: Decorators, *, scope: object, **options: Any

@@ -18,7 +18,9 @@ class _Open(NamedTuple):
 
 
 class OpenMisses:
-    """A miss knows when its computation began, so an invalidation before the update still wins.
+    """The misses that still wait for their `update`.
+
+    A miss knows when its computation began, so an invalidation before the update still wins.
 
     Each is filed under its task or thread, since identical calls may overlap. A call that fails
     never collects its miss, so the oldest give way.

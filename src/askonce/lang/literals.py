@@ -21,6 +21,8 @@ _SENTENCE_GOES_ON = re.compile(r"(?:[^\W_]|,) ?\Z")
 
 @dataclass(frozen=True, slots=True)
 class Literals:
+    """The figures, codes, links and names of one text."""
+
     numbers: frozenset[str]  # in digits, without thousands separators
     identifiers: frozenset[str]  # lower case, as are the rest
     links: frozenset[str]  # with e-mail addresses and bare domains
@@ -28,7 +30,10 @@ class Literals:
 
 
 def literals(text: str) -> Literals:
-    """List numbering is no figure, and neither is "one", which is mostly a pronoun."""
+    """Finds a text's literals.
+
+    List numbering is no figure, and neither is "one", which is mostly a pronoun.
+    """
     text = text if text.isascii() else text.translate(NARROW)
     numbers = {figure for language in languages() for figure in language.figures(text)}
     identifiers, links = set[str](), set[str]()

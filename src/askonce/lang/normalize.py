@@ -118,14 +118,20 @@ def _without_courtesy(text: str) -> str:
 
 
 def _as_whole_word(phrase: str) -> str:
-    """Chinese has no spaces to go by. Elsewhere `id` must not match in `user_id` or `id.txt`."""
+    """A pattern that matches the phrase only as whole words.
+
+    Chinese has no spaces to go by. Elsewhere `id` must not match in `user_id` or `id.txt`.
+    """
     before = "" if has_han(phrase[0]) else rf"(?<![^\s(,;:!?{HAN}])"
     after = "" if has_han(phrase[-1]) else rf"(?=[,.:;!?)]*(?:$|[\s{HAN}]))"
     return before + re.escape(phrase) + after
 
 
 class Normalizer:
-    """`synonyms` maps a word or phrase to the one that replaces it; `stop_words` are dropped."""
+    """Gives a question's normal form.
+
+    `synonyms` maps a word or phrase to the one that replaces it; `stop_words` are dropped.
+    """
 
     def __init__(self, synonyms: Mapping[str, str] = {}, stop_words: Iterable[str] = ()) -> None:
         pairs = [*synonyms.items(), *((word, "") for word in stop_words)]

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Role(Enum):
+    """What a term does in its question."""
+
     WORD = "word"
     NUMBER = "number"
     UNIT = "unit"
@@ -33,6 +35,8 @@ FUNCTION_ROLES = frozenset(list(Role)[7:])
 
 
 class Term(NamedTuple):
+    """A word, phrase, figure or sign, as the rules compare it."""
+
     key: str  # shared by inflections, spellings and exact synonyms
     role: Role
     text: str  # as it is written

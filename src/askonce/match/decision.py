@@ -1,4 +1,4 @@
-"""What passes between the core and the matcher."""
+"""What passes between the engine and the matcher."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,10 @@ Comparable: TypeAlias = str | tuple[str, ...] | Vector
 
 @dataclass(slots=True)
 class Query:
-    """A question in its place. Evidence is shared within a pool, answers only within a scope."""
+    """A question to match, with its scope and pool.
+
+    Evidence is shared within a pool, and answers only within a scope.
+    """
 
     question: Question
     kind: Kind

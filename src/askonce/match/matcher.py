@@ -39,7 +39,10 @@ _MARKED_WRONG = "A hit for this question was marked wrong."
 
 
 class Matcher:
-    """`learn`, `absorb` and `forget` belong to one background thread; the rest to any."""
+    """Decides inexact hits, and learns from the answers to misses.
+
+    `learn`, `absorb` and `forget` belong to one background thread; the rest to any.
+    """
 
     def __init__(
         self, reader: Reader, judge: Judge, *, max_error: float, threshold: float | None
@@ -189,7 +192,11 @@ class Matcher:
     def _by_evidence(
         self, query: Query, pool: Pool | None, evidence: Evidence, candidates: Candidates
     ) -> Decision | None:
-        """A veto on any member ends the search: one that slips past it proves nothing."""
+        """The decision of the best group, if it has an entry to offer.
+
+        A veto on any member ends the search. The members ask the same thing, so another that passes
+        has only hidden the conflict.
+        """
         echo = None
         for candidate in islice(evidence.sources(candidates), _MEMBERS_TRIED):
             if refusal := self.check_vetoes(query, candidate):

@@ -18,7 +18,10 @@ def wording_id(normal: str) -> bytes:
 
 
 class Question:
-    """`fingerprint` and `vector` raise `EncoderError` rather than keep a request waiting."""
+    """A question's text and normal form, with its reading and vectors made on first use.
+
+    `fingerprint` and `vector` raise `EncoderError` rather than keep a request waiting.
+    """
 
     __slots__ = ("_fingerprint", "_reading", "_vector", "encoder", "normal", "text", "wording")
 

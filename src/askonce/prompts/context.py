@@ -49,6 +49,8 @@ _decode = msgspec.msgpack.Decoder(_Grounds).decode
 
 
 class Retrieval(NamedTuple):
+    """A request's passages, and its scope without them."""
+
     passages: Sequence[Passage]
     shared: Sequence[Passage]  # those that many requests have had
     rest: object  # the scope of the request without its passages; None if it has none
@@ -78,7 +80,7 @@ class PromptContext:
 
     @cached_property
     def scope(self) -> bytes | None:
-        """Passages that are not shared stay in it, in any order."""
+        """The inexact tiers' scope: with only the passages that are not shared, in any order."""
         passages, shared, rest = self._retrieval
         if rest is None:
             return None
@@ -86,7 +88,7 @@ class PromptContext:
         return sha256(msgspec.msgpack.encode([rest, own])).digest()
 
     def grounds(self, answer: str, brief: bool) -> bytes:
-        """An answer about the moment rests on all the ignored text, which may give the time."""
+        """What the answer rests on. One about the moment rests on all the ignored text."""
         on_all = brief or self.rests_on_all
         needed = {self._hash(s.text) for s in self._ignored if on_all or _repeats(answer, s)}
         passages, shared, _ = self._retrieval
@@ -107,7 +109,10 @@ class PromptContext:
 
     @cached_property
     def _first(self) -> int | None:
-        """The retriever's best passage may hold a better answer than any that the entry saw."""
+        """The hash of the first shared passage.
+
+        The retriever's best passage may hold a better answer than any that the entry saw.
+        """
         shared = self._retrieval.shared
         return self._hash(shared[0].text) if shared else None
 
@@ -144,9 +149,10 @@ def _drawn_on(answer: str, question: str, passages: Sequence[Passage]) -> list[P
 
 
 def _repeats(answer: str, span: IgnoredSpan) -> bool:
-    """The words of the pattern, as in "Customer: .*", are in every request.
+    """Whether the answer repeats an ignored span.
 
-    A time or a date is repeated in many forms, so any that shares a number with it counts.
+    The pattern's own words, as in "Customer: .*", don't count. A time or a date is repeated in many
+    forms, so any that shares a number with it counts.
     """
     if particulars(answer, [span.text], set(content_words(span.pattern))):
         return True

@@ -40,6 +40,8 @@ def compile_pattern(setting: str, pattern: str, *, ignore_case: bool = False) ->
 
 
 class IgnoredText:
+    """The patterns of the setting `ignore_text`."""
+
     def __init__(self, patterns: Iterable[str]) -> None:
         self._patterns = {source: compile_pattern("ignore_text", source) for source in patterns}
 

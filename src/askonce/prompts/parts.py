@@ -35,6 +35,8 @@ class Spot(NamedTuple):
 
 
 class Turn(NamedTuple):
+    """One message of a conversation."""
+
     role: Literal["user", "assistant", "tool"]
     message: object  # as it stands in `Conversation.messages`
     texts: list[Spot]
@@ -123,7 +125,7 @@ def read_parts(
 
 
 def _layout(text: str, *, asks: bool) -> Layout:
-    """Texts come back often, so their layouts are remembered, under a hash that holds no text."""
+    """`find_layout`, remembered under the text's hash, since texts come back often."""
     # One character is found ten times as fast as two.
     if not (any(map(text.__contains__, _TEMPLATE_SIGNS)) or ("<" in text and "</" in text)):
         return Layout()
@@ -184,7 +186,7 @@ def _read_question(
 
 
 def _without_repeat(after: str, question: str) -> list[str]:
-    """Open WebUI used to give the question twice: in its template, and after it."""
+    """Cuts a second copy of the question off the end, as some Open WebUI versions send."""
     repeat = "\n" + question
     return [after.removesuffix(repeat), ""] if after.endswith(repeat) else [after]
 

@@ -25,6 +25,8 @@ _MOST_PASSAGES = 500
 
 
 class Passage(NamedTuple):
+    """One retrieved passage."""
+
     text: str  # without its number
     number: str = ""  # by which an answer may cite it
     may_be_shared: bool = False  # false if it is short, or headed by what may be a record

@@ -73,7 +73,7 @@ class _Mark(NamedTuple):
 
 
 def find_layout(text: str, *, asks: bool) -> Layout:
-    """`asks` is false for instructions, which hold no question."""
+    """Finds a text's passages, and its question if it `asks` one, as instructions don't."""
     marks = _marks(text)
     closed = _between_tags(text) or _between_rules(text, marks)
     if closed:
@@ -105,7 +105,10 @@ def _marks(text: str) -> list[_Mark]:
 
 
 def _between_tags(text: str) -> TextRange | None:
-    """Instructions may mention the tag, as in "inside <context></context>", before they use it."""
+    """The range of the passages that stand inside tags.
+
+    Instructions may mention the tag, as in "inside <context></context>", before they use it.
+    """
     closings = list(_MATERIAL_TAG.finditer(text))
     if not closings:
         return None

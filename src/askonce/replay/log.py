@@ -45,12 +45,17 @@ class LoggedRequest:
 
 
 class Log(NamedTuple):
+    """A log's requests, and the rows that were skipped."""
+
     queries: list[LoggedRequest]
     skipped: list[RowNote]
 
 
 def read_log(file: UserFile, order: Sequence[str] = (), *, timed: bool = False) -> Log:
-    """With `timed`, every row needs a time, and the rows are put in its order."""
+    """Reads a log's requests.
+
+    With `timed`, every row needs a time, and the rows are put in its order.
+    """
     try:
         found, skipped = file.rows(COLUMNS, order)
     except NoHeaderError as error:
@@ -86,7 +91,7 @@ def _cost(text: str) -> float | None:
 
 
 def _times(file: UserFile, found: list[Row]) -> list[float]:
-    """A log may keep the date and the time of day in a column each."""
+    """Each row's time. A log may keep the date and the time of day in a column each."""
     texts = {}
     for row in found:
         time, date = row.cells.get("time", ""), row.cells.get("date", "")

@@ -32,7 +32,7 @@ class LabelledPair(NamedTuple):
 
 
 def read_pairs(file: UserFile, order: Sequence[str] = ()) -> list[LabelledPair] | None:
-    """None if the file is not one of pairs."""
+    """Reads a file of labelled pairs. None if it is another kind of file."""
     if order:
         return _pairs(file, order) if {"first", "second"} <= set(order) else None
     with suppress(NoHeaderError):
@@ -70,7 +70,10 @@ def _pairs(file: UserFile, order: Sequence[str]) -> list[LabelledPair]:
 def play_pairs(
     player: Player, pairs: Sequence[LabelledPair], budget: Setting
 ) -> dict[Setting, list[Served]]:
-    """Two passes: what a higher threshold serves is a part of what the lowest does."""
+    """What becomes of each pair under the budget, and under each threshold.
+
+    Two passes: what a higher threshold serves is a part of what the lowest does.
+    """
     served = {budget: _play(player, pairs, budget)}
     loosest = _play(player, pairs, Setting("threshold", _THRESHOLDS[0]))
     cosines = [

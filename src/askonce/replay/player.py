@@ -184,5 +184,5 @@ def _plan(planner: Planner, call: ApiCall, scope: str | None) -> Plan | Cause:
 
 
 def _answer_for(label: str) -> str:
-    """Opaque, so that labels with like names do not look like one answer."""
+    """A label's made-up answer. It is opaque, so that like labels don't get like answers."""
     return f"See article x{blake2b(label.encode(), digest_size=8).hexdigest()}0."

@@ -24,6 +24,8 @@ P = ParamSpec("P")
 
 
 class Effect(Protocol):
+    """Something that steps wait for: `now` does it in this thread, `awaited` on an event loop."""
+
     def now(self) -> Any: ...
 
     async def awaited(self) -> Any: ...
@@ -33,6 +35,7 @@ Steps: TypeAlias = Generator[Effect, Any, T]
 
 
 def run(steps: Steps[T]) -> T:
+    """Run steps to their end in this thread, and return their result."""
     try:
         effect = next(steps)
         while True:
@@ -48,6 +51,7 @@ def run(steps: Steps[T]) -> T:
 
 
 async def arun(steps: Steps[T]) -> T:
+    """Run steps to their end without blocking the event loop."""
     try:
         effect = next(steps)
         while True:

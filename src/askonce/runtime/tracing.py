@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def active_tracer() -> "Tracer | None":
-    """None until a tracer provider has been set up."""
+    """The application's tracer, or None until it has set up a provider."""
     trace = sys.modules.get("opentelemetry.trace")
     if trace is None:
         return None

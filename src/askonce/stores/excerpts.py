@@ -12,6 +12,8 @@ from askonce.stores.base import EVERYTHING, EXCERPT_TOPICS, RECORDS_KEPT, Positi
 
 
 class Excerpt(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A journal record, with the tombstones that erase it."""
+
     position: Position  # of the store, when the request that it quotes began
     names: Sequence[str]  # of the tombstones that erase it
     data: bytes

@@ -15,6 +15,8 @@ from askonce.kinds import Kind
 
 
 class Target(Protocol):
+    """A place to warm: a library scope, a decorated function or the gateway."""
+
     @property
     def is_async(self) -> bool:
         """Whether asking the origin takes an event loop."""

@@ -30,6 +30,8 @@ _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
 
 
 class Imported(NamedTuple):
+    """How many entries an import stored, and how many it skipped."""
+
     stored: int
     expired: int
     outdated: int  # the store held a newer entry for the same request
@@ -64,7 +66,10 @@ class _Line(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 def export_entries(engine: Engine, path: Path) -> int:
-    """The file appears whole or not at all, and only its owner can read it."""
+    """Writes every live entry, and returns how many.
+
+    The file appears whole or not at all, and only its owner can read it.
+    """
     _check_replaceable(path)
     entries, count = engine.dump(), 0
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".askonce-") as folder:
@@ -124,7 +129,10 @@ def _value_fields(entry: Entry) -> dict[str, Any]:
 
 
 def import_entries(engine: Engine, path: Path) -> Imported:
-    """The whole file is checked first, so a bad line imports nothing."""
+    """Loads the entries of an export.
+
+    The whole file is checked first, so a bad line imports nothing.
+    """
     if not path.is_file():
         raise SettingError(f"there is no file {path}")
     total = sum(1 for _ in _entries(path))

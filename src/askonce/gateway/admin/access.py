@@ -15,13 +15,13 @@ from askonce.gateway.config import Config
 
 
 def with_token(config: Config) -> Config:
-    """Call it before the workers start, so that they share the token."""
+    """The settings with an admin token. Call it before the workers start, so they share it."""
     token = config.admin_token or secrets.token_urlsafe(24)
     return msgspec.structs.replace(config, admin_token=token)
 
 
 def dashboard_link(url: str, made_token: str | None) -> str:
-    """A browser sends the fragment to no server, so it reaches no proxy's log."""
+    """The dashboard's URL. A token goes in the fragment, which reaches no proxy's log."""
     local = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
     return f"{local}/askonce/" + (f"#token={made_token}" if made_token else "")
 

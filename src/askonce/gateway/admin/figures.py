@@ -22,7 +22,10 @@ _MOST_STEPS = 72
 
 
 class Health(Struct):
-    """`milliseconds` is the time of one read, and null while the store does not answer."""
+    """The state of the store and the encoder.
+
+    `milliseconds` is the time of one read, and null while the store does not answer.
+    """
 
     store: Annotated[str, Meta(description="The scheme of the store's URL.")]
     milliseconds: float | None
@@ -31,7 +34,10 @@ class Health(Struct):
 
 
 class Overview(Struct):
-    """`money` sums the models that have a price, and is null if no prices are set."""
+    """The totals and savings.
+
+    `money` sums the models that have a price, and is null if no prices are set.
+    """
 
     stats: Stats
     savings: list[Saving]

@@ -71,6 +71,12 @@ class Assembler(ABC):
 
 
 class Protocol(ABC):
+    """One API for answers: how to read its requests, and build and stream its replies.
+
+    A new one implements the abstract methods, and joins `routes.PROTOCOLS`. `ignored` names the
+    request's fields that stay out of the scope.
+    """
+
     ignored: ClassVar[frozenset[str]]
     conversation_field: ClassVar[str] = "messages"
     names_events: ClassVar[bool] = True
@@ -78,7 +84,7 @@ class Protocol(ABC):
 
     @abstractmethod
     def read(self, request: Json) -> Conversation:
-        """Also drops prompt-caching hints from the request. Raises `Uncacheable`."""
+        """The request's conversation, or `Uncacheable`. Prompt-caching hints are dropped."""
 
     @abstractmethod
     def assembler(self) -> Assembler: ...
@@ -92,7 +98,8 @@ class Protocol(ABC):
         """The `type` and `schema` that the request gives its answer, if any."""
 
     @abstractmethod
-    def reply_saying(self, text: str, model: str) -> Json: ...
+    def reply_saying(self, text: str, model: str) -> Json:
+        """A reply with this text, for an answer that is loaded or corrected."""
 
     def form(self, request: Json) -> AnswerForm:
         tools = [tool.get("function") or tool for tool in request.get("tools") or ()]
@@ -106,6 +113,7 @@ class Protocol(ABC):
         )
 
     def keyed(self, request: Json) -> Json:
+        """The request's fields that are part of the scope."""
         return {name: value for name, value in request.items() if name not in self.ignored}
 
     def reply_options(self, request: Json) -> ReplyOptions:
@@ -113,7 +121,7 @@ class Protocol(ABC):
         return ReplyOptions(request.get("stream") is True, True, echo)
 
     def asking_for_usage(self, body: bytes) -> bytes:
-        """For a request whose `ReplyOptions` are a stream without usage."""
+        """The body of a streamed request, changed so that its stream reports the usage."""
         return body
 
     def usage(self, reply: Json, model: str) -> Usage:
@@ -123,7 +131,7 @@ class Protocol(ABC):
 
     @abstractmethod
     def without_reasoning(self, reply: Json) -> Json:
-        """Reasoning retells the question that it was about."""
+        """The reply without the model's reasoning, which retells its own question."""
 
     def stored(self, reply: Json, private: Iterable[str] = ()) -> bytes:
         """An entry's value is the plain reply, without what it repeats of its first caller."""
@@ -165,7 +173,7 @@ class Protocol(ABC):
 
 
 def _free_of_charge(reply: Json) -> Json:
-    """Cost trackers add up what OpenRouter, xAI and others put in `usage`."""
+    """The reply with zero for each cost in `usage`, since cost trackers add them up."""
     usage = reply.get("usage")
     if not isinstance(usage, dict):
         return reply
@@ -208,14 +216,14 @@ def require_inline(url: str) -> None:
 
 
 def require_own_tools(request: Json, kinds: tuple[str | None, ...]) -> None:
-    """A provider's tools search, fetch or run things, so their results change."""
+    """Refuses to cache a request with a provider's own tools, whose results change."""
     for tool in request.get("tools") or ():
         if drop_hints(tool).get("type") not in kinds:
             raise Uncacheable
 
 
 def require_no_search(request: Json) -> None:
-    """Results change, and each of the copies of an API has its own way to ask for a search."""
+    """Refuses to cache a request for a web search, in any of the providers' spellings."""
     require_none_of(request, "web_search_options", "data_sources", "enable_search")
     if (
         SEARCHING_MODEL.search(f"{request.get('model')} {request.get('models')}")

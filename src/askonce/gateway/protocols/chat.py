@@ -30,6 +30,8 @@ _WHOLE = frozenset({"role", "id", "type", "name", "format", "signature"})
 
 
 class Chat(Protocol):
+    """The protocol of `/chat/completions`."""
+
     ignored = OPENAI_IGNORED | {"prediction"}
     names_events = False
     usage_fields = ("prompt_tokens", "completion_tokens")
@@ -131,7 +133,7 @@ def _is_only_text(message: Json, spots: list[Spot]) -> bool:
 
 
 def _is_inline_audio(part: Json) -> bool:
-    """Some servers take a URL in place of the base64."""
+    """Whether a part is audio in base64. Some servers take a URL in its place."""
     return part["type"] == "input_audio" and "://" not in part["input_audio"]["data"][:10]
 
 
@@ -144,7 +146,7 @@ def _holds_only_usage(frame: bytes) -> bool:
 
 
 def _parts(choice: Json) -> Iterator[Json]:
-    """Reasoning comes before the text, as clients that show both expect."""
+    """A choice as a stream's deltas. Reasoning comes first, as clients expect."""
     message = choice["message"]
     content, calls = message.get("content"), message.get("tool_calls")
     opening = {"role": "assistant", "content": "" if isinstance(content, str) else None}
@@ -233,7 +235,10 @@ def _adds_nothing_twice(chunk: Json) -> bool:
 
 
 def _overwrite(whole: Json, part: Json) -> None:
-    """Azure opens with an empty id and model, and usage is null until the end."""
+    """Merges a chunk's fields into the reply, where they are not empty.
+
+    Azure opens with an empty id and model, and usage is null until the end.
+    """
     for key, value in part.items():
         if value or key not in whole:
             whole[key] = value
@@ -253,7 +258,10 @@ def _merge(whole: Json, delta: Json) -> None:
 
 
 def _continues(key: str, so_far: object, value: object) -> bool:
-    """A function's name comes in pieces from some servers, and over and over from others."""
+    """Whether a delta's value is to be appended to the earlier one.
+
+    A function's name comes in pieces from some servers, and over and over from others.
+    """
     return bool(so_far and value) and (
         isinstance(value, list) or (key == "name" and value != so_far)
     )

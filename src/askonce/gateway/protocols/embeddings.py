@@ -23,6 +23,8 @@ _DOCUMENT_PREFIX = re.compile(r"(?:passage|search_document): ")
 
 
 class Inputs(NamedTuple):
+    """An embedding request, taken apart."""
+
     items: list[Any]
     texts: list[str]  # tokens are spelt out
     as_base64: bool
@@ -30,6 +32,8 @@ class Inputs(NamedTuple):
 
 
 class Vectors(NamedTuple):
+    """An embedding reply, as entries' values."""
+
     values: list[bytes]
     usage: Json
 
@@ -78,7 +82,7 @@ def _is_tokens(item: object) -> bool:
 
 
 def vectors_in(body: bytes, count: int) -> Vectors:
-    """In the order of the inputs, whatever the order of the reply."""
+    """Reads a reply's vectors, in the order of the inputs."""
     reply = msgspec.json.decode(body, type=_EmbeddingList)
     items = sorted(reply.data, key=lambda item: item.index)
     if [item.index for item in items] != list(range(count)) or "\0" in reply.model:

@@ -36,6 +36,8 @@ _FRAGMENTS = {
 
 
 class Messages(Protocol):
+    """The protocol of `/messages`."""
+
     ignored = frozenset({"stream", "metadata", "service_tier", "speed", "cache_control"})
 
     def read(self, request: Json) -> Conversation:
@@ -87,7 +89,10 @@ class Messages(Protocol):
         return config.get("format") or request.get("output_format") or {}
 
     def usage(self, reply: Json, model: str) -> Usage:
-        """Unlike OpenAI's, this count of input leaves out what the provider's own cache held."""
+        """The tokens used.
+
+        Anthropic counts input from its own prompt cache apart, so that is added.
+        """
         usage, counts = super().usage(reply, model), reply.get("usage") or {}
         cached = sum(counts.get(f"cache_{use}_input_tokens") or 0 for use in ("creation", "read"))
         return usage._replace(input_tokens=usage.input_tokens + int(cached))
@@ -177,7 +182,10 @@ class _MessageAssembler(Assembler):
 
 
 def _extend(block: Json, delta: Json) -> None:
-    """An unknown kind of delta raises, since the reply would be stored without it."""
+    """Adds a delta to its block.
+
+    An unknown kind of delta raises, since the reply would be stored without it.
+    """
     if delta["type"] == "citations_delta":
         block["citations"] = block.get("citations") or []
         block["citations"].append(delta["citation"])

@@ -29,6 +29,8 @@ _ENDINGS = ("response.completed", "response.incomplete")
 
 
 class Responses(Protocol):
+    """The protocol of `/responses`."""
+
     ignored = OPENAI_IGNORED
     conversation_field = "input"
 

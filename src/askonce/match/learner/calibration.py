@@ -80,7 +80,10 @@ def pack_features(features: Sequence[float]) -> bytes:
 
 
 class Calibration:
-    """`model` is None until there are examples enough. It is replaced whole, never changed."""
+    """One pool's examples, and the risk model that is fitted to them.
+
+    `model` is None until there are examples enough. It is replaced whole, never changed.
+    """
 
     __slots__ = ("_examples", "_new", "_start", "model")
 

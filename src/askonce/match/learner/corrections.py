@@ -27,6 +27,8 @@ _MOST_RETIRED = 100_000
 
 
 class Corrections:
+    """The corrections in force, and the journal records that make them."""
+
     def __init__(self) -> None:
         self.count = 0
         self._hashes: OrderedDict[int, int] = OrderedDict()  # how many records hold each
@@ -85,7 +87,7 @@ class Corrections:
         return max((position.number for position in found if position.epoch == epoch), default=0)
 
     def has_pair(self, query: Query, cached: Question) -> bool:
-        """In either direction."""
+        """Whether a hit between these two questions, in either direction, was marked wrong."""
         return bool(self._hashes) and any(
             digest in self._hashes for digest in _pair_hashes(query, cached)
         )

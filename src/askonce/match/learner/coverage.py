@@ -45,6 +45,8 @@ _RECORD_BYTES = 170
 
 
 class Coverage:
+    """Finds what a group's evidence does not cover, and remembers a pool's harmless words."""
+
     __slots__ = ("_proofs",)
 
     def __init__(self) -> None:

@@ -35,7 +35,10 @@ class Claim(NamedTuple):
 
 
 class Pool:
-    """Events change it on one thread, under `lock`, while requests read it on many."""
+    """What is known about one pool.
+
+    Events change it on one thread, under `lock`, while requests read it on many.
+    """
 
     __slots__ = (
         "_answers", "_coverage", "_hits", "_max_error", "_repeats", "_reweigh_at", "_statistics",

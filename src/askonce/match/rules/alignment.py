@@ -17,6 +17,8 @@ _MOST_PARTS = 3
 
 
 class WordPair(NamedTuple):
+    """A word of the cached question, and its partner in the asked one."""
+
     cached: Word
     asked: Word
     place: int  # among the paired words of the asked question
@@ -101,7 +103,10 @@ def _fit(one: str, other: str) -> bool:
 
 
 def _may_pass(first: _Block, second: _Block, touching: bool) -> bool:
-    """`first` precedes `second` in the cached question, and follows it in the asked one."""
+    """Whether two blocks may change order without changing the meaning.
+
+    `first` precedes `second` in the cached question, and follows it in the asked one.
+    """
     sets = lexicon().sets
     between = {second.cached.link, first.asked.link}
     leads_alike = touching and _fit(first.cached.link, second.asked.link)

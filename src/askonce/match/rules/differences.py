@@ -38,7 +38,7 @@ def unexplained(cached: Question, asked: Question) -> str | None:
 
 
 def _wording(reading: Reading) -> list[str]:
-    """Where words themselves are the subject, neither a synonym nor a small word is harmless."""
+    """The words as typed, for a question in which words themselves are the subject."""
     sets = lexicon().sets
     around = sets["about_words"] | sets["around_a_mention"]
     return sorted(t.text for t in reading.terms if t.role is not ASK and t.key not in around)
@@ -137,7 +137,7 @@ def _same_focus(cached: Reading, asked: Reading) -> bool:
 
 
 def _moved_modal(pairs: list[WordPair], cached: Reading, asked: Reading) -> str | None:
-    """As in "I was ill, I am tired" and "I am ill, I was tired"."""
+    """Finds modal verbs that traded clauses: "I was ill, I am tired" and its reverse."""
     ours, theirs = (_modals(reading, cached.keys & asked.keys) for reading in (cached, asked))
     for one, other, _ in pairs if len(ours) == len(theirs) else ():
         if ours[one.clause] != theirs[other.clause]:

@@ -89,7 +89,7 @@ def written_apart(cached: Reading, asked: Reading) -> str | None:
 
 
 def _different_layout(cached: Reading, asked: Reading) -> str | None:
-    """Indentation is part of the meaning of code and of YAML."""
+    """Finds other indentation, which is part of the meaning of code and of YAML."""
     if "\n" not in cached.text + asked.text:
         return None
     ours, theirs = (
@@ -100,7 +100,10 @@ def _different_layout(cached: Reading, asked: Reading) -> str | None:
 
 
 def _different_capitals(cached: Reading, asked: Reading) -> str | None:
-    """As REST and rest. Someone who types no capitals at all may mean a name: "a zoom call"."""
+    """Finds capitals that change a word, as in REST and rest.
+
+    Someone who types no capitals at all may mean a name: "a zoom call".
+    """
     texts = cached.text, asked.text
     if all(map(is_code, texts)):
         ours, theirs = (set(_NAME_IN_CODE.findall(text)) for text in texts)
@@ -188,7 +191,10 @@ def _takes(reading: Reading, stance: Stance) -> bool:
 
 
 def _are_opposed(pair: _ReadingPair, one: Term, other: Term) -> bool:
-    """Mind that "not accepted" agrees with "declined", and "it is locked" with "unlock it"."""
+    """Whether two opposite words really conflict here.
+
+    "Not accepted" agrees with "declined", and "it is locked" with "unlock it".
+    """
     if ("not" in pair.cached.keys) != ("not" in pair.asked.keys):
         return False
     inflection = pair.cached.language.inflection
@@ -260,7 +266,7 @@ def _different_polarity(pair: _ReadingPair) -> str | None:
 
 
 def _different_formats(cached: Reading, asked: Reading) -> str | None:
-    """As "as JSON" and "in one sentence", where the other question names no such format."""
+    """Finds a format that only one question asks for: "as JSON", "in one sentence"."""
     formats, sets = lexicon().formats, lexicon().sets
     for own, other in (cached, asked), (asked, cached):
         if formats.keys().isdisjoint(own.keys):

@@ -122,7 +122,7 @@ class Shortlist:
                 yield lead.closeness >= _CLOSE, offer
 
     def _offer(self, members: list[Candidate]) -> Offer | None:
-        """A veto on a closer member rules the answer out: one that slips past it proves nothing."""
+        """One answer's offer, by its closest usable member. A veto on a closer one rules it out."""
         for candidate in members:
             if self.matcher.check_vetoes(self.query, candidate):
                 return None

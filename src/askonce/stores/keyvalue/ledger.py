@@ -30,6 +30,8 @@ _ROOT = "root"
 
 
 class Root(msgspec.Struct, frozen=True, array_like=True):
+    """The item that holds the epoch and the latest number."""
+
     epoch: int
     salt: bytes
     number: int = 0

@@ -93,7 +93,7 @@ class Node:
         renew_in_child(self, Node.renew)
 
     def run(self, commands: Sequence[Command], pace: Pace, blocks: float = 0.0) -> list[Any]:
-        """One round trip. A refused command has a `ErrorReply` for its reply."""
+        """Run commands in one round trip. A refused command has an `ErrorReply` for its reply."""
         seconds = pace.seconds(self._access.timeout) + blocks
         self.breaker.admit(pace, seconds)
         try:
