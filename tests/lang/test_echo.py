@@ -18,6 +18,10 @@ from askonce.match.rules.echo import echoed
         ("我叫王小明，怎么付款", "怎么付款", "王先生您好，请用App。", "王小明"),
         ("我有糖尿病，怎么付款", "怎么付款", "糖尿病患者也可以用App。", "糖尿病"),
         ("我有憂鬱症，怎麼付款", "怎么付款", "忧郁症不影响付款。", "忧郁症"),
+        ("I'm deaf, how do I pay?", "How do I pay?", "Deafness is no bar.", "deaf"),
+        ("I'm autistic, how do I pay?", "How do I pay?", "With autism, use the app.", "autistic"),
+        ("how do i pay? thanks, jose", "How do I pay?", "Use the app, José.", "jose"),
+        ("我有抑郁症，怎么付款", "怎么付款", "抑郁期间也可以用App。", "抑郁症"),
         ("Soy Íñigo, ¿cómo pago?", "¿Cómo pago?", "Hola, ÍÑIGO. Usa la app.", "íñigo"),
         ("Я Иван. Как оплатить?", "Как оплатить?", "Ответ Ивану: картой.", "иван"),
         ("How do I pay? Thanks, Team", "How do I pay?", "Use the app, or our team can.", None),
@@ -52,3 +56,31 @@ def test_even_the_normalized_tier_serves_no_echo(answer, hits):
     with Cache("memory://") as cache:
         cache.put("Good morning, how do I pay?", answer)
         assert cache.get("How do I pay?").hit is hits
+
+
+STEPS = "Open the app, tap Forgotten passcode and follow the steps. It takes about two minutes."
+STEPS_ZH = "请打开应用，在登录页点击忘记密码，按提示验证身份后设置新密码，大约需要两分钟。"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "answer", "asked"),
+    [
+        (
+            ["I have epilepsy and forgot my passcode", "I'm epileptic and I forgot my passcode"],
+            "That's understandable with epilepsy. " + STEPS,
+            "I forgot my passcode for the app",
+        ),
+        (
+            ["我是王小明，密码忘了怎么办", "王小明忘记了密码", "我叫王小明，忘了密码怎么找回"],
+            "王小明您好，" + STEPS_ZH,
+            "忘了密码怎么找回",
+        ),
+    ],
+    ids=["two customers", "one customer three times"],
+)
+def test_a_detail_that_a_few_questions_share_is_still_a_detail(earlier, answer, asked):
+    with Cache("memory://", verifier=lambda question, candidates: 0) as cache:
+        for question in earlier:
+            cache.put(question, answer)
+            cache.flush()
+        assert not cache.get(asked).hit

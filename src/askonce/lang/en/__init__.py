@@ -30,7 +30,7 @@ _WORD = re.compile(r"[^\W\d_]{2,}")
 _IF = Term("if", LINK, "when")
 _MAY_BE_CONTENT = FUNCTION_ROLES - {BREAK}
 _PARTICLE_REACH = 5  # words
-_ROOT = 6  # letters
+_ROOT, _SHORTEST_ROOT = 5, 4  # letters
 
 
 class English(Language):
@@ -138,10 +138,14 @@ class English(Language):
         return () if is_listed else spelling.corrections(word)
 
     def mentions(self, word: str) -> Iterable[str]:
-        """A long word is also found by its start: "diabetic" in "diabetes"."""
+        """A word is also found by its start: "diabetic" in "diabetes", "deaf" in "deafness"."""
         if not word.isascii():
             return (word,)
-        return (word[: max(len(word) - 3, _ROOT)],) if len(word) > _ROOT and word.isalpha() else ()
+        if len(word) < _SHORTEST_ROOT or not word.isalpha():
+            return ()
+        # A short root turns up inside unrelated words, so it must start one.
+        root = word[: max(len(word) - 3, _ROOT)]
+        return (root,) if len(root) > _ROOT else (f" {root}",)
 
 
 @lru_cache(1 << 14)

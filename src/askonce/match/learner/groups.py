@@ -18,6 +18,9 @@ Key = TypeVar("Key")
 
 ESTABLISHED = 3  # members; the failure of a smaller group may just be a look-alike's
 _STREAK_TO_RETIRE = 3  # one or two failures in a row are often mislabelled questions
+# Answers that make a word common. One may give its asker's detail in another word ("epilepsy" for
+# "epileptic"), and a customer who tries several wordings brings the same detail each time.
+_LEAST_UNPROMPTED, _LEAST_PROMPTED = 2, 8
 # These bound memory, and the time of a vote.
 _MOST_MEMBERS = 160
 _MOST_DOUBTED_SCOPES = 16
@@ -81,7 +84,7 @@ class Group:
 
     def common_words(self) -> "_CommonWords":
         """The words that belong to the group's answer, and not to one member's question."""
-        return _CommonWords(self.answers.sketches)
+        return _CommonWords(self.answers.sketches, bool(self.curated))
 
     def challenge(self, scope: bytes, contested: str) -> None:
         """Serve the scope no more, until an answer confirms the group's."""
@@ -101,18 +104,20 @@ class Group:
 
 
 class _CommonWords:
-    """Those that an answer uses although its own question lacks them, or that most answers use."""
+    """Those that answers use although their own questions lack them, or that very many use."""
 
-    def __init__(self, answers: Sequence[Sketch]) -> None:
+    def __init__(self, answers: Sequence[Sketch], curated: bool) -> None:
         self._answers = answers
+        self._curated = curated
 
     def __contains__(self, key: object) -> bool:
         word = term(str(key))
         using = [answer for answer in self._answers if word in answer.terms]
-        unprompted = any(word not in answer.echoes for answer in using)
-        return (unprompted and len(using) > 1) or (
-            len(using) >= ESTABLISHED and 2 * len(using) > len(self._answers)
-        )
+        unprompted = sum(word not in answer.echoes for answer in using)
+        is_usual = 2 * len(using) > len(self._answers)
+        if self._curated:  # an operator's answer holds no customer's detail
+            return len(using) > 1 and (unprompted > 0 or (is_usual and len(using) >= ESTABLISHED))
+        return unprompted >= _LEAST_UNPROMPTED or (is_usual and len(using) >= _LEAST_PROMPTED)
 
 
 class Groups:

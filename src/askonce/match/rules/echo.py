@@ -6,6 +6,7 @@ name, or that quotes a passage which the new request lacks.
 
 import re
 from collections.abc import Container, Iterable
+from unicodedata import normalize
 
 from askonce.lang.characters import has_han
 from askonce.lang.lexicon import lexicon
@@ -16,6 +17,8 @@ from askonce.lang.words import language_of_text, plain, split
 # Words times characters. Beyond it, only whole words are compared, which takes linear time.
 _MOST_SEARCHED = 50_000_000
 _runs = re.compile(r"[^\s?!？！。]+").findall
+_AS_SPACES = str.maketrans(dict.fromkeys('\n\t*"(-/', " "))
+_ACCENTED, _ACCENTS = re.compile("[à-žḀ-ỿ]"), re.compile("[\\u0300-\\u036f]")
 _GREETING = 24  # characters at the start of an answer
 
 
@@ -54,13 +57,19 @@ def particulars(answer: str, own: Iterable[str], known: Container[str] = ()) -> 
     }
     if not suspects:
         return {}
-    said, body = {term.key for term in split(answer, language)}, plain(answer)
+    said, body = {term.key for term in split(answer, language)}, _searchable(answer)
     searched = len(suspects) * len(body) <= _MOST_SEARCHED
     return {
         key: word
         for key, word in suspects.items()
         if key in said or (searched and any(piece in body for piece in language.mentions(word)))
     }
+
+
+def _searchable(answer: str) -> str:
+    """The answer with a space before each word, and again without accents: "jose" is in "José"."""
+    body = " " + plain(answer).translate(_AS_SPACES)
+    return body + _ACCENTS.sub("", normalize("NFD", body)) if _ACCENTED.search(body) else body
 
 
 def _has_synonym(key: str, present: set[str]) -> bool:
