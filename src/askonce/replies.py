@@ -132,6 +132,34 @@ def without_thoughts(text: str) -> str:
     return answer.lstrip() if closing and text.lstrip().startswith("<think>") else text
 
 
+def drop_reasoning(node: Any, depth: int = 0) -> Any:
+    """Returns a reply or a text without the model's reasoning. A reply is changed in place.
+
+    Fields are emptied and not removed, so that the code which reads them goes on working.
+    """
+    if isinstance(node, str):
+        return without_thoughts(node)
+    if depth > _DEEPEST:
+        return node
+    if isinstance(node, list):
+        return [drop_reasoning(item, depth + 1) for item in node if not _is_thought(item)]
+    # The official SDKs keep other servers' fields, such as `reasoning_content`, as extras.
+    own = [getattr(node, name, None) or {} for name in ("__dict__", "__pydantic_extra__")]
+    for fields in [node] if isinstance(node, dict) else own:
+        for name, value in fields.items():
+            if is_reasoning(name) and isinstance(value, str | list):
+                fields[name] = value[:0]
+            elif is_reasoning(name) and depth:  # at the top, it only repeats the request's setting
+                fields[name] = None
+            elif name in _CHILDREN or name == "text":
+                fields[name] = drop_reasoning(value, depth + 1)
+    return node
+
+
+def _is_thought(node: object) -> bool:
+    return is_reasoning(field(node, "type", "part_kind")) or field(node, "thought") is True
+
+
 def text_of(value: object) -> str:
     """What a model's reply says. Other values count in full."""
     reply = read_reply(value)

@@ -69,6 +69,42 @@ def test_how_far_a_reply_is_served(served, reply):
     assert hits == (served != "never", served == "reworded")
 
 
+THOUGHT = "The user, Priya, sounds anxious."
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        ChatCompletion.construct(**replies.chat({}, Say(ANSWER, reasoning=THOUGHT), 1)),
+        Message.construct(**replies.messages({}, Say(ANSWER, reasoning=THOUGHT), 1)),
+        Response.construct(**replies.responses({}, Say(ANSWER, reasoning=THOUGHT), 1)),
+        completion(reasoning_details=[{"text": THOUGHT}]),
+        completion(content=f"<think>{THOUGHT}</think>{ANSWER}"),
+        f"<think>{THOUGHT}</think>{ANSWER}",
+    ],
+    ids=["chat", "messages", "responses", "details", "tags", "text"],
+)
+def test_only_an_exact_hit_has_the_reasoning(reply):
+    with Cache(semantic=False) as cache:
+        ask = cache.answers(name="ask")(lambda question: reply)
+        ask(QUESTION)
+        for _ in range(3):  # repeats come from the memory tier
+            served = repr(ask(QUESTION.lower()))
+            assert ANSWER in served and THOUGHT not in served
+            assert THOUGHT in repr(ask(QUESTION))
+
+
+def test_a_stream_for_another_wording_has_no_reasoning():
+    with Cache(semantic=False) as cache:
+
+        @cache.answers(name="ask")
+        def ask(question):
+            yield from (f"<think>{THOUGHT}</think>", ANSWER)
+
+        assert THOUGHT in "".join(ask(QUESTION))
+        assert [list(ask(QUESTION.lower())) for _ in range(3)] == [[ANSWER]] * 3
+
+
 def test_a_judge_sees_the_text_without_the_ids():
     seen = []
     with Cache(judge=lambda *answers: seen.extend(answers) or True) as cache:

@@ -4,14 +4,25 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+from msgspec.structs import replace
+
 from askonce.admission.intent import is_about_the_text
 from askonce.base import BaseCache
 from askonce.decorators.arguments import texts_in
 from askonce.decorators.layer import Call, DecoratorOptions, Layer, StorageTerms
 from askonce.engine import Request
 from askonce.errors import SettingError
-from askonce.kinds import Kind
-from askonce.replies import HIGHEST_TEMPERATURE, AnswerForm, field, read_reply, text_of
+from askonce.kinds import Kind, Tier
+from askonce.replies import (
+    HIGHEST_TEMPERATURE,
+    AnswerForm,
+    drop_reasoning,
+    field,
+    read_reply,
+    text_of,
+)
+from askonce.result import Result
+from askonce.runtime.steps import Steps
 
 _EARLIER_TURNS = ("history", "chat_history", "messages")
 
@@ -50,6 +61,15 @@ class AnswerLayer(Layer):
         if isinstance(temperature, int | float) and temperature > HIGHEST_TEMPERATURE:
             request.fresh, request.store = True, False
         return request
+
+    def serve(self, call: Call, fresh: bool = False) -> Steps[Result]:
+        return self.tailored((yield from super().serve(call, fresh)))
+
+    def tailored(self, result: Result) -> Result:
+        """A hit for another wording loses its reasoning, which retells the first question."""
+        if result.tier in (None, Tier.EXACT) or read_reply(result.value) is None:
+            return result
+        return replace(result, value=drop_reasoning(result.value))
 
     def comparable(self, value: Any) -> str:
         return text_of(value)

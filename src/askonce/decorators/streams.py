@@ -33,7 +33,7 @@ class StreamLayer(AnswerLayer):
                 with found:
                     yield from found
                 return
-            hit = found
+            hit = self.tailored(found)
         yield hit.value
 
     async def astream(self, call: Call, fresh: bool) -> AsyncGenerator[Any, None]:
@@ -50,7 +50,7 @@ class StreamLayer(AnswerLayer):
                     async for chunk in found:
                         yield chunk
                 return
-            hit = found
+            hit = self.tailored(found)
         yield hit.value
 
     def _begin(
