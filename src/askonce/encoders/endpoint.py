@@ -20,7 +20,7 @@ class _Embeddings(msgspec.Struct):
 
 
 class OpenAIEncoder(CallableEncoder):
-    """`base_url` is as the OpenAI SDK takes it. Questions and answers are sent there."""
+    """Sends questions to an embedding API. `base_url` is as the OpenAI SDK takes it."""
 
     def __init__(
         self,
