@@ -11,17 +11,15 @@ class Estimate:
     """What audits say. The shares are None until there are verdicts enough to speak of one."""
 
     share: float | None = None  # of the audits with a verdict
-    low: float | None = (
-        None  # a 95% interval, which holds however the unsure audits would have gone
-    )
+    # A 95% interval, which holds however the unsure audits would have gone.
+    low: float | None = None
     high: float | None = None
     audits: int = 0
     wrong: int = 0
     unsure: int = 0
     marked_wrong: int = 0
-    own_share: float | None = (
-        None  # how often the origin disagrees with itself; `share` includes it
-    )
+    # How often the origin disagrees with itself. `share` includes it.
+    own_share: float | None = None
     repeats: int = 0  # the questions answered twice that `own_share` rests on
 
 
