@@ -16,7 +16,9 @@ from askonce.schemas import conforms
 # Above this temperature, the caller wants a different reply each time.
 HIGHEST_TEMPERATURE = 1
 # Models that search the web for each reply, whatever the request says.
-SEARCHING_MODEL = re.compile(r":online\b|-search-(?:preview|api)|-deep-research|\bsonar\b")
+SEARCHING_MODEL = re.compile(
+    r":online\b|-search-(?:preview|api)|-deep-research|\bsonar\b|groq/compound"
+)
 
 _ENDING_FIELDS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
 # Providers keep inventing ways to fail, so only the good endings are listed.
@@ -76,7 +78,8 @@ class ModelReply(NamedTuple):
         if self.failed:
             return False
         if not self.calls:
-            said = bool(self.text.strip()) and not is_refusal(self.text)
+            answer = without_thoughts(self.text).strip()
+            said = bool(answer) and not answer.startswith("<think>") and not is_refusal(answer)
             return said and not form.forced and _has_form(self.text, form)
         if any(c.broken or not conforms(c.arguments, form.tools.get(c.name)) for c in self.calls):
             return False
@@ -250,9 +253,14 @@ def _call(node: object) -> ToolCall:
     if not isinstance(arguments, str):
         return ToolCall(name, field(call, "input") if arguments is None else arguments)
     try:
-        return ToolCall(name, json.loads(arguments or "{}"))
+        return ToolCall(name, _parsed(arguments or "{}"))
     except (ValueError, RecursionError):
         return ToolCall(name, arguments, broken=True)
+
+
+def _parsed(text: str) -> object:
+    """Python's reader takes NaN and Infinity, which JSON and other clients don't."""
+    return json.loads(text, parse_constant=int)  # `int` raises ValueError for each
 
 
 def _spelt_out(arguments: object) -> str:
@@ -269,7 +277,7 @@ def _has_form(text: str, form: AnswerForm) -> bool:
     """
     try:
         if form.json:
-            return conforms(json.loads(text), form.schema)
+            return conforms(_parsed(text), form.schema)
         if opening := _OPENS_AS_JSON.match(text):
             json.JSONDecoder(strict=False).raw_decode(text, opening.end())
     except (ValueError, RecursionError):

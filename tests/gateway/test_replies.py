@@ -85,6 +85,7 @@ def test_other_servers_endings(chat, upstream, reason, again):
     [
         ({"model": "openai/gpt-4o:online"}, "bypass"),
         ({"model": "gpt-4o-search-preview"}, "bypass"),
+        ({"model": "groq/compound-mini"}, "bypass"),
         ({"plugins": [{"id": "web", "max_results": 3}]}, "bypass"),
         ({"search_parameters": {"mode": "auto"}}, "bypass"),
         ({"search_parameters": {"mode": "off"}, "plugins": [{"id": "response-healing"}]}, "exact"),
