@@ -14,6 +14,7 @@ from askonce import Cache
 from benchmarks.speed.harness import Run, peer_environment, timed
 from benchmarks.speed.peers.minilm import MiniLM
 
+_ROWS = 5_000
 _TURN = 500
 _SCANS = 100  # of each turn's questions; a scan leaves nothing behind, so a sample will do
 
@@ -51,7 +52,7 @@ def _ask(cache: Cache, question: str, answer: str, times: dict[str, list[float]]
 def semantic(run: Run) -> None:
     rows = [
         (question, f"See article {hashlib.sha256(label.encode()).hexdigest()[:16]}.")
-        for question, label in run.banking()
+        for question, label in run.banking()[:_ROWS]
     ]
     script = Path(__file__).parent / "peers" / "gptcache_peer.py"
     command = [peer_environment("gptcache") / "python", script]

@@ -24,7 +24,7 @@ _MOST_BYTES = 16 * 2**20
 _LARGEST_ITEM = 256 * 2**10
 _OVERHEAD = 1_200
 _REST_FOR_A_HIT = 0.0005
-_LONGEST_REST = 0.01
+_LONGEST_REST = 0.015
 _pack = msgspec.msgpack.Encoder().encode
 
 
