@@ -39,6 +39,8 @@ _SMALL_VALUE = 16 * 2**10
 _LONGEST_QUESTION = 100_000
 _BATCH = 256
 _REST_SECONDS = 0.05
+# Just after an invalidation, all processes miss the same popular questions, and wait for one.
+_CHANGES_OF_A_REFILL = 16
 _QUEUE_BYTES = 128 * 2**20
 _LEAST_WEIGHT = _QUEUE_BYTES // 20_000
 _SECONDS_WITHOUT_PROGRESS = 10.0
@@ -300,14 +302,19 @@ class Writer:
         """
         self._entries.add_pending(write.entry)
         weight = write.outcome.size() if write.outcome else write.entry.size()
-        # It may replace what other processes serve, or be unreadable until it is written.
-        urgent = write.yields_since is None or self._store.log is None
-        if self.worker.offer(write, max(weight, _LEAST_WEIGHT), urgent=urgent):
+        if self.worker.offer(write, max(weight, _LEAST_WEIGHT), urgent=self._is_urgent(write)):
             self._memory.discard_replaced(write.entry)
             return True
         self._entries.remove_pending([write.entry])
         self._counters.warn("queue_full", "The store can't keep up, so new answers are not stored.")
         return False
+
+    def _is_urgent(self, write: _Write) -> bool:
+        """Whether others may serve an older value, or be waiting, until this one is written."""
+        view = self._follower.view
+        if write.yields_since is None or self._store.log is None or view is None:
+            return True
+        return view.position.number - view.last_tombstone < _CHANGES_OF_A_REFILL
 
     def _overtaken(self, write: _Write) -> bool:
         """Whether another process has stored this key since the origin was called."""
