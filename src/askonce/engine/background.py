@@ -53,6 +53,8 @@ class Background:
         self._chores: Worker[None] = Worker(
             "chores", self._do_chores, counters.failed, every=_CHORE_SECONDS
         )
+        if leases:  # another process may be waiting for the lease
+            leases.when_finished = lambda: self._chores.offer(None)
         self._next_report = 0.0
         self._closing = threading.Lock()
         self._purging = threading.Lock()

@@ -358,6 +358,7 @@ class HeldLeases:
     """The leases that this process holds. `maintain` renews and frees them in batches."""
 
     def __init__(self, leases: Leases) -> None:
+        self.when_finished: Callable[[], object] = lambda: None  # asks for `maintain`
         self._leases = leases
         self._holder = os.urandom(16)
         self._held: dict[bytes, float] = {}  # when each was taken
@@ -382,6 +383,7 @@ class HeldLeases:
         """Mark a lease to be freed. It does no I/O."""
         if self._held.pop(key, None) is not None:
             self._finished.add(key)
+            self.when_finished()
 
     def maintain(self) -> None:
         now, held = time.monotonic(), self._held.copy()
