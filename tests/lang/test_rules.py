@@ -190,3 +190,9 @@ def test_any_text_is_judged_and_none_conflicts_with_itself(one, other):
     reading = question(one).reading
     assert departure(reading, frame(reading), reading.keys) is None
     assert unexplained(question(one), question(other)) != ""
+
+
+def test_an_answer_with_reasons_serves_the_plain_question_but_not_the_reverse():
+    plain, with_reasons = "Which editor is best?", "Which editor is best, and why?"
+    assert serves(with_reasons, plain)
+    assert not serves(plain, with_reasons)

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 from askonce.lang.en import spelling
 from askonce.lang.language import Language
-from askonce.lang.lexicon import Vocabulary, lexicon
+from askonce.lang.lexicon import Vocabulary, lexicon, pattern
 from askonce.lang.terms import (
     ASK,
     BREAK,
@@ -85,7 +85,7 @@ class English(Language):
                 term = _as_function_word(before, term, after)
             elif term.role in _MAY_BE_CONTENT:
                 term = _function_word(before, term, after, has_verb)
-            if term.key == "and" and "difference between" in [last.text for last in result[-6:]]:
+            if term.key == "and" and any(map(_is_difference_between, result[-6:])):
                 term = Term("vs", LINK, term.text)
             if term.key in auxiliaries:
                 if opening and after.role is not NEGATION:
@@ -126,7 +126,8 @@ class English(Language):
         role = terms[0].role if (terms := self._words.phrases.get(lower)) else WORD
         may_be_name = role in (WORD, NEGATION) or (word.isupper() and role in FUNCTION_ROLES)
         is_ordinary = lower in spelling.dictionary() and lower not in lexicon().sets["caseless"]
-        return may_be_name and is_ordinary
+        names_no_other = word.istitle() and re.fullmatch(pattern("never_a_name"), lower)
+        return may_be_name and is_ordinary and not names_no_other
 
     def is_misspelling(self, one: str, other: str) -> bool:
         return spelling.is_misspelling(one, other)
@@ -162,6 +163,10 @@ def _inflection(phrase: str, words: Vocabulary) -> str:
     return ""
 
 
+def _is_difference_between(term: Term) -> bool:
+    return term.text in ("difference between", "differences between")
+
+
 def _as_function_word(before: Term, term: Term, after: Term) -> Term:
     """Settles the content words that can also be function words."""
     text = term.text
@@ -174,6 +179,15 @@ def _as_function_word(before: Term, term: Term, after: Term) -> Term:
     return term
 
 
+def _adds_nothing(before: Term, text: str, after: Term) -> bool:
+    """As in "But why?", "does it really exist" and "a joke that you know"."""
+    if text == "really":
+        return before.role is not NEGATION and after.text in lexicon().sets["ungradable"]
+    if text in ("that", "which"):
+        return before.role is WORD and after.key in ("i", "you", "we")
+    return text == "but" and before.role is BREAK
+
+
 def _function_word(before: Term, term: Term, after: Term, has_verb: bool) -> Term:
     """Settles the function words that have two roles."""
     text = term.text
@@ -181,7 +195,7 @@ def _function_word(before: Term, term: Term, after: Term, has_verb: bool) -> Ter
         return Term("a.m", TIME, text)
     if term.key == "is" and before.role is PERSON:
         return term._replace(role=MODAL)  # "I am hurt" is not "I hurt"
-    if text == "but" and before.role is BREAK:
+    if _adds_nothing(before, text, after):
         return term._replace(role=GLUE)
     if term.key == "do" and has_verb and after.role is not NEGATION and before.role is not ASK:
         return Term("do something", WORD, text)

@@ -5,16 +5,18 @@ the same form, determiner and negation, and be arranged alike. No similarity sco
 the most dangerous differences score highest.
 """
 
+import re
 from collections import Counter
 from functools import partial
 from itertools import pairwise
 
 from askonce.lang.characters import is_emoji
-from askonce.lang.lexicon import lexicon
-from askonce.lang.reading import Reading
+from askonce.lang.lexicon import lexicon, pattern
+from askonce.lang.reading import Reading, read
 from askonce.lang.terms import ASK, BREAK, MODAL, PERSON, SYMBOL, WORD, Word
 from askonce.match.question import Question
 from askonce.match.rules.alignment import WordPair, align, rearranged
+from askonce.match.rules.plurals import is_any_number
 
 _MOST_DIFFERING_WORDS = 4
 
@@ -22,6 +24,9 @@ _MOST_DIFFERING_WORDS = 4
 def unexplained(cached: Question, asked: Question) -> str | None:
     """A sentence on the first difference that may matter, or None if there is none."""
     one, other = cached.reading, asked.reading
+    if "why" in one.keys - other.keys and (reasons := re.search(pattern("and_why"), one.normal)):
+        # An answer that also gives its reasons still answers the question.
+        one = read(one.text, one.normal[: reasons.start()])
     if one.language is not other.language:
         return "The questions are in different languages."
     if not (one.language.understood and one.content and other.content):
@@ -98,7 +103,7 @@ def _mispaired(pair: WordPair, cached: Reading, asked: Reading) -> str | None:
         return f"Only one of the questions negates “{other.text}”."
     if not _same_determiner(one, other, cached, asked):
         return f"“{other.text}” stands for different things."
-    if one.text != other.text and not _same_form(one, other, cached):
+    if one.text != other.text and not _same_form(one, other, cached, asked):
         return f"“{one.text}” and “{other.text}” are different forms."
     return None
 
@@ -115,14 +120,14 @@ def _same_determiner(one: Word, other: Word, cached: Reading, asked: Reading) ->
     return all(lexicon().is_implied(word, shared) for word in determiners - {""})
 
 
-def _same_form(one: Word, other: Word, reading: Reading) -> bool:
-    language, sets = reading.language, lexicon().sets
+def _same_form(one: Word, other: Word, cached: Reading, asked: Reading) -> bool:
+    language = cached.language
     if one.role is not WORD or language.is_misspelling(one.text, other.text):
         return True
     short, long = sorted((one.text, other.text), key=len)
     forms = {language.inflection(short), language.inflection(long)}
     if forms == {"", "plural"}:
-        return one.key in sets["any_number"]
+        return is_any_number(one, cached) and is_any_number(other, asked)
     return len(forms) == 1 and short + "e" != long  # silicon is not silicone
 
 
