@@ -27,7 +27,7 @@ from benchmarks.streams import BUDGET, Row, load, replay, share
 FIRST_SEED = 100  # figures are reported on others
 TRAINING = (
     *(("bitext", "real", count) for count in (2000, 2000, 1000)),
-    ("banking77", "fixed", 3000),
+    *(("banking77", "fixed", count) for count in (3000, 1500)),
     ("banking77", "varied", 1500),
 )
 SWEPT = {
@@ -47,9 +47,10 @@ SWEPT = {
     (ranking, "_SHARPNESS"): (1.0, 2.5),
     (ranking, "_REFILLED"): (0.0, 0.6),
     (ranking, "_ROW_SHARE"): (0.1, 0.5),
-    (calibration, "_PRECISION"): (20.0, 150.0),
-    (calibration, "_UNSEEN"): (0.2, 0.8),
-    (calibration, "_DEVIATIONS"): (1.0, 2.33),
+    (calibration, "_PRECISION"): (5.0, 60.0),
+    (calibration, "_UNSEEN"): (0.2, 0.6),
+    (calibration, "_DISTRUST"): (0.0, 30.0),
+    (calibration, "_DEVIATIONS"): (0.8, 2.33),
     (calibration, "_UNSURE_ODDS"): (1.0, 4.0),
     (calibration, "_RISKIEST_HIT"): (3, 8),
 }

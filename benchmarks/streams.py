@@ -188,6 +188,8 @@ def tiers(rows: list[Row], replies: list[Reply]) -> dict[str, str]:
 def measure(args: argparse.Namespace, seed: int) -> dict[str, str]:
     rows = load(args.data, args.name, args.traffic, seed, args.changed)
     replies, estimate = replay(rows)
+    early = len(rows) // 2  # nothing is outdated yet
+    replies[:early] = [each._replace(wanted=each.wanted.rstrip("*")) for each in replies[:early]]
     cells = {"Stream": args.name, "Seed": str(seed)} | figures(replies, estimate)
     if args.traffic in ("drift", "figures"):
         cells |= recovery(replies)

@@ -36,6 +36,7 @@ _MOST_REPORTS = 256
 _MEMBERS_TRIED = 8  # for an answer that repeats nothing of its own question
 HOT = 15  # repeats of one inexact hit
 _MARKED_WRONG = "A hit for this question was marked wrong."
+_IN_DOUBT = "The origin has lately given another answer to such questions."
 
 
 class Matcher:
@@ -197,16 +198,19 @@ class Matcher:
         A veto on any member ends the search. The members ask the same thing, so another that passes
         has only hidden the conflict.
         """
-        echo = None
+        passed_over = None
         for candidate in islice(evidence.sources(candidates), _MEMBERS_TRIED):
             if refusal := self.check_vetoes(query, candidate):
-                return echo or refusal
+                return passed_over or refusal
             if why := self.check_echo(query, candidate):
-                echo = echo or Decision(candidate, Cause.VETOED, why)
+                passed_over = passed_over or Decision(candidate, Cause.VETOED, why)
+                continue
+            if pool and pool.may_be_outdated(_member_id(query, candidate)):
+                passed_over = passed_over or Decision(candidate, Cause.UNCERTAIN, _IN_DOUBT)
                 continue
             hit = Decision(candidate, None, evidence.grounds(), evidence.confidence)
             return self._release(query, pool, Route.EVIDENCE, hit)
-        return echo
+        return passed_over
 
     def _by_rule(
         self, query: Query, pool: Pool | None, evidence: Evidence, candidates: Candidates
@@ -267,10 +271,9 @@ class Matcher:
             why = "Too many audits of such hits have failed here lately."
             return Decision(candidate, Cause.UNCERTAIN, why, 0.0, Withheld(closed[0]))
         # A bare lookup brings no answer to lift a doubt, so it loses only what the group earned.
-        group = pool.group_of(_member_id(query, candidate))
-        if adapts and (query.auditable or by_evidence) and group and query.scope in group.doubts:
-            why = "The origin has lately given another answer to such questions."
-            return Decision(candidate, Cause.UNCERTAIN, why, 0.0, Withheld(route))
+        member_id = _member_id(query, candidate)
+        if adapts and (query.auditable or by_evidence) and _is_doubted(pool, member_id):
+            return Decision(candidate, Cause.UNCERTAIN, _IN_DOUBT, 0.0, Withheld(route))
         if not query.auditable or candidate.curated:
             return hit
         # One call settles a text that keeps coming back: it then has an entry of its own.
@@ -286,6 +289,11 @@ class Matcher:
 def is_settled(decision: Decision) -> bool:
     """Whether it found grounds for a hit, be it served or held back."""
     return decision.cause is None or isinstance(decision.notes, Withheld)
+
+
+def _is_doubted(pool: Pool, member_id: MemberId) -> bool:
+    group = pool.group_of(member_id)
+    return bool(group and (member_id.scope in group.doubts or pool.may_be_outdated(member_id)))
 
 
 def _member_id(query: Query, candidate: Candidate) -> MemberId:

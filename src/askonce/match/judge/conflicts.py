@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from rapidfuzz import process
 from rapidfuzz.distance import Hamming, Indel
 
-from askonce.match.judge.reading import CODE, NAME, opposites
+from askonce.match.judge.reading import CODE, NAME, facts_of, opposites
 from askonce.match.judge.sketch import Finding, Opening, Sketch, Verdict, content_of, term
 
 _TEMPLATE = 0.75  # share of words in the same order; two samples of a model seldom reach it
@@ -61,11 +61,6 @@ def other_subject(some: Sequence[Sketch], others: Sequence[Sketch], self_likenes
     if max(len(some), len(others)) * self_likeness < _SUBJECT_EVIDENCE:
         return False
     return _has_own_subject(some, others) and _has_own_subject(others, some)
-
-
-def facts_of(sketch: Sketch) -> list[str]:
-    """Each fact as its slot and its filling."""
-    return [sketch.facts[at : at + 2] for at in range(0, len(sketch.facts), 2)]
 
 
 def _has_own_subject(some: Sequence[Sketch], others: Sequence[Sketch]) -> bool:

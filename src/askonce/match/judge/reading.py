@@ -90,6 +90,16 @@ def sketch_of(parts: Parts, question: str, digest: bytes, vector: bytes, text: s
     )
 
 
+def facts_of(sketch: Sketch) -> list[str]:
+    """Each fact as its slot and its filling."""
+    return [sketch.facts[at : at + 2] for at in range(0, len(sketch.facts), 2)]
+
+
+def quantities_of(sketch: Sketch) -> list[str]:
+    """The facts that are figures or fields, and no names of things."""
+    return [fact for fact in facts_of(sketch) if fact[0] not in (_LINK, _IDENTIFIER, NAME, CODE)]
+
+
 @cache
 def opposites() -> dict[str, frozenset[tuple[int, int]]]:
     """For each term that has an opposite, the contrasts that it is in, and on which side."""

@@ -40,14 +40,15 @@ _EXAMPLE_BYTES = 300
 _FEWEST_EXAMPLES = 10  # before any fit
 _FEWEST_RIGHT = 5  # examples under the cut-off that the judge agreed with: no prior serves alone
 _REFIT_SHARE, _FEWEST_NEW = 30, 4  # it is fitted again when one example in 30 is new, or this many
-_PRECISION, _INTERCEPT_PRECISION = 60.0, 6.0  # of the prior, on each standardized weight
+_PRECISION, _INTERCEPT_PRECISION = 15.0, 3.0  # of the prior, on each standardized weight
 _SOURCE_PRECISION = 1000.0  # the judge's verdicts can't show how much the member served matters
-_UNSEEN = 0.4  # wrong hits that the judge can't see, for each unit of the last feature
+_DISTRUST = 12.0  # by the pool's ambiguity: at a quarter, four verdicts weigh as one
+_UNSEEN = 0.35  # wrong hits that the judge can't see, for each unit of the last feature
 _GROUP_PRECISION = 0.5
 _UNSURE_ODDS = 1.5  # a wrong match leaves the judge unsure this many times as often as a right one
 _NEWTON_STEPS = 25
-_DEVIATIONS = 1.64  # a one-sided bound at 95%
-_MODEL_ERROR = 0.2  # in log odds: no amount of examples makes the logistic form exact
+_DEVIATIONS = 1.28  # a one-sided bound at 90%; the gate stands behind it
+_MODEL_ERROR = 0.1  # in log odds: no amount of examples makes the logistic form exact
 _PRIOR_FAILURES = 3.0  # so that one early failure does not multiply the bound
 _RISKIEST_HIT = 5  # times the budget: safe hits must not pay for a few reckless ones
 _REPORT_WEIGHT = 0.2  # users report only failures, and from all hits rather than a sample
@@ -129,6 +130,7 @@ class Calibration:
         traffic = np.array([example.stands_for for example in examples], np.float64)
         weights = np.where(traffic > 0, 1.0, _REPORT_WEIGHT)
         features = packed.reshape(len(examples), -1).astype(np.float64)
+        weights /= 1 + _DISTRUST * features[:, -SOURCE_FEATURES]
         fit = Regression(_prior(), features, np.array(labels, np.float64), weights, self._start)
         self._start = fit.standardized
         groups, owners = np.unique([example.group for example in examples], return_inverse=True)

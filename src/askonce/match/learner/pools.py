@@ -11,6 +11,7 @@ from askonce.match.learner.audits import SPARED_HITS, Gate, Ledger, Repeats, Ver
 from askonce.match.learner.calibration import Calibration
 from askonce.match.learner.coverage import Coverage
 from askonce.match.learner.events import Audit, Challenge, Example, Joining, Route, TrainingEvent
+from askonce.match.learner.figures import Figures
 from askonce.match.learner.groups import Group, Groups, MemberId
 from askonce.match.learner.profiles import Profile
 from askonce.match.learner.ranking import Ranking, rank
@@ -41,8 +42,8 @@ class Pool:
     """
 
     __slots__ = (
-        "_answers", "_coverage", "_hits", "_max_error", "_repeats", "_reweigh_at", "_statistics",
-        "calibration", "gates", "groups", "lock", "sampler", "verifier",
+        "_answers", "_coverage", "_figures", "_hits", "_max_error", "_repeats", "_reweigh_at",
+        "_statistics", "calibration", "gates", "groups", "lock", "sampler", "verifier",
     )  # fmt: skip
 
     def __init__(self, max_error: float) -> None:
@@ -54,6 +55,7 @@ class Pool:
         self.verifier = VerifierRecord()
         self._max_error = max_error
         self._coverage = Coverage()
+        self._figures = Figures()
         self._statistics = Statistics()
         self._repeats = Repeats()
         self._answers = self._hits = 0
@@ -61,7 +63,7 @@ class Pool:
 
     @property
     def size(self) -> int:
-        parts = self.groups, self.calibration, self._coverage, self._statistics
+        parts = self.groups, self.calibration, self._coverage, self._figures, self._statistics
         return _POOL_BYTES + sum(part.size for part in parts)
 
     def tolerance(self, route: Route) -> float:
@@ -112,6 +114,15 @@ class Pool:
 
     def group_of(self, member_id: MemberId) -> Group | None:
         return self.groups.by_member.get(member_id)
+
+    def may_be_outdated(self, member_id: MemberId) -> bool:
+        """Whether the member's answer has a figure that the origin may have changed since."""
+        with self.lock:
+            group = self.group_of(member_id)
+            member = group.member(member_id) if group else None
+            return bool(
+                member and not (member.curated or self._figures.are_confirmed(member.answer))
+            )
 
     def audit(self, route: Route, follow_up: bool) -> int | None:
         """Count a would-be hit. If it is to be audited, the hits that it speaks for."""
@@ -183,6 +194,8 @@ class Pool:
     def _join(self, member_id: MemberId, joining: Joining, own: bool) -> Group:
         groups, answer = self.groups, joining.member.answer
         self._answers += 1
+        if not joining.member.curated:
+            self._figures.add(answer)
         # Another process may have placed the same answer meanwhile, or merged the group away.
         known = groups.get(joining.group) or groups.by_answer.get(answer.digest)
         # A process that only follows the journal never needs the judge's centroids.

@@ -76,7 +76,7 @@ class Ranking:
         self._asked = tuple(profile.words)
         # Members that did not vote come after those that did, by their rows alone.
         self._distances, overlaps = [2 - each for each in own], [0.0] * len(near)
-        for voter in vote.voters:
+        for voter in vote.voters if self._ambiguity else ():
             owner = bisect(ends, voter)
             overlap = self._overlap(shortlist[owner].members[voter - ends[owner]])
             overlaps[owner] = max(overlaps[owner], overlap)
@@ -93,6 +93,7 @@ class Ranking:
             1 / size,
             *_against(closest, best),
             *_against([score for _, score in near], best),
+            float(self._ambiguity > 0),
             *_against(overlaps, best),
             math.log((group.failures + 0.5) / (group.examples + 2)),
             math.log1p(group.failures + group.losses),
@@ -108,15 +109,16 @@ class Ranking:
 
     def _features(self, at: int) -> list[float]:
         """For serving this member. Its distance matters as far as groups may be impure."""
-        ambiguity = self._ambiguity
+        if not (ambiguity := self._ambiguity):
+            return self._group_features + [0.0] * SOURCE_FEATURES
         distance = self._distance(at, self._overlap(self._members[at]))
         log = math.log(distance + _LEAST_DISTANCE)
         return [*self._group_features, ambiguity, ambiguity * log, ambiguity**2 * distance]
 
     def _distance(self, at: int, overlap: float) -> float:
         distance = max(1 - _ROW_SHARE * self._nearness[at] - (1 - _ROW_SHARE) * overlap, 0.0)
-        is_refilled = self._ambiguity and refills_a_slot(self._asked, self._members[at].words)
-        return distance + _REFILLED * bool(is_refilled)
+        is_refilled = refills_a_slot(self._asked, self._members[at].words)
+        return distance + _REFILLED * is_refilled
 
 
 def _vote(row: Rows, rows: Rows, ends: list[int]) -> _Vote:
