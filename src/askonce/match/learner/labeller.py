@@ -197,7 +197,8 @@ class _Case:
         if not (claim and self._heard and finding.verdict is Verdict.DISAGREE):
             return None
         ranking, home = claim.ranking, self._pool.groups.get(joining.group)
-        is_new = home is None or len(home) < ESTABLISHED
+        # A `put` with a new answer mostly brings a new topic.
+        is_new = (home is None or len(home) < ESTABLISHED) and not self._outcome.is_put
         suspect = (ranking.clear and claim.gap is None) or is_new or finding.contested
         if suspect and len(ranking.group) >= ESTABLISHED:
             return Challenge(ranking.group.id, finding.contested)
