@@ -52,7 +52,7 @@ SWEPT = {
     (calibration, "_DISTRUST"): (0.0, 30.0),
     (calibration, "_DEVIATIONS"): (0.8, 2.33),
     (calibration, "_UNSURE_ODDS"): (1.0, 4.0),
-    (calibration, "_RISKIEST_HIT"): (3, 8),
+    (calibration, "_RISKIEST_HIT"): (2, 5),
 }
 
 

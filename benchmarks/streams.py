@@ -139,6 +139,33 @@ def replay(rows: list[Row]) -> tuple[list[Reply], Estimate]:
         return replies, cache.stats().wrong
 
 
+def replay_through_gateway(rows: list[Row]) -> tuple[list[Reply], Estimate]:
+    """The same through `askonce serve` and the OpenAI SDK, streamed, with nothing flushed."""
+    from openai import OpenAI
+
+    from tests.admin.support import TOKEN, Admin
+    from tests.support.gateway import GatewayProcess
+    from tests.support.upstream import MockUpstream
+
+    written_for, replies, row = {}, [], rows[0]
+    with (
+        MockUpstream(lambda _: row.answer, delay=0.01) as upstream,
+        GatewayProcess(upstream.url, args=["--admin-token", TOKEN]) as gateway,
+    ):
+        create = OpenAI(
+            base_url=f"{gateway.url}/v1", api_key="key"
+        ).chat.completions.with_raw_response.create
+        for row in rows:
+            raw = create(
+                model="m", messages=[{"role": "user", "content": row.question}], stream=True
+            )
+            text = "".join(c.choices[0].delta.content or "" for c in raw.parse() if c.choices)
+            tier = re.search(r"; hit;.*detail=(\w+)", raw.headers["cache-status"])
+            written_for.setdefault(text, row.label)
+            replies.append(Reply(tier and tier[1], written_for[text], row.label, False))
+        return replies, Estimate(**Admin(gateway.url).get("stats").json()["stats"]["wrong"])
+
+
 def share(flags: list[bool]) -> float:
     return sum(flags) / max(len(flags), 1)
 
@@ -187,7 +214,7 @@ def tiers(rows: list[Row], replies: list[Reply]) -> dict[str, str]:
 
 def measure(args: argparse.Namespace, seed: int) -> dict[str, str]:
     rows = load(args.data, args.name, args.traffic, seed, args.changed)
-    replies, estimate = replay(rows)
+    replies, estimate = (replay_through_gateway if args.gateway else replay)(rows)
     early = len(rows) // 2  # nothing is outdated yet
     replies[:early] = [each._replace(wanted=each.wanted.rstrip("*")) for each in replies[:early]]
     cells = {"Stream": args.name, "Seed": str(seed)} | figures(replies, estimate)
@@ -206,6 +233,7 @@ def main() -> None:
     parser.add_argument("traffic", nargs="?", choices=kinds, default="real")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--changed", type=float, default=1.0, help="share of labels that drift")
+    parser.add_argument("--gateway", action="store_true", help="go through `askonce serve`")
     args = parser.parse_args()
     runs = (measure(args, seed) for seed in args.seeds)
     for number, cells in enumerate(runs):

@@ -50,7 +50,7 @@ _NEWTON_STEPS = 25
 _DEVIATIONS = 1.28  # a one-sided bound at 90%; the gate stands behind it
 _MODEL_ERROR = 0.1  # in log odds: no amount of examples makes the logistic form exact
 _PRIOR_FAILURES = 3.0  # so that one early failure does not multiply the bound
-_RISKIEST_HIT = 5  # times the budget: safe hits must not pay for a few reckless ones
+_RISKIEST_HIT = 3  # times the budget: safe hits must not pay for a few reckless ones
 _REPORT_WEIGHT = 0.2  # users report only failures, and from all hits rather than a sample
 
 
