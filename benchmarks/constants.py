@@ -33,6 +33,7 @@ TRAINING = (
 SWEPT = {
     (comparison, "_TYPICAL"): (0.2, 0.4),
     (comparison, "_STRICTNESS"): (0.4, 0.8),
+    (comparison, "_SUITS"): (0.3, 0.7),
     (comparison, "_NEAR_THE_BEST"): (0.5, 0.85),
     (comparison, "_UNRELATED"): (0.2, 0.45),
     (comparison, "_CHANCE"): (0.3, 0.5),
@@ -44,7 +45,6 @@ SWEPT = {
     (labeller, "_BELONGS"): (0.0, 1.0),
     (labeller, "_VOTE_WEIGHT"): (0.0, 1.0),
     (labeller, "_NEARLY_THE_SAME"): (0.7, 0.9),
-    (ranking, "_SHARPNESS"): (1.0, 2.5),
     (ranking, "_REFILLED"): (0.0, 0.6),
     (ranking, "_ROW_SHARE"): (0.1, 0.5),
     (calibration, "_PRECISION"): (5.0, 60.0),

@@ -125,11 +125,11 @@ class Comparison:
         one, other = self._groups[place], self._groups[other_place]
         statistics = self._statistics
         if not self.by_words:
+            if self.finding(other_place).verdict is not Verdict.AGREE:
+                return False
             # One answer that agrees with both is not enough: their own must agree too.
             theirs = Comparison(one.sketches[0], [other], statistics, self._custom)
-            return all(
-                f.verdict is Verdict.AGREE for f in (self.finding(other_place), theirs.finding(0))
-            )
+            return theirs.finding(0).verdict is Verdict.AGREE
         correlation = statistics.correlation(one.centroid(statistics), other.centroid(statistics))
         return correlation >= _SAME and not are_at_odds(
             one.sketches, other.sketches, statistics.self_likeness

@@ -122,6 +122,7 @@ class _Case:
     def __init__(self, judge: Judge, pool: Pool, outcome: Outcome, answer: Sketch) -> None:
         self._judge, self._pool, self._outcome, self._answer = judge, pool, outcome, answer
         self._query = query = outcome.query
+        self._member_id = MemberId(query.scope, query.question.wording)
         self._statistics = pool.statistics()
         self._profile = profile_of(query.question)
         self._claim = claim = pool.claim(self._profile, query.scope)
@@ -177,9 +178,7 @@ class _Case:
         claim, withheld = self._claim, _withheld(self._outcome)
         if not (claim and self._heard and claim.present and not claim.doubted):
             return None
-        if self._outcome.curated and self._pool.group_of(
-            MemberId(self._query.scope, self._query.question.wording)
-        ):
+        if self._outcome.curated and self._pool.group_of(self._member_id):
             return None  # an FAQ is loaded again, and each wording would find itself
         # Repeats of one text are no sample of the model's hits.
         sampled = withheld and withheld.by_evidence and not self._query.repeats
@@ -236,12 +235,11 @@ class _Case:
 
     def repeated(self) -> bool | None:
         """Whether the origin stands by its last answer to this very question, if it gave one."""
-        member_id = MemberId(self._query.scope, self._query.question.wording)
-        group, outcome = self._pool.group_of(member_id), self._outcome
+        group, outcome = self._pool.group_of(self._member_id), self._outcome
         # A `put` may be a correction. And a normalized hit that was held back can't excuse itself.
         if group is None or group.curated or outcome.is_put or _withheld(outcome):
             return None
-        member = group.member(member_id)
+        member = group.member(self._member_id)
         return None if member.picked else self._serves(member.answer, group)
 
     def _serves(self, cached: Sketch | None, group: Group | None) -> bool | None:

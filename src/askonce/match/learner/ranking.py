@@ -27,9 +27,9 @@ from askonce.match.learner.profiles import TO_COSINE, Profile, Rows, products
 _RIVALS = 6
 _VOTERS = 36
 SOURCE_FEATURES = 3  # the last ones, which describe the member to serve rather than its group
-# `benchmarks/constants.py` moves these, and shows what that costs.
 _SHARPNESS = 1.5  # of the kernel, per unit of cosine
 _RIDGE = 0.1
+# `benchmarks/constants.py` moves these two, and shows what that costs.
 _ROW_SHARE = 0.25  # of a member's likeness to the question; the rest is its key words
 _REFILLED = 0.3  # the distance that another word in the same slot adds
 _LEAST_DISTANCE = 0.02  # closer than this is no safer
