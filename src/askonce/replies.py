@@ -4,6 +4,7 @@ It takes the JSON of any provider and the objects of SDKs and frameworks alike, 
 the same few field names.
 """
 
+import copy
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -17,8 +18,31 @@ from askonce.schemas import conforms
 HIGHEST_TEMPERATURE = 1
 # Models that search the web for each reply, whatever the request says.
 SEARCHING_MODEL = re.compile(
-    r":online\b|-search-(?:preview|api)|-deep-research|\bsonar\b|groq/compound"
+    r":online\b|-search(?:-preview|-api|\b(?!-))|-deep-research|\bsonar\b|groq/compound"
+    r"|enable_web_search=(?:on|auto)"
 )
+# Each provider names its switch for a search in its own way, so any name of the kind counts. It is
+# on unless its value says off, or is the schema of a tool's argument.
+_OFF = r"""(?:None|null|False|0|\[\]|['"](?:off|false|disabled|none)['"])"""
+_SEARCH_NAME = (
+    r"(?:(?:\w*(?:web|enabled?|online|google|live|internet|forced?|use)_?)?search"
+    r"(?:_(?:options|parameters|mode|enabled|enhancement|retrieval|grounding))?"
+    r"|data_sources|connectors|enable_enhancement|enable_web_scraping)"
+)
+_SCHEMA = r"""\{['"](?:description|title|anyOf|type['"]: ['"](?:string|boolean))"""
+_SEARCH_SWITCH = re.compile(
+    rf"""(?:['"]{_SEARCH_NAME}['"]:|\('{_SEARCH_NAME}',) """
+    rf"""(?!{_OFF}|\{{['"](?:enabled?|mode)['"]: {_OFF}|{_SCHEMA})"""
+    r"""|['"](?:type|id)['"]: ['"](?:web['"]|web_search|web_fetch|file_search)""",
+    re.IGNORECASE,
+)
+# Parts of a reply that show that the provider searched for it.
+_SEARCHES = ("web_search_call", "server_tool_use", "url_citation")
+# What a reply says about its own prompt.
+_ABOUT_THE_PROMPT = frozenset({
+    "moderation", "prompt_filter_results", "prompt_feedback", "promptFeedback", "prompt_token_ids",
+    "prompt_logprobs", "prompt_text",
+})  # fmt: skip
 
 _ENDING_FIELDS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
 # Providers keep inventing ways to fail, so only the good endings are listed.
@@ -67,6 +91,7 @@ class ModelReply(NamedTuple):
     calls: tuple[ToolCall, ...] = ()
     ended: bool = False  # it says how it ended
     failed: bool = False  # it was cut short, filtered, refused or malformed
+    searched: bool = False  # it rests on the provider's own search, whose results change
 
     @property
     def content(self) -> str:
@@ -75,10 +100,10 @@ class ModelReply(NamedTuple):
         return "\n".join(filter(None, said))
 
     def is_worth_keeping(self, form: AnswerForm) -> bool:
-        if self.failed:
+        if self.failed or self.searched:
             return False
         if not self.calls:
-            answer = without_thoughts(self.text).strip()
+            answer = _without_thoughts(self.text).strip()
             said = bool(answer) and not answer.startswith("<think>") and not is_refusal(answer)
             return said and not form.forced and _has_form(self.text, form)
         if any(c.broken or not conforms(c.arguments, form.tools.get(c.name)) for c in self.calls):
@@ -121,46 +146,64 @@ def read_reply(value: object) -> ModelReply | None:
     failed = not _GOOD_ENDINGS.issuperset(endings) or any(map(_reports_a_fault, parts))
     if not (is_marked or failed or text or len(nodes) > 1):
         return None  # the user's own record, which only notes how the model ended
-    return ModelReply(text, tuple(calls), bool(endings), failed)
+    searched = any(_shows_a_search(node, kind) for node, kind in nodes)
+    return ModelReply(text, tuple(calls), bool(endings), failed, searched)
 
 
-def is_reasoning(name: object) -> bool:
+def asks_for_search(settings: str) -> bool:
+    """Whether a request's settings, as JSON or Python writes them, turn on a provider's search."""
+    return _SEARCH_SWITCH.search(settings) is not None
+
+
+def for_another_prompt(node: Any, depth: int = 0) -> Any:
+    """A copy of a reply or a text, without what it says about its own prompt.
+
+    That is the model's reasoning, which retells the question, and fields such as `moderation`.
+    """
+    if isinstance(node, str):
+        return _without_thoughts(node)
+    if depth > _DEEPEST:
+        return node
+    if isinstance(node, list):
+        return [for_another_prompt(item, depth + 1) for item in node if not _is_thought(item)]
+    if isinstance(node, dict):
+        node = copy.copy(node)
+        _empty_prompt_fields(node, depth)
+        for name in _ABOUT_THE_PROMPT.intersection(node):
+            del node[name]
+    elif hasattr(node, "__dict__"):
+        node = copy.copy(node)
+        _empty_prompt_fields(vars(node), depth)
+        # The official SDKs keep other servers' fields, such as `reasoning_content`, as extras.
+        _empty_prompt_fields(getattr(node, "__pydantic_extra__", None) or {}, depth)
+    return node
+
+
+def _empty_prompt_fields(fields: dict[Any, Any], depth: int) -> None:
+    """Empties them in place. They keep their types, so the code that reads them goes on working."""
+    for name, value in fields.items():
+        if name in _CHILDREN or name == "text":
+            fields[name] = for_another_prompt(value, depth + 1)
+        elif name in _ABOUT_THE_PROMPT or name == "prompt" or _is_reasoning(name):
+            if isinstance(value, str | list):
+                fields[name] = value[:0]
+            elif depth or name != "reasoning":  # at the top, that only repeats a setting
+                fields[name] = None
+
+
+def _is_reasoning(name: object) -> bool:
     """Whether a field or a block of this name holds the model's reasoning."""
     return isinstance(name, str) and ("reasoning" in name or "thinking" in name)
 
 
-def without_thoughts(text: str) -> str:
+def _is_thought(node: object) -> bool:
+    return _is_reasoning(field(node, "type", "part_kind")) or field(node, "thought") is True
+
+
+def _without_thoughts(text: str) -> str:
     """Some servers leave a model's reasoning at the start of its text."""
     _, closing, answer = text.partition("</think>")
     return answer.lstrip() if closing and text.lstrip().startswith("<think>") else text
-
-
-def drop_reasoning(node: Any, depth: int = 0) -> Any:
-    """Returns a reply or a text without the model's reasoning. A reply is changed in place.
-
-    Fields are emptied and not removed, so that the code which reads them goes on working.
-    """
-    if isinstance(node, str):
-        return without_thoughts(node)
-    if depth > _DEEPEST:
-        return node
-    if isinstance(node, list):
-        return [drop_reasoning(item, depth + 1) for item in node if not _is_thought(item)]
-    # The official SDKs keep other servers' fields, such as `reasoning_content`, as extras.
-    own = [getattr(node, name, None) or {} for name in ("__dict__", "__pydantic_extra__")]
-    for fields in [node] if isinstance(node, dict) else own:
-        for name, value in fields.items():
-            if is_reasoning(name) and isinstance(value, str | list):
-                fields[name] = value[:0]
-            elif is_reasoning(name) and depth:  # at the top, it only repeats the request's setting
-                fields[name] = None
-            elif name in _CHILDREN or name == "text":
-                fields[name] = drop_reasoning(value, depth + 1)
-    return node
-
-
-def _is_thought(node: object) -> bool:
-    return is_reasoning(field(node, "type", "part_kind")) or field(node, "thought") is True
 
 
 def text_of(value: object) -> str:
@@ -190,7 +233,7 @@ def _nodes(node: object, depth: int) -> Iterator[tuple[Any, str]]:
     """The reply and its parts, each with its type. The model's reasoning is left out."""
     kind = field(node, "type", "part_kind")
     kind = kind if isinstance(kind, str) else ""
-    if depth > _DEEPEST or is_reasoning(kind) or field(node, "thought") is True:
+    if depth > _DEEPEST or _is_reasoning(kind) or field(node, "thought") is True:
         return
     yield node, kind
     for name in () if kind.endswith(_CALLS) else _CHILDREN:
@@ -210,6 +253,12 @@ def _marks_a_reply(node: object, kind: str) -> bool:
         or (isinstance(role, str) and role in ("assistant", "model"))
         or field(node, *_REPLY_FIELDS) is not None
     )
+
+
+def _shows_a_search(node: object, kind: str) -> bool:
+    notes = field(node, "annotations")
+    kinds = [field(note, "type") for note in notes] if isinstance(notes, list) else []
+    return any(each in _SEARCHES for each in (kind, *kinds))
 
 
 def _reports_a_fault(node: object) -> bool:

@@ -46,6 +46,7 @@ CASES = {
         completion(content="<think>They want the link.</think>\n"),
         completion(content=f"<think>{'Is this allowed? ' * 30}</think>I can't help with that."),
         response(REFUSAL),
+        response({"type": "web_search_call", "id": "ws_1"}, *response().output),
         Message.construct(**replies.messages({}, Say(ANSWER, cut_short=True), 1)),
         gemini("MAX_TOKENS"),
         {"answer": ANSWER, "finish_reason": "length"},
@@ -85,10 +86,12 @@ THOUGHT = "The user, Priya, sounds anxious."
         completion(reasoning_details=[{"text": THOUGHT}]),
         completion(content=f"<think>{THOUGHT}</think>{ANSWER}"),
         f"<think>{THOUGHT}</think>{ANSWER}",
+        completion() | {"moderation": {"input": THOUGHT}},
+        ChatCompletion.construct(**completion(), prompt_token_ids=[THOUGHT]),
     ],
-    ids=["chat", "messages", "responses", "details", "tags", "text"],
+    ids=["chat", "messages", "responses", "details", "tags", "text", "moderation", "tokens"],
 )
-def test_only_an_exact_hit_has_the_reasoning(reply):
+def test_only_an_exact_hit_says_anything_of_the_first_question(reply):
     with Cache(semantic=False) as cache:
         ask = cache.answers(name="ask")(lambda question: reply)
         ask(QUESTION)

@@ -88,11 +88,26 @@ def test_other_servers_endings(chat, upstream, reason, again):
         ({"model": "groq/compound-mini"}, "bypass"),
         ({"plugins": [{"id": "web", "max_results": 3}]}, "bypass"),
         ({"search_parameters": {"mode": "auto"}}, "bypass"),
+        ({"web_search": True}, "bypass"),
+        ({"web_search": {"enable": True, "enable_citation": False}}, "bypass"),
+        ({"web_search_options": {}}, "bypass"),
+        ({"enable_enhancement": True}, "bypass"),
+        ({"venice_parameters": {"enable_web_search": "auto"}}, "bypass"),
+        ({"venice_parameters": {"enable_web_search": "off"}, "enable_search": False}, "exact"),
+        ({"web_search": {"enable": False}, "use_beam_search": True}, "exact"),
+        ({"metadata": {"search": "orders"}, "stop": ["search", "end"]}, "exact"),
         ({"search_parameters": {"mode": "off"}, "plugins": [{"id": "response-healing"}]}, "exact"),
     ],
 )
 def test_a_providers_search_is_not_cached(client, fields, again):
     assert outcomes(client, QUESTION, QUESTION, **fields)[1] == again
+
+
+def test_a_reply_that_cites_a_search_is_not_kept(chat, upstream):
+    reply = completion()
+    reply["choices"][0]["message"]["annotations"] = [{"type": "url_citation", "url_citation": {}}]
+    upstream.script.append(Raw(json.dumps(reply).encode()))
+    assert outcomes(chat, QUESTION, QUESTION) == ["miss", "miss"]
 
 
 @pytest.mark.parametrize("way", [0, 1], ids=["named", "the only tool"])

@@ -123,12 +123,33 @@ def test_a_plain_prompt_and_a_greeting_are_read_too(cache, model):
     assert len(model.calls) == 1
 
 
-def test_only_an_exact_hit_has_the_reasoning(cache, model):
-    thought = {"reasoning_content": f"They ask: {QUESTION}"}
-    model.reply = lambda: AIMessage("Use the link.", additional_kwargs=thought)
+def test_only_an_exact_hit_says_anything_of_the_first_question(cache, model):
+    model.reply = lambda: AIMessage(
+        "Use the link.",
+        additional_kwargs={"reasoning_content": f"They ask: {QUESTION}"},
+        response_metadata={"prompt_token_ids": [4438, 656]},
+    )
     model.invoke(QUESTION)
-    hits = [model.invoke(question) for question in (QUESTION, QUESTION.lower())]
-    assert ([hit.additional_kwargs for hit in hits], len(model.calls)) == ([thought, {}], 1)
+    hits = [repr(model.invoke(question)) for question in (QUESTION, QUESTION.lower())]
+    assert [(QUESTION in hit, "4438, 656" in hit) for hit in hits] == [(True, True), (False, False)]
+    assert len(model.calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "calls"),
+    [
+        ({"extra_body": {"enable_search": True}}, 2),
+        ({"web_search": {"enable": True}}, 2),
+        ({"tools": [{"google_search": {}}]}, 2),
+        ({"model": "sonar-pro"}, 2),
+        ({"extra_body": {"enable_search": False}, "stop": ["sonar"]}, 1),
+        ({"tools": [{"name": "search", "parameters": {"search": {"type": "string"}}}]}, 1),
+    ],
+)
+def test_a_providers_search_is_not_cached(model, options, calls):
+    for _ in range(2):
+        model.invoke(QUESTION, **options)
+    assert len(model.calls) == calls
 
 
 def test_a_second_run_of_a_conversation_makes_no_call(model):

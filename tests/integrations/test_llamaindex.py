@@ -30,11 +30,12 @@ class Embedder(BaseEmbedding):
 
 class Model(CustomLLM):
     prompts: list = Field(default_factory=list)
+    thought: str = ""
     metadata = property(lambda self: LLMMetadata())
 
     def complete(self, prompt, formatted=False, **kwargs):
         self.prompts.append(prompt)
-        return CompletionResponse(text="Use the link.")
+        return CompletionResponse(text=self.thought + "Use the link.")
 
     def stream_complete(self, prompt, formatted=False, **kwargs):
         self.prompts.append(prompt)
@@ -81,6 +82,14 @@ def test_a_retriever_hits_until_one_of_its_documents_changes(cache, embedder, in
     assert embedder.seen[-1] == "query: something else"
     inner.similarity_top_k = 3
     assert len(retriever.retrieve(QUESTION)) == 3
+
+
+def test_only_an_exact_hit_has_the_reasoning(cache, index):
+    model = Model(thought="<think>They sound anxious.</think>")
+    engine = CachedQueryEngine(index.as_query_engine(llm=model), cache, scope="faq")
+    answers = [str(engine.query(question)) for question in [QUESTION, QUESTION.lower()] * 3]
+    assert answers == [model.thought + "Use the link.", "Use the link."] * 3
+    assert len(model.prompts) == 1
 
 
 def test_a_query_engine_hits_until_a_source_or_its_prompt_changes(cache, index):

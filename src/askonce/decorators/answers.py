@@ -16,8 +16,8 @@ from askonce.kinds import Kind, Tier
 from askonce.replies import (
     HIGHEST_TEMPERATURE,
     AnswerForm,
-    drop_reasoning,
     field,
+    for_another_prompt,
     read_reply,
     text_of,
 )
@@ -66,10 +66,10 @@ class AnswerLayer(Layer):
         return self.tailored((yield from super().serve(call, fresh)))
 
     def tailored(self, result: Result) -> Result:
-        """A hit for another wording loses its reasoning, which retells the first question."""
+        """A hit for another wording loses what it says about the first, such as its reasoning."""
         if result.tier in (None, Tier.EXACT) or read_reply(result.value) is None:
             return result
-        return replace(result, value=drop_reasoning(result.value))
+        return replace(result, value=for_another_prompt(result.value))
 
     def comparable(self, value: Any) -> str:
         return text_of(value)

@@ -32,7 +32,7 @@ from askonce.prompts.context import PromptContext
 from askonce.prompts.ignoring import IgnoredText
 from askonce.prompts.parts import Conversation, PromptParts, Spot, Turn, read_parts
 from askonce.prompts.passages import SharedPassages
-from askonce.replies import field, is_reasoning, read_reply, text_of
+from askonce.replies import field, for_another_prompt, read_reply, text_of
 from askonce.result import Result
 from askonce.runtime.steps import Steps, arun, blocking, run
 from askonce.settings import checked_words
@@ -105,7 +105,7 @@ class LLMCache(caches.BaseCache):
             if found.tier is Tier.EXACT and not (request.context and self._ignored):
                 return list(found.value)
             keeps = found.tier is Tier.EXACT and any(map(_calls_a_tool, found.value))
-            return list(found.value if keeps else map(_without_reasoning, found.value))
+            return list(found.value if keeps else map(for_another_prompt, found.value))
         assert isinstance(found, Miss)
         self._open.add(found, len(prompt))
         return None
@@ -133,7 +133,7 @@ class LLMCache(caches.BaseCache):
         miss = self._open.take(request.address)
         context = (miss.request if miss else request).context
         if isinstance(context, PromptContext):  # a call is served with its reasoning
-            reasoned = (g for g in generations if _without_reasoning(g) != g)
+            reasoned = (g for g in generations if for_another_prompt(g) != g)
             context.rests_on_all = any(map(_calls_a_tool, reasoned))
         if miss:
             yield from miss.settle(generations, keep=keep, usage=_usage(given), exact_only=calls)
@@ -234,18 +234,6 @@ def _without_id(generation: Generation) -> Generation:
     if not isinstance(generation, ChatGeneration):
         return generation
     message = generation.message.model_copy(update={"id": None})
-    return generation.model_copy(update={"message": message})
-
-
-def _without_reasoning(generation: Generation) -> Generation:
-    """Drops the model's reasoning, which retells its own question."""
-    if not isinstance(generation, ChatGeneration):
-        return generation
-    content, more = generation.message.content, generation.message.additional_kwargs
-    if isinstance(content, list):
-        content = [block for block in content if not is_reasoning(field(block, "type"))]
-    more = {name: value for name, value in more.items() if not is_reasoning(name)}
-    message = generation.message.model_copy(update={"content": content, "additional_kwargs": more})
     return generation.model_copy(update={"message": message})
 
 

@@ -25,7 +25,8 @@ from askonce.decorators.layer import Call, DecoratorOptions, StorageTerms
 from askonce.decorators.wrappers import wrap
 from askonce.engine import Miss
 from askonce.integrations.naming import name_for
-from askonce.replies import field, is_failure, text_of
+from askonce.kinds import Tier
+from askonce.replies import field, for_another_prompt, is_failure, text_of
 from askonce.result import Result
 from askonce.runtime.steps import Origin, Steps, arun, run
 
@@ -129,6 +130,11 @@ class _QueryEngineLayer(AnswerLayer):
 
     def comparable(self, value: Response) -> str:
         return text_of(value.response)
+
+    def tailored(self, result: Result) -> Result:
+        if result.tier not in (None, Tier.EXACT):
+            result.value.response = for_another_prompt(result.value.response)
+        return result
 
     def examine(self, value: Response) -> StorageTerms:
         names = (name for document in documents_in(value.source_nodes) for name in document.names)

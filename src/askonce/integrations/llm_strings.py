@@ -8,18 +8,15 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from askonce.replies import HIGHEST_TEMPERATURE, SEARCHING_MODEL, AnswerForm
+from askonce.replies import HIGHEST_TEMPERATURE, SEARCHING_MODEL, AnswerForm, asks_for_search
 
 # A fake model is named by its `responses`.
 _MODEL = re.compile(
     r"""^\{"id": |\('(?:model(?:_name|_id|_path)?|repo_id|engine|\w*deployment\w*"""
     r"""|endpoint_(?:name|url))', ['"][^'"]|\('responses', \["""
 )
+_MODEL_NAME = re.compile(r"""['"]model\w*['"][:,] ['"]([^'"]*)""")
 _TEMPERATURE = re.compile(r"""['"]temperature['"][:,] (\d+(?:\.\d+)?)""")
-_SEARCH = re.compile(
-    r"""['"](?:web_search_options|search_parameters|google_search)['"][:,] \{"""
-    r"""|['"](?:type|id)['"]: ['"](?:web['"]|web_search|web_fetch|file_search)"""
-)
 _JSON = re.compile(
     r"""['"]response_format['"][:,] (?:<class|\{[^}]*json)"""
     r"""|['"](?:format|response_mime_type)['"][:,] ['"](?:application/)?json|\('format', \{"""
@@ -36,8 +33,9 @@ class ModelSettings(NamedTuple):
 @lru_cache(16)
 def read_llm_string(text: str) -> ModelSettings:
     is_hot = any(float(value) > HIGHEST_TEMPERATURE for value in _TEMPERATURE.findall(text))
+    searches = any(map(SEARCHING_MODEL.search, _MODEL_NAME.findall(text))) or asks_for_search(text)
     return ModelSettings(
         names_model=bool(_MODEL.search(text)),
-        varies=is_hot or bool(SEARCHING_MODEL.search(text) or _SEARCH.search(text)),
+        varies=is_hot or searches,
         form=AnswerForm(json=bool(_JSON.search(text)), forced=bool(_FORCED.search(text))),
     )

@@ -10,7 +10,7 @@ from askonce.engine import Usage
 from askonce.gateway import sse
 from askonce.gateway.documents import Json, decode_object, encode
 from askonce.prompts.parts import Conversation
-from askonce.replies import SEARCHING_MODEL, AnswerForm
+from askonce.replies import SEARCHING_MODEL, AnswerForm, asks_for_search, for_another_prompt
 
 # What reading a document of an unexpected shape raises.
 MISSHAPEN = (
@@ -23,12 +23,13 @@ OPENAI_IGNORED = frozenset({
 })  # fmt: skip
 # A reply may repeat these from its request.
 _ECHOED = ("user", "safety_identifier", "metadata", "prompt_cache_key", "prompt_cache_options")
-# What a reply says about its own prompt, and the fields of a request that ask for that.
-_ABOUT_THE_PROMPT = (
-    "moderation", "prompt_filter_results", "prompt_token_ids", "prompt_logprobs", "prompt_text",
-    "prompt",
-)  # fmt: skip
+# These make a reply say something about its own prompt.
 ASKING_ABOUT_THE_PROMPT = ("moderation", "return_token_ids", "prompt_logprobs", "echo")
+# These hold the user's own text and names, in which "search" means nothing to the provider.
+_USERS_OWN = (
+    "messages", "input", "system", "instructions", "prediction", "metadata", "tools", "functions",
+    "tool_choice", "response_format", "text", "output_config", "output_format",
+)  # fmt: skip
 _CACHE_HINTS = ("cache_control", "prompt_cache_breakpoint")
 _MOST_UNREAD = 32 * 2**10  # bytes; reading more at once would hold up other requests
 
@@ -129,9 +130,7 @@ class Protocol(ABC):
         tokens_in, tokens_out = (int(counts.get(name) or 0) for name in self.usage_fields)
         return Usage(model, tokens_in, tokens_out)
 
-    @abstractmethod
-    def without_reasoning(self, reply: Json) -> Json:
-        """The reply without the model's reasoning, which retells its own question."""
+    without_reasoning = staticmethod(for_another_prompt)
 
     def stored(self, reply: Json, private: Iterable[str] = ()) -> bytes:
         """An entry's value is the plain reply, without what it repeats of its first caller."""
@@ -140,7 +139,7 @@ class Protocol(ABC):
     def served(self, value: bytes, options: ReplyOptions, borrowed: bool) -> Json:
         """A stored reply as a hit gives it. A `borrowed` one was written for another prompt."""
         reply = _free_of_charge(echoing(decode_object(value), options.echo))
-        return self.without_reasoning(without(reply, *_ABOUT_THE_PROMPT)) if borrowed else reply
+        return for_another_prompt(reply) if borrowed else reply
 
     def render(self, value: bytes, options: ReplyOptions, borrowed: bool = False) -> bytes:
         if options.stream or borrowed or b"cost" in value or may_echo(value, options.echo):
@@ -224,12 +223,8 @@ def require_own_tools(request: Json, kinds: tuple[str | None, ...]) -> None:
 
 def require_no_search(request: Json) -> None:
     """Refuses to cache a request for a web search, in any of the providers' spellings."""
-    require_none_of(request, "web_search_options", "data_sources", "enable_search")
-    if (
-        SEARCHING_MODEL.search(f"{request.get('model')} {request.get('models')}")
-        or any(plugin.get("id") == "web" for plugin in request.get("plugins") or ())
-        or (request.get("search_parameters") not in (None, {"mode": "off"}))
-    ):
+    models = f"{request.get('model')} {request.get('models')}"
+    if SEARCHING_MODEL.search(models) or asks_for_search(repr(without(request, *_USERS_OWN))):
         raise Uncacheable
 
 

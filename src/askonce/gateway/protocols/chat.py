@@ -22,7 +22,6 @@ from askonce.gateway.protocols.base import (
     without,
 )
 from askonce.prompts.parts import Conversation, Spot, Turn
-from askonce.replies import without_thoughts
 
 _DONE = b"[DONE]"
 # A delta's other strings are fragments. Some servers repeat these in each delta.
@@ -85,15 +84,6 @@ class Chat(Protocol):
                 yield common | {"choices": [blank | part]}
         if options.usage and reply.get("usage"):
             yield common | {"choices": [], "usage": reply["usage"]}
-
-    def without_reasoning(self, reply: Json) -> Json:
-        [choice] = reply["choices"]
-        message = without(choice["message"], "reasoning_details", "thinking_blocks")
-        message |= {name: "" for name in ("reasoning", "reasoning_content") if message.get(name)}
-        if isinstance(message.get("content"), str):
-            message["content"] = without_thoughts(message["content"])
-        choice = without(choice, "prompt_token_ids", "prompt_logprobs") | {"message": message}
-        return reply | {"choices": [choice]}
 
     def output_format(self, request: Json) -> Json:
         given = request.get("response_format") or {}

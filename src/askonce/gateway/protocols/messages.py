@@ -81,9 +81,6 @@ class Messages(Protocol):
         yield {"type": "message_delta", "delta": stop, "usage": usage}
         yield {"type": "message_stop"}
 
-    def without_reasoning(self, reply: Json) -> Json:
-        return reply | {"content": [b for b in reply["content"] if b["type"] not in _THINKING]}
-
     def output_format(self, request: Json) -> Json:
         config = request.get("output_config") or {}
         return config.get("format") or request.get("output_format") or {}

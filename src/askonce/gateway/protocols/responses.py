@@ -59,9 +59,6 @@ class Responses(Protocol):
     def reply_options(self, request: Json) -> ReplyOptions:
         return super().reply_options(request)._replace(kept=_is_kept(request))
 
-    def without_reasoning(self, reply: Json) -> Json:
-        return reply | {"output": [item for item in reply["output"] if item["type"] != "reasoning"]}
-
     def assembler(self) -> Assembler:
         return _ResponseAssembler()
 
