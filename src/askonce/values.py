@@ -96,10 +96,6 @@ def encode(value: object, *, canonical: bool = False) -> bytes:
         raise UnsupportedValueError("the text is not valid Unicode") from None
 
 
-def decode(data: bytes) -> Any:
-    return _decoder.decode(data)
-
-
 def abridged(text: str, longest: int) -> str:
     """The text, or its start and its end if it is too long to keep."""
     half = longest // 2
@@ -245,10 +241,10 @@ def _rebuild(code: int, data: memoryview) -> object:
 
         array = np.load(io.BytesIO(data), allow_pickle=False)
         return array if code == _Code.ARRAY else array[()]
-    name, plain = _decoder.decode(data)
+    name, plain = decode(data)
     if code == _Code.BUILT_IN:
         return _BUILT_INS[name][2](plain)
     return _rebuild_record(_find_class(name), plain)
 
 
-_decoder = msgspec.msgpack.Decoder(ext_hook=_rebuild)
+decode: Callable[[bytes | memoryview], Any] = msgspec.msgpack.Decoder(ext_hook=_rebuild).decode

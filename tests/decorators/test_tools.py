@@ -68,3 +68,12 @@ def test_personal_arguments_bypass(cache):
     orders = cache.tool(ttl=60)(lambda customer: [])
     orders("bob@corp.com")
     assert orders.result("bob@corp.com").cause == "private"
+
+
+def test_a_repeated_call_follows_the_version(cache):
+    rate = cache.tool(ttl=600)(lambda pair: f"{pair} in {cache.version}")
+    seen = []
+    for version in ("1", "1", "1", "2", "2", "1"):
+        cache.version = version
+        seen.append(rate("EURUSD"))
+    assert seen == [f"EURUSD in {version}" for version in "111221"]

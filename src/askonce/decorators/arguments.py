@@ -13,6 +13,7 @@ _BY_POSITION = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 _NONE_GIVEN = ()
 _SHORT = 200
+_LONGEST_CONSTANT = 1_000  # thousands of them are remembered
 
 
 class Parameters:
@@ -103,7 +104,7 @@ class Parameters:
 def is_small_constant(value: object) -> bool:
     """Whether every equal value of its type is the same value, as -0.0 and 0.0 are not."""
     if type(value) is str or type(value) is bytes:
-        return len(value) <= _SHORT
+        return len(value) <= _LONGEST_CONSTANT
     return type(value) in values.IMMUTABLE and not (type(value) is float and value == 0)
 
 

@@ -15,7 +15,7 @@ from askonce import values
 from askonce.base import BaseCache, Tags
 from askonce.decorators.arguments import Parameters, is_small_constant, texts_in
 from askonce.decorators.identity import Identity, Subject, class_name, is_callable_object
-from askonce.engine import Fulfil, Miss, Request, Token, token
+from askonce.engine import Address, Fulfil, Miss, Request, Token, token
 from askonce.errors import AskonceError, SettingError, UnsupportedValueError
 from askonce.kinds import Kind
 from askonce.replies import is_failure
@@ -309,24 +309,31 @@ class ToolLayer(Layer):
         self, cache: BaseCache, function: Callable[..., Any], options: DecoratorOptions
     ) -> None:
         super().__init__(cache, function, options)
-        self._depends_only_on_arguments = self._others_start == 0 and not callable(self.scope)
-        self._known_scope = lru_cache(_SCOPES_REMEMBERED, typed=True)(self._constant_scope)
+        # Given a bound, it would reorder a list at each hit.
+        remembered = lru_cache(None, typed=True)(self._constant_address)
+        depends_only_on_arguments = self._others_start == 0 and not callable(self.scope)
+        self._known_address = remembered if depends_only_on_arguments else None
 
     def hit_or_call(self, args: Args, kwargs: Keywords) -> Result | Call:
+        known, cache = self._known_address, self.cache
         try:
-            scope = self._known_scope(*args, **kwargs) if self._depends_only_on_arguments else None
+            address = known and (known(*args, **kwargs) if kwargs else known(*args))
         except TypeError:
-            scope = None
-        if scope is None:
-            return super().hit_or_call(args, kwargs)
-        hit = self.cache.engine.peek((self.label, scope, self.cache._version))
-        return self.bind(args, kwargs) if hit is None else hit
+            address = None
+        if known and address and address[2] != cache._version:
+            known.cache_clear()
+        elif address:
+            hit = cache.engine.peek(address)
+            return self.bind(args, kwargs) if hit is None else hit
+        return super().hit_or_call(args, kwargs)
 
-    def _constant_scope(self, /, *args: Any, **kwargs: Any) -> Token:
-        """The scope of a call whose arguments are all small constants.
+    def _constant_address(self, /, *args: Any, **kwargs: Any) -> Address:
+        """The address of a call whose arguments are all small constants.
 
         Any other raises `TypeError`, as an unhashable argument does in `lru_cache`.
         """
         if not all(map(is_small_constant, (*args, *kwargs.values()))):
             raise TypeError
-        return self.bind(args, kwargs).scope
+        if (known := self._known_address) and known.cache_info().currsize >= _SCOPES_REMEMBERED:
+            known.cache_clear()
+        return self.label, self.bind(args, kwargs).scope, self.cache._version
