@@ -12,6 +12,7 @@ from askonce.diagnosis.spans import differing_spans
 _MAX_QUESTIONS = 4_000
 _VARIANTS_PER_QUESTION = 4
 _MAX_PARTS = 64
+_LONGEST_READ = 2_000  # characters; a longer question is known only as typed
 _MAX_PROMPT_CHARACTERS = 4_000_000
 _PLAIN_NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
 _NOT_WORDS = re.compile(r"[\s?!.,？！。，]+")
@@ -90,7 +91,9 @@ class Diagnoser:
             tuple(hashes.values()),
             missed.expires,
         )
-        key = hash(_NOT_WORDS.sub(" ", missed.question.casefold()).strip())
+        key = new.question
+        if len(missed.question) <= _LONGEST_READ:
+            key = hash(_NOT_WORDS.sub(" ", missed.question.casefold()).strip())
         earlier = self._variants.pop(key, [])
         others = [old for old in earlier if old[:2] != new[:2]]
         self._variants[key] = [new, *others][:_VARIANTS_PER_QUESTION]

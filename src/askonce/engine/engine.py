@@ -24,6 +24,7 @@ from askonce.engine.memory import MemoryTier
 from askonce.engine.reading import Lookup
 from askonce.engine.records import RECORD, Records
 from askonce.engine.request import Lineage, Request, Token, pass_on
+from askonce.engine.search import VectorSearch
 from askonce.engine.shadow import ShadowMode
 from askonce.engine.spans import Found, spanned
 from askonce.engine.writing import Answer, Writer
@@ -85,11 +86,10 @@ class Engine:
         self.records = Records(store, follower, entries)
         limit = min(settings.memory_bytes, settings.max_bytes)
         self._memory = memory = MemoryTier(limit, follower, entries, clock)
-        self._indexer = indexer = None
+        self._indexer = indexer = vectors = None
         if (index := choose_index(settings, store)) is not None:
-            self._indexer = indexer = Indexer(
-                store, index, entries, reader, matcher, counters, clock
-            )
+            vectors = VectorSearch(index, entries, reader, matcher)
+            self._indexer = indexer = Indexer(store, vectors, reader, matcher, counters, clock)
         self._learner = learner = LearnerWorker(
             store.journal, follower, matcher, self.encoder if indexer else None, counters
         )
@@ -99,7 +99,7 @@ class Engine:
             and settings.index is None
         )
         self._lookup = lookup = Lookup(
-            settings, follower, entries, memory, indexer, reader, matcher, counters, local=local
+            settings, follower, entries, memory, vectors, reader, matcher, counters, local=local
         )
         self._writer = writer = Writer(
             settings, store, follower, entries, memory, indexer, learner, counters

@@ -6,7 +6,6 @@ vector, or one from another encoder, is encoded again here, so spaces never mix 
 lost to a change of encoder.
 """
 
-import hashlib
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
@@ -17,15 +16,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from askonce.engine.coherence import LiveEntries
 from askonce.engine.counters import Counters
+from askonce.engine.search import VectorSearch
 from askonce.errors import EncoderError, SettingError
 from askonce.indexes import open_index
 from askonce.indexes.base import Index, Point, pack
 from askonce.indexes.local import LocalIndex
-from askonce.kinds import Cause
 from askonce.lang.reading import warm_up
-from askonce.match.decision import Query
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.runtime.worker import Stopped, Worker
@@ -53,11 +50,6 @@ _CHANGES_WORTH_A_LAST_SNAPSHOT = 5_000
 _warm_up_once = lru_cache(1)(warm_up)  # a replay flushes after every miss
 
 
-@lru_cache(4096)
-def _partition(space: str, scope: bytes) -> bytes:
-    return hashlib.sha256(scope + space.encode()).digest()[:16]
-
-
 def choose_index(settings: Settings, store: Store) -> Index | None:
     """Open the index that the settings name. None means that there is no semantic tier."""
     given: Any = settings.index
@@ -74,81 +66,33 @@ def choose_index(settings: Settings, store: Store) -> Index | None:
 
 
 class Indexer:
-    """Finds the entries nearest to a question, and feeds the index in the background."""
+    """Feeds the index in the background."""
 
     def __init__(
         self,
         store: Store,
-        index: Index,
-        entries: LiveEntries,
+        search: VectorSearch,
         reader: Reader,
         matcher: Matcher,
         counters: Counters,
         clock: Callable[[], float],
     ) -> None:
-        self.index = index
-        self.starved = False  # entries are waiting for the encoder
+        self._search = search
         self._store = store
-        self._entries = entries
         self._counters = counters
-        self._log = None if index.shared else store.log
+        self._log = None if search.index.shared else store.log
         self._reader = reader
         self._matcher = matcher
         self._clock = clock
         self._position: Position | None = None
-        self._loading = True
         self._next_sweep = 0.0
         self.worker: Worker[list[Written]] = Worker(
             "index", self._work, counters.failed, capacity=50_000, batch=50_000, every=5.0
         )
 
     @property
-    def space(self) -> str:
-        """Names the kind of vector in use, so that those of another kind are never compared."""
-        named = f"{self._matcher.space}\n{self._reader.normalizer.identity}"
-        return _partition(named, b"").hex()[:16]
-
-    def is_empty(self, scope: bytes) -> bool:
-        """Whether this process knows, without I/O, that the scope has nothing to match."""
-        if self._log is None or self._loading or self.starved or not self._reader.encoder.ready:
-            return False
-        pending = self._entries.newest_pending(scope)
-        return not (pending or self.index.holds(_partition(self.space, scope)))
-
-    def obstacle(self, query: Query) -> tuple[Cause, str] | None:
-        """Why a semantic search could find nothing, if that is known without encoding."""
-        encoder, pending = self._reader.encoder, self._entries.newest_pending(query.scope)
-        if not encoder.ready:
-            encoder.start()
-            if pending or self.starved or self.index.shared:
-                state = "could not be loaded" if encoder.failed else "is still loading"
-                return Cause.ENCODER_UNAVAILABLE, f"The encoder {state}."
-        elif pending or self.index.holds(_partition(self.space, query.scope)):
-            if encoder.fits(query.question.text):
-                return None
-            return Cause.EXACT_ONLY, "The text is longer than the encoder reads."
-        return Cause.NEW, "Nothing like it is cached in this scope."
-
-    def nearest(
-        self, query: Query, count: int, floor: float, but: bytes
-    ) -> list[tuple[Entry, float]]:
-        """The scope's closest live entries, pending ones too, each with its cosine."""
-        vector, partition = (
-            self._matcher.locate(query.question),
-            _partition(self.space, query.scope),
-        )
-        pending = self._entries.newest_pending(query.scope)
-        scores = dict(self.index.search(partition, vector, count + 1))
-        for entry in pending:
-            if entry.key not in scores and self._reader.encoder.fits(entry.question):
-                located = self._matcher.locate(self._reader.question(entry.question))
-                scores[entry.key] = float(located @ vector)
-        keys = [key for key, score in scores.items() if score >= floor and key != but]
-        keys = sorted(keys, key=scores.__getitem__, reverse=True)[:count]
-        found = self._entries.get(keys)
-        if gone := [key for key, entry in zip(keys, found, strict=True) if entry is None]:
-            self.index.remove(partition, gone)
-        return [(entry, scores[entry.key]) for entry in found if entry]
+    def index(self) -> Index:
+        return self._search.index
 
     def with_vectors(self, entries: list[Entry]) -> list[Entry]:
         """Add vectors to new entries. If the encoder is not there, they are encoded later."""
@@ -156,7 +100,8 @@ class Indexer:
         if not (texts and self._reader.encoder.ready):
             return entries
         try:
-            vectors, space = dict(zip(texts, self._vectors_for(texts), strict=True)), self.space
+            vectors = dict(zip(texts, self._vectors_for(texts), strict=True))
+            space = self._search.space
         except EncoderError as error:
             self._counters.failed(error)
             return entries
@@ -169,7 +114,7 @@ class Indexer:
         """Wait for the encoder and the dictionaries."""
         self._reader.encoder.start()
         _warm_up_once()
-        if self._reader.encoder.wait() and self.starved:
+        if self._reader.encoder.wait() and self._search.starved:
             self.wake()
 
     def restarted(self, new_epoch: bool) -> None:
@@ -187,13 +132,13 @@ class Indexer:
         """Index new entries. It waits a little, so that a bulk load can't outrun the index."""
         if self.index.shared:
             self.worker.offer([entry.written() for entry in entries], len(entries))
-        if self._reader.encoder.ready and not (self._log and self._loading):
+        if self._reader.encoder.ready and not (self._log and self._search.loading):
             self.worker.drain(0.5)
 
     def _work(self, batches: list[list[Written]]) -> None:
         if self._log is None:
             self._add(written for batch in batches for written in batch)
-        elif batches or (self.starved and self._reader.encoder.ready):
+        elif batches or (self._search.starved and self._reader.encoder.ready):
             self._follow(self._log)
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + _SECONDS_BETWEEN_SWEEPS
@@ -207,7 +152,7 @@ class Indexer:
         while not self.worker.stopping:
             changes = log.read(self._position) if self._position else None
             if changes is None:
-                self._loading, self._position = True, None
+                self._search.loading, self._position = True, None
                 position = self._store.head().position
                 self._reload(log)
                 self._position = None if self.worker.stopping else position
@@ -215,7 +160,7 @@ class Indexer:
             self._apply([change for _, change in changes.changes])
             self._position = changes.position
             if not changes.more:
-                self._loading = False
+                self._search.loading = False
                 return
 
     def _reload(self, log: ChangeLog) -> None:
@@ -237,7 +182,7 @@ class Indexer:
         if self._reader.encoder.ready:
             for change in latest.values():
                 if isinstance(change, Removed):
-                    self.index.remove(_partition(self.space, change.scope), [change.key])
+                    self.index.remove(self._search.partition(change.scope), [change.key])
         self._add(change for change in latest.values() if isinstance(change, Written))
 
     def _add(self, written: Iterable[Written]) -> set[bytes]:
@@ -245,11 +190,11 @@ class Indexer:
         now, keys = self._clock(), set[bytes]()
         live = (item for item in written if item.indexed and item.expires > now)
         while not self.worker.stopping and (batch := list(islice(live, _BATCH))):
-            space = self._wait_for_space()
+            space, partition = self._wait_for_space(), self._search.partition
             vectors = self._encode([item.key for item in batch if item.space != space])
             self.index.add(
                 [
-                    Point(_partition(space, item.scope), item.key, vector, item.expires)
+                    Point(partition(item.scope), item.key, vector, item.expires)
                     for item in batch
                     if (vector := item.vector if item.space == space else vectors.get(item.key))
                 ]
@@ -259,14 +204,14 @@ class Indexer:
 
     def _wait_for_space(self) -> str:
         encoder = self._reader.encoder
-        self.starved = not encoder.ready
+        self._search.starved = not encoder.ready
         while not encoder.wait(0.2):
             if self.worker.stopping:
                 raise Stopped
             if encoder.failed:
                 raise EncoderError("there is no encoder, so the semantic tier is off for now")
-        self.starved = False
-        return self.space
+        self._search.starved = False
+        return self._search.space
 
     def _encode(self, keys: list[bytes]) -> dict[bytes, bytes]:
         entries = [entry for entry in self._store.get(keys) if entry] if keys else []
@@ -291,13 +236,15 @@ class Indexer:
         space, position = msgspec.json.decode(loaded[1], type=tuple[str, Position])
         if space != self._wait_for_space():
             return None
-        self.index = loaded[0]
+        self._search.index = loaded[0]
         return position
 
     def _save(self, least_changes: int, *, may_pause: bool) -> None:
         index, folder, position = self.index, self._folder(), self._position
         if isinstance(index, LocalIndex) and index.unsaved >= least_changes and folder and position:
-            index.save(folder, msgspec.json.encode([self.space, position]), may_pause=may_pause)
+            index.save(
+                folder, msgspec.json.encode([self._search.space, position]), may_pause=may_pause
+            )
 
     def close(self) -> None:
         """Call once the worker has ended."""

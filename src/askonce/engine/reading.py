@@ -12,11 +12,10 @@ from askonce.encoders.semaphore import PrioritySemaphore
 from askonce.engine.blending import blended
 from askonce.engine.coherence import LiveEntries, LogFollower, View
 from askonce.engine.counters import Counters
-from askonce.engine.indexer import Indexer
 from askonce.engine.keys import ScopeKeys
 from askonce.engine.memory import MemoryTier, Slot, exact_hit
 from askonce.engine.request import Request
-from askonce.engine.search import Location, LookupMiss, ScopeCandidates
+from askonce.engine.search import Location, LookupMiss, ScopeCandidates, VectorSearch
 from askonce.errors import EncoderError, StoreError, UnsupportedValueError
 from askonce.kinds import Cause, Kind, Tier
 from askonce.match.blend import Blender
@@ -40,26 +39,26 @@ class Lookup:
         follower: LogFollower,
         entries: LiveEntries,
         memory: MemoryTier,
-        indexer: Indexer | None,
+        vectors: VectorSearch | None,
         reader: Reader,
         matcher: Matcher,
         counters: Counters,
         *,
         local: bool,
     ) -> None:
-        """Without an indexer there is no semantic tier. A `local` search waits for no server."""
+        """Without `vectors` there is no semantic tier. A `local` search waits for no server."""
         self._bypass = bypass_tests(settings.bypass)
         self._clock = settings.clock
         self._patience = settings.encoder_timeout
         self._follower = follower
         self._entries = entries
         self._memory = memory
-        self._indexer = indexer
+        self._vectors = vectors
         self._reader = reader
         self._matcher = matcher
         self._blender = Blender()
         self._counters = counters
-        self._encoder = reader.encoder if indexer else None
+        self._encoder = reader.encoder if vectors else None
         self._local = local
         # More local searches at once would finish no sooner, and would slow the exact hits.
         at_once = max(1, min(4, (os.cpu_count() or 1) - 1)) if local else _REMOTE_SEARCHES
@@ -131,12 +130,12 @@ class Lookup:
 
     def served_by(self, entry: Entry) -> list[Entry]:
         """The other entries whose questions this entry would serve, were it the only one."""
-        if entry.alias is None or self._indexer is None:
+        if entry.alias is None or self._vectors is None:
             return []
         view, kind, served = self._follower.current_view(), Kind(entry.kind), []
         scope_keys = ScopeKeys(entry.scope, entry.realm, entry.pool, b"")
         own = Query(self._reader.question(entry.question), kind, entry.scope, entry.pool)
-        for other, _ in self._indexer.nearest(own, _MOST_WORDINGS, 0.0, but=entry.key):
+        for other, _ in self._vectors.nearest(own, _MOST_WORDINGS, 0.0, but=entry.key):
             miss = LookupMiss(Request(other.question, kind=kind))
             location = Location(view, scope_keys, other.key)
             query = self._query(miss.request, location, auditable=False)
@@ -220,7 +219,7 @@ class Lookup:
         if request.faq_scope is None or own is None or miss.query is None:
             return None
         scope_keys = own.view.keys.of_scope(request.faq_scope, request.version, None)
-        if self._indexer and self._indexer.is_empty(scope_keys.scope):  # as it mostly is
+        if self._vectors and self._vectors.is_empty(scope_keys.scope):  # as it mostly is
             return None
         location = own._replace(scope_keys=scope_keys)
         faq = LookupMiss(request, admission=miss.admission, location=location)
@@ -265,7 +264,7 @@ class Lookup:
         return None
 
     def _candidates(self, request: Request, location: Location, query: Query) -> ScopeCandidates:
-        parts = self._entries, self._indexer, self._reader
+        parts = self._entries, self._vectors, self._reader
         return ScopeCandidates(*parts, location.view.keys, location.key, query, request)
 
     def _decide(
@@ -275,9 +274,9 @@ class Lookup:
         tier = Tier.NORMALIZED
         if same := candidates.worded([query.question.wording]):
             miss.decision = self._matcher.check_normalized(query, same[0])
-        elif self._indexer and (obstacle := self._indexer.obstacle(query)):
+        elif self._vectors and (obstacle := self._vectors.obstacle(query)):
             miss.because(*obstacle)
-        elif self._indexer:
+        elif self._vectors:
             blends = blends and not self._matcher.is_marked_wrong(query)
             find = self._blender.find if blends else self._matcher.find
             self._semaphore.acquire(self._patience, background=False)

@@ -1,9 +1,10 @@
 """The state of one search: where it looks, the entries it may choose from, and why it missed."""
 
+import hashlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -11,12 +12,13 @@ from msgspec.structs import replace
 from askonce import values
 from askonce.admission.policy import Admission
 from askonce.engine.coherence import LiveEntries, View
-from askonce.engine.indexer import Indexer
 from askonce.engine.keys import Keys, ScopeKeys
 from askonce.engine.request import Request
+from askonce.indexes.base import Index
 from askonce.kinds import Cause
 from askonce.match.blend import Blend
 from askonce.match.decision import Candidate, Comparable, Decision, Query
+from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.result import Result
 from askonce.stores.base import Entry
@@ -27,12 +29,80 @@ def comparable_of(comparable: Callable[[Any], Comparable], entry: Entry) -> Comp
     return comparable(values.decode(entry.value))
 
 
+@lru_cache(4096)
+def _partition(space: str, scope: bytes) -> bytes:
+    return hashlib.sha256(scope + space.encode()).digest()[:16]
+
+
+class VectorSearch:
+    """Finds the entries nearest to a question. `indexer.py` keeps its index filled."""
+
+    def __init__(
+        self, index: Index, entries: LiveEntries, reader: Reader, matcher: Matcher
+    ) -> None:
+        self.index = index
+        self.loading = True  # the index may lack entries that were stored before the start
+        self.starved = False  # entries are waiting for the encoder
+        self._entries = entries
+        self._reader = reader
+        self._matcher = matcher
+
+    @property
+    def space(self) -> str:
+        """Names the kind of vector in use, so that those of another kind are never compared."""
+        named = f"{self._matcher.space}\n{self._reader.normalizer.identity}"
+        return _partition(named, b"").hex()[:16]
+
+    def partition(self, scope: bytes) -> bytes:
+        """A scope's name in the index."""
+        return _partition(self.space, scope)
+
+    def is_empty(self, scope: bytes) -> bool:
+        """Whether this process knows, without I/O, that the scope has nothing to match."""
+        if self.index.shared or self.loading or self.starved or not self._reader.encoder.ready:
+            return False
+        pending = self._entries.newest_pending(scope)
+        return not (pending or self.index.holds(self.partition(scope)))
+
+    def obstacle(self, query: Query) -> tuple[Cause, str] | None:
+        """Why a semantic search could find nothing, if that is known without encoding."""
+        encoder, pending = self._reader.encoder, self._entries.newest_pending(query.scope)
+        if not encoder.ready:
+            encoder.start()
+            if pending or self.starved or self.index.shared:
+                state = "could not be loaded" if encoder.failed else "is still loading"
+                return Cause.ENCODER_UNAVAILABLE, f"The encoder {state}."
+        elif pending or self.index.holds(self.partition(query.scope)):
+            if encoder.fits(query.question.text):
+                return None
+            return Cause.EXACT_ONLY, "The text is longer than the encoder reads."
+        return Cause.NEW, "Nothing like it is cached in this scope."
+
+    def nearest(
+        self, query: Query, count: int, floor: float, but: bytes
+    ) -> list[tuple[Entry, float]]:
+        """The scope's closest live entries, pending ones too, each with its cosine."""
+        vector, partition = self._matcher.locate(query.question), self.partition(query.scope)
+        pending = self._entries.newest_pending(query.scope)
+        scores = dict(self.index.search(partition, vector, count + 1))
+        for entry in pending:
+            if entry.key not in scores and self._reader.encoder.fits(entry.question):
+                located = self._matcher.locate(self._reader.question(entry.question))
+                scores[entry.key] = float(located @ vector)
+        keys = [key for key, score in scores.items() if score >= floor and key != but]
+        keys = sorted(keys, key=scores.__getitem__, reverse=True)[:count]
+        found = self._entries.get(keys)
+        if gone := [key for key, entry in zip(keys, found, strict=True) if entry is None]:
+            self.index.remove(partition, gone)
+        return [(entry, scores[entry.key]) for entry in found if entry]
+
+
 @dataclass(slots=True)
 class ScopeCandidates:
     """The entries that the matcher may choose from: other texts' live entries in one scope."""
 
     entries: LiveEntries
-    indexer: Indexer | None
+    vectors: VectorSearch | None
     reader: Reader
     keys: Keys
     own_key: bytes
@@ -45,9 +115,9 @@ class ScopeCandidates:
     seen: dict[bytes, Entry] = field(default_factory=dict)
 
     def nearest(self, count: int, floor: float) -> list[Candidate]:
-        if self.indexer is None:
+        if self.vectors is None:
             return []
-        found = self.indexer.nearest(self.query, count, floor, but=self.own_key)
+        found = self.vectors.nearest(self.query, count, floor, but=self.own_key)
         return [self._candidate(entry, cosine) for entry, cosine in found if self._usable(entry)]
 
     def worded(self, wordings: Sequence[bytes]) -> list[Candidate]:

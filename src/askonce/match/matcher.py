@@ -31,7 +31,9 @@ from askonce.match.rules.echo import echoed
 from askonce.match.rules.vetoes import unreadable, veto, written_apart
 
 _NEIGHBOURS = 4
-_LEAST_COSINE = 0.4  # only saves reading strangers; no hit rests on it
+# These only save reading strangers; no hit rests on them. One typo takes a short question far.
+_LEAST_COSINE, _LEAST_COSINE_IF_SHORT = 0.65, 0.4
+_SHORT = 48  # bytes
 _MOST_REPORTS = 256
 _MEMBERS_TRIED = 8  # for an answer that repeats nothing of its own question
 HOT = 15  # repeats of one inexact hit
@@ -215,8 +217,9 @@ class Matcher:
     def _by_rule(
         self, query: Query, pool: Pool | None, evidence: Evidence, candidates: Candidates
     ) -> Decision:
-        refusals = []
-        for candidate in candidates.nearest(_NEIGHBOURS, _LEAST_COSINE):
+        refusals, is_short = [], len(query.question.normal.encode()) <= _SHORT
+        floor = _LEAST_COSINE_IF_SHORT if is_short else _LEAST_COSINE
+        for candidate in candidates.nearest(_NEIGHBOURS, floor):
             if why := unexplained(candidate.question, query.question):
                 refusals.append(Decision(candidate, Cause.UNEXPLAINED, why))
             elif refusal := self._refusal(query, candidate):
