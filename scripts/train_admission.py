@@ -5,8 +5,8 @@ Usage: python scripts/train_admission.py [MODEL ...]
 Each folder of `scripts/admission/` is a model, and each file in it a label; `ordinary.txt` has the
 texts with no label. A line is one example. In it, `{a|b}` stands for either wording, `…` for any
 word or two and `№` for any serial number; these teach that an unknown topic is ordinary. In
-`contacts/`, `@` is an address and `#` a telephone number. All examples are model-written and
-model-labelled, and their personal data is made up.
+`contacts/`, `@` is an address, `#` a telephone number and `§` a bank account. All examples are
+model-written and model-labelled, and their personal data is made up.
 """
 
 import itertools
@@ -24,7 +24,7 @@ from scipy import sparse
 from sentencepiece import SentencePieceProcessor
 from sklearn.linear_model import LogisticRegression
 
-from askonce.admission.classifier import WEIGHTS, hashed_grams
+from askonce.admission.classifiers import WEIGHTS, hashed_grams
 from askonce.encoders import files
 from askonce.encoders.managed import load_encoder
 
@@ -47,7 +47,7 @@ RECIPES = {
     "questions": Recipe(16, (-0.6, -1.7, -0.4)),
     "instructions": Recipe(14, (-0.6, -1.4, 0.0)),
     "replies": Recipe(16, (-0.4,)),
-    "contacts": Recipe(14, (0.0,)),
+    "contacts": Recipe(15, (0.3,)),
 }
 # Added to the log-odds, since a leak is worse than a lost hit.
 CAUTION = {"private": 0.6, "random": 0.4}

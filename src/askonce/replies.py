@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from askonce import values
-from askonce.admission.refusals import is_refusal
+from askonce.admission.classifiers import is_refusal
 from askonce.schemas import conforms
 
 # Above this temperature, the caller wants a different reply each time.

@@ -72,6 +72,38 @@ def test_a_persons_contacts_are_not_stored_and_a_businesss_are(reply, kept):
     assert stored(reply) is kept
 
 
+IBAN = "GB82 WEST 1234 5698 7654 32"
+
+
+@pytest.mark.parametrize(
+    ("reply", "kept"),
+    [
+        (f"Please pay to our account, IBAN {IBAN}.", True),
+        (f"Your IBAN is {IBAN}.", False),
+        (f"Our team has sent the refund to {IBAN}.", False),
+        (f"IBAN: {IBAN}", False),
+        ("Our office is at 4 Dock Road, Hull. Phone: 0113 496 0000", True),
+        ("Your parcel goes to 4 Dock Road, Hull. Phone: 0113 496 0000", False),
+        ("Ask our team if you are unsure. Bob: 0113 496 0000", False),
+        ("The guest password is 8-63 characters long; set it under Wireless.", True),
+        ("The guest password is Sunny#2024", False),
+        ("Tu contraseña temporal es Luna#4821", False),
+        ("仮パスワードは Sakura88! です。", False),
+        ("Here is your recovery code: 7H2K-99QD-41XZ", False),
+        ("Ihr Bestätigungscode lautet 583920.", False),
+        ("The site will be down for planned maintenance on Sunday from 2 to 4.", True),
+        ("We are down for maintenance. Please try again later.", False),
+        (
+            "I'm sorry, but I can't help with that. " + "Feel free to ask about other things. " * 9,
+            False,
+        ),
+    ],
+    ids=range(16),
+)
+def test_a_businesss_own_facts_are_stored_and_their_look_alikes_are_not(reply, kept):
+    assert stored(reply) is kept
+
+
 def test_the_owner_may_put_an_answer_that_names_a_contact():
     with Cache(semantic=False) as cache:
         assert cache.put("Who runs payroll?", "Jane does: jane.roe@acme.com")

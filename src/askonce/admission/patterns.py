@@ -10,13 +10,8 @@ import re2
 
 from askonce.runtime.forks import on_fork
 
-# Digits that continue a word, a decimal or a longer code are not a number of their own.
-NUMBER_START = r"(?:^|[^\w.#-]|\D[.-])"
-# What stands between a label, such as "phone", and its number.
-LABEL_END = r"(?: ?(?:number|no\.?|#|号码?|號碼?))?(?: is| at| on| to|是|为|為)?[\s,:：]{0,3}"
-
-_CONTEXT = 80  # bytes on either side of a match
-_SENTENCE_END = re.compile(r"[.!?]\s|[。！？]")
+_CONTEXT = 100  # bytes on either side of a match
+_SENTENCE_END = re.compile(r"(?<![Tt][eé]l)[.!?]\s|[。！？]")
 
 
 def utf8(text: str) -> bytes:
@@ -26,7 +21,7 @@ def utf8(text: str) -> bytes:
 def narrow_utf8(text: str) -> bytes:
     """Like `utf8`, with full-width digits and letters as their ASCII forms."""
     data = utf8(text)
-    if text.isascii() or not _FULL_WIDTH.occur_in(data):
+    if text.isascii() or not _FULL_WIDTH.which(data):
         return data
     return utf8(unicodedata.normalize("NFKC", text))
 
@@ -45,12 +40,14 @@ class TextMatch(NamedTuple):
 
     @property
     def before(self) -> str:
-        return self.lines_before.rpartition("\n")[2]
+        return self.sentences_before[1].rpartition("\n")[2]
 
     @property
-    def lines_before(self) -> str:
-        """Like `before`, where the sentence may span lines."""
-        return _SENTENCE_END.split(self._text(max(0, self.start - _CONTEXT), self.start))[-1]
+    def sentences_before(self) -> tuple[str, str]:
+        """The sentence before the match's own, and the start of its own. Either may span lines."""
+        text = self._text(max(0, self.start - _CONTEXT), self.start)
+        *_, earlier, own = "", *_SENTENCE_END.split(text)
+        return earlier + ". ", own
 
     @property
     def after(self) -> str:
@@ -75,9 +72,6 @@ class Patterns:
         """The positions, in the constructor's arguments, of the patterns that occur."""
         return _compiled(self).Match(data) or []
 
-    def occur_in(self, data: bytes) -> bool:
-        return bool(self.which(data))
-
     def find(self, data: bytes) -> Iterator[TextMatch]:
         """The first group of each match, one pattern after another."""
         for position in self.which(data):
@@ -101,13 +95,6 @@ def _compiled(patterns: Patterns) -> Any:
     return together
 
 
-def _forget_compiled() -> None:
-    """Drops the compiled patterns after a fork.
-
-    RE2 locks its automata while it runs, and a forked child would wait for such a lock.
-    """
-    _compiled.cache_clear()
-    re2.purge()
-
-
-on_fork(child=_forget_compiled)
+# RE2 locks its automata while it runs, and a forked child would wait for such a lock.
+on_fork(child=_compiled.cache_clear)
+on_fork(child=re2.purge)

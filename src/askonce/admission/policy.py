@@ -3,11 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
-from askonce.admission import intent
-from askonce.admission.classifier import Labels
-from askonce.admission.privacy import holds_secret, is_private_document, is_private_message
-from askonce.admission.readable import readable
-from askonce.admission.refusals import is_refusal
+from askonce.admission import classifiers, privacy
+from askonce.admission.classifiers import BRIEF, PRIVATE, RANDOM, VERBATIM, Labels, question_labels
 from askonce.encoders.managed import ManagedEncoder
 from askonce.kinds import Cause, Kind
 
@@ -23,18 +20,12 @@ _EXACT_BY_REQUEST = "This request matches only exactly."
 class ScreenedRequest(Protocol):
     """The parts of a request that admission reads."""
 
-    @property
-    def question(self) -> str: ...
-    @property
-    def kind(self) -> Kind: ...
-    @property
-    def exact_only(self) -> bool: ...
-    @property
-    def instructions(self) -> object: ...
-    @property
-    def history(self) -> Sequence[str]: ...
-    @property
-    def material(self) -> Sequence[str]: ...
+    question: str
+    kind: Kind
+    exact_only: bool
+    instructions: object
+    history: tuple[str, ...]
+    material: tuple[str, ...]
 
 
 class Refusal(NamedTuple):
@@ -58,7 +49,8 @@ def excluded(request: ScreenedRequest, rules: Sequence[Callable[[str], object]])
     """
     if len(request.question) > LONGEST_QUESTION:
         return Refusal(Cause.BYPASSED, f"The question is over {LONGEST_QUESTION} characters long.")
-    if rules and any(rule(text) for rule in rules for text in _user_text(request)):
+    texts = (request.question, *request.history, *request.material) if rules else ()
+    if texts and any(rule(text) for rule in rules for text in texts):
         return Refusal(Cause.BYPASSED, "A bypass rule excludes this request.")
     return None
 
@@ -67,17 +59,19 @@ def admit(request: ScreenedRequest, encoder: ManagedEncoder | None) -> Admission
     """The terms on which a request that missed the exact tier is cached. It may block."""
     private = Refusal(Cause.PRIVATE, "The request holds personal data or a secret.")
     typed = request.question, *request.history
-    if any(map(is_private_message, typed)) or any(map(is_private_document, request.material)):
+    if any(map(privacy.is_private_message, typed)) or any(
+        map(privacy.is_private_document, request.material)
+    ):
         return private
     if request.kind is Kind.TOOL or (request.kind is Kind.EMBEDDING and request.exact_only):
         return Admission(False, _EXACT_BY_REQUEST)  # arguments and documents ask nothing
     labels = _labels(request, encoder)
-    if intent.PRIVATE in labels:
+    if PRIVATE in labels:
         return private
-    if request.kind is Kind.ANSWER and intent.RANDOM in labels:
+    if request.kind is Kind.ANSWER and RANDOM in labels:
         return Refusal(Cause.RANDOM, "The request asks for something random, secret or new.")
     # A vector never goes out of date.
-    brief = request.kind is not Kind.EMBEDDING and intent.BRIEF in labels
+    brief = request.kind is not Kind.EMBEDDING and BRIEF in labels
     return Admission(brief, _why_exact_only(request, labels, encoder))
 
 
@@ -90,28 +84,26 @@ def screen_reply(
     """
     if request.kind is Kind.EMBEDDING:
         return None
-    text, computed = readable(reply), request.kind is Kind.ANSWER and not curated
-    if is_private_document(text) and (
+    text, computed = privacy.readable(reply), request.kind is Kind.ANSWER and not curated
+    if privacy.is_private_document(text) and (
         computed
-        or holds_secret(text)
+        or privacy.holds_secret(text)
         # Instructions are kept only as a hash, but a reply may repeat a person's data from them.
-        or is_private_document(readable(request.instructions))
+        or privacy.is_private_document(privacy.readable(request.instructions))
     ):
         return "secret"
-    return "refusal" if computed and isinstance(reply, str) and is_refusal(reply) else None
-
-
-def _user_text(request: ScreenedRequest) -> tuple[str, ...]:
-    return request.question, *request.history, *request.material
+    return (
+        "refusal" if computed and isinstance(reply, str) and classifiers.is_refusal(reply) else None
+    )
 
 
 def _labels(request: ScreenedRequest, encoder: ManagedEncoder | None) -> Labels:
     """The question's labels, and those that it inherits from the first and the latest turns."""
-    labels, history = intent.question_labels(request.question, encoder), request.history
+    labels, history = question_labels(request.question, encoder), request.history
     for turn in {*history[:1], *history[-_RECENT_TURNS:]}:
-        labels |= intent.question_labels(turn, encoder) & {intent.PRIVATE, intent.VERBATIM}
+        labels |= question_labels(turn, encoder) & {PRIVATE, VERBATIM}
     if history and len(request.question.encode(errors="replace")) <= _FOLLOW_UP:
-        labels |= intent.question_labels(history[-1], encoder) & {intent.BRIEF}
+        labels |= question_labels(history[-1], encoder) & {BRIEF}
     return labels
 
 
@@ -122,12 +114,9 @@ def _why_exact_only(
         return _EXACT_BY_REQUEST
     if len(request.question) > LONGEST_INEXACT_QUESTION:
         return f"Text over {LONGEST_INEXACT_QUESTION} characters matches only exactly."
-    if request.kind is Kind.ANSWER and (
-        intent.VERBATIM in labels
-        or (
-            request.instructions is not None
-            and intent.is_about_the_text(readable(request.instructions), encoder)
-        )
-    ):
+    if request.kind is not Kind.ANSWER:
+        return None
+    prompt = "" if request.instructions is None else privacy.readable(request.instructions)
+    if VERBATIM in labels or (prompt and classifiers.is_about_the_text(prompt, encoder)):
         return "The text itself is the subject, so it matches only exactly."
     return None

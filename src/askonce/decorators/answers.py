@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from askonce.admission.intent import is_about_the_text
+from askonce.admission.classifiers import is_about_the_text
 from askonce.base import BaseCache
 from askonce.decorators.arguments import texts_in
 from askonce.decorators.layer import Call, DecoratorOptions, Layer, StorageTerms

@@ -6,7 +6,7 @@ from functools import cache
 from hashlib import blake2b
 from itertools import accumulate, chain, takewhile
 
-from askonce.admission.refusals import is_refusal
+from askonce.admission.classifiers import is_refusal
 from askonce.lang.lexicon import lexicon, pattern
 from askonce.lang.literals import literals
 from askonce.lang.terms import FUNCTION_ROLES, GLUE, LINK, NEGATION, NUMBER, TIME, UNIT, Term
