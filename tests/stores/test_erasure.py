@@ -13,8 +13,8 @@ import pytest
 from pymemcache.client.base import Client
 
 from askonce import Cache
-from askonce.stores import open_store
-from askonce.stores.base import user_tag
+from askonce.stores import excerpts, open_store
+from askonce.stores.base import Topic, user_tag
 from askonce.stores.sqlite import database
 from askonce.testing.store_contract import entry_at
 from tests.servers.fixtures import unique
@@ -98,6 +98,38 @@ def test_erased_text_is_gone_from_the_store(place, how):
         assert SECRET not in everything()
         assert (REWORDED.format(KEPT.decode()).encode() in everything()) == (how != "clear")
         assert cache.get(QUESTION.format(KEPT.decode()), "globex").hit == (how != "clear")
+
+
+def training_events(url):
+    with closing(open_store(url)) as store:
+        records = store.journal.read(Topic.TRAINING_EVENTS, 0, 1000)
+        return [excerpt.data for excerpt in excerpts.decoded(dict(records)).values()]
+
+
+@pytest.mark.parametrize(
+    ("erased", "judge", "is_gone"),
+    [
+        ({"scope": "acme"}, None, True),
+        ({"user": "alice"}, None, True),
+        ({"tag": "manual"}, None, False),  # evidence outlives a changed document
+        ({"tag": "manual"}, str.__eq__, True),  # but not where it holds the answer's text
+    ],
+    ids=["scope", "user", "tag", "tag and judge"],
+)
+def test_what_was_learned_is_erased_with_its_owner(place, erased, judge, is_gone):
+    arguments, everything = place
+    with Cache(**arguments, judge=judge) as cache:
+        cache.put("Where is the zoo?", "In Perth.", scope="globex")
+        cache.flush()
+        [others] = training_events(arguments["store"])
+        cache.put("Who am I?", "Alice.", scope="acme", tags=["manual", user_tag("", "alice")])
+        cache.flush()
+        [_, own] = training_events(arguments["store"])
+        assert own in everything()
+        cache.invalidate(**erased)
+        assert cache.flush()
+        assert (own not in everything()) is is_gone
+        assert others in training_events(arguments["store"])
 
 
 def test_a_user_who_was_served_anothers_entry_is_erased_from_the_recent_hits(tmp_path):

@@ -1,39 +1,59 @@
-"""Runs the learner off the request path, and shares what it learns through the store's journal."""
+"""Runs the learner off the request path, and shares what it learns through the store's journal.
+
+Each training event is kept as an excerpt, so erasing a scope or a user erases what it taught.
+"""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from askonce.encoders.managed import ManagedEncoder
 from askonce.engine.coherence import CORRECTIONS_NOTICE, LogFollower
 from askonce.engine.counters import Counters
-from askonce.engine.search import comparable_of
+from askonce.engine.search import LookupMiss, comparable_of
 from askonce.kinds import Cause
 from askonce.match.decision import Comparable, Decision, Outcome, Query
 from askonce.match.learner.picks import Picked
 from askonce.match.matcher import Matcher
 from askonce.result import FailedAudit, Pair
 from askonce.runtime.worker import Worker
+from askonce.stores import excerpts
 from askonce.stores.base import (
     EVERYTHING,
     Changes,
     Entry,
-    Journal,
     Position,
+    Store,
     Tombstone,
     Topic,
     key_tombstone,
+    scope_tombstone,
+    tag_tombstone,
 )
+from askonce.stores.excerpts import Excerpt
 
 Job: TypeAlias = Callable[[], object]
 
-_PAGE = 500
+# The tags by which an end user, and a namespace or a decorator's scope, are erased.
+_OWNER_TAGS = ("user:", "scope:")
 _BATCH = 8
 _REST_SECONDS = 0.15
 _SHORT_QUEUE = 32
 _QUEUE_BYTES = 64 * 2**20
 _LEAST_WEIGHT = _QUEUE_BYTES // 4_000
+
+
+class _Source(NamedTuple):
+    """The request that events are drawn from: when it began, and the tombstones that erase them."""
+
+    position: Position
+    tombstones: list[str]
+
+
+class _PendingPick(NamedTuple):
+    picked: Picked
+    source: _Source
 
 
 @dataclass(slots=True)
@@ -54,20 +74,34 @@ class PendingOutcome:
         comparable, curated = comparable_of(self.comparable, self.entry), bool(self.entry.faq_row)
         return Outcome(self.query, self.entry.key, comparable, self.decision, curated, self.is_put)
 
+    def source(self, quoted: bool) -> _Source:
+        """Evidence outlives its entry, unless the answer is `quoted` in it."""
+        entry = self.entry
+        names = _owners(entry.realm or entry.scope, entry.tags)
+        if quoted:  # not by its alias, which a fresh answer invalidates itself
+            names = [*set(entry.tombstones()) - {EVERYTHING, key_tombstone(entry.alias or b"")}]
+        return _Source(Position(entry.epoch, entry.start_sequence), names)
+
+
+def _owners(realm: bytes, tags: Iterable[str]) -> list[str]:
+    return [scope_tombstone(realm), *(tag_tombstone(t) for t in tags if t.startswith(_OWNER_TAGS))]
+
 
 class LearnerWorker:
     """Has the matcher learn from new entries, and feeds it every process's training events."""
 
     def __init__(
         self,
-        journal: Journal,
+        store: Store,
         follower: LogFollower,
         matcher: Matcher,
         encoder: ManagedEncoder | None,
         counters: Counters,
+        quotes_answers: bool,
     ) -> None:
-        """With no encoder, only corrections are learned."""
-        self._journal = journal
+        """With no encoder, only corrections are learned. A user's judge `quotes_answers`."""
+        self._store = store
+        self._quotes_answers = quotes_answers
         self._follower = follower
         self._matcher = matcher
         self._encoder = encoder
@@ -76,7 +110,7 @@ class LearnerWorker:
         self._correcting = threading.Lock()
         self._must_forget = False
         self._owes_corrections = False
-        self.worker: Worker[PendingOutcome | Picked | Job | None] = Worker(
+        self.worker: Worker[PendingOutcome | _PendingPick | Job | None] = Worker(
             "learn", self._work, counters.failed,
             capacity=_QUEUE_BYTES, batch=_BATCH, every=0.2, rest=_REST_SECONDS, enough=_BATCH,
         )  # fmt: skip
@@ -95,14 +129,17 @@ class LearnerWorker:
         if self.is_idle:
             self.worker.offer(job, _LEAST_WEIGHT)
 
-    def teach_pick(self, picked: Picked) -> None:
-        if not self.worker.offer(picked, _LEAST_WEIGHT):
+    def teach_pick(self, picked: Picked, miss: LookupMiss) -> None:
+        assert miss.location
+        view, scope_keys, _ = miss.location
+        source = _Source(view.position, _owners(scope_keys.realm, miss.request.tags))
+        if not self.worker.offer(_PendingPick(picked, source), _LEAST_WEIGHT):
             self._counters.add("skipped.learning")
 
     def review(self, queries: list[Query]) -> None:
         """Queue an FAQ's wordings to be learned from again, after what is queued now."""
         if self._encoder:
-            self.worker.offer(lambda: self._share(self._matcher.review(queries)), _LEAST_WEIGHT)
+            self.worker.offer(lambda: self._review(queries), _LEAST_WEIGHT)
 
     def wake(self) -> None:
         self.worker.offer(None, urgent=True)
@@ -126,11 +163,11 @@ class LearnerWorker:
             if again:
                 self._read[Topic.CORRECTIONS] = 0
             self._owes_corrections = True
-            for records in self._unread(Topic.CORRECTIONS):
-                self._matcher.absorb_corrections(records)
+            for page in self._unread(Topic.CORRECTIONS):
+                self._matcher.absorb_corrections([*page.values()])
             self._owes_corrections = False
 
-    def _work(self, items: list[PendingOutcome | Picked | Job | None]) -> None:
+    def _work(self, items: list[PendingOutcome | _PendingPick | Job | None]) -> None:
         if self._must_forget:
             self._must_forget = False
             self._matcher.forget()
@@ -139,11 +176,11 @@ class LearnerWorker:
         elif self._owes_corrections:
             self.read_corrections()
         answered = [item for item in items if isinstance(item, PendingOutcome)]
-        picks = [item for item in items if isinstance(item, Picked)]
+        picks = [item for item in items if isinstance(item, _PendingPick)]
         if self._encoder_is_ready(wait=bool(answered or picks)):
             self._read_events()
             if answered or picks:
-                self._learn([pending.outcome() for pending in answered], picks)
+                self._learn(answered, picks)
                 self._show_failed_audits(answered)
             for job in filter(callable, items):
                 job()
@@ -156,16 +193,28 @@ class LearnerWorker:
                 return False
         return encoder.ready
 
-    def _learn(self, outcomes: list[Outcome], picks: list[Picked]) -> None:
+    def _learn(self, answered: list[PendingOutcome], picks: list[_PendingPick]) -> None:
+        outcomes, learn = [pending.outcome() for pending in answered], self._matcher.learn
         if outdated := [key_tombstone(key) for key in map(self._outdated_by, outcomes) if key]:
             self._follower.invalidate(outdated)
-        self._share(self._matcher.learn(outcomes, picks))
+        made = self._excerpts(learn([]))  # users' reports of wrong hits
+        for picked, source in picks:
+            made += self._excerpts(learn([], [picked]), source)
+        for pending, outcome in zip(answered, outcomes, strict=True):
+            made += self._excerpts(learn([outcome]), pending.source(self._quotes_answers))
+        excerpts.add(self._store, Topic.TRAINING_EVENTS, made)
 
-    def _share(self, events: list[bytes]) -> None:
-        if events:
-            encrypt = self._follower.current_view().keys.encrypt
-            self._journal.append(Topic.TRAINING_EVENTS, list(map(encrypt, events)))
-            self._read_events()
+    def _review(self, queries: list[Query]) -> None:
+        made = self._excerpts(self._matcher.review(queries))
+        excerpts.add(self._store, Topic.TRAINING_EVENTS, made)
+
+    def _excerpts(self, events: list[bytes], source: _Source | None = None) -> list[Excerpt]:
+        """Encrypts events. Those with no source hold no question or answer, and stay."""
+        if not events:
+            return []
+        view = self._follower.view or self._follower.current_view()
+        position, names = source or (view.position, [])
+        return [Excerpt(position, names, view.keys.encrypt(event)) for event in events]
 
     def _show_failed_audits(self, answered: list[PendingOutcome]) -> None:
         by_key = {pending.entry.key: pending for pending in answered}
@@ -197,15 +246,14 @@ class LearnerWorker:
         return None if same else decision.candidate.key
 
     def _read_events(self) -> None:
-        for events in self._unread(Topic.TRAINING_EVENTS):
+        for page in self._unread(Topic.TRAINING_EVENTS):
             decrypt = self._follower.current_view().keys.decrypt
-            self._matcher.absorb(list(filter(None, map(decrypt, events))))
+            events = (decrypt(excerpt.data) for excerpt in excerpts.decoded(page).values())
+            self._matcher.absorb(list(filter(None, events)))
 
-    def _unread(self, topic: Topic) -> Iterator[list[bytes]]:
-        while not self.worker.stopping and (
-            page := self._journal.read(topic, self._read[topic], _PAGE)
-        ):
-            self._read[topic] = page[-1][0]
-            yield [record for _, record in page]
-            if len(page) < _PAGE:
+    def _unread(self, topic: Topic) -> Iterator[dict[int, bytes]]:
+        for page in excerpts.pages(self._store, topic, self._read[topic]):
+            if self.worker.stopping:
                 return
+            self._read[topic] = max(page)
+            yield page

@@ -130,7 +130,7 @@ class VerifierTier:
             if rivals and not second.answered:
                 return None
             if second.is_new:
-                self._learner.teach_pick(Picked(query, passed=second.offer is None))
+                self._learner.teach_pick(Picked(query, passed=second.offer is None), miss)
         return (yield from blocking(self._serve, miss, first.offer, second.offer is not None))
 
     def _consult(
@@ -180,7 +180,7 @@ class VerifierTier:
             self._counters.add((SHADOW if request.shadow else "") + VERIFIER + "hits")
             if request.store and request.teach and oversight.may_teach(query, pool, candidate):
                 source = MemberId(query.scope, candidate.question.wording)
-                self._learner.teach_pick(Picked(query, source))
+                self._learner.teach_pick(Picked(query, source), miss)
         return hit
 
     def _spent(self, shadow: bool, pick: Pick, seconds: float) -> None:

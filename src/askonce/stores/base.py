@@ -203,10 +203,8 @@ RECORDS_KEPT = {
     Topic.AUDITS: 200,
     Topic.DIAGNOSES: 500,
 }
-# These may quote users' text, so they are written and read through `excerpts.py`.
-EXCERPT_TOPICS = [
-    topic for topic in Topic if topic not in (Topic.TRAINING_EVENTS, Topic.CORRECTIONS)
-]
+# These are drawn from users' text, so they are written and read through `excerpts.py`.
+EXCERPT_TOPICS = [topic for topic in Topic if topic is not Topic.CORRECTIONS]
 
 
 class Journal(Protocol):

@@ -48,8 +48,8 @@ class MemoryJournal:
 
     def read(self, topic: Topic, after: int, limit: int) -> list[tuple[int, bytes]]:
         with self._lock:
-            found = self._topics[topic].after(after, limit)
-        return [(number, record) for number, record in found if record is not None]
+            found = self._topics[topic].after(after, RECORDS_KEPT[topic])
+        return [(number, record) for number, record in found if record is not None][:limit]
 
     def erase(self, topic: Topic) -> None:
         with self._lock:
