@@ -18,8 +18,8 @@ from askonce.schemas import conforms
 HIGHEST_TEMPERATURE = 1
 # Models that search the web for each reply, whatever the request says.
 SEARCHING_MODEL = re.compile(
-    r":online\b|-search(?:-preview|-api|\b(?!-))|-deep-research|\bsonar\b|groq/compound"
-    r"|enable_web_search=(?:on|auto)"
+    r"[:-]online\b|-search(?:-preview|-api|(?![\w:-]))|-deep-research|\bsonar\b"
+    r"|groq/compound|^compound-|enable_web_search=(?:on|auto)"
 )
 # Each provider names its switch for a search in its own way, so any name of the kind counts. It is
 # on unless its value says off, or is the schema of a tool's argument.
@@ -48,7 +48,7 @@ _ENDING_FIELDS = ("finish_reason", "finishReason", "stop_reason", "stopReason", 
 # Providers keep inventing ways to fail, so only the good endings are listed.
 _GOOD_ENDINGS = frozenset({
     "stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete", "completed",
-    "tool_calls", "tool_call", "tool_use", "function_call",
+    "normal", "tool_calls", "tool_call", "tool_use", "function_call",
 })  # fmt: skip
 _CHILDREN = (
     "choices", "candidates", "output", "message", "content", "parts",
@@ -58,7 +58,7 @@ _CALLS = ("_call", "-call", "tool_use", "_request")
 _REPLY_TYPES = ("Generation", "tool_use", "tool_call", "function_call")
 _REPLY_FIELDS = ("response_metadata", "generation_info", "tool_calls", "function_call")
 _DEEPEST = 8
-_OPENS_AS_JSON = re.compile(r'\s*(?=(?:\[\s*)?\{\s*")')
+_OPENS_AS_JSON = re.compile(r'\s*(?:```(?:json)?\s*)?(?=(?:\[\s*)?\{\s*")')
 
 _ERROR_TEXT = re.compile(
     r"\s*(?:\[?\w{0,40}(?:error|exception)\]?\s?[:：(]|\[error\]|error (?:while|when|\w+ing)\b"
@@ -104,8 +104,9 @@ class ModelReply(NamedTuple):
             return False
         if not self.calls:
             answer = _without_thoughts(self.text).strip()
-            said = bool(answer) and not answer.startswith("<think>") and not is_refusal(answer)
-            return said and not form.forced and _has_form(self.text, form)
+            if not answer or answer.startswith("<think>") or _ERROR_TEXT.match(answer):
+                return False
+            return not form.forced and not is_refusal(answer) and _has_form(self.text, form)
         if any(c.broken or not conforms(c.arguments, form.tools.get(c.name)) for c in self.calls):
             return False
         return not (form.forced and is_refusal(self.content))
@@ -258,7 +259,12 @@ def _marks_a_reply(node: object, kind: str) -> bool:
 def _shows_a_search(node: object, kind: str) -> bool:
     notes = field(node, "annotations")
     kinds = [field(note, "type") for note in notes] if isinstance(notes, list) else []
-    return any(each in _SEARCHES for each in (kind, *kinds))
+    model = field(node, "model")
+    return (
+        any(each in _SEARCHES for each in (kind, *kinds))
+        or _says_so(field(node, "grounding_metadata", "groundingMetadata"))
+        or (isinstance(model, str) and SEARCHING_MODEL.search(model) is not None)
+    )
 
 
 def _reports_a_fault(node: object) -> bool:

@@ -87,6 +87,7 @@ IBAN = "GB82 WEST 1234 5698 7654 32"
         ("Ask our team if you are unsure. Bob: 0113 496 0000", False),
         ("The guest password is 8-63 characters long; set it under Wireless.", True),
         ("The guest password is Sunny#2024", False),
+        ("Sure! Try this: xK9#mP2$vL7q", False),
         ("Tu contraseña temporal es Luna#4821", False),
         ("仮パスワードは Sakura88! です。", False),
         ("Here is your recovery code: 7H2K-99QD-41XZ", False),
@@ -98,7 +99,7 @@ IBAN = "GB82 WEST 1234 5698 7654 32"
             False,
         ),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_businesss_own_facts_are_stored_and_their_look_alikes_are_not(reply, kept):
     assert stored(reply) is kept

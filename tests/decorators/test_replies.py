@@ -40,6 +40,9 @@ CASES = {
         completion(content=" "),
         completion(content="服务器繁忙，请稍后再试"),
         completion(content='{"steps": ["open'),
+        completion(content='```json\n{"steps": ["open"\n```'),
+        completion(content='{"error": {"message": "Overloaded", "code": 503}}'),
+        completion() | {"model": "sonar-pro"},
         completion("tool_calls", tool_calls=calling('{"city": ')),
         completion("tool_calls", tool_calls=calling('{"days": NaN}')),
         completion(content="<think>They want the link, so"),
@@ -54,6 +57,7 @@ CASES = {
     "exactly": [response(CUSTOM_CALL), completion("tool_calls", tool_calls=calling("{}"))],
     "reworded": [
         *map(completion, ["stop", "eos", "stop_sequence"]),
+        completion(content='```json\n{"step": 1}\n```'),
         completion(content='{"step": 1}\n{"step": 2}'),
         ChatCompletion.construct(**replies.chat({}, Say(ANSWER, reasoning="Hm."), 1)),
         Message.construct(**replies.messages({}, Say(ANSWER, reasoning="Hm."), 1)),

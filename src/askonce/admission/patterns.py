@@ -11,7 +11,7 @@ import re2
 from askonce.runtime.forks import on_fork
 
 _CONTEXT = 100  # bytes on either side of a match
-_SENTENCE_END = re.compile(r"(?<![Tt][eé]l)[.!?]\s|[。！？]")
+_SENTENCE_END = re.compile(r'(?<![Tt][eé]l)[.!?]\s|[。！？]|"(?:content|text)": ?"')
 
 
 def utf8(text: str) -> bytes:

@@ -63,6 +63,10 @@ def _is_password(value: str) -> bool:
     return len(value) >= 4 and unlike_prose is not None and _is_stated(value)
 
 
+def _looks_generated(value: str) -> bool:
+    return len(value) >= 8 and all(re.search(kind, value) for kind in ("[a-z]", "[A-Z]", "[0-9]"))
+
+
 def _is_code(value: str) -> bool:
     return sum(map(str.isdigit, value)) >= 2 and _is_stated(value)
 
@@ -157,6 +161,8 @@ _CONFIDENTIAL: _Shapes = {
 }
 
 _PERSONAL: _Shapes = {
+    # A password with no label has two symbols among its letters and digits.
+    r"""(?:^|[\s`*"])([a-z0-9]+[!#$%&@][a-z0-9]*[!#$%&@][a-z0-9!#$%&@]*)""": _looks_generated,
     r"微信号(?:是|为|[ :：])\s?([a-z][\w-]{5,})": _is_real,
     _ACCOUNT: _is_no_amount,
     # Labelled ids and cards.

@@ -39,7 +39,7 @@ from askonce.gateway.ready import Pacer, Rendered
 from askonce.gateway.response_ids import ResponseIds, renewed
 from askonce.gateway.upstream import Body, Upstream, read_up_to
 from askonce.kinds import Cause, Tier
-from askonce.replies import read_reply
+from askonce.replies import for_another_prompt, read_reply
 from askonce.result import Result
 from askonce.runtime.broadcast import Broadcast, Subscription
 from askonce.runtime.steps import Origin, Steps, arun, start_task
@@ -305,7 +305,7 @@ class UpstreamCall:
         if said is None:
             raise ValueError("not a reply")
         if plan.context and said.calls and not plan.form.forced:
-            plan.context.rests_on_all = protocol.without_reasoning(reply) != reply
+            plan.context.rests_on_all = for_another_prompt(reply) != reply
         steps = self._miss.settle(
             protocol.stored(reply, plan.reply_options.echo.keys() & {"instructions"}),
             keep=said.ended and said.is_worth_keeping(plan.form),

@@ -130,8 +130,6 @@ class Protocol(ABC):
         tokens_in, tokens_out = (int(counts.get(name) or 0) for name in self.usage_fields)
         return Usage(model, tokens_in, tokens_out)
 
-    without_reasoning = staticmethod(for_another_prompt)
-
     def stored(self, reply: Json, private: Iterable[str] = ()) -> bytes:
         """An entry's value is the plain reply, without what it repeats of its first caller."""
         return encode(echoing(reply, dict.fromkeys(private)))
