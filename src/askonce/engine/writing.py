@@ -148,6 +148,7 @@ class Writer:
         live = (renamed(entry, keys.seal) for entry in entries if entry.expires > clock())
         stored = outdated = 0
         while batch := list(islice(live, _BATCH)):
+            self.worker.drain()  # or the reader would forget questions before they are encoded
             for entry, held in zip(batch, self._store.get([e.key for e in batch]), strict=True):
                 if held and held.created > entry.created and held.expires > clock():
                     outdated += 1
