@@ -35,7 +35,7 @@ class Counters:
         self._sending = threading.Lock()
         self._unsent: Counter[str] = Counter()
         self._known: Counter[str] = Counter()  # the store's totals, as far as we know
-        self._shown: dict[Topic, deque[excerpts.Excerpt]] = {
+        self._shown: dict[Topic, deque[tuple[Position, Iterable[str], object]]] = {
             topic: deque(maxlen=RECORDS_KEPT[topic]) for topic in (Topic.HITS, Topic.AUDITS)
         }
         self._models: set[str] = set()
@@ -77,10 +77,12 @@ class Counters:
                 self._unsent[f"{prefix}saved.input.{model}"] += usage.input_tokens * count
                 self._unsent[f"{prefix}saved.output.{model}"] += usage.output_tokens * count
 
-    def show(self, event: Pair | FailedAudit, position: Position, tombstones: list[str]) -> None:
+    def show(
+        self, event: Pair | FailedAudit, position: Position, tombstones: Iterable[str]
+    ) -> None:
         """List a semantic hit or a failed audit for operators, until a tombstone erases it."""
-        excerpt = excerpts.Excerpt(position, tombstones, msgspec.msgpack.encode(event))
-        self._shown[Topic.HITS if isinstance(event, Pair) else Topic.AUDITS].append(excerpt)
+        topic = Topic.HITS if isinstance(event, Pair) else Topic.AUDITS
+        self._shown[topic].append((position, tombstones, event))
 
     def recent_hits(self) -> list[Pair]:
         self.send()
@@ -119,8 +121,11 @@ class Counters:
                 raise
             self._known.update(counts)
             for topic, shown in self._shown.items():
-                if shown:
-                    excerpts.add(self._store, topic, [shown.popleft() for _ in range(len(shown))])
+                if made := [
+                    excerpts.Excerpt(position, list(names), msgspec.msgpack.encode(event))
+                    for position, names, event in (shown.popleft() for _ in range(len(shown)))
+                ]:
+                    excerpts.add(self._store, topic, made)
 
     def totals(self) -> tuple[Counter[str], bool]:
         """The counts of all processes, and whether the store answered."""

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 
 from msgspec.structs import replace
@@ -320,13 +320,7 @@ class Lookup:
                 verified=miss.decision.verified,
             )
             if tier is Tier.SEMANTIC and not repeats and request.store:
-                # It quotes both questions, so it is erased with the entry or with the request.
-                own = [location.key, location.view.keys.wording(miss.query.question.normal)]
-                tombstones = [
-                    *entry.tombstones(),
-                    *map(key_tombstone, own),
-                    *map(tag_tombstone, request.tags),
-                ]
+                tombstones = _erasing(entry, location, miss.query.question.normal, request.tags)
                 self._counters.show(pair, location.view.position, tombstones)
         slot = Slot(location.key, entry, result, learned, repeats)
         self._memory.record_hit(slot, request.shadow)
@@ -346,6 +340,13 @@ class Lookup:
             miss.location = None
         part = "encoder" if isinstance(error, EncoderError) else "cache"
         miss.because(cause, f"The {part} failed: {type(error).__name__}.")
+
+
+def _erasing(entry: Entry, asked: Location, normal: str, tags: Sequence[str]) -> Iterator[str]:
+    """The tombstones of an entry and of a request that it served. They are hashed only if read."""
+    yield from entry.tombstones()
+    yield from map(key_tombstone, (asked.key, asked.view.keys.wording(normal)))
+    yield from map(tag_tombstone, tags)
 
 
 def _location(request: Request, view: View) -> Location | None:

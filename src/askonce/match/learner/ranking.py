@@ -72,8 +72,9 @@ class Ranking:
             group.members[at].answer.core == answer.core for at in (0, -1)
         )
         self._ambiguity = 0.0 if is_fixed and (size > 1 or answer.text) else ambiguity
-        self._overlap = groups.key_words.overlap_with(profile)
-        self._asked = tuple(profile.words)
+        if self._ambiguity:
+            self._overlap = groups.key_words.overlap_with(profile)
+            self._asked = tuple(profile.words)
         # Members that did not vote come after those that did, by their rows alone.
         self._distances, overlaps = [2 - each for each in own], [0.0] * len(near)
         for voter in vote.voters if self._ambiguity else ():
