@@ -5,6 +5,7 @@ PYTHONPATH=../askonce-0.1.0/src python -m tests.compat.make_format1
 """
 
 import json
+import lzma
 import re
 import shutil
 import sys
@@ -15,6 +16,7 @@ import askonce
 from askonce import Cache
 from tests.compat import workload
 from tests.compat.workload import ANSWER, BARRED, MARKED_WRONG, QUESTION, REWORDED, SETTINGS
+from tests.learner import traffic
 from tests.servers.redis import Redis
 
 FOLDER = Path(__file__).with_name("format1")
@@ -55,6 +57,16 @@ def fill(url):
     return {"stats": stats, "texts": texts, "embeddings": hits["embeddings"].json()["data"]}
 
 
+def teach(work):
+    """A store that serves rewordings by evidence."""
+    url = f"sqlite:///{work}/taught.db"
+    with Cache(url, max_error=traffic.BUDGET, **SETTINGS) as cache:
+        cache.flush()
+        for question, topic in workload.TAUGHT:
+            traffic.ask(cache, question, traffic.answer(topic))
+    (FOLDER / "taught.sqlite.xz").write_bytes(lzma.compress(Path(work, "taught.db").read_bytes()))
+
+
 def documented_examples():
     for page in sorted([*RELEASE.glob("*.md"), *RELEASE.glob("docs/*.md")]):
         blocks = re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
@@ -69,6 +81,7 @@ def main():
         shutil.copyfile(redis.folder / "dump.rdb", FOLDER / "dump.rdb")
         expected["sqlite"] = fill(f"sqlite:///{work}/cache.db")
         shutil.copyfile(f"{work}/cache.db", FOLDER / "store.sqlite")
+        teach(work)
     text = json.dumps(expected, ensure_ascii=False, indent=1)
     (FOLDER / "expected.json").write_text(text + "\n", "utf-8")
 

@@ -1,10 +1,13 @@
 """What release 0.1.0 stored opens whole, and its documented examples still run."""
 
 import json
+import lzma
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -12,6 +15,7 @@ import pytest
 from askonce import Cache
 from tests.compat import workload
 from tests.compat.workload import ANSWER, BARRED, MARKED_WRONG, QUESTION, REWORDED, SETTINGS
+from tests.learner import traffic
 from tests.servers.process import eventually
 from tests.servers.redis import Redis
 
@@ -108,6 +112,22 @@ def test_counts_and_corrections(kind, request):
         cache.flush()
         assert cache.get(REWORDED, BARRED)
         assert cache.get(REWORDED, MARKED_WRONG).cause == "marked_wrong"
+
+
+def test_what_was_learned_is_learned_again_once_and_serves_rewordings(tmp_path):
+    file = tmp_path / "cache.db"
+    file.write_bytes(lzma.decompress((FOLDER / "taught.sqlite.xz").read_bytes()))
+    journals = []
+    for _ in range(2):
+        with traffic.open_cache(tmp_path, **SETTINGS) as cache:
+            cache.flush()
+            found = [(cache.get(question), topic) for question, topic in traffic.LATER[:120]]
+        hits = [(result, topic) for result, topic in found if traffic.by_evidence(result)]
+        assert len(hits) > 20
+        assert all(result.value == traffic.answer(topic) for result, topic in hits)
+        with closing(sqlite3.connect(file)) as db:
+            journals.append(db.execute("SELECT * FROM journal WHERE topic = 'lessons'").fetchall())
+    assert journals[0] == journals[1]
 
 
 def _no_longer_in_the_docs():

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import httpx2
 from filelock import FileLock
 
+from tests.learner.traffic import EARLY
 from tests.support.gateway import GatewayProcess
 from tests.support.upstream import MockUpstream
 
@@ -30,6 +31,7 @@ VALUES = [
 # The scopes in which QUESTION was cached, each named for what happened to it next.
 RETIRED = ["by tag", "by scope", "by entry", "by question"]
 MARKED_WRONG, BARRED = "marked wrong", "barred"
+TAUGHT = EARLY[:500]
 
 
 def find_pages(question):

@@ -91,7 +91,13 @@ class Engine:
             vectors = VectorSearch(index, entries, reader, matcher)
             self._indexer = indexer = Indexer(store, vectors, reader, matcher, counters, clock)
         self._learner = learner = LearnerWorker(
-            store, follower, matcher, self.encoder if indexer else None, counters, judge is not None
+            store,
+            follower,
+            reader,
+            matcher,
+            self.encoder if indexer else None,
+            counters,
+            judge is not None,
         )
         local = (  # whether a semantic search waits for no server
             (store.snapshots is not None or not self.shared)

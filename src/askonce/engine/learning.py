@@ -11,11 +11,13 @@ from typing import Any, NamedTuple, TypeAlias
 from askonce.encoders.managed import ManagedEncoder
 from askonce.engine.coherence import CORRECTIONS_NOTICE, LogFollower
 from askonce.engine.counters import Counters
+from askonce.engine.migration import Migration, answer_text
 from askonce.engine.search import LookupMiss, comparable_of
-from askonce.kinds import Cause
+from askonce.kinds import Cause, Kind
 from askonce.match.decision import Comparable, Decision, Outcome, Query
 from askonce.match.learner.picks import Picked
 from askonce.match.matcher import Matcher
+from askonce.match.question import Reader
 from askonce.result import FailedAudit, Pair
 from askonce.runtime.worker import Worker
 from askonce.stores import excerpts
@@ -67,9 +69,6 @@ class PendingOutcome:
     closest: Entry | None  # the decision's candidate
     is_put: bool
 
-    def size(self) -> int:
-        return sum(entry.size() for entry in (self.entry, self.closest) if entry)
-
     def outcome(self) -> Outcome:
         comparable, curated = comparable_of(self.comparable, self.entry), bool(self.entry.faq_row)
         return Outcome(self.query, self.entry.key, comparable, self.decision, curated, self.is_put)
@@ -94,6 +93,7 @@ class LearnerWorker:
         self,
         store: Store,
         follower: LogFollower,
+        reader: Reader,
         matcher: Matcher,
         encoder: ManagedEncoder | None,
         counters: Counters,
@@ -103,7 +103,9 @@ class LearnerWorker:
         self._store = store
         self._quotes_answers = quotes_answers
         self._follower = follower
+        self._reader = reader
         self._matcher = matcher
+        self._migration = Migration(store, follower.now)
         self._encoder = encoder
         self._counters = counters
         self._read = dict.fromkeys(Topic, 0)
@@ -115,8 +117,8 @@ class LearnerWorker:
             capacity=_QUEUE_BYTES, batch=_BATCH, every=0.2, rest=_REST_SECONDS, enough=_BATCH,
         )  # fmt: skip
 
-    def teach(self, pending: PendingOutcome) -> None:
-        if self._encoder and not self.worker.offer(pending, max(pending.size(), _LEAST_WEIGHT)):
+    def teach(self, pending: PendingOutcome, size: int) -> None:
+        if self._encoder and not self.worker.offer(pending, max(size, _LEAST_WEIGHT)):
             self._counters.add("skipped.learning")
 
     @property
@@ -247,9 +249,20 @@ class LearnerWorker:
 
     def _read_events(self) -> None:
         for page in self._unread(Topic.TRAINING_EVENTS):
-            decrypt = self._follower.current_view().keys.decrypt
-            events = (decrypt(excerpt.data) for excerpt in excerpts.decoded(page).values())
+            keys, readable = self._follower.current_view().keys, excerpts.decoded(page)
+            events = (keys.decrypt(excerpt.data) for excerpt in readable.values())
             self._matcher.absorb(list(filter(None, events)))
+            if len(readable) < len(page):
+                self._migration.replace(page, keys, self._learn_again)
+
+    def _learn_again(self, entries: list[Entry]) -> None:
+        answered = []
+        for entry in entries:
+            query = Query(
+                self._reader.question(entry.question), Kind.ANSWER, entry.scope, entry.pool
+            )
+            answered.append(PendingOutcome(query, entry, answer_text, None, None, is_put=False))
+        self._learn(answered, [])
 
     def _unread(self, topic: Topic) -> Iterator[dict[int, bytes]]:
         for page in excerpts.pages(self._store, topic, self._read[topic]):

@@ -76,6 +76,10 @@ class _Write:
     when_written: Callable[[], object] | None = None
     tried: bool = False
 
+    def size(self) -> int:
+        closest = self.outcome and self.outcome.closest
+        return self.entry.size() + (closest.size() if closest else 0)
+
 
 class Writer:
     """Stores answers, if the rules allow."""
@@ -302,8 +306,9 @@ class Writer:
         The caller holds `_in_order`, which keeps the pending entries in the queue's order.
         """
         self._entries.add_pending(write.entry)
-        weight = write.outcome.size() if write.outcome else write.entry.size()
-        if self.worker.offer(write, max(weight, _LEAST_WEIGHT), urgent=self._is_urgent(write)):
+        if self.worker.offer(
+            write, max(write.size(), _LEAST_WEIGHT), urgent=self._is_urgent(write)
+        ):
             self._memory.discard_replaced(write.entry)
             return True
         self._entries.remove_pending([write.entry])
@@ -327,7 +332,6 @@ class Writer:
         """On the writer's thread: store the entries, then hand them to the index and learner."""
         try:
             current = self._not_overtaken(writes)
-            outcomes = [write.outcome for write in current if write.outcome]
             entries = [write.entry for write in current]
             if self._indexer:
                 entries = self._indexer.with_vectors(entries)
@@ -336,8 +340,9 @@ class Writer:
             self._follower.catch_up()
             if self._indexer:
                 self._indexer.wrote(entries)
-            for outcome in outcomes:
-                self._learner.teach(outcome)
+            for write in current:
+                if write.outcome:
+                    self._learner.teach(write.outcome, write.size())
         finally:
             self._entries.remove_pending(write.entry for write in writes)
             self._release(writes)
