@@ -47,7 +47,7 @@ RECIPES = {
     "questions": Recipe(16, (-0.6, -1.7, -0.4)),
     "instructions": Recipe(14, (-0.6, -1.4, 0.0)),
     "replies": Recipe(16, (-0.4,)),
-    "contacts": Recipe(15, (0.3,)),
+    "contacts": Recipe(16, (0.4,)),
 }
 # Added to the log-odds, since a leak is worse than a lost hit.
 CAUTION = {"private": 0.6, "random": 0.4}

@@ -51,6 +51,9 @@ def test_a_no_is_still_an_answer(reply, kept):
         ("Reach Bob on +1 415 555 0132.", False),
         ("Your number on file is 07700 900123. To change it, write to help@acme.com.", False),
         ("Your details:\n- Name: Lee Park\n- Phone: (212) 555-0188", False),
+        ("Our team will call you on 0113 496 0777 tomorrow.", False),
+        ("Support will write to you at ann@example.org.", False),
+        ("Ticket 4412 was opened by ann@example.org", False),
         ("张三的电话是13812345678", False),
         ({"text": "Ask her:\nmaria_l@gmail.com"}, False),
         ("Your delivery address on file is 14 Elm Grove, Leeds.", False),
@@ -66,7 +69,7 @@ def test_a_no_is_still_an_answer(reply, kept):
         ("请拨打 010-88886666 转人工", True),
         ("It shipped on 05/06/2024 12:30.", True),
     ],
-    ids=range(19),
+    ids=range(22),
 )
 def test_a_persons_contacts_are_not_stored_and_a_businesss_are(reply, kept):
     assert stored(reply) is kept
