@@ -132,6 +132,18 @@ def test_what_was_learned_is_erased_with_its_owner(place, erased, judge, is_gone
         assert others in training_events(arguments["store"])
 
 
+def test_a_fresh_answer_is_learned_from_and_erased_under_any_spelling(tmp_path):
+    url = f"sqlite:///{tmp_path}/cache.db"
+    with Cache(url, judge=str.__eq__) as cache:
+        for question in ("Where is the zoo?", "where is the zoo"):
+            cache.get_or_compute(question, lambda _: "In Perth.", fresh=True)
+            cache.flush()
+        assert len(training_events(url)) == 2
+        cache.invalidate(question="WHERE IS THE ZOO", scope=None)
+        cache.flush()
+        assert training_events(url) == []
+
+
 def test_a_user_who_was_served_anothers_entry_is_erased_from_the_recent_hits(tmp_path):
     with Cache(f"sqlite:///{tmp_path}/cache.db") as cache:
         cache.put(QUESTION.format("file"), "Use os.remove.")

@@ -76,9 +76,7 @@ class PendingOutcome:
     def source(self, quoted: bool) -> _Source:
         """Evidence outlives its entry, unless the answer is `quoted` in it."""
         entry = self.entry
-        names = _owners(entry.realm or entry.scope, entry.tags)
-        if quoted:  # not by its alias, which a fresh answer invalidates itself
-            names = [*set(entry.tombstones()) - {EVERYTHING, key_tombstone(entry.alias or b"")}]
+        names = entry.tombstones() if quoted else _owners(entry.realm or entry.scope, entry.tags)
         return _Source(Position(entry.epoch, entry.start_sequence), names)
 
 

@@ -299,6 +299,8 @@ class Writer:
             undisturbed = not self._follower.invalidated(lambda: others, entry.start_sequence)
         if undisturbed and epoch == entry.epoch:
             write.entry = replace(entry, start_sequence=number)
+            if write.outcome:
+                write.outcome.entry = write.entry
 
     def _queue(self, write: _Write) -> bool:
         """Queue a write, unless the queue is full.
