@@ -1,8 +1,12 @@
-"""Helpers to read requests and send replies on bare ASGI, with no web framework."""
+"""Reads requests within limits, and sends replies, on bare ASGI with no web framework."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, MutableMapping
 from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar
+
+import msgspec
+
+from askonce.gateway.documents import Json, decode_object
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -18,6 +22,9 @@ EVENT_STREAM = (b"content-type", b"text/event-stream; charset=utf-8")
 LARGEST_BODY = 32 * 2**20
 _ORDINARY_BODY = 2**20  # always admitted, so that uploads can't crowd out plain questions
 _QUICK_BYTES = 64 * 2**10
+_DEEPEST = 200
+# Parsing can't be interrupted, and each value takes far more memory than its text.
+_MOST_VALUES = 2_000_000
 
 
 class Refused(Exception):
@@ -98,6 +105,33 @@ async def read_body(scope: Scope, receive: Receive, largest: int = LARGEST_BODY)
             upload_budget.hold(size, expected)
         if not message.get("more_body"):
             return b"".join(parts)
+
+
+def parse_request(body: bytes) -> Json:
+    brackets = body.count(b"{") + body.count(b"[")
+    if len(body) > _MOST_VALUES and brackets + body.count(b",") > _MOST_VALUES:
+        raise Refused(413, f"The request body has over {_MOST_VALUES:,} commas and brackets.")
+    try:
+        document: Json = decode_object(body)
+        if brackets <= _DEEPEST or not _too_deep(document):
+            return document
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Refused(400, f"The request body is not a valid JSON object: {error}") from None
+    except RecursionError:
+        pass
+    raise Refused(400, f"The request body is nested more than {_DEEPEST} deep.")
+
+
+def _too_deep(document: Json) -> bool:
+    level: list[Any] = [document]
+    for _ in range(_DEEPEST):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) in (dict, list)
+        ]
+    return bool(level)
 
 
 async def disconnection(receive: Receive) -> None:

@@ -11,7 +11,7 @@ import msgspec
 from askonce.base import BaseCache
 from askonce.errors import StoreError
 from askonce.gateway.asgi import Headers, Send
-from askonce.gateway.documents import digest
+from askonce.gateway.planning import digest
 
 _LIFETIME = 30 * 86_400.0
 _MOST_REMEMBERED = 1_000

@@ -10,9 +10,9 @@ from askonce.diagnosis.advice import Advice, LostHits, rank
 from askonce.diagnosis.diagnoser import Diagnoser, Difference, Missed, Part
 from askonce.engine import Engine
 from askonce.gateway.config import Config
-from askonce.gateway.documents import Json, digest, encode
+from askonce.gateway.documents import Json, encode
 from askonce.gateway.headers import identifying
-from askonce.gateway.planning import Plan
+from askonce.gateway.planning import Plan, digest
 from askonce.gateway.protocols.base import without
 from askonce.kinds import Cause
 from askonce.stores.base import Topic

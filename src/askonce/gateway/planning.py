@@ -1,23 +1,24 @@
 """Turns an HTTP request into requests to the cache."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import msgspec
 
 from askonce.base import BaseCache
 from askonce.decorators.layer import scope_tag
 from askonce.engine import Miss, Request
 from askonce.errors import SettingError
 from askonce.gateway import routes
-from askonce.gateway.asgi import Headers, Refused
+from askonce.gateway.asgi import Headers, Refused, parse_request
 from askonce.gateway.config import Config
 from askonce.gateway.documents import (
     Json,
     decode_object,
-    digest,
     encode,
     encode_sorted,
-    parse_request,
 )
 from askonce.gateway.headers import Options, identifying, read_options
 from askonce.gateway.protocols import embeddings
@@ -226,6 +227,11 @@ class Planner:
         ) is not None:
             request.version = checked_version(version)
         return request
+
+
+def digest(*parts: object) -> bytes:
+    """Names a caller, a scope or a record by what sets it apart."""
+    return hashlib.sha256(msgspec.msgpack.encode(parts)).digest()
 
 
 def model_of(document: Json, target: str) -> str:

@@ -14,10 +14,10 @@ from urllib.parse import parse_qsl
 
 from askonce.base import BaseCache
 from askonce.errors import StoreError
-from askonce.gateway.asgi import EVENT_STREAM, JSON, Headers, Refused, Reply
-from askonce.gateway.documents import Json, decode_object, digest, encode, parse_request
+from askonce.gateway.asgi import EVENT_STREAM, JSON, Headers, Refused, Reply, parse_request
+from askonce.gateway.documents import Json, decode_object, encode
 from askonce.gateway.headers import date, identifying, read_options
-from askonce.gateway.planning import Plan
+from askonce.gateway.planning import Plan, digest
 from askonce.gateway.protocols.base import ReplyOptions, without
 from askonce.gateway.routes import API_ROOT, PROTOCOLS
 

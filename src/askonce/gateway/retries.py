@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from askonce.base import BaseCache
 from askonce.errors import StoreError
-from askonce.gateway.documents import digest
-from askonce.gateway.planning import Plan
+from askonce.gateway.planning import Plan, digest
 
 _SECONDS = 300.0
 _MOST_REMEMBERED = 20_000

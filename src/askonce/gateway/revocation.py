@@ -7,9 +7,8 @@ from collections.abc import Collection
 
 from askonce.base import BaseCache
 from askonce.errors import StoreError
-from askonce.gateway.documents import digest
 from askonce.gateway.headers import credentials, identifying
-from askonce.gateway.planning import Incoming
+from askonce.gateway.planning import Incoming, digest
 
 logger = logging.getLogger("askonce.gateway")
 

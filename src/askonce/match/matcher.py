@@ -25,6 +25,7 @@ from askonce.match.learner.groups import MemberId
 from askonce.match.learner.labeller import Labeller, Withheld, agree
 from askonce.match.learner.picks import Picked, event_of, retraction
 from askonce.match.learner.pools import Pool, Pools
+from askonce.match.learner.profiles import profile_of
 from askonce.match.question import Question, Reader
 from askonce.match.rules.differences import unexplained
 from askonce.match.rules.echo import echoed
@@ -88,7 +89,8 @@ class Matcher:
         pool = self._pools.get(query.pool)
         if self.threshold is not None:
             return self._by_threshold(query, pool, candidates, self.threshold)
-        evidence = Evidence(query, pool)
+        if pool is None or (evidence := _evidence(query, pool)) is None:
+            return self._by_rule(query, pool, None, candidates)
         learned = self._by_evidence(query, pool, evidence, candidates)
         if learned and is_settled(learned):
             return learned
@@ -193,7 +195,7 @@ class Matcher:
         return refusals[0] if refusals else Decision(None, Cause.NEW, why)
 
     def _by_evidence(
-        self, query: Query, pool: Pool | None, evidence: Evidence, candidates: Candidates
+        self, query: Query, pool: Pool, evidence: Evidence, candidates: Candidates
     ) -> Decision | None:
         """The decision of the best group, if it has an entry to offer.
 
@@ -207,7 +209,7 @@ class Matcher:
             if why := self.check_echo(query, candidate):
                 passed_over = passed_over or Decision(candidate, Cause.VETOED, why)
                 continue
-            if pool and pool.may_be_outdated(_member_id(query, candidate)):
+            if pool.may_be_outdated(_member_id(query, candidate)):
                 passed_over = passed_over or Decision(candidate, Cause.UNCERTAIN, _IN_DOUBT)
                 continue
             hit = Decision(candidate, None, evidence.grounds(), evidence.confidence)
@@ -215,7 +217,7 @@ class Matcher:
         return passed_over
 
     def _by_rule(
-        self, query: Query, pool: Pool | None, evidence: Evidence, candidates: Candidates
+        self, query: Query, pool: Pool | None, evidence: Evidence | None, candidates: Candidates
     ) -> Decision:
         refusals, is_short = [], len(query.question.normal.encode()) <= _SHORT
         floor = _LEAST_COSINE_IF_SHORT if is_short else _LEAST_COSINE
@@ -224,7 +226,7 @@ class Matcher:
                 refusals.append(Decision(candidate, Cause.UNEXPLAINED, why))
             elif refusal := self._refusal(query, candidate):
                 return refusal
-            elif objection := evidence.objection(candidate, 2 * self._max_error):
+            elif evidence and (objection := evidence.objection(candidate, 2 * self._max_error)):
                 return objection
             else:
                 why = "Every difference in wording is harmless."
@@ -292,6 +294,14 @@ class Matcher:
 def is_settled(decision: Decision) -> bool:
     """Whether it found grounds for a hit, be it served or held back."""
     return decision.cause is None or isinstance(decision.notes, Withheld)
+
+
+def _evidence(query: Query, pool: Pool) -> Evidence | None:
+    """None if no group claims the question. Until a model has a cut-off, its risks mean little."""
+    if not ((model := pool.calibration.model) and model.cut_off):
+        return None
+    claim = pool.claim(profile_of(query.question), query.scope)
+    return claim and Evidence(query, pool, model, claim)
 
 
 def _is_doubted(pool: Pool, member_id: MemberId) -> bool:
