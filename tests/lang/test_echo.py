@@ -16,6 +16,7 @@ from askonce.match.rules.echo import echoed
         ("Cancel order A48213", "Cancel my order", "A48213 is cancelled.", "a48213"),
         ("Can I send $1,500?", "Can I send money?", "Yes, 1500 is fine.", "1,500"),
         ("我叫王小明，怎么付款", "怎么付款", "王先生您好，请用App。", "王小明"),
+        ("我姓钱，怎么付款", "怎么付款", "钱先生您好，请用App。", "钱"),
         ("我有糖尿病，怎么付款", "怎么付款", "糖尿病患者也可以用App。", "糖尿病"),
         ("我有憂鬱症，怎麼付款", "怎么付款", "忧郁症不影响付款。", "忧郁症"),
         ("I'm deaf, how do I pay?", "How do I pay?", "Deafness is no bar.", "deaf"),

@@ -196,3 +196,31 @@ def test_an_answer_with_reasons_serves_the_plain_question_but_not_the_reverse():
     plain, with_reasons = "Which editor is best?", "Which editor is best, and why?"
     assert serves(with_reasons, plain)
     assert not serves(plain, with_reasons)
+
+
+@pytest.mark.parametrize(
+    ("wider", "narrower"),
+    [
+        ("What is osmosis? What are some examples?", "What is osmosis?"),
+        ("What is osmosis? What are some examples?", "What are some examples of osmosis?"),
+        ("What is a heat pump and how does it work?", "How does a heat pump work?"),
+    ],
+)
+def test_an_answer_that_adds_a_definition_or_examples_serves_one_way(wider, narrower):
+    assert serves(wider, narrower)
+    assert not serves(narrower, wider)
+
+
+@pytest.mark.parametrize(
+    ("cached", "asked", "same"),
+    [
+        ("How do I deal with a bully?", "How do I deal with bullies?", True),
+        ("What is the best laptop for a student?", "What is the best laptop for students?", True),
+        ("How do I learn Machine Learning?", "How do I learn machine learning?", True),
+        ("Are tachyons real or not?", "Are tachyons real?", True),
+        ("How do I delete a row?", "How do I delete rows?", False),
+        ("What is the best cleaner for glass?", "What is the best cleaner for glasses?", False),
+    ],
+)
+def test_where_number_and_capitals_are_harmless(cached, asked, same):
+    assert serves(cached, asked) is same

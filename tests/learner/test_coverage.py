@@ -20,6 +20,14 @@ NEW_QUESTIONS = [
     "I don't want to change my PIN",
     "How do I change my PIN? And is there a fee?",
     "Can I change my PIN if I need a new PIN?",
+    "I already changed my PIN",
+    "Did you change my PIN?",
+    "Will you change my PIN?",
+    "My PIN was changed",
+    "How do I change your PIN?",
+    "Can I change the user's PIN?",
+    "Should I change my PIN?",
+    "Can I change my PIN without the app?",
 ]
 
 
@@ -37,6 +45,35 @@ def test_a_group_serves_rewordings_and_slips_but_no_new_question_in_its_words(ba
     for question in "I need to change my PIN online", "I need to chsnge my PIN online":
         assert by_evidence(bank.get(question, pool="desk")), question
     assert [question for question in NEW_QUESTIONS if bank.get(question, pool="desk").hit] == []
+
+
+STEPS = (
+    "Open the app, tap Forgotten passcode and follow the steps. It takes about two minutes. You "
+    "will need your date of birth and the phone that receives our codes. Afterwards, choose six "
+    "new digits and confirm them. Your cards and payments keep working meanwhile."
+)
+
+
+@pytest.mark.parametrize(
+    ("detail", "remark"),
+    [
+        ("I have dementia.", "That's understandable with dementia."),
+        ("I have alzheimers.", "That's understandable with dementia."),
+        ("I was just widowed.", "Condolences."),
+        ("Thanks, mehmet.", "Hello Mehmet."),
+    ],
+)
+def test_one_askers_detail_reaches_no_other(warm, detail, remark):
+    for frame in FRAMES:
+        for matter in "reset my passcode", "recover my passcode", "get a new passcode":
+            warm.put("I forgot my passcode. " + frame.format(matter), STEPS, pool="desk")
+    warm.flush()
+    asked = "I forgot my passcode for the app, so I need to recover or reset it online"
+    warm.put(f"{asked}. {detail}", f"{remark} {STEPS}", pool="desk")
+    warm.flush()
+    result = warm.get(asked, pool="desk")
+    assert by_evidence(result)
+    assert result.value == STEPS
 
 
 def test_a_group_serves_a_new_frame_once_it_has_met_it(bank):

@@ -14,6 +14,7 @@ its alternatives, the empty one too. Phrases match in any inflection.
 | `[implied]` | `a, b < c < d ! e` | `a` and `b` add nothing where `c` and `d` are, and no `e` |
 | `[contrast KIND]` | `a, b \\| c \\| d` | The sides exclude each other |
 | `[address]` | `a, b \\| c` | The same, for greetings |
+| `[affixes]` | `a*, *b \\| c*` | The same, for words that share the root `*` |
 | `[format]` | `a, b` | One language or layout that an answer can be asked for in |
 | `[set NAME]` | `a, b` | Words that a rule treats alike |
 | `[pattern NAME]` | a regular expression | One alternative of `pattern(NAME)` |
@@ -22,8 +23,8 @@ its alternatives, the empty one too. Phrases match in any inflection.
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Set
-from functools import cache
-from itertools import product
+from functools import cache, lru_cache
+from itertools import permutations, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ from askonce.lang.language import OTHER, Language, languages
 from askonce.lang.terms import FUNCTION_ROLES, NUMBER, WORD, Role, Term
 
 _ROLES = {role.value: role for role in Role}
+_SHORTEST_ROOT, _LONGEST_AFFIX = 3, 7  # letters
 _HEADING = re.compile(r"\[([a-z_ ]+)\]")
 
 
@@ -151,6 +153,7 @@ class Lexicon:
         self.implied: dict[str, list[int]] = {}  # the same, by wording
         self.stances: dict[str, list[Stance]] = {}
         self.addresses: dict[str, Stance] = {}
+        self.affixes: dict[str, list[str]] = {}  # those that each is opposed to
         self.formats: dict[str, str] = {}
         self.sets: defaultdict[str, set[str]] = defaultdict(set)  # wordings and their keys
         self._conditions: dict[int, Condition] = {}
@@ -174,6 +177,10 @@ class Lexicon:
             line, *needs = line.split(" < ")
             keys = [frozenset(map(words.key, _phrases(listing))) for listing in (bars, *needs)]
             self._conditions[number] = Condition(tuple(keys[1:]), keys[0])
+        if kind == "affixes":
+            for one, other in permutations(line.split(" | "), 2):
+                for affix in _phrases(one):
+                    self.affixes.setdefault(affix, []).extend(_phrases(other))
         for side, listing in enumerate(line.split(" | ")):
             for phrase in _phrases(listing):
                 if kind == "alike":
@@ -226,6 +233,19 @@ def pattern(name: str) -> str:
     """A regular expression for any line under `[pattern NAME]`, in any language."""
     lines = (line for language in (*languages(), OTHER) for line in _lines(language))
     return f"(?:{'|'.join(line for section, line in lines if section == f'pattern {name}')})"
+
+
+@lru_cache(1 << 12)
+def opposites_by_affix(word: str) -> frozenset[str]:
+    """The word's opposites, whether they exist or not: "unlock" and "lockless" for "lock"."""
+    affixes, found = lexicon().affixes, list[str]()
+    if not re.match(pattern("no_affix"), word):
+        longest = len(word) - (_SHORTEST_ROOT if word.isascii() else 1)
+        for size in range(min(longest, _LONGEST_AFFIX) + 1):
+            end = len(word) - size
+            for affix, root in (f"{word[:size]}*", word[size:]), (f"*{word[end:]}", word[:end]):
+                found += [opposed.replace("*", root) for opposed in affixes.get(affix, ())]
+    return frozenset(found)
 
 
 @cache

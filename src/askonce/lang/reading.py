@@ -49,6 +49,7 @@ _WORDS = re.compile(rf"(?![a-z]{{2,}}[A-Z][a-z]|.[-/].$){_LETTER}+(?:['/-]{_LETT
 _CASE_MATTERS = re.compile(r"^-|[_/\\]|[a-z].*[A-Z]|^[\d.]+[MBT]$")
 _OPERATOR = re.compile(r"[-+*/=<>^×÷&|]")
 _TOO_COMMON = frozenset(("what", "what_object", "how", "yes_or_no"))
+_LEADING, _NO_WORDS = FUNCTION_ROLES - {BREAK}, frozenset[str]()
 _SMALL = FUNCTION_ROLES - {ASK, NEGATION}
 
 
@@ -107,7 +108,9 @@ def warm_up() -> None:
 def _place(terms: list[Term]) -> Iterator[Word]:
     weak = lexicon().sets["weak_link"]
     clause, link, determiner, negated, opens, apart = 0, "", "", False, True, False
+    lead = _NO_WORDS
     for place, (key, role, text) in enumerate(terms, 1):
+        before, lead = lead, lead | {key} if role in _LEADING else _NO_WORDS
         if role is DETERMINER:
             after = terms[place].role if place < len(terms) else BREAK
             if after not in FUNCTION_ROLES or after is QUALIFIER or key in ("a", "the"):
@@ -115,7 +118,7 @@ def _place(terms: list[Term]) -> Iterator[Word]:
                 continue
             role = PERSON  # as in "what is this"
         if role not in FUNCTION_ROLES:
-            yield Word(key, role, text, link, determiner, negated, clause, opens, apart)
+            yield Word(key, role, text, link, determiner, negated, clause, opens, apart, before)
             link, determiner, negated, opens, apart = "", "", False, False, False
         elif role is PERSON or role is QUALIFIER or key == "who":
             # These leave a negation to the word after them, and a qualifier leaves it all.

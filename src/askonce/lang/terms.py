@@ -54,6 +54,9 @@ class Word(NamedTuple):
     clause: int
     opens_clause: bool
     apart: bool  # whether a function word stands between it and the word before
+    lead: frozenset[str] = (
+        frozenset()
+    )  # the function words since the last content word of its clause
 
 
 EDGE = Term("", BREAK, "")  # what lies before the first term and after the last

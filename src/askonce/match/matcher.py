@@ -19,6 +19,7 @@ from askonce.match.decision import Candidate, Candidates, Comparable, Decision, 
 from askonce.match.judge import Judge
 from askonce.match.learner import events
 from askonce.match.learner.corrections import Corrections
+from askonce.match.learner.coverage import tailored
 from askonce.match.learner.events import Route, TrainingEvent
 from askonce.match.learner.evidence import Evidence
 from askonce.match.learner.groups import MemberId
@@ -206,7 +207,7 @@ class Matcher:
         for candidate in islice(evidence.sources(candidates), _MEMBERS_TRIED):
             if refusal := self.check_vetoes(query, candidate):
                 return passed_over or refusal
-            if why := self.check_echo(query, candidate):
+            if why := self.check_echo(query, candidate) or _tailored(query, pool, candidate):
                 passed_over = passed_over or Decision(candidate, Cause.VETOED, why)
                 continue
             if pool.may_be_outdated(_member_id(query, candidate)):
@@ -307,6 +308,16 @@ def _evidence(query: Query, pool: Pool) -> Evidence | None:
 def _is_doubted(pool: Pool, member_id: MemberId) -> bool:
     group = pool.group_of(member_id)
     return bool(group and (member_id.scope in group.doubts or pool.may_be_outdated(member_id)))
+
+
+def _tailored(query: Query, pool: Pool | None, candidate: Candidate) -> str | None:
+    if pool is None or query.kind is not Kind.ANSWER:
+        return None
+    member_id = _member_id(query, candidate)
+    readings = candidate.question.reading, query.question.reading
+    with pool.lock:
+        group = pool.group_of(member_id)
+        return tailored(group, group.member(member_id), *readings) if group else None
 
 
 def _member_id(query: Query, candidate: Candidate) -> MemberId:

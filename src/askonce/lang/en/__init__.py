@@ -77,6 +77,8 @@ class English(Language):
     def in_context(self, terms: list[Term]) -> list[Term]:
         self._rejoin_particles(terms)
         found, auxiliaries = self._words.with_phrases(terms), lexicon().sets["auxiliary"]
+        if [term.key for term in found[-2:]] == ["or", "not"] and found[0].key in auxiliaries:
+            del found[-2:]
         result: list[Term] = []
         opening, has_verb = True, False
         for term, after in zip(found, [*found[1:], EDGE], strict=False):

@@ -117,13 +117,10 @@ class Chinese(Language):
         return False  # a Latin word among Chinese ones is a name in any case
 
     def mentions(self, word: str) -> Iterable[str]:
-        """王小明 is also 小明 and 王先生, and 抑郁症 is also 抑郁."""
-        if word.isascii():
+        """王小明 is also 小明, and 抑郁症 is also 抑郁."""
+        if word.isascii() or len(word) == 1:
             return ()
-        sets = lexicon().sets
-        titled = [word[0] + title for title in sets["title"] if word[0] in sets["surname"]]
-        root = word[-2:] if titled else word[:2]
-        return [root if len(word) == 3 else word] * (len(word) > 1) + titled
+        return (word[:2], word[1:]) if len(word) == 3 else (word,)
 
 
 @cache

@@ -29,6 +29,8 @@ class KeyWords:
 
     def count(self, key: int, others: int, step: int) -> None:
         """Add or remove a member that has the key, as `others` in its group do."""
+        if key < 0:  # a feature that is a matter of wording
+            return
         uses, pairs = self._counts.pop(key, (0, 0))
         uses, pairs = uses + step, pairs + step * others
         if not uses:
@@ -41,7 +43,8 @@ class KeyWords:
     def overlap_with(self, profile: Profile) -> Callable[[Member], float]:
         """A function that gives the weighted cosine between the question and a member."""
         weight = self.weights.get
-        asked = {key: weight(key, _NEW_WORD) for key in (*profile.words, *profile.frame)}
+        keys = *profile.words, *profile.frame
+        asked = {key: weight(key, _NEW_WORD) for key in keys if key >= 0}
         length = sum(asked.values())
 
         def overlap(member: Member) -> float:

@@ -46,15 +46,21 @@ class Profile(NamedTuple):
 
 def profile_of(question: Question) -> Profile:
     reading = question.reading
-    hashes = list(map(_hash, reading.words))
+    hashes = list(map(word_hash, reading.words))
     halves = _fold(question.fingerprint), _lexical(reading.tokens, reading.words, hashes)
     row = np.concatenate([quantize(half, _HALF) for half in halves])
-    return Profile(row, hashed(reading.words), hashed(frame(reading)), reading)
+    return Profile(row, hashed(reading.words), hashed_frame(reading), reading)
+
+
+def hashed_frame(reading: Reading) -> dict[int, str]:
+    """The features by their hashes, which are negative for those that only `Coverage` weighs."""
+    features = frame(reading).items()
+    return {word_hash(name) if topical else ~word_hash(name): name for name, topical in features}
 
 
 def hashed(keys: Iterable[str]) -> dict[int, str]:
     """Words or features by their hashes, which are all that a group keeps of them."""
-    return {_hash(key): key for key in keys}
+    return {word_hash(key): key for key in keys}
 
 
 def quantize(vector: Vector, length: float = 1.0) -> Rows:
@@ -69,7 +75,7 @@ def products(some: Rows, rows: Rows) -> NDArray[np.float64]:
 
 
 @lru_cache(_REMEMBERED_WORDS)
-def _hash(word: str) -> int:
+def word_hash(word: str) -> int:
     """The judge's terms are the low bits of this very hash."""
     return crc32(word.encode(errors="replace"))
 
@@ -83,7 +89,7 @@ def _fold(vector: Vector) -> Vector:
 
 
 def _lexical(tokens: tuple[str, ...], words: tuple[str, ...], word_hashes: list[int]) -> Vector:
-    token_hashes = list(map(_hash, tokens))
+    token_hashes = list(map(word_hash, tokens))
     weights = dict.fromkeys(token_hashes, _SMALL_WORD)
     for hashes, weight in (token_hashes, _TOKEN_PAIR), (word_hashes, _WORD_PAIR):
         for first, second in pairwise(hashes):
@@ -105,4 +111,4 @@ def _word_and_parts(word: str) -> dict[int, float]:
     else:
         parts = list(word)
     weight = _WORD_PARTS / math.sqrt(len(parts) or 1)
-    return {_hash("#" + part): weight for part in parts} | {_hash(word): 1.0}
+    return {word_hash("#" + part): weight for part in parts} | {word_hash(word): 1.0}

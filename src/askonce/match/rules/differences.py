@@ -7,6 +7,7 @@ the most dangerous differences score highest.
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 
@@ -24,9 +25,22 @@ _MOST_DIFFERING_WORDS = 4
 def unexplained(cached: Question, asked: Question) -> str | None:
     """A sentence on the first difference that may matter, or None if there is none."""
     one, other = cached.reading, asked.reading
-    if "why" in one.keys - other.keys and (reasons := re.search(pattern("and_why"), one.normal)):
-        # An answer that also gives its reasons still answers the question.
-        one = read(one.text, one.normal[: reasons.start()])
+    why = _differs(one, other)
+    if why and any(not _differs(read(one.text, part), other) for part in _parts(one.normal)):
+        return None
+    return why
+
+
+def _parts(normal: str) -> Iterator[str]:
+    """Narrower questions that its answer covers, since it only adds reasons or a definition."""
+    if more := re.search(pattern("and_more"), normal):
+        yield normal[: more.start()]
+    if both := re.match(pattern("defined_first"), normal):
+        head, tail = both["head"], normal[both.end() :]
+        yield f"{head}{' of ' * (both.end('head') == both.end())}{both['topic']}{tail}"
+
+
+def _differs(one: Reading, other: Reading) -> str | None:
     if one.language is not other.language:
         return "The questions are in different languages."
     if not (one.language.understood and one.content and other.content):

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable
 from unicodedata import normalize
 
 from askonce.lang.characters import has_han
-from askonce.lang.lexicon import lexicon
+from askonce.lang.lexicon import lexicon, pattern
 from askonce.lang.literals import names
 from askonce.lang.terms import FUNCTION_ROLES
 from askonce.lang.words import language_of_text, plain, split
@@ -48,18 +48,21 @@ def particulars(answer: str, own: Iterable[str], known: Container[str] = ()) -> 
     language = language_of_text(text)
     # A name may look like a plain word: "Hello Bill".
     named = names(answer[:_GREETING]) | (names(text) & names(answer))
+    words = split(text, language)
+    surnames = () if text.isascii() else set(re.findall(pattern("titled"), plain(answer)))
+    addressed = {key: word for key, _, word in words if word[0] in surnames and key not in known}
     suspects = {
         key: word
-        for key, role, word in split(text, language)
+        for key, role, word in words
         if key not in known
         and (word in named or not (role in FUNCTION_ROLES or key in everyday))
         and not (len(key) == 1 and key.isascii())  # a lone letter or digit turns up in any answer
     }
     if not suspects:
-        return {}
+        return addressed
     said, body = {term.key for term in split(answer, language)}, _searchable(answer)
     searched = len(suspects) * len(body) <= _MOST_SEARCHED
-    return {
+    return addressed | {
         key: word
         for key, word in suspects.items()
         if key in said or (searched and any(piece in body for piece in language.mentions(word)))

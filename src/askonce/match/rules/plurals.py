@@ -17,19 +17,34 @@ def is_any_number(word: Word, reading: Reading) -> bool:
     if word.key in sets["plural_otherwise"] or word not in words:
         return False
     end = start = words.index(word)
-    while start and not (words[start].apart or words[start - 1].key in sets["comparing"]):
+    before_a_phrase = sets["comparing"] | sets["any_object"]
+    while start and not (words[start].apart or words[start - 1].key in before_a_phrase):
         start -= 1
     if any(before.key in sets["ranking"] for before in words[start:end]):
         return not reading.keys.isdisjoint(("what", "who"))
-    if word.key in sets["aspect"] and not start and "what" in reading.keys:
-        return any(after.link in ("of", "for") for after in words[end + 1 : end + 2])
-    return _is_generic(start, reading)
+    is_aspect = word.key in sets["aspect"] and not start and "what" in reading.keys
+    if is_aspect and any(after.link in ("of", "for") for after in words[end + 1 : end + 2]):
+        return True
+    if words[start].determiner not in ("a", ""):
+        return False
+    return _is_topic(start, reading) or (
+        word.key not in sets["counted_otherwise"] and _is_any_case(start, reading)
+    )
 
 
-def _is_generic(start: int, reading: Reading) -> bool:
-    """Whether the phrase at `start` is the indefinite topic of a question about nobody."""
+def _is_any_case(start: int, reading: Reading) -> bool:
+    """As in "how to deal with a bully" and "the best degree for an entrepreneur"."""
+    sets, words = lexicon().sets, reading.placed
+    if "how" in reading.keys:
+        return bool(start) and words[start - 1].key in sets["any_object"]
+    is_ranked = "what" in reading.keys and not sets["ranking"].isdisjoint(reading.keys)
+    return is_ranked and words[start].link in ("for", "in")
+
+
+def _is_topic(start: int, reading: Reading) -> bool:
+    """Whether the phrase at `start` is the topic of a question about nobody."""
     sets, first = lexicon().sets, reading.placed[start]
-    if reading.having(PERSON) or "my" in reading.keys or first.determiner not in ("a", ""):
+    if reading.having(PERSON) or "my" in reading.keys:
         return False
     if start:  # "examples of a mammal", "the difference between a frog and a toad"
         before = reading.placed[start - 1].key

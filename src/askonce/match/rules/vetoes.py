@@ -10,8 +10,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import product, takewhile
 
-from askonce.lang.characters import is_code
-from askonce.lang.lexicon import Stance, lexicon, pattern
+from askonce.lang.characters import HAN, is_code
+from askonce.lang.lexicon import Stance, lexicon, opposites_by_affix, pattern
 from askonce.lang.reading import Reading
 from askonce.lang.terms import (
     FUNCTION_ROLES,
@@ -35,7 +35,9 @@ _INDENTED = re.compile(r"\n([ \t]+\S.*)")
 _STRUCTURE = re.compile(r"[:={(]|- ")
 # A word, unless it has only the capital that begins a sentence.
 _CASED = re.compile(r"(?:(?<=\w )|\b(?![A-ZÀ-Þ][a-zß-ÿ]))[A-Za-zÀ-ÿ]{2,}\b")
+_TITLED = re.compile(r"(?=\b([A-Z][a-z]+ [A-Z][a-z]+))")
 _NAME_IN_CODE = re.compile(r"(?<=[=(.{\[])\w+|(?<==\s)\w+|\b\w+(?=\(| ?=)")
+_TWO_CHARACTERS = re.compile(f"(?=([{HAN}]{{2}}))")
 _REACH = 3  # words in the name of a place or party
 
 
@@ -49,7 +51,7 @@ def veto(cached: Reading, asked: Reading, *, same_language: bool) -> str | None:
         (written_apart if cached.content == asked.content else _different_layout)(cached, asked)
         or _different_literals(pair)
         or _different_stances(pair)
-        or _reversed_by_prefix(pair)
+        or _opposed_affixes(pair)
         or _different_durations(pair)
         or _one_particular_more(pair)
         or _different_polarity(pair)
@@ -114,6 +116,11 @@ def _different_capitals(cached: Reading, asked: Reading) -> str | None:
         return None
     ours, theirs = (set(_CASED.findall(text)) for text in texts)
     is_casual = any(map(str.islower, texts)) and len(asked.content) > 1
+    # Two words in a row are no chance twin of a name: "Machine Learning" is "machine learning".
+    for own, other_text in texts, texts[::-1]:
+        for phrase in _TITLED.findall(own):
+            if phrase.lower() in other_text.replace("-", " "):
+                ours -= {*phrase.split(), *phrase.lower().split()}
     lowered = {word.lower(): word for word in theirs - ours}
     for word in sorted(ours - theirs):
         other = lowered.get(word.lower())
@@ -201,19 +208,33 @@ def _are_opposed(pair: _ReadingPair, one: Term, other: Term) -> bool:
     return (inflection(one.text) == "past") == (inflection(other.text) == "past")
 
 
-def _reversed_by_prefix(pair: _ReadingPair) -> str | None:
-    for one, other in product(pair.only_cached, pair.only_asked):
-        short, long = (one, other) if len(one.text) < len(other.text) else (other, one)
-        for whole, root in (long.key, short.key), (long.text, short.text):
-            if (
-                whole.endswith(root)
-                and one.role is other.role is WORD
-                and re.fullmatch(pattern("reversing"), whole.removesuffix(root))
-                and not re.match(pattern("not_reversed"), long.text)
-                and _are_opposed(pair, one, other)
+def _opposed_affixes(pair: _ReadingPair) -> str | None:
+    ours, theirs = (
+        _spellings(terms, own.normal, other.normal)
+        for terms, own, other in (
+            (pair.only_cached, pair.cached, pair.asked),
+            (pair.only_asked, pair.asked, pair.cached),
+        )
+    )
+    for spelling, one in ours.items() if theirs else ():
+        for opposite in sorted(opposites_by_affix(spelling).intersection(theirs)):
+            other = theirs[opposite]
+            # The "not" of 无效 and the tense of "wired" are the affix itself.
+            is_sure = not spelling.isascii() or spelling[:3] == opposite[:3]
+            if spelling in opposites_by_affix(opposite) and (
+                is_sure or _are_opposed(pair, one, other)
             ):
                 return _conflict("senses", one, other)
     return None
+
+
+def _spellings(terms: list[Term], own: str, other: str) -> dict[str, Term]:
+    """The words that only `own` has. In Chinese, where cuts vary, any two characters are one."""
+    found = {each: t for t in terms if t.role is WORD for each in (t.key, t.text) if each.isascii()}
+    for two in () if own.isascii() else _TWO_CHARACTERS.findall(own):
+        if two not in other:
+            found[two] = Term(two, WORD, two)
+    return found
 
 
 def _different_durations(pair: _ReadingPair) -> str | None:
