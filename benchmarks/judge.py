@@ -14,6 +14,8 @@ from collections import Counter
 from itertools import combinations
 from pathlib import Path
 
+import numpy as np
+
 from askonce.encoders.managed import load_encoder
 from askonce.match.judge import Answers, Judge, Statistics, Verdict
 from benchmarks.streams import lines
@@ -46,7 +48,7 @@ def verdicts(judge, groups, known):
     statistics, own, other = Statistics(), Counter(), Counter()
     statistics.refresh([sketch for group in sketches for sketch in group[:3]])
     for first, second, *_ in (group for group in sketches if len(group) > 1):
-        statistics.observe(float(statistics.row(first) @ statistics.row(second)))
+        statistics.observe(float(np.dot(*statistics.rows([first, second]))))
     rivals = [Answers(group[:known]) for group in sketches]
     for place, group in enumerate(sketches):
         for sketch in group:

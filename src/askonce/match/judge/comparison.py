@@ -54,18 +54,21 @@ class Answers:
         self.sketches = self.sketches[:place] + self.sketches[place + 1 :]
         self._shift(sketch, -1, statistics)
 
-    def centroid(self, statistics: Statistics) -> Centroid:
-        """The sum of the answers' rows. That of a lone answer is not worth its memory."""
-        centroid = self._centroid
-        if centroid is None or centroid.epoch != statistics.epoch:
-            centroid = statistics.centroid(self.sketches)
-            self._centroid = centroid if centroid.size > 1 else None
-        return centroid
+    @staticmethod
+    def centroids(groups: Sequence["Answers"], statistics: Statistics) -> list[Centroid]:
+        """The sum of each group's rows. That of a lone answer is not worth its memory."""
+        kept = {g: c for g in groups if (c := g._centroid) and c.epoch == statistics.epoch}
+        if lacking := [group for group in groups if group not in kept]:
+            for group, made in zip(
+                lacking, statistics.centroids([g.sketches for g in lacking]), strict=True
+            ):
+                kept[group], group._centroid = made, made if made.size > 1 else None
+        return [kept[group] for group in groups]
 
     def _shift(self, sketch: Sketch, step: int, statistics: Statistics | None) -> None:
         old, self._centroid = self._centroid, None
         if old and statistics and old.epoch == statistics.epoch:
-            total = old.total + step * statistics.row(sketch)
+            total = old.total + step * statistics.rows([sketch])[0]
             self._centroid = Centroid(total, old.size + step, old.epoch)
 
 
@@ -82,8 +85,8 @@ class Comparison:
         self._custom = custom
         self._findings: dict[int, Finding] = {}
         if new.core and groups:
-            row = statistics.row(new)
-            self.fits = [statistics.fit(row, group.centroid(statistics)) for group in groups]
+            own, *self._centroids = Answers.centroids([Answers([new]), *groups], statistics)
+            self.fits = [statistics.fit(own.total, centroid) for centroid in self._centroids]
         else:
             self.fits = [Fit(*[_shared_documents(new, group.sketches)] * 2) for group in groups]
 
@@ -106,8 +109,7 @@ class Comparison:
             or self.finding(best).verdict is not Verdict.AGREE
         ):
             return finding
-        centroids = group.centroid(self._statistics), self._groups[best].centroid(self._statistics)
-        is_foreign = self._statistics.correlation(*centroids) < _KIN
+        is_foreign = self._correlation(place, best) < _KIN
         wrong = is_foreign and self._falls_short(score, rival, len(group.sketches))
         return Finding(Verdict.DISAGREE if wrong else Verdict.UNSURE, by_likeness=True)
 
@@ -130,10 +132,12 @@ class Comparison:
             # One answer that agrees with both is not enough: their own must agree too.
             theirs = Comparison(one.sketches[0], [other], statistics, self._custom)
             return theirs.finding(0).verdict is Verdict.AGREE
-        correlation = statistics.correlation(one.centroid(statistics), other.centroid(statistics))
-        return correlation >= _SAME and not are_at_odds(
+        return self._correlation(place, other_place) >= _SAME and not are_at_odds(
             one.sketches, other.sketches, statistics.self_likeness
         )
+
+    def _correlation(self, place: int, other_place: int) -> float:
+        return self._statistics.correlation(self._centroids[place], self._centroids[other_place])
 
     def _examine(self, known: Sequence[Sketch], fit: Fit) -> Finding:
         new = self._new

@@ -13,6 +13,7 @@ question has its own answer, a topic's answers fall well short of it, and form n
 import math
 from collections import deque
 from collections.abc import Sequence
+from functools import reduce
 from statistics import median
 from typing import NamedTuple
 
@@ -86,29 +87,39 @@ class Statistics:
         codes = _codes("".join(["".join(set(sketch.terms)) for sketch in sample]))
         rarity = np.log(count / (np.bincount(codes, minlength=CONTENT_TERMS) + 0.5))
         self._rarity, self._mean = rarity.astype(np.float16), None
-        self._mean = np.sum([self.row(sketch) for sketch in sample], 0) / count
+        self._mean = self.rows(sample).sum(0) / count
         self.epoch += 1
 
-    def row(self, sketch: Sketch) -> Vector:
-        """The answer as a vector of length 1."""
-        codes, counts = np.unique(_codes(sketch.terms), return_counts=True)
+    def rows(self, sketches: Sequence[Sketch]) -> Vector:
+        """Each answer as a vector of length 1. A dozen together cost as much as three alone."""
+        codes = np.frombuffer("".join([each.terms for each in sketches]).encode("utf-16-le"), "<u2")
+        owners = np.arange(len(sketches)).repeat([len(each.terms) for each in sketches])
+        uses = (owners * CONTENT_TERMS + codes)[codes < CONTENT_TERMS]
+        uses, counts = np.unique(uses, return_counts=True)
+        owners, terms = np.divmod(uses, CONTENT_TERMS)
         weights = 1 + np.log(counts)
         if self._rarity is not None:
-            weights *= self._rarity[codes]
+            weights *= self._rarity[terms]
         # Half of the words count against their twins, so that collisions cancel out.
-        weights[codes >= CONTENT_TERMS // 2] *= -1
-        row = np.zeros(_PLACES + _MEANING_PLACES, np.float32)
-        row[:_PLACES] = _unit(np.bincount(codes % _PLACES, weights, _PLACES).astype(np.float32))
-        meaning = _unit(np.frombuffer(sketch.vector[:_MEANING_PLACES], np.int8).astype(np.float32))
-        row[_PLACES : _PLACES + len(meaning)] = meaning * math.sqrt(
-            _MEANING_SHARE / (1 - _MEANING_SHARE)
-        )
-        return _unit(row) if self._mean is None else _unit(_unit(row) - self._mean)
+        weights[terms >= CONTENT_TERMS // 2] *= -1
+        words = np.bincount(owners * _PLACES + terms % _PLACES, weights, len(sketches) * _PLACES)
+        vectors = (each.vector[:_MEANING_PLACES].ljust(_MEANING_PLACES, b"\0") for each in sketches)
+        meanings = np.frombuffer(b"".join(vectors), np.int8)
+        halves = [
+            _unit(part.astype(np.float32).reshape(len(sketches), -1)) for part in (words, meanings)
+        ]
+        halves[1] *= math.sqrt(_MEANING_SHARE / (1 - _MEANING_SHARE))
+        rows = _unit(np.concatenate(halves, 1))
+        return rows if self._mean is None else _unit(rows - self._mean)
 
-    def centroid(self, answers: Sequence[Sketch]) -> Centroid:
-        """The sum of the answers' rows."""
-        rows = {digest: self.row(each) for digest, each in {a.digest: a for a in answers}.items()}
-        return Centroid(np.sum([rows[a.digest] for a in answers], 0), len(answers), self.epoch)
+    def centroids(self, groups: Sequence[Sequence[Sketch]]) -> list[Centroid]:
+        """For each group of answers, the sum of their rows."""
+        distinct = {answer.digest: answer for group in groups for answer in group}
+        rows = dict(zip(distinct, self.rows(list(distinct.values())), strict=True))
+        return [
+            Centroid(reduce(np.add, [rows[a.digest] for a in group]), len(group), self.epoch)
+            for group in groups
+        ]
 
     def fit(self, row: Vector, group: Centroid) -> Fit:
         """How the answer with this row suits a group."""
@@ -131,8 +142,10 @@ class Statistics:
         )
 
 
-def _unit(vector: Vector) -> Vector:
-    return vector / (math.sqrt(vector.dot(vector)) or 1.0)
+def _unit(rows: Vector) -> Vector:
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    scaled: Vector = rows / np.maximum(lengths, 1e-30)[:, None]
+    return scaled
 
 
 def _codes(terms: str) -> NDArray[np.uint16]:

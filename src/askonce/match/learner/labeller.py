@@ -226,7 +226,8 @@ class _Case:
         # Answers to look-alikes, and answers that changed, say nothing of wording.
         if not earlier.core or (earlier.core != answer.core and are_apart(answer, earlier)):
             return None
-        return float(self._statistics.row(answer).dot(self._statistics.row(earlier)))
+        one, other = self._statistics.rows([answer, earlier])
+        return float(one.dot(other))
 
     def ambiguous(self) -> bool | None:
         """Whether the judge can hardly tell which established group the answer belongs to."""
