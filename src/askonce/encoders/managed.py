@@ -17,6 +17,7 @@ from askonce.encoders.loading import Loader
 from askonce.encoders.native import native_call, no_fork
 from askonce.errors import EncoderError, SettingError
 from askonce.runtime.breaker import in_background
+from askonce.runtime.inline import before_waiting
 
 T = TypeVar("T")
 
@@ -78,6 +79,7 @@ class ManagedEncoder:
         A `patient` call is background work: it waits for the model to load, has a longer
         timeout, and yields to requests.
         """
+        before_waiting()
         if patient:
             self.wait(_BACKGROUND_TIMEOUT)
         encoder = self._loaded()

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from askonce.engine.keys import Keys
 from askonce.errors import StoreError
+from askonce.runtime.inline import before_waiting
 from askonce.stores.base import (
     COUNTER_SECONDS,
     ChangeLog,
@@ -29,7 +30,7 @@ from askonce.stores.tombstones import RecentTombstones
 
 # A tombstone that no entry bears. It tells every process to read the new corrections.
 CORRECTIONS_NOTICE = "corrections"
-NEWEST_PENDING = 4  # of a scope, which a semantic search compares besides those in the index
+NEWEST_PENDING = 8  # of a scope, which a semantic search compares besides those in the index
 
 # How long a request waits for another thread's reading of the log.
 _PATIENCE = 0.2
@@ -137,6 +138,7 @@ class LogFollower:
             return self._restart()
         if view := self._unchanged_view():
             return view
+        before_waiting()
         if not self._reading.acquire(timeout=_PATIENCE if self.view else _PATIENCE_AT_START):
             raise StoreError("the store's log is slow to answer")
         try:  # the thread that we waited for may have read it for us

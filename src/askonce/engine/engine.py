@@ -203,7 +203,7 @@ class Engine:
     def _get(self, request: Request) -> Steps[Result]:
         if hit := self._lookup.from_memory(request):
             return hit
-        (found,) = yield from blocking(self._lookup.search, [request], False)
+        found = yield from self._lookup.search_one(request, auditable=False)
         if self._verifier and not isinstance(found, Result):
             found = yield from self._verifier.verify(found)
         if isinstance(found, Result):
@@ -226,7 +226,7 @@ class Engine:
                 yield Spawn(self._flights.refresh(request, old, refresh))
             return hit
         while True:
-            (found,) = yield from blocking(self._lookup.search, [request], True)
+            found = yield from self._lookup.search_one(request, auditable=True)
             if self._verifier and not isinstance(found, Result):
                 found = yield from self._verifier.verify(found)
             if isinstance(found, Result):

@@ -19,6 +19,7 @@ from askonce.match.learner.picks import Picked
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.result import FailedAudit, Pair
+from askonce.runtime.inline import InlineRunner
 from askonce.runtime.worker import Worker
 from askonce.stores import excerpts
 from askonce.stores.base import (
@@ -68,10 +69,14 @@ class PendingOutcome:
     decision: Decision | None
     closest: Entry | None  # the decision's candidate
     is_put: bool
+    inline: InlineRunner | None = None  # its request's
 
     def outcome(self) -> Outcome:
         comparable, curated = comparable_of(self.comparable, self.entry), bool(self.entry.faq_row)
-        return Outcome(self.query, self.entry.key, comparable, self.decision, curated, self.is_put)
+        wait = self.inline.wait_for_turn if self.inline else None
+        return Outcome(
+            self.query, self.entry.key, comparable, self.decision, curated, self.is_put, wait
+        )
 
     def source(self, quoted: bool) -> _Source:
         """Evidence outlives its entry, unless the answer is `quoted` in it."""

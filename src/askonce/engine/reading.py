@@ -3,7 +3,8 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -23,6 +24,8 @@ from askonce.match.decision import Query
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.result import Pair, Result
+from askonce.runtime.inline import Inline, attempting
+from askonce.runtime.steps import Steps, blocking
 from askonce.settings import Settings, bypass_tests
 from askonce.stores.base import Entry, key_tombstone, tag_tombstone
 
@@ -73,20 +76,22 @@ class Lookup:
 
     def search(self, requests: Sequence[Request], auditable: bool) -> list[Result | LookupMiss]:
         """Search the store. An `auditable` caller will ask the origin after a miss."""
-        misses = self._locate(requests)
-        return [
-            hit or self._inexact(miss, auditable) or miss
-            for miss, hit in zip(misses, self.exact(misses), strict=True)
-        ]
+        return list(map(self._inexact, self._exact_or_admitted(requests, auditable)))
+
+    def search_one(self, request: Request, auditable: bool) -> Steps[Result | LookupMiss]:
+        """`search` for one request: in a thread, or on an event loop that has asked to run it."""
+        found: Result | LookupMiss
+        if self._local and (runner := request.inline):
+            (found,) = yield Inline(runner, partial(self._exact_or_admitted, [request], auditable))
+            found = yield Inline(runner, partial(self._inexact, found))
+        else:
+            (found,) = yield from blocking(self.search, [request], auditable)
+        return found
 
     def prepare(self, request: Request) -> LookupMiss:
         """Get ready to store a value for the request, without looking for one."""
         (miss,) = self._locate([request])
-        try:
-            self._admit(miss, auditable=False)
-        except Exception as error:
-            self._failed(miss, error)
-        return miss
+        return self._admitted(miss, auditable=False)
 
     def admit(self, request: Request) -> Admission | Refusal:
         return excluded(request, self._bypass) or admit(request, self._encoder)
@@ -171,47 +176,56 @@ class Lookup:
             miss.because(*refusal)
         return miss.excluded
 
-    def _admit(self, miss: LookupMiss, auditable: bool) -> None:
+    def _exact_or_admitted(
+        self, requests: Sequence[Request], auditable: bool
+    ) -> list[Result | LookupMiss]:
+        misses = self._locate(requests)
+        pairs = zip(misses, self.exact(misses), strict=True)
+        return [hit or self._admitted(miss, auditable) for miss, hit in pairs]
+
+    def _admitted(self, miss: LookupMiss, auditable: bool) -> LookupMiss:
         """Apply admission.
 
         It sets `admission` on a miss that may be stored, and `query` on one that may match other
         texts.
         """
+        request = miss.request
         if miss.excluded:
-            return None
-        admission = admit(miss.request, self._encoder)
-        if isinstance(admission, Refusal):
-            return miss.because(*admission)
-        miss.admission = admission
-        if miss.location and admission.exact_only:
-            miss.because(Cause.EXACT_ONLY, admission.exact_only)
-        elif miss.location:
-            miss.query = self._query(miss.request, miss.location, auditable)
-            miss.query.repeats = self._memory.inexact_hits(miss.request.address)
-        return None
+            return miss
+        try:
+            admission = admit(request, self._encoder)
+            if isinstance(admission, Refusal):
+                miss.because(*admission)
+                return miss
+            miss.admission = admission
+            if miss.location and admission.exact_only:
+                miss.because(Cause.EXACT_ONLY, admission.exact_only)
+            elif miss.location:
+                auditable &= request.store and not request.fresh
+                miss.query = self._query(request, miss.location, auditable)
+                miss.query.repeats = self._memory.inexact_hits(request.address)
+        except Exception as error:
+            self._failed(miss, error)
+        return miss
 
     def _query(self, request: Request, location: Location, auditable: bool) -> Query:
         question, keys = self._reader.question(request.question), location.scope_keys
         return Query(question, request.kind, keys.scope, keys.pool, auditable)
 
-    def _inexact(self, miss: LookupMiss, auditable: bool) -> Result | None:
-        """Search the normalized and semantic tiers, if admission allows."""
-        request = miss.request
+    def _inexact(self, miss: Result | LookupMiss) -> Result | LookupMiss:
+        """Search the normalized and semantic tiers, unless it has hit or admission forbids."""
+        if isinstance(miss, Result):
+            return miss
         try:
-            self._admit(miss, auditable and request.store and not request.fresh)
-            if hit := self._match_faq(miss):
-                return hit
-            if (
-                miss.query
-                and miss.location
-                and (hit := self._match(miss, miss.location, miss.query))
-            ):
-                return hit
+            if miss.query and miss.location:
+                hit = self._match_faq(miss) or self._match(miss, miss.location, miss.query)
+                if hit:
+                    return hit
         except Exception as error:
             self._failed(miss, error)
-        if request.fresh and miss.admission and miss.location:
+        if miss.request.fresh and miss.admission and miss.location:
             miss.because(Cause.FRESH, "The caller asked for a fresh answer.")
-        return None
+        return miss
 
     def _match_faq(self, miss: LookupMiss) -> Result | None:
         """Search the request's `faq_scope`. A miss there leaves no trace."""
@@ -254,9 +268,8 @@ class Lookup:
             decision.cause = Cause.FRESH  # the learner will compare the two answers
             miss.passed_curated |= bool(miss.closest.faq_row)
         elif tier is Tier.NORMALIZED and miss.closest and miss.closest.faq_row:
-            miss.query = (
-                None  # or the origin's answer would take over the curated one's normal form
-            )
+            # Otherwise the origin's answer would take over the curated one's normal form.
+            miss.query = None
         if query.repeats and not request.fresh:
             self._memory.discard(request.address)
         miss.because(decision.cause or Cause.NEW, decision.why)
@@ -279,17 +292,26 @@ class Lookup:
         elif self._vectors:
             blends = blends and not self._matcher.is_marked_wrong(query)
             find = self._blender.find if blends else self._matcher.find
-            self._semaphore.acquire(self._patience, background=False)
-            try:
-                with miss.request.pacer if self._local else nullcontext():
-                    tier, miss.decision = Tier.SEMANTIC, find(query, candidates)
-            finally:
-                self._semaphore.release()
+            with self._turn():
+                tier, miss.decision = Tier.SEMANTIC, find(query, candidates)
         if miss.decision and miss.decision.candidate:
             miss.closest = candidates.seen[miss.decision.candidate.key]
         if miss.blend:
             miss.sources = [candidates.seen[source.key] for source in miss.blend.sources]
         return tier
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Semantic searches take turns, on an event loop and among threads."""
+        if runner := attempting.get():
+            runner.take_turn()
+            yield
+            return
+        self._semaphore.acquire(self._patience, background=False)
+        try:
+            yield
+        finally:
+            self._semaphore.release()
 
     def serve(
         self, miss: LookupMiss, entry: Entry, tier: Tier = Tier.EXACT, learned: int = 0

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
@@ -15,6 +15,7 @@ from askonce.kinds import Kind
 if TYPE_CHECKING:
     from askonce.encoders.base import Vector
     from askonce.match.decision import Comparable
+    from askonce.runtime.inline import InlineRunner
 
 # A scope in a form that is quick to hash. It stays in this process's memory.
 Token: TypeAlias = str | bytes | None
@@ -22,7 +23,6 @@ Token: TypeAlias = str | bytes | None
 Address: TypeAlias = tuple[str, Token, str]
 
 _LONGEST_TOKEN = 200
-_UNPACED = nullcontext()
 
 
 def token(scope: object) -> Token:
@@ -87,8 +87,7 @@ class Request:
     # For a query's embedding, which may be a blend: puts another vector into a cached value.
     with_vector: Callable[[Any, "Vector"], object] | None = None
     context: Context | None = None
-    # Entered around a semantic search that keeps the interpreter busy, so the caller can delay it.
-    pacer: AbstractContextManager[object] = _UNPACED
+    inline: "InlineRunner | None" = None  # lets a local search run on the caller's event loop
 
     @property
     def address(self) -> Address:

@@ -204,8 +204,9 @@ class Writer:
         write = _Write(entry, when_written=answer.when_written)
         if miss.query and entry.alias and request.teach:
             write.outcome = PendingOutcome(
-                miss.query, entry, request.comparable, miss.decision, miss.closest, answer.is_put
-            )
+                miss.query, entry, request.comparable, miss.decision, miss.closest, answer.is_put,
+                request.inline,
+            )  # fmt: skip
         if not (request.fresh or answer.is_put):
             write.yields_since = location.view.position
         elif request.fresh and not answer.is_put and miss.query and claim():

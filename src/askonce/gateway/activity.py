@@ -5,6 +5,7 @@ heavy traffic both the list and the diagnosis work from a sample.
 """
 
 import logging
+import time
 from collections import Counter, deque
 from collections.abc import MutableMapping, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,7 @@ _STORED_PER_INTERVAL = 25
 _QUEUE_BYTES = 16 * 2**20
 _LEAST_WEIGHT = _QUEUE_BYTES // 250
 _LONGEST_TEXT = 1_000
+_EXAMINED_IN_A_ROW = 16
 
 
 class RequestRecord(Struct, omit_defaults=True):
@@ -111,7 +113,12 @@ class ActivityLog:
         self._worker.stop()
 
     def _work(self, _: list[None]) -> None:
-        listed = [self._examine(e, e.position) for e in _take_all(self._exchanges) if e.position]
+        listed = []
+        for number, exchange in enumerate(_take_all(self._exchanges), 1):
+            if exchange.position:
+                listed.append(self._examine(exchange, exchange.position))
+            if number % _EXAMINED_IN_A_ROW == 0:
+                time.sleep(0.001)  # lets the event loop have the interpreter
         for address, hit, at, position in _take_all(self._repeats):
             if position:
                 record = _with_hit(RequestRecord(at, 200), address[0], hit)

@@ -19,6 +19,7 @@ from askonce.gateway.asgi import (
     EVENT_STREAM,
     JSON,
     LARGEST_BODY,
+    QUICK_BYTES,
     Headers,
     Refused,
     Reply,
@@ -35,13 +36,14 @@ from askonce.gateway.planning import Incoming, Plan
 from askonce.gateway.protocols.base import MISSHAPEN, Assembler, Uncacheable, may_echo
 from askonce.gateway.protocols.messages import Messages
 from askonce.gateway.protocols.responses import Responses
-from askonce.gateway.ready import Pacer, Rendered
+from askonce.gateway.ready import Rendered
 from askonce.gateway.response_ids import ResponseIds, renewed
 from askonce.gateway.upstream import Body, Upstream, read_up_to
 from askonce.kinds import Cause, Tier
 from askonce.replies import for_another_prompt, read_reply
 from askonce.result import Result
 from askonce.runtime.broadcast import Broadcast, Subscription
+from askonce.runtime.inline import InlineRunner
 from askonce.runtime.steps import Origin, Steps, arun, start_task
 
 logger = logging.getLogger("askonce.gateway")
@@ -73,13 +75,11 @@ Keep: TypeAlias = Callable[[Result, Rendered], None]
 class Answering:
     """Answers a planned request from the cache or the upstream."""
 
-    def __init__(
-        self, cache: BaseCache, upstream: Upstream, ids: ResponseIds, pacer: Pacer
-    ) -> None:
+    def __init__(self, cache: BaseCache, upstream: Upstream, ids: ResponseIds) -> None:
         self._engine = cache.engine
         self._upstream = upstream
         self._ids = ids
-        self._pacer = pacer
+        self._inline = InlineRunner(cache.engine.settings.encoder_timeout)
 
     async def answer(self, plan: Plan, keep: Keep | None, send: Send) -> None:
         """Send the reply. Raises `Uncacheable` if the request must pass through after all."""
@@ -107,7 +107,9 @@ class Answering:
         return None
 
     def _look_up(self, plan: Plan, own: Broadcast) -> Steps[Result | Miss | Subscription]:
-        plan.request.pacer, options = self._pacer, plan.reply_options
+        options = plan.reply_options
+        if len(plan.envelope.incoming.body) <= QUICK_BYTES:
+            plan.request.inline = self._inline
         if plan.envelope.options.only_if_cached:
             return self._engine.get(plan.request)
         # A live stream bears its caller's id, and may go on to repeat that caller's ignored text.

@@ -56,7 +56,7 @@ class Gateway:
         self._upstream = Upstream(when_unauthorized=self._revocations.refuse)
         self._activity = ActivityLog(cache.engine)
         self._ready = ReadyReplies(cache, self._activity.add_repeat)
-        self._answering = Answering(cache, self._upstream, self._ids, self._ready.pacer)
+        self._answering = Answering(cache, self._upstream, self._ids)
 
     async def close(self) -> None:
         await self._upstream.close()

@@ -21,7 +21,7 @@ JSON = (b"content-type", b"application/json")
 EVENT_STREAM = (b"content-type", b"text/event-stream; charset=utf-8")
 LARGEST_BODY = 32 * 2**20
 _ORDINARY_BODY = 2**20  # always admitted, so that uploads can't crowd out plain questions
-_QUICK_BYTES = 64 * 2**10
+QUICK_BYTES = 64 * 2**10
 _DEEPEST = 200
 # Parsing can't be interrupted, and each value takes far more memory than its text.
 _MOST_VALUES = 2_000_000
@@ -164,6 +164,6 @@ async def unless(gone: Coroutine[Any, Any, None], work: Awaitable[None]) -> None
 
 async def sized(size: int, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Call the function, in a thread if `size` is large, so that other requests keep moving."""
-    if size <= _QUICK_BYTES:
+    if size <= QUICK_BYTES:
         return function(*args, **kwargs)
     return await asyncio.to_thread(function, *args, **kwargs)

@@ -5,8 +5,6 @@ credential. The memory tier is still asked each time, and the reply is used only
 the very result that it was made from.
 """
 
-import threading
-import time
 from collections import OrderedDict
 from collections.abc import Callable
 from hashlib import sha256
@@ -23,8 +21,6 @@ from askonce.result import Result
 _MOST_BYTES = 16 * 2**20
 _LARGEST_ITEM = 256 * 2**10
 _OVERHEAD = 1_200
-_REST_FOR_A_HIT = 0.0005
-_LONGEST_REST = 0.015
 _pack = msgspec.msgpack.Encoder().encode
 
 
@@ -52,36 +48,12 @@ class Ready:
         self.second = int(result.age or 0)  # the age that `headers` state
 
 
-class Pacer:
-    """Shares the interpreter between the ready replies and the engine's semantic searches.
-
-    A search, and the miss that it may end in, takes as long as a hundred ready replies. So the next
-    one waits in proportion to the replies that the last one got in the way of. With few hits, or
-    few searches, nobody waits.
-    """
-
-    def __init__(self) -> None:
-        self.hits = 0
-        self._search = threading.local()
-        self._not_before = 0.0
-
-    def __enter__(self) -> None:
-        if (rest := self._not_before - time.monotonic()) > 0:
-            time.sleep(rest)
-        self._search.hits_before = self.hits
-
-    def __exit__(self, *_: object) -> None:
-        if hindered := self.hits - self._search.hits_before:
-            self._not_before = time.monotonic() + min(hindered * _REST_FOR_A_HIT, _LONGEST_REST)
-
-
 class ReadyReplies:
     """Keeps rendered replies up to a size, dropping the least recently used."""
 
     def __init__(self, cache: BaseCache, when_used: Callable[[Address, Result], None]) -> None:
         """`when_used` hears of each reply's hits, at most once a second."""
         self._when_used = when_used
-        self.pacer = Pacer()
         self._cache = cache
         self._replies: OrderedDict[bytes, Ready] = OrderedDict()
         self._bytes = 0
@@ -97,7 +69,6 @@ class ReadyReplies:
         ready = self._replies.get(key)
         if ready is None:
             return None
-        self.pacer.hits += 1
         second = int(ready.result.age or 0)
         # The record behind an id may be evicted, so such a reply is made again each second.
         is_stale = ready.renew is not None and second != ready.second

@@ -71,3 +71,4 @@ class Outcome:
     decision: Decision | None
     curated: bool = False  # an operator wrote the answer
     is_put: bool = False
+    before_judging: Callable[[], object] | None = None  # may wait, so that requests go first

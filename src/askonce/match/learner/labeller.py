@@ -55,6 +55,8 @@ class Labeller:
         member_id = MemberId(query.scope, query.question.wording)
         if not (stands_for := pool.sampler.draw(_must_be_judged(pool, outcome, member_id))):
             return None
+        if outcome.before_judging:
+            outcome.before_judging()
         answer = self._judge.sketch(outcome.comparable, query.question.text)
         if answer is None or not query.question.encoder.fits(query.question.text):
             withheld = _withheld(outcome)

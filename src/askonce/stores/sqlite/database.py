@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from askonce.errors import SettingError, StoreError
 from askonce.runtime.forks import on_fork
+from askonce.runtime.inline import before_waiting
 from askonce.stores.sqlite import schema
 from askonce.stores.sqlite.watch import FileWatch
 
@@ -238,6 +239,7 @@ def _patiently(seconds: float, function: Callable[..., T], *arguments: object) -
             deadline = deadline or time.monotonic() + seconds
             if not _is_busy(error) or time.monotonic() >= deadline:
                 raise
+            before_waiting()
             time.sleep(0.0005)
 
 
