@@ -45,7 +45,8 @@ class Settings(msgspec.Struct, frozen=True):
     semantic: Annotated[bool, about("Use the semantic tier.")] = True
     encoder: object = None
     encoder_timeout: Annotated[
-        float, about("Seconds to wait for the encoder.", "seconds, such as 0.5")
+        float,
+        about("Seconds to wait for the encoder, or for a turn to search.", "seconds, such as 0.5"),
     ] = 1.0
     judge: object = None
     verifier: object = None

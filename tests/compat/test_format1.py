@@ -1,5 +1,6 @@
 """What release 0.1.0 stored opens whole, and its documented examples still run."""
 
+import gc
 import json
 import lzma
 import re
@@ -8,11 +9,13 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import make_dataclass
 from pathlib import Path
 
 import pytest
 
 from askonce import Cache
+from askonce.stores import excerpts
 from tests.compat import workload
 from tests.compat.workload import ANSWER, BARRED, MARKED_WRONG, QUESTION, REWORDED, SETTINGS
 from tests.learner import traffic
@@ -114,19 +117,31 @@ def test_counts_and_corrections(kind, request):
         assert cache.get(REWORDED, MARKED_WRONG).cause == "marked_wrong"
 
 
+def journal(file):
+    with closing(sqlite3.connect(file)) as db:
+        return db.execute("SELECT number, record FROM journal WHERE topic = 'lessons'").fetchall()
+
+
+def is_old(row):
+    return not excerpts.decoded(dict([row]))
+
+
 def test_what_was_learned_is_learned_again_once_and_serves_rewordings(tmp_path):
     file = tmp_path / "cache.db"
     file.write_bytes(lzma.decompress((FOLDER / "taught.sqlite.xz").read_bytes()))
+    with traffic.open_cache(tmp_path, semantic=False, **SETTINGS) as cache:
+        # Another program's value, in place of the first answer.
+        cache.put(workload.TAUGHT[0][0], make_dataclass("Foreign", [])())
+    gc.collect()
     journals = []
     for _ in range(2):
         with traffic.open_cache(tmp_path, **SETTINGS) as cache:
-            cache.flush()
+            assert eventually(lambda: cache.flush() and not any(map(is_old, journal(file))))
             found = [(cache.get(question), topic) for question, topic in traffic.LATER[:120]]
         hits = [(result, topic) for result, topic in found if traffic.by_evidence(result)]
         assert len(hits) > 20
         assert all(result.value == traffic.answer(topic) for result, topic in hits)
-        with closing(sqlite3.connect(file)) as db:
-            journals.append(db.execute("SELECT * FROM journal WHERE topic = 'lessons'").fetchall())
+        journals.append(journal(file))
     assert journals[0] == journals[1]
 
 

@@ -37,6 +37,7 @@ _PATIENCE = 0.2
 _PATIENCE_AT_START = 1.0  # connecting takes several round trips
 _FOLLOW_SECONDS = 0.1
 _WRITES_REMEMBERED = 10_000
+_LARGE_VALUE = 64 * 2**10  # bytes; checking a larger one would hold up an event loop
 # Time services often correct a clock by less than this, which is let pass.
 _LEAST_CLOCK_STEP = 1.0
 
@@ -284,6 +285,8 @@ class LiveEntries:
             if lacking := [name for name, entry in zip(names, found, strict=True) if not entry]:
                 fetched = iter(fetch(lacking))
                 found = [entry or next(fetched) for entry in found]
+        if any(entry and len(entry.value) > _LARGE_VALUE for entry in found):
+            before_waiting()
         now = self._follower.now()
         if self._follower.clock_steps:
             found = [entry and self._on_this_clock(entry, now) for entry in found]

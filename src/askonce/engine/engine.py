@@ -24,11 +24,11 @@ from askonce.engine.memory import MemoryTier
 from askonce.engine.reading import Lookup
 from askonce.engine.records import RECORD, Records
 from askonce.engine.request import Lineage, Request, Token, pass_on
-from askonce.engine.search import VectorSearch
+from askonce.engine.search import LookupMiss, VectorSearch
 from askonce.engine.shadow import ShadowMode
 from askonce.engine.spans import Found, spanned
 from askonce.engine.writing import Answer, Writer
-from askonce.errors import SettingError, StoreError, UnsupportedValueError
+from askonce.errors import StoreError, UnsupportedValueError
 from askonce.kinds import Cause, Kind
 from askonce.lang.normalize import Normalizer
 from askonce.match.judge import Judge
@@ -42,8 +42,8 @@ from askonce.runtime.tracing import active_tracer
 from askonce.runtime.worker import Worker
 from askonce.settings import Settings
 from askonce.stats import SHADOW, Stats
-from askonce.stores import excerpts, open_store
-from askonce.stores.base import EVERYTHING, Entry, Position, Store, Topic
+from askonce.stores import choose_store, excerpts
+from askonce.stores.base import EVERYTHING, Entry, Position, Topic
 
 
 class Engine:
@@ -56,7 +56,7 @@ class Engine:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.closed = False
-        self._store = store = _open(settings)
+        self._store = store = choose_store(settings)
         # Whether any other process, now or later, can see what this one stores.
         self.shared = store.log is None or math.isfinite(store.log.staleness)
         self.encoder = load_encoder(settings.encoder, timeout=settings.encoder_timeout)
@@ -203,9 +203,7 @@ class Engine:
     def _get(self, request: Request) -> Steps[Result]:
         if hit := self._lookup.from_memory(request):
             return hit
-        found = yield from self._lookup.search_one(request, auditable=False)
-        if self._verifier and not isinstance(found, Result):
-            found = yield from self._verifier.verify(found)
+        found = yield from self._search(request, auditable=False)
         if isinstance(found, Result):
             return found
         self._counters.miss(found.cause)
@@ -226,9 +224,7 @@ class Engine:
                 yield Spawn(self._flights.refresh(request, old, refresh))
             return hit
         while True:
-            found = yield from self._lookup.search_one(request, auditable=True)
-            if self._verifier and not isinstance(found, Result):
-                found = yield from self._verifier.verify(found)
+            found = yield from self._search(request, auditable=True)
             if isinstance(found, Result):
                 return found
             if not share:
@@ -236,6 +232,12 @@ class Engine:
             outcome = yield from self._flights.join(found, stream, lease=lease)
             if outcome is not None:
                 return outcome
+
+    def _search(self, request: Request, auditable: bool) -> Steps[Result | LookupMiss]:
+        found = yield from self._lookup.search_one(request, auditable)
+        if self._verifier and isinstance(found, LookupMiss):
+            return (yield from self._verifier.verify(found))
+        return found
 
     def _traced(self, request: Request, lookup: Steps[Found]) -> Steps[Found]:
         if (tracer := active_tracer()) is None:
@@ -386,16 +388,6 @@ class Engine:
         elif not self.closed:
             # The garbage collector may call this from a worker, or with one of our locks held.
             threading.Thread(target=self.close, kwargs={"learn_for": 0}, daemon=False).start()
-
-
-def _open(settings: Settings) -> Store:
-    given: Any = settings.store
-    if isinstance(given, str):
-        return open_store(given, max_bytes=int(settings.max_bytes), clock=settings.clock)
-    if not hasattr(given, "head"):
-        raise SettingError(f"store must be a URL such as 'sqlite:///cache.db', not {given!r}")
-    store: Store = given
-    return store
 
 
 def _fulfilled(miss: Miss, fulfil: Fulfil) -> Steps[Result]:

@@ -108,7 +108,7 @@ class LearnerWorker:
         self._follower = follower
         self._reader = reader
         self._matcher = matcher
-        self._migration = Migration(store, follower.now)
+        self._migration = Migration(store, follower)
         self._encoder = encoder
         self._counters = counters
         self._read = dict.fromkeys(Topic, 0)
@@ -189,6 +189,8 @@ class LearnerWorker:
                 self._show_failed_audits(answered)
             for job in filter(callable, items):
                 job()
+            if self._migration.step(self._learn_again):
+                self.wake()
 
     def _encoder_is_ready(self, wait: bool) -> bool:
         if (encoder := self._encoder) is None:
@@ -255,12 +257,11 @@ class LearnerWorker:
             keys, readable = self._follower.current_view().keys, excerpts.decoded(page)
             events = (keys.decrypt(excerpt.data) for excerpt in readable.values())
             self._matcher.absorb(list(filter(None, events)))
-            if len(readable) < len(page):
-                self._migration.replace(page, keys, self._learn_again)
+            self._migration.note(page.keys() - readable.keys())
 
     def _learn_again(self, entries: list[Entry]) -> None:
         answered = []
-        for entry in entries:
+        for entry in () if self._quotes_answers else entries:  # a user's judge may charge for each
             query = Query(
                 self._reader.question(entry.question), Kind.ANSWER, entry.scope, entry.pool
             )

@@ -68,7 +68,7 @@ class Lookup:
         self._semaphore = PrioritySemaphore(at_once, waiters_per_slot=math.inf)
 
     def from_memory(self, request: Request) -> Result | None:
-        """A hit from the memory tier. This alone never blocks, so an event loop may call it."""
+        """A hit from the memory tier. It never blocks."""
         try:
             return self._memory.get(request, self._matcher.generation)
         except UnsupportedValueError:  # the value's class has changed
@@ -76,14 +76,16 @@ class Lookup:
 
     def search(self, requests: Sequence[Request], auditable: bool) -> list[Result | LookupMiss]:
         """Search the store. An `auditable` caller will ask the origin after a miss."""
-        return list(map(self._inexact, self._exact_or_admitted(requests, auditable)))
+        found = self._exact_or_admitted(requests, auditable)
+        return [self._inexact(each) if isinstance(each, LookupMiss) else each for each in found]
 
     def search_one(self, request: Request, auditable: bool) -> Steps[Result | LookupMiss]:
         """`search` for one request: in a thread, or on an event loop that has asked to run it."""
         found: Result | LookupMiss
         if self._local and (runner := request.inline):
             (found,) = yield Inline(runner, partial(self._exact_or_admitted, [request], auditable))
-            found = yield Inline(runner, partial(self._inexact, found))
+            if isinstance(found, LookupMiss):
+                found = yield Inline(runner, partial(self._inexact, found))
         else:
             (found,) = yield from blocking(self.search, [request], auditable)
         return found
@@ -212,10 +214,8 @@ class Lookup:
         question, keys = self._reader.question(request.question), location.scope_keys
         return Query(question, request.kind, keys.scope, keys.pool, auditable)
 
-    def _inexact(self, miss: Result | LookupMiss) -> Result | LookupMiss:
-        """Search the normalized and semantic tiers, unless it has hit or admission forbids."""
-        if isinstance(miss, Result):
-            return miss
+    def _inexact(self, miss: LookupMiss) -> Result | LookupMiss:
+        """Search the normalized and semantic tiers, if admission allows."""
         try:
             if miss.query and miss.location:
                 hit = self._match_faq(miss) or self._match(miss, miss.location, miss.query)

@@ -40,7 +40,7 @@ _DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|$)")
 class MatchedRoute(NamedTuple):
     """The settings in force for a request: those of its route, over the gateway's own."""
 
-    settings: RouteSettings  # with nothing left unset that the gateway's own settings give
+    settings: RouteSettings  # `ttl` and `version` stay None where the cache's own apply
     ignored_text: IgnoredText | None
     bypass: tuple[Callable[[bytes], Any], ...]  # besides the cache's own rules
 

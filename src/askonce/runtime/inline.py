@@ -5,9 +5,9 @@ for as long as they like, since all share one interpreter. So the loop tries a s
 tries a non-blocking read: code that is about to wait calls `before_waiting`, which ends the
 attempt, and the search starts again in a thread.
 
-A semantic search, or the judging of an answer, takes as long as dozens of exact hits. So each needs
-a *turn*, and the loop serves whatever else is ready between two turns. An idle loop does that in
-microseconds.
+A semantic search takes as long as dozens of exact hits. So it needs a *turn*, and the loop serves
+whatever else is ready between two turns. An idle loop does that in microseconds. The learner's
+thread also waits for a turn, briefly, before it judges an answer.
 """
 
 import asyncio
@@ -45,7 +45,7 @@ class InlineRunner:
     """
 
     def __init__(self, patience: float) -> None:
-        """A search that has waited `patience` seconds for its turn goes on without one."""
+        """A search that has waited `patience` seconds for its turn ends as a miss."""
         self._loop = asyncio.get_running_loop()
         self._patience = patience
         self._waiting: deque[tuple[float, asyncio.Future[bool]]] = deque()  # with their deadlines
@@ -54,13 +54,12 @@ class InlineRunner:
         self._mean_seconds = self._in_threads_until = 0.0
 
     async def run(self, function: Callable[[], Any]) -> Any:
-        if time.monotonic() >= self._in_threads_until:
-            with suppress(_WouldWait):
-                with suppress(_NoTurn):
-                    return self._attempt(function, None)
-                granted = self._loop.create_future()
-                self._waiting.append((time.monotonic() + self._patience, granted))
-                return self._attempt(function, await granted)
+        with suppress(_WouldWait):
+            with suppress(_NoTurn):
+                return self._attempt(function, None)
+            granted = self._loop.create_future()
+            self._waiting.append((time.monotonic() + self._patience, granted))
+            return self._attempt(function, await granted)
         return await Blocking(function).awaited()
 
     def take_turn(self) -> None:
@@ -91,15 +90,19 @@ class InlineRunner:
         self._waiting.appendleft((time.monotonic() + _THREADS_PATIENCE, granted))
 
     def _attempt(self, function: Callable[[], Any], has_turn: bool | None) -> Any:
-        self._has_turn, began, previous = has_turn, time.monotonic(), attempting.set(self)
+        if (began := time.monotonic()) < self._in_threads_until:
+            raise _WouldWait
+        self._has_turn, previous = has_turn, attempting.set(self)
         try:
             return function()
         finally:
             attempting.reset(previous)
-            now = time.monotonic()
-            self._mean_seconds += (now - began - self._mean_seconds) / _ATTEMPTS_AVERAGED
+            seconds = time.monotonic() - began
+            if self._has_turn or seconds > _SLOW_SECONDS:  # the quick rest would hide these
+                self._mean_seconds += (seconds - self._mean_seconds) / _ATTEMPTS_AVERAGED
             if self._mean_seconds > _SLOW_SECONDS:
-                self._mean_seconds, self._in_threads_until = 0.0, now + _SECONDS_IN_THREADS
+                self._mean_seconds = 0.0
+                self._in_threads_until = began + seconds + _SECONDS_IN_THREADS
 
     def _pass_turn(self, rounds: int) -> None:
         """After so many rounds of the loop, give the turn to the first who waits."""

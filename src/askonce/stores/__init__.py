@@ -3,9 +3,10 @@
 import importlib
 import time
 from collections.abc import Callable
+from typing import Any
 
 from askonce.errors import SettingError
-from askonce.settings import DEFAULT_MAX_BYTES
+from askonce.settings import DEFAULT_MAX_BYTES, Settings
 from askonce.stores.base import Store
 
 # By the scheme's part before any "+": the module, which is named as its extra, and the class.
@@ -15,6 +16,17 @@ _SERVERS = {
     "memcached": ("memcached", "MemcachedStore"),
     "dynamodb": ("dynamodb", "DynamoDBStore"),
 }
+
+
+def choose_store(settings: Settings) -> Store:
+    """The store that the settings name, by a URL or as an object."""
+    given: Any = settings.store
+    if isinstance(given, str):
+        return open_store(given, max_bytes=int(settings.max_bytes), clock=settings.clock)
+    if not hasattr(given, "head"):
+        raise SettingError(f"store must be a URL such as 'sqlite:///cache.db', not {given!r}")
+    store: Store = given
+    return store
 
 
 def open_store(

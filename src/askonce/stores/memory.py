@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from askonce.runtime.forks import on_fork
+from askonce.runtime.inline import before_waiting
 from askonce.stores import excerpts
 from askonce.stores.base import (
     EVERYTHING,
@@ -69,11 +70,16 @@ class MemoryStore:
         return StoreHead(Position(self._epoch, self._changes.last), self._salt)
 
     def get(self, keys: Sequence[bytes]) -> list[Entry | None]:
-        with _lock:
+        if not _lock.acquire(blocking=False):  # its holder may be invalidating very many entries
+            before_waiting()
+            _lock.acquire()
+        try:
             found = [self._entries.get(key) for key in keys]
             for entry in filter(None, found):
                 self._entries.move_to_end(entry.key)
             return found
+        finally:
+            _lock.release()
 
     def find(self, aliases: Sequence[bytes]) -> list[Entry | None]:
         return self.get([self._aliases.get(alias, b"") for alias in aliases])

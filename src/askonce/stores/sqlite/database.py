@@ -110,7 +110,7 @@ class Database:
         )
         try:
             _patiently(_PATIENCE, db.executescript, settings)
-        except sqlite3.Error:
+        except BaseException:
             db.close()
             raise
         return db
