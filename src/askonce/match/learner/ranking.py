@@ -23,12 +23,13 @@ from askonce.match.learner.groups import Group, Groups
 from askonce.match.learner.key_words import refills_a_slot
 from askonce.match.learner.profiles import TO_COSINE, Profile, Rows, products
 
-# More rivals or voters change few votes, and the solve grows with the cube of the voters.
-_RIVALS = 6
+# Fewer rivals lose hits. More voters change few votes, and the solve grows with their cube.
+_RIVALS = 9
 _VOTERS = 36
 SOURCE_FEATURES = 3  # the last ones, which describe the member to serve rather than its group
+# On labelled questions, the vote is about as good with half or one and a half times these two.
 _SHARPNESS = 1.5  # of the kernel, per unit of cosine
-_RIDGE = 0.1
+_RIDGE = 0.2
 # `benchmarks/constants.py` moves these two, and shows what that costs.
 _ROW_SHARE = 0.25  # of a member's likeness to the question; the rest is its key words
 _REFILLED = 0.3  # the distance that another word in the same slot adds
