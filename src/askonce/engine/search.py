@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -141,10 +141,8 @@ class ScopeCandidates:
     def _candidate(self, entry: Entry, cosine: float = 0.0) -> Candidate:
         self.seen[entry.key] = entry
         question = self.reader.question(entry.question)
-        comparable, context = (
-            partial(comparable_of, self.request.comparable, entry),
-            self.request.context,
-        )
+        comparable = cache(partial(comparable_of, self.request.comparable, entry))
+        context = self.request.context
         other_passages = bool(entry.grounds and context and context.differs(entry.grounds))
         return Candidate(
             entry.key, question, comparable, cosine, other_passages, bool(entry.faq_row)

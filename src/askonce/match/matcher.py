@@ -17,6 +17,7 @@ from askonce.estimate import Estimate
 from askonce.kinds import Cause, Kind
 from askonce.match.decision import Candidate, Candidates, Comparable, Decision, Outcome, Query
 from askonce.match.judge import Judge
+from askonce.match.judge.judge import text_digest
 from askonce.match.learner import events
 from askonce.match.learner.corrections import Corrections
 from askonce.match.learner.coverage import tailored
@@ -207,7 +208,7 @@ class Matcher:
         for candidate in islice(evidence.sources(candidates), _MEMBERS_TRIED):
             if refusal := self.check_vetoes(query, candidate):
                 return passed_over or refusal
-            if why := self.check_echo(query, candidate) or _tailored(query, pool, candidate):
+            if why := self._particular(query, pool, candidate):
                 passed_over = passed_over or Decision(candidate, Cause.VETOED, why)
                 continue
             if pool.may_be_outdated(_member_id(query, candidate)):
@@ -216,6 +217,21 @@ class Matcher:
             hit = Decision(candidate, None, evidence.grounds(), evidence.confidence)
             return self._release(query, pool, Route.EVIDENCE, hit)
         return passed_over
+
+    def _particular(self, query: Query, pool: Pool, candidate: Candidate) -> str | None:
+        """A sentence on what a member's answer may owe to its own asker."""
+        if query.kind is not Kind.ANSWER:
+            return None
+        member_id, answer = _member_id(query, candidate), candidate.comparable()
+        group = pool.group_of(member_id)
+        if group and isinstance(answer, str) and group.is_stock(text_digest(answer)):
+            return None
+        if why := self.check_echo(query, candidate):
+            return why
+        readings = candidate.question.reading, query.question.reading
+        with pool.lock:
+            group = pool.group_of(member_id)
+            return tailored(group, group.member(member_id), *readings) if group else None
 
     def _by_rule(
         self, query: Query, pool: Pool | None, evidence: Evidence | None, candidates: Candidates
@@ -308,16 +324,6 @@ def _evidence(query: Query, pool: Pool) -> Evidence | None:
 def _is_doubted(pool: Pool, member_id: MemberId) -> bool:
     group = pool.group_of(member_id)
     return bool(group and (member_id.scope in group.doubts or pool.may_be_outdated(member_id)))
-
-
-def _tailored(query: Query, pool: Pool | None, candidate: Candidate) -> str | None:
-    if pool is None or query.kind is not Kind.ANSWER:
-        return None
-    member_id = _member_id(query, candidate)
-    readings = candidate.question.reading, query.question.reading
-    with pool.lock:
-        group = pool.group_of(member_id)
-        return tailored(group, group.member(member_id), *readings) if group else None
 
 
 def _member_id(query: Query, candidate: Candidate) -> MemberId:

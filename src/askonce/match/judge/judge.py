@@ -50,7 +50,7 @@ class Judge:
         if not isinstance(comparable, str):  # a vector
             return None
         if len(comparable) > _LONGEST_READ:
-            return Sketch(_digest(comparable.encode(errors="replace")))
+            return Sketch(text_digest(comparable))
         return self._of_text(comparable, question)
 
     def weigh(self, new: Sketch, groups: Sequence[Answers], statistics: Statistics) -> Comparison:
@@ -69,7 +69,7 @@ class Judge:
             return None
         quoted = data.decode() if self._custom is not None and len(text) <= _LONGEST_QUOTED else ""
         meaning = self._meaning(" ".join(excerpt(parts.sentences)).lower())
-        return sketch_of(parts, question, _digest(data), meaning, quoted)
+        return sketch_of(parts, question, text_digest(text), meaning, quoted)
 
     def _meaning(self, prose: str) -> bytes:
         """The fingerprint in int8. A transformer pass adds little here, at many times the cost."""
@@ -103,6 +103,11 @@ class Judge:
         if not isinstance(same, bool | np.bool_):  # "no" is true
             raise TypeError("a judge returns True, False or None")
         return Verdict.AGREE if same else Verdict.DISAGREE
+
+
+def text_digest(answer: str) -> bytes:
+    """The `digest` of the answer's sketch."""
+    return _digest(answer.encode(errors="replace"))
 
 
 def _digest(data: bytes, size: int = 16) -> bytes:

@@ -86,6 +86,11 @@ class Group:
         """The words that belong to the group's answer, and not to one member's question."""
         return _CommonWords(self.answers.sketches, bool(self.curated))
 
+    def is_stock(self, digest: bytes) -> bool:
+        """Whether most members, and very many, got this very text. It is then nobody's own."""
+        count = [answer.digest for answer in self.answers.sketches].count(digest)
+        return count >= _LEAST_PROMPTED and 2 * count > len(self.answers.sketches)
+
     def challenge(self, scope: bytes, contested: str) -> None:
         """Serve the scope no more, until an answer confirms the group's."""
         streak, earlier = self.doubts.pop(scope, (0, ""))

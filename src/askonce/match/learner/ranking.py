@@ -13,7 +13,7 @@ the one that shares the most key words with the question.
 import math
 from bisect import bisect
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +44,7 @@ _CLEAR_LEAD = 0.45  # from which about 98% of votes are right
 
 class _Vote(NamedTuple):
     scores: list[float]  # for each group
-    nearness: list[float]  # each member's cosine
+    nearness: NDArray[np.float64]  # each member's cosine
     novelty: float
     voters: list[int]
 
@@ -59,14 +59,15 @@ class Ranking:
         shortlist = [group for group, _ in near]
         ends = list(accumulate([len(group.ids) for group in shortlist]))
         vote = _vote(profile.row, np.concatenate([group.rows for group in shortlist]), ends)
-        closest = [max(vote.nearness[start:end]) for start, end in pairwise([0, *ends])]
+        closest = np.maximum.reduceat(vote.nearness, [0, *ends[:-1]]).tolist()
         order = sorted(range(len(near)), key=vote.scores.__getitem__, reverse=True)
         best = order[0]
         self.group = group = shortlist[best]
         self.votes = {each.id: score for each, score in zip(shortlist, vote.scores, strict=True)}
         self._ids, self._members, size = group.ids, group.members, len(group.ids)
-        self._nearness = own = vote.nearness[ends[best] - size : ends[best]]
-        self.nearest = closest[best]  # the cosine of the group's closest member
+        own: list[float] = vote.nearness[ends[best] - size : ends[best]].tolist()
+        self._nearness = own
+        self.nearest: float = closest[best]  # the cosine of the group's closest member
         self.nearest_answer = answer = group.members[own.index(self.nearest)].answer
         # Identical answers hide nothing, and a user's own judge is taken at its word.
         is_fixed = answer.text or all(
@@ -136,7 +137,7 @@ def _vote(row: Rows, rows: Rows, ends: list[int]) -> _Vote:
     for voter, weight in zip(voters.tolist(), weights.tolist(), strict=True):
         scores[bisect(ends, voter)] += weight
     novelty = 1 - float(weights.dot(towards)) / _FACTOR
-    return _Vote(scores, (similar * TO_COSINE).tolist(), novelty, voters.tolist())
+    return _Vote(scores, similar * TO_COSINE, novelty, voters.tolist())
 
 
 def rank(groups: Groups, profile: Profile, scope: bytes, ambiguity: float) -> Ranking | None:
