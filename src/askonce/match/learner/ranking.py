@@ -23,9 +23,10 @@ from askonce.match.learner.groups import Group, Groups
 from askonce.match.learner.key_words import refills_a_slot
 from askonce.match.learner.profiles import TO_COSINE, Profile, Rows, products
 
-# Fewer rivals lose hits. More voters change few votes, and the solve grows with their cube.
-_RIVALS = 9
-_VOTERS = 36
+# A large group's centre says less of where its members are, so it gets more rivals. Beside a small
+# group, so many would only take its members' votes.
+_RIVALS, _RIVALS_OF_A_SMALL_GROUP, _SMALL_GROUP = 9, 6, 12
+_VOTERS = 36  # more change few votes, and the solve grows with their cube
 SOURCE_FEATURES = 3  # the last ones, which describe the member to serve rather than its group
 # On labelled questions, the vote is about as good with half or one and a half times these two.
 _SHARPNESS = 1.5  # of the kernel, per unit of cosine
@@ -143,6 +144,8 @@ def _vote(row: Rows, rows: Rows, ends: list[int]) -> _Vote:
 def rank(groups: Groups, profile: Profile, scope: bytes, ambiguity: float) -> Ranking | None:
     """None if no group has a real claim."""
     near = groups.near(profile.row, scope, _RIVALS)
+    if near and len(near[0][0]) < _SMALL_GROUP:
+        del near[_RIVALS_OF_A_SMALL_GROUP:]
     ranking = Ranking(groups, near, profile, ambiguity) if near else None
     return ranking if ranking and ranking.score >= _LEAST_SCORE else None
 
