@@ -11,6 +11,7 @@ import pytest
 
 from askonce import AsyncCache, Cache, SettingError, StoreError, UnsupportedValueError
 from askonce.stores import open_store
+from askonce.stores.memory import MemoryStore
 from tests.servers.fixtures import memcached_server, redis_server, unique  # noqa: F401
 from tests.servers.process import eventually
 from tests.servers.relay import Relay
@@ -191,3 +192,22 @@ def test_a_fresh_answer_replaces_every_spelling_on_a_server(request, server):
         cache.get_or_compute(QUESTION.lower(), lambda _: "new", fresh=True)
         cache.flush()
         assert cache.get(QUESTION).value == cache.get(QUESTION.lower()).value == "new"
+
+
+def test_a_request_does_not_wait_on_the_log_of_a_store_that_is_away(monkeypatch):
+    def away(*_):
+        raise StoreError("the store is away")
+
+    store, readers = MemoryStore(2**20, time.time), []
+    with Cache(store, semantic=False) as cache:
+        cache.put("Where is the zoo?", "In Perth.")
+        cache.flush()
+        with monkeypatch.context() as patch:
+            patch.setattr(store, "invalidate", away)
+            patch.setattr(store, "head", away)
+            patch.setattr(store, "read", lambda _: away(readers.append(threading.get_ident())))
+            with pytest.raises(StoreError):
+                cache.invalidate(tag="any")
+            assert cache.get("Where is the zoo?").cause == "store_unavailable"
+        assert threading.get_ident() not in readers
+        assert cache.get("Where is the zoo?").value == "In Perth."

@@ -140,6 +140,9 @@ class LogFollower:
         if view := self._unchanged_view():
             return view
         before_waiting()
+        if self.view and self._counter_seen is None:
+            # The store may be away. This call has a request's timeout, and the log's is longer.
+            self._store.head()
         if not self._reading.acquire(timeout=_PATIENCE if self.view else _PATIENCE_AT_START):
             raise StoreError("the store's log is slow to answer")
         try:  # the thread that we waited for may have read it for us
