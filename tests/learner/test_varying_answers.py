@@ -47,8 +47,10 @@ def test_reworded_answers_earn_hits_until_their_figures_change(cache):
     assert cache.stats().wrong.wrong == 0
 
     after = list(replay(cache, EARLY[600:] + LATER[:200], rng, written_for, raise_figures))
-    assert not all(right for _, right in after)
-    assert all(right for result, right in after[-200:] if by_evidence(result))
+    assert sum(not right for _, right in after) <= 5
+    late = [right for result, right in after[-200:] if by_evidence(result)]
+    assert len(late) > 20
+    assert all(late)
 
 
 def test_a_run_repeats_whatever_the_stores_salt():
