@@ -201,14 +201,14 @@ class LearnerWorker:
         return encoder.ready
 
     def _learn(self, answered: list[PendingOutcome], picks: list[_PendingPick]) -> None:
-        outcomes, learn = [pending.outcome() for pending in answered], self._matcher.learn
+        outcomes, matcher = [pending.outcome() for pending in answered], self._matcher
         if outdated := [key_tombstone(key) for key in map(self._outdated_by, outcomes) if key]:
             self._follower.invalidate(outdated)
-        made = self._excerpts(learn([]))  # users' reports of wrong hits
+        made = self._excerpts(matcher.learn_reports())
         for picked, source in picks:
-            made += self._excerpts(learn([], [picked]), source)
+            made += self._excerpts(matcher.learn_pick(picked), source)
         for pending, outcome in zip(answered, outcomes, strict=True):
-            made += self._excerpts(learn([outcome]), pending.source(self._quotes_answers))
+            made += self._excerpts(matcher.learn(outcome), pending.source(self._quotes_answers))
         excerpts.add(self._store, Topic.TRAINING_EVENTS, made)
 
     def _review(self, queries: list[Query]) -> None:

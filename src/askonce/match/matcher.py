@@ -47,7 +47,7 @@ _IN_DOUBT = "The origin has lately given another answer to such questions."
 class Matcher:
     """Decides inexact hits, and learns from the answers to misses.
 
-    `learn`, `absorb` and `forget` belong to one background thread; the rest to any.
+    The `learn` methods, `absorb` and `forget` belong to one background thread; the rest to any.
     """
 
     def __init__(
@@ -99,36 +99,35 @@ class Matcher:
         ruled = self._by_rule(query, pool, evidence, candidates)
         return ruled if is_settled(ruled) else learned or evidence.explain(ruled)
 
-    def learn(self, outcomes: Sequence[Outcome], picks: Sequence[Picked] = ()) -> list[bytes]:
-        """Learn from the origin and the verifier. Returns the records for other processes."""
-        header = self._event_space(), self._writer
-        labeller = Labeller(self._judge, *header)
-        made = [self._apply(event_of(p, self._pools.open(p.query.pool), *header)) for p in picks]
+    def learn(self, outcome: Outcome) -> list[bytes]:
+        """Learn from an answer of the origin. Returns the records for other processes."""
+        event = self._labeller().outcome(self._pools.open(outcome.query.pool), outcome)
+        audit = event.audit if event else None
+        if audit and audit.served is not None and audit.right is False:
+            self._failed_audits.append(outcome)
+        return self._apply(event)
+
+    def learn_pick(self, picked: Picked) -> list[bytes]:
+        """Learn from a pick of the verifier. Returns records, as `learn`."""
+        pool = self._pools.open(picked.query.pool)
+        return self._apply(event_of(picked, pool, self._event_space(), self._writer))
+
+    def learn_reports(self) -> list[bytes]:
+        """Learn from the hits that users have marked wrong. Returns records, as `learn`."""
+        records = []
         while self._reports:
             query, served = self._reports.popleft()
             pool = self._pools.open(query.pool)
-            made.append(self._apply(retraction(query, pool, *header)))
-            made.append(self._apply(labeller.report(pool, query, served)))
-        # One at a time, so that what is learned does not depend on how outcomes were batched.
-        for outcome in outcomes:
-            event = self._apply(labeller.outcome(self._pools.open(outcome.query.pool), outcome))
-            made.append(event)
-            if (
-                event
-                and event.audit
-                and event.audit.served is not None
-                and event.audit.right is False
-            ):
-                self._failed_audits.append(outcome)
-        return [events.pack(event) for event in made if event]
+            records += self._apply(retraction(query, pool, self._event_space(), self._writer))
+            records += self._apply(self._labeller().report(pool, query, served))
+        return records
 
     def review(self, queries: Sequence[Query]) -> list[bytes]:
         """Learn from the wordings of an FAQ that has been loaded. Returns records, as `learn`."""
-        labeller = Labeller(self._judge, self._event_space(), self._writer)
-        made = [
-            self._apply(labeller.review(self._pools.open(query.pool), query)) for query in queries
-        ]
-        return [events.pack(event) for event in made if event]
+        labeller, records = self._labeller(), []
+        for query in queries:
+            records += self._apply(labeller.review(self._pools.open(query.pool), query))
+        return records
 
     def absorb(self, records: Sequence[bytes]) -> None:
         """Learn from the records of other processes, and of earlier runs."""
@@ -145,7 +144,7 @@ class Matcher:
         return agree(self._judge, self._pools.get(query.pool), query.question.text, cached, fresh)
 
     def correct(self, query: Query, candidate: Candidate) -> bytes:
-        """The record of a wrong hit. The model hears of it at the next `learn`."""
+        """The record of a wrong hit. The model hears of it at the next `learn_reports`."""
         if query.question.normal != candidate.question.normal:
             self._reports.append((query, _member_id(query, candidate)))
         return Corrections.record(query, candidate.question)
@@ -171,9 +170,15 @@ class Matcher:
     def estimate(self) -> Estimate:
         return self._pools.estimate(self._corrections.count)
 
-    def _apply(self, event: TrainingEvent | None) -> TrainingEvent | None:
-        self.generation += self._pools.absorb([event] if event else [], own=True)
-        return event
+    def _labeller(self) -> Labeller:
+        return Labeller(self._judge, self._event_space(), self._writer)
+
+    def _apply(self, event: TrainingEvent | None) -> list[bytes]:
+        """Learn from the event, if there is one, and give its record."""
+        if event is None:
+            return []
+        self.generation += self._pools.absorb([event], own=True)
+        return [events.pack(event)]
 
     def _event_space(self) -> int:
         names = events.VERSION, self.space, self.threshold, self._reader.normalizer.identity
