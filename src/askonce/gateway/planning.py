@@ -35,7 +35,7 @@ from askonce.gateway.routes import MatchedRoute, Router
 from askonce.kinds import Cause, Kind
 from askonce.prompts.context import PromptContext
 from askonce.prompts.parts import PromptParts, read_parts
-from askonce.prompts.passages import SharedPassages
+from askonce.prompts.sharing import SharedPassages
 from askonce.replies import HIGHEST_TEMPERATURE, AnswerForm, text_of
 from askonce.result import Result
 from askonce.settings import checked_version

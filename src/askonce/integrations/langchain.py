@@ -31,7 +31,7 @@ from askonce.kinds import Tier
 from askonce.prompts.context import PromptContext
 from askonce.prompts.ignoring import IgnoredText
 from askonce.prompts.parts import Conversation, PromptParts, Spot, Turn, read_parts
-from askonce.prompts.passages import SharedPassages
+from askonce.prompts.sharing import SharedPassages
 from askonce.replies import field, for_another_prompt, read_reply, text_of
 from askonce.result import Result
 from askonce.runtime.steps import Steps, arun, blocking, run

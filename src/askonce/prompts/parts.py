@@ -9,7 +9,8 @@ from typing import Any, Literal, NamedTuple
 from askonce.prompts.context import PromptContext, Retrieval
 from askonce.prompts.greetings import is_greeting, is_welcome
 from askonce.prompts.ignoring import IgnoredSpan, IgnoredText
-from askonce.prompts.passages import Passage, SharedPassages, split_passages
+from askonce.prompts.passages import Passage, split_passages
+from askonce.prompts.sharing import SharedPassages
 from askonce.prompts.templates import Layout, TextRange, find_layout
 
 # A template has several lines, a tag or a label. Most prompts have none, and are not searched.
