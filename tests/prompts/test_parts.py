@@ -92,3 +92,9 @@ def test_no_text_is_lost_between_the_parts(plan):
         prompt[0] *= rng.random() < 0.3
         address = plan(prompt[1], system=prompt[0]).request.address
         assert seen.setdefault(address, prompt) == prompt
+
+
+def test_a_prompt_that_condenses_a_chat_matches_only_exactly(plan):
+    order = "From the chat so far, write a standalone question."
+    assert plan("Is there a gold card?", "Yes.", "Its fee?", system=order).request.exact_only
+    assert plan("Chat history:\nHuman: Gold card?\nAI: Yes.\nFollow-up: Fee?").request.exact_only

@@ -65,6 +65,7 @@ class PromptParts:
     retrieved: list[str] = field(default_factory=list)  # each stretch of passages
     ignored: list[IgnoredSpan] = field(default_factory=list)
     history: list[str] = field(default_factory=list)  # the user's earlier texts, less greetings
+    exact_only: bool = False  # a template has the model restate a chat
     # The fields of the engine's `Request` that the safety rules read.
     screened: dict[str, Any] = field(default_factory=dict)
     # What each text that holds passages is without them.
@@ -120,7 +121,7 @@ def read_parts(
         "instructions": "\n".join([*system, *parts.template, *beside]),
         "history": tuple(parts.history),
         "material": (*conversation.material, *around, *beside),
-        "exact_only": conversation.exact_only or is_unclear,
+        "exact_only": conversation.exact_only or parts.exact_only or is_unclear,
     }
     return parts
 
@@ -128,7 +129,8 @@ def read_parts(
 def _layout(text: str, *, asks: bool) -> Layout:
     """`find_layout`, remembered under the text's hash, since texts come back often."""
     # One character is found ten times as fast as two.
-    if not (any(map(text.__contains__, _TEMPLATE_SIGNS)) or ("<" in text and "</" in text)):
+    has_signs = any(map(text.__contains__, _TEMPLATE_SIGNS)) or ("<" in text and "</" in text)
+    if asks and not has_signs:
         return Layout()
     name = hash(text), len(text), asks
     if (layout := _layouts.get(name)) is None:
@@ -142,7 +144,8 @@ def _read_instructions(parts: PromptParts, spot: Spot, ignored: IgnoredText | No
     """Returns as much of the text as may give the model orders."""
     text = ignored.cut(spot.text, parts.ignored) if ignored else spot.text
     spot.put(text)
-    _, span, is_loose = _layout(text, asks=False)
+    _, span, is_loose, exact_only = _layout(text, asks=False)
+    parts.exact_only |= exact_only
     if span is None:
         parts.instructions.append(text)
         return text
@@ -158,7 +161,8 @@ def _read_question(
 ) -> list[str]:
     """Returns the texts on either side of the question, as they were sent."""
     text = spot.text
-    question, passages, _ = _layout(text, asks=True)
+    question, passages, _, exact_only = _layout(text, asks=True)
+    parts.exact_only |= exact_only and not named
     if named and not (question and text[question.start : question.end] == named):
         question = TextRange(at := text.rindex(named), at + len(named))
         if passages and passages.start < at < passages.end:

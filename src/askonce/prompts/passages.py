@@ -1,23 +1,29 @@
-"""Splits retrieved text into passages."""
+"""Splits retrieved text, or a search tool's result, into passages."""
 
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
-_ELEMENT = re.compile(r"<(source|doc|document|passage|chunk|article|result)[ >]", re.IGNORECASE)
-_LABEL = r"(?:\[\d{1,3}\][:：]?|(?:source|document|passage|文档|资料|片段) ?\[?\d{1,3}\]?[:：\n])"
-_NUMBERED = re.compile(rf"(?:{_LABEL}|\d{{1,3}}[.、)] )\s{{0,8}}", re.IGNORECASE)
+from msgspec import MsgspecError, Raw, json
+
+from askonce.prompts.marks import words
+
+_NAME = words("passage")
+_LABEL = rf"(?:\[(?:{_NAME} ?)?\d{{1,3}}\][:：]?|{_NAME} ?\[?\d{{1,3}}\]?[:：\n]|ID: \d{{1,3}}\n)"
+_NUMBERED = re.compile(rf" *+(?:{_LABEL}|\d{{1,3}}[.、)] ) ?\r?\n?", re.IGNORECASE)
 _NUMBER_ATTRIBUTE = re.compile(r""" (?:id|index)=["']?\d{1,3}["']?(?=[ >])""")
-_GAP = re.compile(rf"\n(?:[ \t\r]{{0,16}}(?:-{{3,200}}|={{3,200}})?\n|(?={_LABEL}))", re.IGNORECASE)
-_SENTENCE_ENDS = tuple('.!?:。！？："”>')
+_DIVIDER = rf"[ \t]*+(?:-{{3,}}+|={{3,}}+|```json|\[END {_NAME} \d{{1,3}}\])?\r?(?:\n|\Z)"
+_GAP = re.compile(rf'(\n(?:(?:{_DIVIDER})++|(?={_LABEL}|\{{")|(?<=\}}\n)(?=```)))', re.IGNORECASE)
+_ENDS = tuple('.!?:。！？："”>}')
 # What loaders write above a chunk. Any other "label: value" may be about the customer.
 _OTHER_FIELD = re.compile(
     r"^(?!#|\w{0,20}(?:source|file|page|title|url|path|doc|section|来源|标题|文件))[^\n:：]{1,40}[:：]",
     re.IGNORECASE | re.MULTILINE,
 )
 _SHORTEST = 80  # bytes
-# A context in more pieces than this is a document, not a retriever's choice.
-_MOST_PASSAGES = 500
+# More than this is a document, not a retriever's choice.
+_MOST_PASSAGES, _MOST_CHARACTERS = 500, 250_000
+_DEEPEST_LIST = 4
 
 
 class Passage(NamedTuple):
@@ -25,42 +31,63 @@ class Passage(NamedTuple):
 
     text: str  # without its number
     number: str = ""  # by which an answer may cite it
-    may_be_shared: bool = False  # false if it is short, or headed by what may be a record
+
+    @property
+    def may_be_shared(self) -> bool:
+        """False if it is short, or headed by what may be a record."""
+        heading, _, body = self.text.rpartition("\n\n")
+        is_long = len(body[:_SHORTEST].encode(errors="replace")) >= _SHORTEST
+        return is_long and not _OTHER_FIELD.search(heading)
 
 
 def split_passages(context: str) -> tuple[Passage, ...]:
-    """A short line that is no sentence, such as a heading, belongs to the passage after it."""
-    blocks = list(filter(None, map(str.strip, _blocks(context))))
-    if len(blocks) > _MOST_PASSAGES:
+    """The passages, in order. Only what divides them is left out."""
+    if len(context) > _MOST_CHARACTERS:
         return (Passage(context),)
-    passages: list[Passage] = []
-    heading: list[str] = []
-    for block in blocks:
-        is_long = len(block[:_SHORTEST].encode(errors="replace")) >= _SHORTEST
-        if is_long or block.endswith(_SENTENCE_ENDS):
-            is_plain = not any(map(_OTHER_FIELD.search, heading))
-            passages.append(_numbered("\n\n".join([*heading, block]), is_long and is_plain))
-            heading = []
-        else:
-            heading.append(block)
-    return (*passages, Passage("\n\n".join(heading))) if heading else tuple(passages)
+    texts = _json_results(context) or _blocks(context)
+    return tuple(map(_numbered, texts)) if len(texts) <= _MOST_PASSAGES else (Passage(context),)
 
 
-def _blocks(context: str) -> Iterator[str]:
-    if element := _ELEMENT.match(context.lstrip()):
-        closing = f"</{element[1]}>"
-        *elements, rest = context.split(closing)
-        yield from (text + closing for text in elements)
-        yield rest
-    else:
-        paragraphs = _GAP.split(context.strip())
-        yield from paragraphs if len(paragraphs) > 1 else context.split("\n")
+def _json_results(context: str) -> list[str]:
+    """The elements of the list that makes up most of a JSON value, after what surrounds it."""
+    with suppress(MsgspecError, ValueError, RecursionError):
+        value = context.strip()
+        for _ in range(_DEEPEST_LIST):
+            held = json.decode(value, type=list[Raw] | dict[str, Raw])
+            if isinstance(held, list) and held:
+                around = context.strip().replace(value, "[]", 1)
+                return [around] * (around != "[]") + [str(raw, "utf-8") for raw in held]
+            fields = held.values() if isinstance(held, dict) else ()
+            value = str(max(fields, key=len, default=b""), "utf-8")
+            if not value.startswith(("[", "{")):
+                break
+        return [context]
+    return []
 
 
-def _numbered(text: str, may_be_shared: bool) -> Passage:
-    is_element = text.startswith("<")
-    found = _NUMBER_ATTRIBUTE.search(text, 0, 40) if is_element else _NUMBERED.match(text)
+def _blocks(context: str) -> list[str]:
+    """A short line that is no sentence, such as a heading, belongs to the block after it."""
+    gap = _GAP if _GAP.search(context.strip()) else re.compile(r"(\n)(?=\S)")
+    if element := re.match(r"\s*+<(\w{1,40})[ >]", context):
+        between = re.compile(rf"(?<=>)(\s*+(?:-{{3,}}+\s*+)?)(?=<{element[1]}[ >])")
+        gap = between if between.search(context) else gap
+    pieces = gap.split(context.lstrip("\r\n"), 10 * _MOST_PASSAGES)
+    blocks, text = [], ""
+    for piece, divider in zip(pieces[::2], [*pieces[1::2], ""], strict=True):
+        text += piece
+        is_long = len(piece[:_SHORTEST].encode(errors="replace")) >= _SHORTEST
+        is_set_off = divider.strip() or not divider or (gap is _GAP and divider == "\n")
+        if is_long or is_set_off or piece.rstrip().endswith(_ENDS):
+            blocks += [text.rstrip()] if text.strip() else []
+            text = ""
+        elif text:
+            text += divider
+    return blocks
+
+
+def _numbered(text: str) -> Passage:
+    found = _NUMBER_ATTRIBUTE.search(text, 0, 40) if text[0] == "<" else _NUMBERED.match(text)
     if found is None:
-        return Passage(text, "", may_be_shared)
+        return Passage(text)
     number = "".join(filter(str.isdigit, found[0]))
-    return Passage(text[: found.start()] + text[found.end() :], number, may_be_shared)
+    return Passage(text[: found.start()] + text[found.end() :], number)
