@@ -10,7 +10,11 @@ from tests.support.upstream import MockUpstream
 @pytest.fixture(scope="session")
 def _shared(tmp_path_factory):
     store = f"sqlite:///{tmp_path_factory.mktemp('gateway')}/cache.db"
-    with MockUpstream() as upstream, GatewayProcess(upstream.url, store=store) as gateway:
+    args = ["--routes", '[{"prefix": "/impersonal", "share_between_users": true}]']
+    with (
+        MockUpstream() as upstream,
+        GatewayProcess(upstream.url, store=store, args=args) as gateway,
+    ):
         gateway.store = store
         yield upstream, gateway
         assert "Traceback" not in gateway.output, gateway.output

@@ -106,7 +106,7 @@ def test_a_server_that_refuses_stream_options_gets_the_request_as_sent(chat, ups
 
 @both_ways
 def test_a_hit_echoes_its_own_caller(gateway, key, stream):
-    client = Responses(gateway.url, key)
+    client = Responses(gateway.url + "/impersonal", key)
     client.ask(QUESTION, metadata={"seat": "1"})
     for _ in range(2):
         hit = client.ask(QUESTION, stream=stream, metadata={"seat": "2"})

@@ -32,6 +32,40 @@ def test_end_users_share_no_answers(client, naming):
 
 
 @pytest.mark.parametrize(
+    "trait",
+    [
+        "metadata.customer_id", "prompt_cache_key", "Accept-Language", "X-OpenWebUI-Chat-Id",
+        "X-OpenWebUI-User-Role", "Helicone-Session-Id", "X-LiteLLM-Session-Id", "baggage",
+        "Referer", "X-Forwarded-Host", "CF-IPCountry",
+    ],
+)  # fmt: skip
+def test_what_says_who_asks_counts_unless_the_upstream_is_impersonal(gateway, key, trait):
+    def outcomes(prefix):
+        client = Chat(gateway.url + prefix, key + prefix)
+        return [client.ask(QUESTION, **saying(value)).outcome for value in "aaab"]
+
+    def saying(value):
+        if trait == "metadata.customer_id":
+            return {"metadata": {"customer_id": value}}
+        return {trait: value} if "_" in trait else {"headers": {trait: value}}
+
+    assert outcomes("") == ["miss", "exact", "exact", "miss"]
+    assert outcomes("/impersonal") == ["miss", "exact", "exact", "exact"]
+
+
+def test_metadata_that_is_ignored_by_name_leaves_the_scope():
+    with Cache(semantic=False) as cache:
+        config = Config(upstream="http://127.0.0.1:1/v1", ignore_fields=("metadata.trace",))
+        planner, asked = Planner(cache, config), {"input": "Hm?"}
+        bodies = [asked, *(asked | {"metadata": {name: "1"}} for name in ("trace", "account"))]
+        plain, traced, other = (
+            planner.plan_for("/v1/responses", {}, json.dumps(body).encode()).request.scope
+            for body in bodies
+        )
+    assert plain == traced != other
+
+
+@pytest.mark.parametrize(
     ("settings", "shared"),
     [
         ({}, True),

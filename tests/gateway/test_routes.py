@@ -128,7 +128,7 @@ def test_a_pattern_that_would_backtrack_reads_a_long_prompt(chat):
 
 def test_ignored_fields_and_tracing_headers_leave_the_scope_but_are_sent(gateway, upstream, key):
     def ask(value, **extra):
-        names = ("langsmith-trace", "x-envoy-peer-metadata-id", "x-openwebui-chat-id")
+        names = ("langsmith-trace", "x-envoy-peer-metadata-id", "x-openwebui-message-id")
         fields = {"seed": value, "extra": {"trace": value, **extra}}
         return client.ask(QUESTION, extra_body=fields, headers=dict.fromkeys(names, value)).outcome
 

@@ -78,7 +78,7 @@ def test_an_error_reaches_each_caller_who_waited(chat, upstream):
 
 
 def test_a_follower_sees_nothing_of_its_leader(gateway, upstream, key):
-    client = Responses(gateway.url, key)
+    client = Responses(gateway.url + "/impersonal", key)
     upstream.gate.clear()
     leader = client.open(QUESTION, metadata={"seat": "ann-1"})
     follower = client.open(QUESTION, metadata={"seat": "bob"})

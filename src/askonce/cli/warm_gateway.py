@@ -1,6 +1,5 @@
 """Warms the gateway, by making the very request that one of its clients would make."""
 
-import importlib
 import json
 import logging
 import os
@@ -17,12 +16,13 @@ from askonce.engine import Fulfil, Miss, Request
 from askonce.errors import AskonceError, SettingError
 from askonce.files.calls import ApiCall
 from askonce.files.text import read_text
-from askonce.gateway import routes
 from askonce.gateway.answering import ask_upstream
 from askonce.gateway.answers import stored_answer
 from askonce.gateway.config import Config
+from askonce.gateway.headers import credentials
 from askonce.gateway.planning import Plan, Planner
 from askonce.gateway.protocols.base import without
+from askonce.gateway.protocols.table import endpoint_at, protocol_ending
 from askonce.gateway.upstream import Upstream
 from askonce.result import Result
 from askonce.runtime.steps import Steps
@@ -30,8 +30,6 @@ from askonce.runtime.steps import Steps
 logger = logging.getLogger("askonce")
 
 _PLACEHOLDER = "{question}"
-# What OpenAI's SDK sends from its environment, besides the key.
-_OPENAI_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 
 
 class Template:
@@ -49,9 +47,7 @@ class Template:
     ) -> None:
         self.any_prompt = any_prompt
         self.path = path or "/v1/chat/completions"
-        self.endpoint = routes.last_endpoint(self.path)
-        if self.endpoint not in routes.PROTOCOLS:
-            raise SettingError(f"{self.path} is not a path that answers questions")
+        self.protocol = protocol_ending(self.path)
         given = dict(map(_header, headers))
         self.headers = {"content-type": "application/json"} | self._usual(api_key, given) | given
         body = without(_read(file), "stream", "stream_options") | (
@@ -65,52 +61,26 @@ class Template:
 
     def _usual(self, key: str | None, given: dict[str, str]) -> dict[str, str]:
         """The headers of the provider's SDK that are part of the scope."""
-        headers = {
-            name: x for name, variable in _OPENAI_HEADERS.items() if (x := os.getenv(variable))
-        }
-        name, prefix, variable = "authorization", "Bearer ", "OPENAI_API_KEY"
-        if self.endpoint == "messages":
-            variable = "ANTHROPIC_API_KEY"
-            headers = {"anthropic-version": given.get("anthropic-version") or _anthropic_version()}
-        elif self.path.startswith("/openai/"):
-            name, prefix, variable = "api-key", "", "AZURE_OPENAI_API_KEY"
-        if not key and given.keys() & {"authorization", "x-api-key", "api-key"}:
-            return headers
-        if key := key or os.getenv(variable):
-            return headers | {name: prefix + key}
-        logger.warning("With no --api-key or %s, only clients that send no key will hit.", variable)
-        return headers
+        provider = self.protocol.provider
+        if not key and not credentials([(name.encode(), b"") for name in given]):
+            variable = provider.key_variable(self.path)
+            if not (key := os.getenv(variable)):
+                advice = "With no --api-key or %s, only clients that send no key will hit."
+                logger.warning(advice, variable)
+        return provider.client_headers(self.path, key, given)
 
     def _completed(self, body: dict[str, Any], system: str | None) -> dict[str, Any]:
-        field = "input" if self.endpoint == "responses" else "messages"
         if _PLACEHOLDER not in json.dumps(body):
-            if not isinstance(turns := body.get(field, []), list):
+            if not isinstance(body.get(self.protocol.conversation_field, []), list):
                 raise SettingError(f"put {_PLACEHOLDER} in --request where the question goes")
-            asked = [*turns, {"role": "user", "content": _PLACEHOLDER}]
-            body[field] = _PLACEHOLDER if field == "input" and not turns else asked
-        if system and self.endpoint == "chat/completions":
-            body[field] = [{"role": "system", "content": system}, *body.get(field, [])]
-        elif system:
-            body["instructions" if field == "input" else "system"] = system
-        if self.endpoint == "responses":
-            body.setdefault("store", False)  # null in the file stands for the default
-        if self.endpoint == "messages" and "max_tokens" not in body and not self.any_prompt:
-            raise SettingError("give a --request file with the max_tokens that the clients send")
-        return body
+            body = self.protocol.asking(body, _PLACEHOLDER)
+        if system:
+            body = self.protocol.instructed(body, system)
+        return self.protocol.as_clients_send(body, exactly=not self.any_prompt)
 
     def body(self, question: str) -> bytes:
         before, _, after = self._body.rpartition(_PLACEHOLDER)
         return (before + json.dumps(question, ensure_ascii=False)[1:-1] + after).encode()
-
-
-def _anthropic_version() -> str:
-    """The `anthropic-version` header that the installed SDK sends."""
-    try:
-        client = importlib.import_module("anthropic").Anthropic(api_key="unused")
-    except ImportError:
-        raise SettingError("give the --header 'anthropic-version: ...' that clients send") from None
-    with client:
-        return str(client.default_headers["anthropic-version"])
 
 
 def _header(line: str) -> tuple[str, str]:
@@ -143,7 +113,7 @@ class GatewayTarget:
     def for_call(self, call: ApiCall) -> "GatewayTarget | None":
         """A logged request is warmed as it was sent, unless the command gives a prompt."""
         template = self._template
-        if template.names_a_prompt or routes.endpoint(call.path) != template.endpoint:
+        if template.names_a_prompt or endpoint_at(call.path) is not template.protocol:
             return None
         target, model = copy(self), {"model": template.model}
         target._body = lambda question: json.dumps(call.asking(question) | model).encode()

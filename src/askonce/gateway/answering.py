@@ -14,9 +14,7 @@ from typing import NamedTuple, TypeAlias
 from askonce.base import BaseCache
 from askonce.engine import Miss
 from askonce.errors import StoreError
-from askonce.gateway import sse
 from askonce.gateway.asgi import (
-    EVENT_STREAM,
     JSON,
     LARGEST_BODY,
     QUICK_BYTES,
@@ -30,12 +28,10 @@ from askonce.gateway.asgi import (
     write,
 )
 from askonce.gateway.documents import Json, decode_object
-from askonce.gateway.errors import error_reply
+from askonce.gateway.framing import Framer
 from askonce.gateway.headers import ENTRY, for_follower, forwarded, served
 from askonce.gateway.planning import Incoming, Plan
 from askonce.gateway.protocols.base import MISSHAPEN, Assembler, Uncacheable, may_echo
-from askonce.gateway.protocols.messages import Messages
-from askonce.gateway.protocols.responses import Responses
 from askonce.gateway.ready import Rendered
 from askonce.gateway.response_ids import ResponseIds, renewed
 from askonce.gateway.upstream import Body, Upstream, read_up_to
@@ -114,6 +110,7 @@ class Answering:
             return self._engine.get(plan.request)
         # A live stream bears its caller's id, and may go on to repeat that caller's ignored text.
         may_be_heard = options.stream and not (options.kept or plan.parts.ignored)
+        may_be_heard &= options.framing is plan.protocol.framing
         return self._engine.begin(
             plan.request,
             stream=own if may_be_heard else None,
@@ -124,7 +121,7 @@ class Answering:
         value, options, renew = result.value, plan.reply_options, None
         try:
             is_borrowed = _is_borrowed(plan, result)
-            if options.kept or (is_borrowed and isinstance(plan.protocol, Responses)):
+            if options.kept or (is_borrowed and plan.protocol.has_own_ids):
                 reply = await asyncio.to_thread(self._under_own_ids, plan, value, is_borrowed)
                 body = await sized(len(value), plan.protocol.body, reply, options)
                 renew = partial(renewed, reply["id"])
@@ -133,7 +130,7 @@ class Answering:
         except (StoreError, *MISSHAPEN) as error:
             logger.warning("A stored reply can't be sent as asked: %s", type(error).__name__)
             raise Uncacheable from None
-        kind = EVENT_STREAM if options.stream else JSON
+        kind = options.framing.content_type if options.stream else JSON
         is_personal = may_echo(value, options.echo.keys() - {"instructions"})
         if keep and result.tier is Tier.EXACT and not is_personal:
             keep(result, Rendered(kind, body, renew))
@@ -196,7 +193,7 @@ class UpstreamCall:
         self._plan = plan
         self._miss = miss
         self._broadcast = broadcast
-        self._assembler: Assembler | None = plan.protocol.assembler()
+        self._assembler: Assembler | None = plan.protocol.assembler(plan.reply_options.framing)
         self._answered = False
         self._size = 0
 
@@ -221,7 +218,7 @@ class UpstreamCall:
             await self._ask(incoming, altered=False)
         except Refused as refusal:
             if self.head is None:
-                self._fail(error_reply(refusal, isinstance(protocol, Messages)))
+                self._fail(protocol.provider.refusing(refusal))
         except Exception as error:  # its message may quote the reply
             logger.error("The call to the upstream went wrong: %s", type(error).__name__)
         finally:
@@ -234,15 +231,16 @@ class UpstreamCall:
 
     async def _ask(self, incoming: Incoming, *, altered: bool) -> bool:
         """Make the call. False if the upstream refuses our alteration of the request."""
+        protocol, framing = self._plan.protocol, self._plan.reply_options.framing
         async with self._upstream.post(incoming) as (status, headers, body):
-            if status == 200 and b"event-stream" in dict(headers).get(b"content-type", b""):
+            if status == 200 and framing.sign in dict(headers).get(b"content-type", b""):
                 await self._publish_stream(headers, body)
                 return True
             data, whole = await read_up_to(body, LARGEST_BODY)
             if not whole:
                 self._open(ReplyHead(status, headers))
                 await self._publish_rest(data, body)
-            elif altered and status in (400, 422) and _names_our_option(data):
+            elif altered and status in (400, 422) and protocol.refuses_usage(data):
                 return False
             elif status != 200:
                 self._fail(Reply(status, headers, data))
@@ -266,7 +264,7 @@ class UpstreamCall:
 
     async def _publish_stream(self, headers: Headers, body: Body) -> None:
         self._open(ReplyHead(200, headers, is_stream=True))
-        framer = sse.Framer()
+        framer = Framer(self._plan.reply_options.framing)
         while self._size <= LARGEST_BODY and (chunk := await body.readany()):
             self._size += len(chunk)
             if frames := framer.feed(chunk):
@@ -315,7 +313,3 @@ class UpstreamCall:
             exact_only=said.is_exact_only(plan.form, plan.request.question),
         )
         return (await arun(steps)).entry_id
-
-
-def _names_our_option(error: bytes) -> bool:
-    return b"stream_options" in error or b"include_usage" in error

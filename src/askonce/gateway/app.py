@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from askonce.cache import Cache
-from askonce.gateway import response_ids, routes
+from askonce.gateway import response_ids
 from askonce.gateway.activity import ActivityLog
 from askonce.gateway.answering import Answering
 from askonce.gateway.asgi import (
@@ -25,12 +25,12 @@ from askonce.gateway.asgi import (
     sized,
     unless,
 )
-from askonce.gateway.batches import EmbeddingRequest
+from askonce.gateway.batches import BatchRequest
 from askonce.gateway.config import Config
 from askonce.gateway.cors import CorsHeaders
-from askonce.gateway.errors import error_reply
 from askonce.gateway.planning import BatchPlan, Bypass, Incoming, Plan, Planner, model_of
 from askonce.gateway.protocols.base import Uncacheable
+from askonce.gateway.protocols.table import endpoint_at, provider_at
 from askonce.gateway.ready import ReadyReplies
 from askonce.gateway.retries import Retries
 from askonce.gateway.revocation import Revocations
@@ -65,7 +65,7 @@ class Gateway:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = self._router.split(scope["path"])[1] if self._router.prefixes else scope["path"]
         try:
-            if scope["method"] != "POST" or routes.endpoint(path) is None:
+            if scope["method"] != "POST" or endpoint_at(path) is None:
                 return await self._other(path, scope, receive, send)
             body = await read_body(scope, receive)
             key = self._ready.key(scope, body)
@@ -75,7 +75,7 @@ class Gateway:
                 return await send({"type": "http.response.body", "body": body})
             await unless(disconnection(receive), self._post(path, scope, body, key, send))
         except Refused as refusal:
-            await respond(send, *error_reply(refusal, routes.is_anthropic(path, scope["headers"])))
+            await respond(send, *provider_at(path, scope["headers"]).refusing(refusal))
         except Disconnected:
             pass
 
@@ -111,7 +111,7 @@ class Gateway:
         incoming, cause = plan.envelope.incoming, Cause.BYPASSED
         if isinstance(plan, Bypass):
             cause = plan.cause
-            if routes.endpoint(path):
+            if endpoint_at(path):
                 self._cache.engine.count_bypass(cause, bool(plan.envelope.route.settings.shadow))
         else:
             with suppress(Uncacheable):
@@ -131,7 +131,7 @@ class Gateway:
         for request in [plan.request] if isinstance(plan, Plan) else plan.requests.values():
             request.must_miss = is_refused or cors is None
         if isinstance(plan, BatchPlan):
-            batch = EmbeddingRequest(self._cache, self._upstream, plan)
+            batch = BatchRequest(self._cache, self._upstream, plan)
             return await respond(send, *await batch.reply())
         keep = None
         if plan.is_sampled and plan.envelope.users:
@@ -165,7 +165,8 @@ class Gateway:
     async def _uncached(self, path: str, scope: Scope, receive: Receive, send: Send) -> None:
         """Passes a request through, unless it concerns a Responses id of ours."""
         target, headers, method = _target(scope), scope["headers"], scope["method"]
-        url = self._router.url(self._router.find(target, model_of({}, target)), target, headers)
+        route = self._router.find(target, model_of({}, path, headers))
+        url = self._router.url(route, target, headers)
         if method != "OPTIONS" and (resource := response_ids.RESOURCE.fullmatch(path)):
             if await self._revocations.is_refused(Incoming(url, headers, b"")):
                 raise Refused(401, "The upstream has refused this key.")

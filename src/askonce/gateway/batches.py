@@ -1,4 +1,4 @@
-"""The way of an embedding request: only what is missing goes upstream, once."""
+"""The way of a request for embeddings or scores: only what is missing goes upstream, once."""
 
 from contextlib import suppress
 from functools import partial
@@ -6,10 +6,9 @@ from functools import partial
 from askonce.base import BaseCache
 from askonce.engine import Miss, Usage
 from askonce.gateway.asgi import JSON, Refused, Reply, sized
-from askonce.gateway.documents import Json, with_field
+from askonce.gateway.documents import Json
 from askonce.gateway.headers import ENTRY, cache_status, forwarded, served
 from askonce.gateway.planning import BatchPlan
-from askonce.gateway.protocols import embeddings
 from askonce.gateway.protocols.base import MISSHAPEN, Uncacheable
 from askonce.gateway.upstream import Upstream, read_up_to
 from askonce.kinds import Cause
@@ -21,11 +20,11 @@ _LARGEST_REPLY = 256 * 2**20
 
 
 class _Unread(Exception):
-    """The upstream's reply holds no vectors that we can read, and goes to the client as it is."""
+    """The upstream's reply holds nothing that we can read, and goes to the client as it is."""
 
 
-class EmbeddingRequest:
-    """One embedding request."""
+class BatchRequest:
+    """One request whose inputs are each cached by themselves."""
 
     def __init__(self, cache: BaseCache, upstream: Upstream, plan: BatchPlan) -> None:
         self._engine = cache.engine
@@ -58,7 +57,8 @@ class EmbeddingRequest:
         if not (whole := texts == inputs.texts):
             items = dict(zip(inputs.texts, inputs.items, strict=True))
             wanted = [items[text] for text in texts]
-            body = await sized(len(incoming.body), with_field, incoming.body, "input", wanted)
+            asking_for = self._plan.protocol.asking_for
+            body = await sized(len(incoming.body), asking_for, incoming.body, wanted)
             incoming = incoming._replace(body=body)
         async with self._upstream.post(incoming) as (status, headers, stream):
             data, complete = await read_up_to(stream, _LARGEST_REPLY)
@@ -77,16 +77,17 @@ class EmbeddingRequest:
 
     def _settle(self, misses: list[Miss], texts: list[str], data: bytes) -> list[Result]:
         try:
-            vectors = embeddings.vectors_in(data, len(texts))
-            tokens = int(vectors.usage.get("prompt_tokens") or 0)
+            outputs = self._plan.protocol.outputs(data)
+            tokens = int(outputs.usage.get(self._plan.protocol.tokens_field) or 0)
+            values = dict(zip(texts, outputs.values, strict=True))
         except MISSHAPEN:
             return []
-        for name, count in vectors.usage.items():
+        for name, count in outputs.usage.items():
             if isinstance(count, int):
                 self._usage[name] = self._usage.get(name, 0) + count
         # Usage is known only for the whole call, so inputs share it by length.
         each = tokens / sum(map(len, texts))
-        results, values = [], dict(zip(texts, vectors.values, strict=True))
+        results = []
         for miss in misses:
             usage = Usage(self._plan.envelope.model, round(each * len(miss.request.question)))
             results.append(run(miss.settle(values[miss.request.question], usage=usage)))
@@ -96,7 +97,7 @@ class EmbeddingRequest:
         inputs = self._plan.inputs
         values = [self._results[text].value for text in inputs.texts]
         size = sum(map(len, values))
-        body = await sized(size, embeddings.render, values, inputs.as_base64, self._usage)
+        body = await sized(size, self._plan.protocol.render, values, inputs, self._usage)
         results = list(self._results.values())
         if self._last is not None:
             cause = "partial" if any(results) else results[0].cause or Cause.NEW

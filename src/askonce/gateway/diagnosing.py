@@ -20,7 +20,6 @@ from askonce.stores.base import Topic
 # With these causes, a matching entry would not have been served either.
 _NOT_LOST = (Cause.AUDIT, Cause.FRESH, Cause.STORE_UNAVAILABLE, Cause.ERROR)
 _DAY = 86_400
-_INSTRUCTION_FIELDS = ("system", "instructions")
 _INSTRUCTION_ROLES = ("system", "developer")
 
 
@@ -61,16 +60,17 @@ def current_advice(engine: Engine, config: Config) -> list[Advice]:
 
 def _parts(plan: Plan) -> Iterator[tuple[Difference, bytes | str]]:
     envelope, fields, turns = plan.envelope, plan.keyed(), plan.protocol.conversation_field
-    yield Difference(Part.URL), envelope.incoming.url
+    yield Difference(Part.URL), plan.protocol.keyed_url(envelope.incoming.url)
     yield Difference(Part.NAMESPACE), envelope.options.namespace
     yield Difference(Part.VERSION), plan.request.version
     yield Difference(Part.USER), "\n".join(envelope.users) if plan.is_per_user else ""
     yield Difference(Part.PASSAGES), "\n".join(passage.text for passage in plan.parts.passages)
     yield Difference(Part.HISTORY), digest(plan.parts.history, _replies(fields[turns]))
     ignored = envelope.route.settings.ignore_headers or ()
-    for header, value in identifying(envelope.incoming.headers, ignored):
+    for header, value in (*identifying(envelope.incoming.headers, ignored), *plan.traits.headers):
         yield Difference(Part.HEADER, header.decode("latin-1")), value
-    for name, given in without(fields, turns, *_INSTRUCTION_FIELDS).items():
+    others = without(fields, turns, plan.protocol.instructions_field) | plan.traits.fields
+    for name, given in others.items():
         inner: Json = {f"{name}.{k}": v for k, v in given.items()} if type(given) is dict else {}
         for path, leaf in (inner or {name: given}).items():
             yield Difference(Part.FIELD, path), encode(leaf)

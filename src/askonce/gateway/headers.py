@@ -9,6 +9,7 @@ from functools import lru_cache
 from urllib.parse import unquote_to_bytes
 
 from askonce.gateway.asgi import Headers, Refused
+from askonce.gateway.protocols.table import PROVIDERS
 from askonce.result import Result
 
 _OURS = b"askonce-"
@@ -19,20 +20,28 @@ _HOP_BY_HOP = frozenset(
 )
 # Any header may carry a credential, so all join the scope but these, which are known not to.
 _INCIDENTAL = re.compile(
-    rb"accept(-.*)?|content-(type|length|encoding)|user-agent|cache-control|pragma|priority|date"
-    rb"|origin|referer|dnt|sec-(fetch|ch)-.*|via|forwarded|x-forwarded-(for|host|port|proto|scheme)"
-    rb"|x-real-ip|cdn-loop|cf-(ray|connecting-ip|ipcountry|visitor)|x-envoy-.*"
+    rb"accept(-encoding|-charset)?|content-(type|length|encoding)|user-agent|cache-control|pragma"
+    rb"|priority|date|dnt|sec-(fetch|ch)-.*|via|forwarded|x-forwarded-(for|port|proto|scheme)"
+    rb"|x-real-ip|cdn-loop|cf-(ray|connecting-ip|visitor)|x-envoy-.*"
     rb"|x-stainless-.*|(x-)?idempotency-key|(.*-)?(request|correlation|trace|span)-?id|postman-token"
-    rb"|traceparent|tracestate|baggage|b3|x-b3-.*|x-datadog-.*|sentry-trace|newrelic|sw8(-.*)?"
+    rb"|traceparent|tracestate|b3|x-b3-.*|x-datadog-.*|sentry-trace|newrelic|sw8(-.*)?"
     rb"|x-cloud-trace-context|x-request-start|langsmith-trace|x-vercel-id|grpc-trace-bin"
-    rb"|helicone-session-.*|x-litellm-(call|session)-id|x-claude-code-session-id"
-    rb"|x-openwebui-(chat-id|(user-)?message-(parent-)?id|task|user-(id|name|email|role))"
+    rb"|x-litellm-call-id|x-openwebui-((user-)?message-(parent-)?id|task|user-(id|name|email))"
+    + b"".join(b"|" + name for provider in PROVIDERS for name in provider.incidental_headers)
 )
+# These are no credentials, but say who asks, in which chat, from where or in which language. They
+# join the scope unless the upstream is impersonal.
+_PERSONAL = re.compile(
+    rb"accept-(?!encoding$|charset$).*|origin|referer|x-forwarded-host|cf-ipcountry|baggage"
+    rb"|helicone-session-.*|x-(litellm|claude-code)-session-id|x-openwebui-(chat-id|user-role)"
+)
+# What tracers put into `baggage` for themselves, new with each request.
+_TRACERS_BAGGAGE = (b"sentry-", b"langsmith-")
 # These name an end user, as the field `user` does.
 _END_USER = (b"x-openwebui-user-id", b"x-openwebui-user-email", b"x-openwebui-user-name")
-_CREDENTIALS = (b"authorization", b"x-api-key", b"api-key", b"x-goog-api-key")
+_CREDENTIALS = (b"authorization", *(name for each in PROVIDERS for name in each.key_headers))
 _NOT_FORWARDED = _HOP_BY_HOP | {b"host", b"expect"}
-_READ_BY_US = (b"cache-control", b"content-encoding", b"origin", *_END_USER)
+_READ_BY_US = (b"cache-control", b"content-encoding", *_END_USER)
 _SECONDS = re.compile(r"\d{1,12}(\.\d{1,9})?", re.ASCII)
 
 
@@ -124,6 +133,21 @@ def identifying(headers: Headers, ignored: Collection[str]) -> Headers:
     return sorted(kept, key=lambda pair: pair[0])
 
 
+def personal(headers: Headers, ignored: Collection[str]) -> Headers:
+    """The headers by which a back end might tell one of a caller's users from another."""
+    found = [(name, _telling(name, value)) for name, value in headers if _is_personal(name)]
+    unwanted = [name.lower().encode() for name in ignored]
+    return sorted(pair for pair in found if pair[1] and pair[0] not in unwanted)
+
+
+def _telling(name: bytes, value: bytes) -> bytes:
+    """The part of a personal header's value that says anything."""
+    if name == b"baggage":
+        members = map(bytes.strip, value.split(b","))
+        return b",".join(member for member in members if not member.startswith(_TRACERS_BAGGAGE))
+    return b"" if value == b"*" else value  # Node's fetch accepts any language
+
+
 def credentials(headers: Headers) -> Headers:
     """The headers in which providers take a key."""
     return sorted(pair for pair in headers if pair[0] in _CREDENTIALS)
@@ -131,13 +155,21 @@ def credentials(headers: Headers) -> Headers:
 
 @lru_cache(256)
 def _may_identify(name: bytes) -> bool:
-    return not (name in _NOT_FORWARDED or name.startswith(_OURS) or _INCIDENTAL.fullmatch(name))
+    is_known = name in _NOT_FORWARDED or _INCIDENTAL.fullmatch(name) or _is_personal(name)
+    return not (is_known or name.startswith(_OURS))
+
+
+@lru_cache(256)
+def _is_personal(name: bytes) -> bool:
+    return _PERSONAL.fullmatch(name) is not None
 
 
 @lru_cache(256)
 def shapes_a_hit(name: bytes) -> bool:
     """Whether two requests that differ only in this header might get different replies."""
-    return _may_identify(name) or name.startswith(_OURS) or name in _READ_BY_US
+    return (
+        _may_identify(name) or _is_personal(name) or name.startswith(_OURS) or name in _READ_BY_US
+    )
 
 
 def _named_in_connection(headers: Headers) -> list[bytes]:

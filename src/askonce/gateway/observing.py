@@ -5,10 +5,10 @@ import time
 from collections.abc import MutableMapping
 from typing import TYPE_CHECKING, Any
 
-from askonce.gateway import routes
 from askonce.gateway.asgi import App, Receive, Scope, Send
 from askonce.gateway.config import Config
 from askonce.gateway.headers import ENTRY
+from askonce.gateway.protocols.table import endpoint_at
 from askonce.kinds import Tier
 from askonce.runtime.tracing import active_tracer
 
@@ -40,9 +40,10 @@ class Observed:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"].startswith(("/askonce", "/metrics", "/health")):
             return await self._app(scope, receive, send)
+        endpoint = endpoint_at(scope["path"])
         facts: dict[str, Any] = {
             "method": scope["method"] if scope["method"] in _METHODS else "_OTHER",
-            "route": routes.endpoint(scope["path"]) or "other",
+            "route": endpoint.name if endpoint else "other",
         }
 
         async def noting(message: MutableMapping[str, Any]) -> None:

@@ -11,7 +11,6 @@ from askonce.base import BaseCache
 from askonce.decorators.layer import scope_tag
 from askonce.engine import Miss, Request
 from askonce.errors import SettingError
-from askonce.gateway import routes
 from askonce.gateway.asgi import Headers, Refused, parse_request
 from askonce.gateway.config import Config
 from askonce.gateway.documents import (
@@ -20,8 +19,8 @@ from askonce.gateway.documents import (
     encode,
     encode_sorted,
 )
-from askonce.gateway.headers import Options, identifying, read_options
-from askonce.gateway.protocols import embeddings
+from askonce.gateway.headers import Options, identifying, personal, read_options
+from askonce.gateway.protocols import vectors
 from askonce.gateway.protocols.base import (
     ASKING_ABOUT_THE_PROMPT,
     MISSHAPEN,
@@ -31,8 +30,11 @@ from askonce.gateway.protocols.base import (
     require_no_search,
     without,
 )
+from askonce.gateway.protocols.batch import BatchProtocol, Inputs
+from askonce.gateway.protocols.endpoint import Endpoint
+from askonce.gateway.protocols.table import endpoint_at, is_impersonal, provider_at
 from askonce.gateway.routes import MatchedRoute, Router
-from askonce.kinds import Cause, Kind
+from askonce.kinds import Cause
 from askonce.prompts.context import PromptContext
 from askonce.prompts.parts import PromptParts, read_parts
 from askonce.prompts.sharing import SharedPassages
@@ -66,6 +68,13 @@ class Envelope(NamedTuple):
     owner_tags: tuple[str, ...]  # by which a namespace or an end user is erased
 
 
+class Traits(NamedTuple):
+    """What a request says about its asker, besides a name: a chat's id, a language, metadata."""
+
+    headers: Headers
+    fields: Json
+
+
 @dataclass(slots=True)
 class Plan:
     """A request for an answer."""
@@ -79,15 +88,17 @@ class Plan:
     form: AnswerForm
     is_sampled: bool  # it sets a temperature above 0
     is_per_user: bool  # its end user is part of its scope
+    traits: Traits  # those that are part of its scope
     keyed: Callable[[], Json]  # the fields of the body that are part of its scope
     outcome: Result | Miss | None = None  # of its lookup
 
 
 class BatchPlan(NamedTuple):
-    """A request for embeddings."""
+    """A request whose inputs are each cached by themselves."""
 
     envelope: Envelope
-    inputs: embeddings.Inputs
+    protocol: BatchProtocol
+    inputs: Inputs
     requests: dict[str, Request]  # by text, without repeats
 
 
@@ -109,16 +120,17 @@ class Planner:
     def plan(self, target: str, headers: Headers, body: bytes) -> Plan | BatchPlan | Bypass:
         """Plans a POST. `target` is the path and query as they were sent. Raises `Refused`."""
         options, document = read_options(headers), parse_request(body)
-        envelope = self._envelope(target, headers, body, options, document)
-        endpoint = routes.endpoint(self.router.split(target.partition("?")[0])[1])
+        endpoint = endpoint_at(self.router.split(target.partition("?")[0])[1])
+        envelope = self._envelope(target, endpoint, headers, body, options, document)
         try:
             if endpoint is None or not envelope.route.settings.cache:
                 return Bypass(envelope)
-            if endpoint == routes.EMBEDDINGS:
-                return self._batch(envelope, document)
-            if (document.get("temperature") or 0) > HIGHEST_TEMPERATURE:
+            if isinstance(endpoint, BatchProtocol):
+                return self._batch(envelope, endpoint, document)
+            assert isinstance(endpoint, Protocol)
+            if (endpoint.temperature(document) or 0) > HIGHEST_TEMPERATURE:
                 return Bypass(envelope, Cause.RANDOM)
-            return self._answer(envelope, routes.PROTOCOLS[endpoint], document)
+            return self._answer(envelope, endpoint, document, target)
         except (Uncacheable, *MISSHAPEN):
             return Bypass(envelope)
 
@@ -134,9 +146,15 @@ class Planner:
         return plan
 
     def _envelope(
-        self, target: str, headers: Headers, body: bytes, options: Options, document: Json
+        self,
+        target: str,
+        endpoint: Endpoint | None,
+        headers: Headers,
+        body: bytes,
+        options: Options,
+        document: Json,
     ) -> Envelope:
-        model = model_of(document, target)
+        model = model_of(document, self.router.split(target.partition("?")[0])[1], headers)
         route = self.router.find(target, model)
         url = self.router.url(route, target, headers)
         users = _end_users(document, options)
@@ -145,21 +163,22 @@ class Planner:
         tags += [NAMESPACE_LABEL + options.namespace[:_LONGEST_NAME]] if options.namespace else []
         tags += [user_tag(self._cache.engine.settings.secret, user) for user in users]
         named = identifying(headers, route.settings.ignore_headers or ())
-        caller = digest(url, named, options.namespace)
+        caller = digest(endpoint.keyed_url(url) if endpoint else url, named, options.namespace)
         incoming = Incoming(url, headers, body)
         return Envelope(incoming, route, options, model, caller, users, tuple(tags))
 
-    def _answer(self, envelope: Envelope, protocol: Protocol, document: Json) -> Plan:
-        require_no_search(document)
+    def _answer(self, envelope: Envelope, protocol: Protocol, document: Json, target: str) -> Plan:
+        require_no_search(document, protocol)
         route, form = envelope.route, protocol.form(document)
-        reply_options = protocol.reply_options(document)
-        is_sampled = bool(document.get("temperature"))
+        reply_options = protocol.reply_options(document, target)
+        is_sampled = bool(protocol.temperature(document))
         instructions = document.get("instructions")
         conversation = protocol.read(document)
         conversation.exact_only |= any(map(document.get, ASKING_ABOUT_THE_PROMPT))
         parts = read_parts(conversation, envelope.options.question, route.ignored_text)
         _require_allowed(route, [parts.question, *parts.history, *parts.screened["material"]])
-        ignored_fields, asker = route.settings.ignore_fields or (), _asker(envelope)
+        ignored_fields = route.settings.ignore_fields or ()
+        asker, traits = _asker(envelope, protocol, document)
 
         def keyed() -> Json:
             fields = protocol.keyed(document)
@@ -189,21 +208,22 @@ class Planner:
         reply_options = reply_options._replace(echo=echo | reply_options.echo)
         return Plan(
             envelope, protocol, request, parts, context, reply_options, form, is_sampled,
-            asker is not envelope.caller, keyed,
+            asker is not envelope.caller, traits, keyed,
         )  # fmt: skip
 
-    def _batch(self, envelope: Envelope, document: Json) -> BatchPlan:
+    def _batch(self, envelope: Envelope, protocol: BatchProtocol, document: Json) -> BatchPlan:
         for path in envelope.route.settings.ignore_fields or ():
             document = _without_field(document, path.split("."))
-        inputs = embeddings.read(document)
-        _require_allowed(envelope.route, inputs.texts)
+        inputs = protocol.read(document)
+        _require_allowed(envelope.route, [*inputs.texts, *inputs.material])
         scope = digest(envelope.caller, encode_sorted(inputs.keyed))
-        fields = {"kind": Kind.EMBEDDING, "exact_only": True, "instructions": None}
-        if envelope.route.settings.blend_queries and embeddings.is_query(inputs):
+        fields = {"kind": protocol.kind, "exact_only": True, "instructions": None}
+        fields |= {"material": inputs.material}
+        if envelope.route.settings.blend_queries and inputs.is_query:
             fields |= {"exact_only": False, "teach": False}
-            fields |= {"comparable": embeddings.vector_of, "with_vector": embeddings.with_vector}
+            fields |= {"comparable": vectors.vector_of, "with_vector": vectors.with_vector}
         requests = {text: self._request(text, scope, envelope, **fields) for text in inputs.texts}
-        return BatchPlan(envelope, inputs, requests)
+        return BatchPlan(envelope, protocol, inputs, requests)
 
     def _request(self, question: str, scope: bytes, envelope: Envelope, **fields: Any) -> Request:
         options, settings = envelope.options, envelope.route.settings
@@ -234,9 +254,9 @@ def digest(*parts: object) -> bytes:
     return hashlib.sha256(msgspec.msgpack.encode(parts)).digest()
 
 
-def model_of(document: Json, target: str) -> str:
-    deployment = target.partition("/deployments/")[2].partition("/")[0]
-    return str(document.get("model") or deployment)[:_LONGEST_NAME]
+def model_of(document: Json, path: str, headers: Headers) -> str:
+    """`path` is without a route's prefix."""
+    return str(provider_at(path, headers).model(document, path) or "")[:_LONGEST_NAME]
 
 
 def _end_users(document: Json, options: Options) -> tuple[str, ...]:
@@ -246,14 +266,22 @@ def _end_users(document: Json, options: Options) -> tuple[str, ...]:
     return tuple(str(name) for name in names if name not in (None, ""))
 
 
-def _asker(envelope: Envelope) -> bytes:
-    """Whose answers a request may take: its caller's, or only its end user's."""
-    is_shared = (
-        not envelope.users
-        or envelope.route.settings.share_between_users
-        or routes.is_impersonal(envelope.incoming.url.partition("?")[0])
-    )
-    return envelope.caller if is_shared else digest(envelope.caller, envelope.users)
+def _asker(envelope: Envelope, protocol: Protocol, document: Json) -> tuple[bytes, Traits]:
+    """Whose answers a request may take: its caller's, or those of its own end user and traits.
+
+    Only an upstream that is known to be impersonal is sure not to answer by them.
+    """
+    settings, (url, headers, _) = envelope.route.settings, envelope.incoming
+    if settings.share_between_users or is_impersonal(url.partition("?")[0]):
+        return envelope.caller, Traits([], {})
+    fields = {name: document[name] for name in protocol.personal if document.get(name)}
+    for path in ("metadata.user_id", *(settings.ignore_fields or ())) if fields else ():
+        fields = _without_field(fields, path.split("."))
+    traits = Traits(personal(headers, settings.ignore_headers or ()), fields)
+    if traits.headers or fields:
+        parts = envelope.users, traits.headers, encode_sorted(fields)
+        return digest(envelope.caller, *parts), traits
+    return digest(envelope.caller, envelope.users) if envelope.users else envelope.caller, traits
 
 
 def _require_allowed(route: MatchedRoute, texts: list[str]) -> None:

@@ -19,7 +19,8 @@ from askonce.gateway.documents import Json, decode_object, encode
 from askonce.gateway.headers import date, identifying, read_options
 from askonce.gateway.planning import Plan, digest
 from askonce.gateway.protocols.base import ReplyOptions, without
-from askonce.gateway.routes import API_ROOT, PROTOCOLS
+from askonce.gateway.protocols.openai import API_ROOT
+from askonce.gateway.protocols.responses import Responses
 
 MARK = b"_askonce"
 _HANDLE = r"_askonce([0-9a-f]{44})"  # the record's name, then the random digits
@@ -80,7 +81,7 @@ class ResponseIds:
         elif (method, path[2]) == ("GET", None):
             stream = options.get("stream") == "true"
             kind = EVENT_STREAM if stream else JSON
-            body = PROTOCOLS["responses"].body(record["response"], ReplyOptions(stream, True, {}))
+            body = Responses().body(record["response"], ReplyOptions(stream, True, {}))
         elif (method, path[2]) == ("GET", "/input_items"):
             body = encode(_page(record["input"], handle, options))
         else:

@@ -1,38 +1,18 @@
-"""Which protocol a request speaks, where it goes, and under which settings."""
+"""Where a request goes, and under which settings."""
 
 import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import msgspec
 
 from askonce.gateway.asgi import Headers, Refused
 from askonce.gateway.config import Config, RouteSettings
-from askonce.gateway.protocols.base import Protocol
-from askonce.gateway.protocols.chat import Chat
-from askonce.gateway.protocols.messages import Messages
-from askonce.gateway.protocols.responses import Responses
+from askonce.gateway.protocols.table import provider_at
 from askonce.prompts.ignoring import IgnoredText, compile_pattern
 
-_OPENAI = "https://api.openai.com/v1"
-_ANTHROPIC = "https://api.anthropic.com/v1"
-# These APIs use an end user's name only to track abuse. Any other server may answer by it.
-_IMPERSONAL_HOST = re.compile(
-    r"(?:\w+\.)?api\.openai\.com|api\.anthropic\.com"
-    r"|[\w-]+\.(?:openai|cognitiveservices|services\.ai)\.azure\.(?:com|us|cn)"
-)
-
-EMBEDDINGS = "embeddings"
-PROTOCOLS: dict[str, Protocol] = {
-    "chat/completions": Chat(),
-    "responses": Responses(),
-    "messages": Messages(),
-}
-API_ROOT = r"(?:/v1|/openai(?:/v1|/deployments/[^/]+)?|/anthropic/v1)?"
-_CACHED = re.compile(API_ROOT + f"/({'|'.join([*PROTOCOLS, EMBEDDINGS])})")
 # Some servers decode a path twice, take a backslash for a slash, or drop ";parameters".
 _DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|$)")
 
@@ -96,43 +76,9 @@ def _route(given: RouteSettings, config: Config) -> MatchedRoute:
     )
 
 
-@lru_cache(64)
-def endpoint(path: str) -> str | None:
-    """`EMBEDDINGS`, a key of `PROTOCOLS`, or None for a path that is never cached."""
-    found = _CACHED.fullmatch(path)
-    return found[1] if found else None
-
-
-def last_endpoint(target: str) -> str:
-    """The endpoint that a path ends in, whatever route's prefix it has. Empty if none."""
-    path = target.partition("?")[0]
-    return next((name for name in PROTOCOLS if path.endswith("/" + name)), "")
-
-
-@lru_cache(64)
-def is_impersonal(url: str) -> bool:
-    """Whether the upstream is known to give all end users the same answers."""
-    return bool(_IMPERSONAL_HOST.fullmatch(urlsplit(url).hostname or ""))
-
-
-def is_anthropic(path: str, headers: Headers) -> bool:
-    if known := endpoint(path):
-        return known == "messages"
-    return path.startswith("/v1/messages/") or b"anthropic-version" in dict(headers)
-
-
 def upstream_url(upstream: str | None, target: str, headers: Headers) -> str:
     """`target` is the path and query as they were sent."""
     path = target.partition("?")[0]
     if not path.startswith("/") or _DOT_SEGMENT.search(unquote(unquote(path))):
         raise Refused(400, "The path must start with a slash and have no dot segments.")
-    if upstream is None and not path.startswith("/v1/"):
-        raise Refused(404, "Paths outside /v1/ need the setting upstream.")
-    base = (upstream or (_ANTHROPIC if is_anthropic(path, headers) else _OPENAI)).rstrip("/")
-    if path.startswith("/v1/"):
-        return base + target.removeprefix("/v1")
-    # Azure's clients send the part of the base that follows the host.
-    for shared in ("/openai/v1", "/openai", "/anthropic/v1"):
-        if base.endswith(shared) and path.startswith(shared + "/"):
-            return base + target.removeprefix(shared)
-    return base + target
+    return provider_at(path, headers).url(upstream and upstream.rstrip("/"), target)

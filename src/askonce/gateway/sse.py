@@ -5,31 +5,14 @@ from collections.abc import Iterator
 
 from askonce.gateway.documents import Json, encode
 
-_ENDINGS = (b"\n\n", b"\n\r\n", b"\r\r")
-_FRAME = re.compile(rb".*?(?:%b)|.+" % b"|".join(_ENDINGS), re.DOTALL)
+ENDINGS = (b"\n\n", b"\n\r\n", b"\r\r")
+_FRAME = re.compile(rb".*?(?:%b)|.+" % b"|".join(ENDINGS), re.DOTALL)
 
 
-class Framer:
-    """Holds back the unfinished frame at the end of each chunk of a stream."""
-
-    def __init__(self) -> None:
-        self.rest = bytearray()
-
-    def feed(self, chunk: bytes) -> bytes:
-        """The frames that are whole now."""
-        if not self.rest and chunk.endswith(_ENDINGS):
-            return chunk
-        searched = max(0, len(self.rest) - 2)
-        self.rest += chunk
-        frames = bytes(self.rest[: last_end(self.rest, searched)])
-        del self.rest[: len(frames)]
-        return frames
-
-
-def last_end(data: bytes | bytearray, start: int = 0) -> int:
-    """Where the last whole frame ends, or 0 if no blank line begins from `start` on."""
+def last_end(data: bytes | bytearray, start: int = 0, endings: tuple[bytes, ...] = ENDINGS) -> int:
+    """Where the last whole frame ends, or 0 if no ending begins from `start` on."""
     end = 0
-    for ending in _ENDINGS:
+    for ending in endings:
         if (found := data.rfind(ending, start)) >= 0:
             start, end = found, found + len(ending)
     return end

@@ -9,6 +9,8 @@ import msgspec
 from askonce.engine import Usage
 from askonce.gateway import sse
 from askonce.gateway.documents import Json, decode_object, encode
+from askonce.gateway.framing import NAMED_EVENTS, Framing
+from askonce.gateway.protocols.endpoint import Endpoint
 from askonce.prompts.parts import Conversation
 from askonce.replies import SEARCHING_MODEL, AnswerForm, asks_for_search, for_another_prompt
 
@@ -17,18 +19,14 @@ MISSHAPEN = (
     msgspec.DecodeError, AttributeError, LookupError, RecursionError, TypeError, ValueError,
 )  # fmt: skip
 
-OPENAI_IGNORED = frozenset({
-    "stream", "stream_options", "user", "safety_identifier", "metadata", "service_tier",
-    "prompt_cache_key", "prompt_cache_retention", "prompt_cache_options",
-})  # fmt: skip
 # A reply may repeat these from its request.
 _ECHOED = ("user", "safety_identifier", "metadata", "prompt_cache_key", "prompt_cache_options")
 # These make a reply say something about its own prompt.
 ASKING_ABOUT_THE_PROMPT = ("moderation", "return_token_ids", "prompt_logprobs", "echo")
 # These hold the user's own text and names, in which "search" means nothing to the provider.
 _USERS_OWN = (
-    "messages", "input", "system", "instructions", "prediction", "metadata", "tools", "functions",
-    "tool_choice", "response_format", "text", "output_config", "output_format",
+    "prediction", "metadata", "tools", "functions", "tool_choice", "response_format", "text",
+    "output_config", "output_format", "format",
 )  # fmt: skip
 _CACHE_HINTS = ("cache_control", "prompt_cache_breakpoint")
 _MOST_UNREAD = 32 * 2**10  # bytes; reading more at once would hold up other requests
@@ -45,6 +43,7 @@ class ReplyOptions(NamedTuple):
     usage: bool
     echo: Json  # the caller's own values for fields that a reply repeats from its request
     kept: bool = False  # the caller may refer to the reply by its id later
+    framing: Framing = NAMED_EVENTS  # of the stream, if it is one
 
 
 class Assembler(ABC):
@@ -55,7 +54,8 @@ class Assembler(ABC):
 
     terminators: ClassVar[tuple[bytes, ...]]  # one of these is in the frame that ends a reply
 
-    def __init__(self) -> None:
+    def __init__(self, framing: Framing) -> None:
+        self._framing = framing
         self._unread = bytearray()
 
     def feed(self, frames: bytes, last: bool = False) -> Json | None:
@@ -63,7 +63,7 @@ class Assembler(ABC):
         self._unread += frames
         if last or len(self._unread) > _MOST_UNREAD or max(map(frames.find, self.terminators)) >= 0:
             frames, self._unread = bytes(self._unread), bytearray()
-            return next(filter(None, map(self.add, sse.data_in(frames))), None)
+            return next(filter(None, map(self.add, self._framing.data_in(frames))), None)
         return None
 
     @abstractmethod
@@ -71,16 +71,21 @@ class Assembler(ABC):
         """Read one event, and return the reply if it is the last."""
 
 
-class Protocol(ABC):
+class Protocol(Endpoint, ABC):
     """One API for answers: how to read its requests, and build and stream its replies.
 
-    A new one implements the abstract methods, and joins `routes.PROTOCOLS`. `ignored` names the
-    request's fields that stay out of the scope.
+    A new one sets the attributes, implements the abstract methods, and joins `table.ENDPOINTS`.
     """
 
-    ignored: ClassVar[frozenset[str]]
+    ignored: ClassVar[frozenset[str]]  # the request's fields that stay out of the scope
+    # Those of them that can say who asks, which count unless the upstream is impersonal.
+    personal: ClassVar[tuple[str, ...]] = ()
     conversation_field: ClassVar[str] = "messages"
-    names_events: ClassVar[bool] = True
+    instructions_field: ClassVar[str] = ""  # empty if the instructions are among the messages
+    reply_field: ClassVar[str]  # which its replies have, and those of earlier protocols lack
+    model_field: ClassVar[str] = "model"  # of a reply
+    framing: ClassVar[Framing] = NAMED_EVENTS
+    has_own_ids: ClassVar[bool] = False  # a reply's id opens its caller's conversation
     usage_fields: ClassVar[tuple[str, str]] = ("input_tokens", "output_tokens")
 
     @abstractmethod
@@ -88,7 +93,7 @@ class Protocol(ABC):
         """The request's conversation, or `Uncacheable`. Prompt-caching hints are dropped."""
 
     @abstractmethod
-    def assembler(self) -> Assembler: ...
+    def assembler(self, framing: Framing) -> Assembler: ...
 
     @abstractmethod
     def events(self, reply: Json, options: ReplyOptions) -> Iterator[Json]:
@@ -101,6 +106,25 @@ class Protocol(ABC):
     @abstractmethod
     def reply_saying(self, text: str, model: str) -> Json:
         """A reply with this text, for an answer that is loaded or corrected."""
+
+    def asking(self, request: Json, question: str) -> Json:
+        """The request with a question added as its last turn."""
+        turns = request.get(self.conversation_field, [])
+        return request | {self.conversation_field: [*turns, {"role": "user", "content": question}]}
+
+    def instructed(self, request: Json, system: str) -> Json:
+        """The request with this system prompt, as a client would send it."""
+        if self.instructions_field:
+            return request | {self.instructions_field: system}
+        turns = [{"role": "system", "content": system}, *request[self.conversation_field]]
+        return request | {self.conversation_field: turns}
+
+    def as_clients_send(self, request: Json, *, exactly: bool) -> Json:
+        """A request for `warm`, completed. If it must fit `exactly`, nothing may be missing."""
+        return request
+
+    def temperature(self, request: Json) -> Any:
+        return request.get("temperature")
 
     def form(self, request: Json) -> AnswerForm:
         tools = [tool.get("function") or tool for tool in request.get("tools") or ()]
@@ -117,13 +141,18 @@ class Protocol(ABC):
         """The request's fields that are part of the scope."""
         return {name: value for name, value in request.items() if name not in self.ignored}
 
-    def reply_options(self, request: Json) -> ReplyOptions:
+    def reply_options(self, request: Json, target: str) -> ReplyOptions:
+        """`target` is the path and query."""
         echo = {name: request[name] for name in _ECHOED if name in request}
-        return ReplyOptions(request.get("stream") is True, True, echo)
+        return ReplyOptions(request.get("stream") is True, True, echo, framing=self.framing)
 
     def asking_for_usage(self, body: bytes) -> bytes:
         """The body of a streamed request, changed so that its stream reports the usage."""
         return body
+
+    def refuses_usage(self, error: bytes) -> bool:
+        """Whether an upstream's error is about the change that `asking_for_usage` made."""
+        return False
 
     def usage(self, reply: Json, model: str) -> Usage:
         counts = reply.get("usage") or {}
@@ -147,8 +176,7 @@ class Protocol(ABC):
     def body(self, reply: Json, options: ReplyOptions) -> bytes:
         if not options.stream:
             return encode(reply)
-        events = self.events(reply, options)
-        return b"".join(sse.frame_of(event, named=self.names_events) for event in events)
+        return options.framing.frames_of(self.events(reply, options))
 
     def tailor(self, frames: bytes, options: ReplyOptions, following: bool) -> bytes:
         """Frames of a live stream, as this caller should see them."""
@@ -164,7 +192,7 @@ class Protocol(ABC):
             if isinstance(event.get("response"), dict):
                 event["response"] = _free_of_charge(echoing(event["response"], options.echo))
             event = _free_of_charge(echoing(event, options.echo))
-            return sse.frame_of(event, named=self.names_events)
+            return self.framing.frames_of([event])
         except MISSHAPEN:
             return frame
 
@@ -219,10 +247,11 @@ def require_own_tools(request: Json, kinds: tuple[str | None, ...]) -> None:
             raise Uncacheable
 
 
-def require_no_search(request: Json) -> None:
+def require_no_search(request: Json, protocol: Protocol) -> None:
     """Refuses to cache a request for a web search, in any of the providers' spellings."""
     models = f"{request.get('model')} {request.get('models')}"
-    if SEARCHING_MODEL.search(models) or asks_for_search(repr(without(request, *_USERS_OWN))):
+    own = (protocol.conversation_field, protocol.instructions_field, *_USERS_OWN)
+    if SEARCHING_MODEL.search(models) or asks_for_search(repr(without(request, *own))):
         raise Uncacheable
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from askonce.gateway import sse
 from askonce.gateway.documents import Json, decode_object, with_field
+from askonce.gateway.framing import EVENTS, Framing
+from askonce.gateway.protocols import openai
 from askonce.gateway.protocols.base import (
     MISSHAPEN,
-    OPENAI_IGNORED,
     Assembler,
     Protocol,
     ReplyOptions,
@@ -31,8 +32,13 @@ _WHOLE = frozenset({"role", "id", "type", "name", "format", "signature"})
 class Chat(Protocol):
     """The protocol of `/chat/completions`."""
 
-    ignored = OPENAI_IGNORED | {"prediction"}
-    names_events = False
+    name = "chat/completions"
+    path = openai.path_of(name)
+    provider = openai.OPENAI
+    ignored = openai.IGNORED | {"prediction"}
+    personal = openai.PERSONAL
+    reply_field = "choices"
+    framing = EVENTS
     usage_fields = ("prompt_tokens", "completion_tokens")
 
     def read(self, request: Json) -> Conversation:
@@ -53,14 +59,17 @@ class Chat(Protocol):
                 conversation.material += [spot.text for spot in spots]
         return conversation
 
-    def reply_options(self, request: Json) -> ReplyOptions:
-        options = super().reply_options(request)
+    def reply_options(self, request: Json, target: str) -> ReplyOptions:
+        options = super().reply_options(request, target)
         streaming = request.get("stream_options") or {}
         return options._replace(usage=not options.stream or bool(streaming.get("include_usage")))
 
     def asking_for_usage(self, body: bytes) -> bytes:
         options = decode_object(body).get("stream_options") or {}
         return with_field(body, "stream_options", options | {"include_usage": True})
+
+    def refuses_usage(self, error: bytes) -> bool:
+        return b"stream_options" in error or b"include_usage" in error
 
     def tailor(self, frames: bytes, options: ReplyOptions, following: bool) -> bytes:
         if not options.usage and (found := frames.find(b'"prompt_tokens"')) >= 0:
@@ -69,8 +78,8 @@ class Chat(Protocol):
             frames = b"".join([frames[:cut], *kept])
         return super().tailor(frames, options, following)
 
-    def assembler(self) -> Assembler:
-        return _Chunks()
+    def assembler(self, framing: Framing) -> Assembler:
+        return _Chunks(framing)
 
     def body(self, reply: Json, options: ReplyOptions) -> bytes:
         return super().body(reply, options) + b"data: %b\n\n" % _DONE * options.stream
@@ -151,8 +160,8 @@ def _parts(choice: Json) -> Iterator[Json]:
 class _Chunks(Assembler):
     terminators = (_DONE,)
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, framing: Framing) -> None:
+        super().__init__(framing)
         self._textual: Json | None = None  # the last chunk less its text, if that is all it adds
         self._reply: Json = {}
         self._choice: Json = {"index": 0, "finish_reason": None}

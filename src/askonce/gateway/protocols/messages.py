@@ -1,10 +1,15 @@
 """Anthropic's Messages API."""
 
+import importlib
+import re
 import uuid
 from collections.abc import Iterator
 
 from askonce.engine import Usage
+from askonce.errors import SettingError
+from askonce.gateway.asgi import Headers
 from askonce.gateway.documents import Json, decode_object, encode
+from askonce.gateway.framing import Framing
 from askonce.gateway.protocols.base import (
     Assembler,
     Protocol,
@@ -17,6 +22,8 @@ from askonce.gateway.protocols.base import (
     require_own_tools,
     without,
 )
+from askonce.gateway.protocols.endpoint import Provider
+from askonce.gateway.protocols.openai import API_ROOT, OpenAI
 from askonce.prompts.parts import Conversation, Spot, Turn
 
 _STATEFUL = (
@@ -33,12 +40,53 @@ _FRAGMENTS = {
     "signature_delta": "signature",
     "input_json_delta": "partial_json",
 }
+_ERROR_KINDS = {404: "not_found_error", 413: "request_too_large", 504: "timeout_error"}
+
+
+class Anthropic(OpenAI):
+    """Its base URLs work as OpenAI's do."""
+
+    impersonal_hosts = r"api\.anthropic\.com"
+    key_headers = (b"x-api-key",)
+    own_url = "https://api.anthropic.com/v1"
+    mounts = (*OpenAI.mounts, "/anthropic/v1")
+
+    def claims(self, path: str, headers: Headers) -> bool:
+        starts = ("/v1/messages/", "/anthropic/v1/")
+        return path.startswith(starts) or b"anthropic-version" in dict(headers)
+
+    def error(self, status: int, message: str) -> Json:
+        kind = _ERROR_KINDS.get(status, "invalid_request_error" if status < 500 else "api_error")
+        return {"type": "error", "error": {"type": kind, "message": message}, "request_id": None}
+
+    def key_variable(self, path: str) -> str:
+        return "ANTHROPIC_API_KEY"
+
+    def client_headers(self, path: str, key: str | None, given: dict[str, str]) -> dict[str, str]:
+        version = given.get("anthropic-version") or _installed_version()
+        return Provider.client_headers(self, path, key, given) | {"anthropic-version": version}
+
+
+def _installed_version() -> str:
+    """The `anthropic-version` header that the installed SDK sends."""
+    try:
+        client = importlib.import_module("anthropic").Anthropic(api_key="unused")
+    except ImportError:
+        raise SettingError("give the --header 'anthropic-version: ...' that clients send") from None
+    with client:
+        return str(client.default_headers["anthropic-version"])
 
 
 class Messages(Protocol):
     """The protocol of `/messages`."""
 
+    name = "messages"
+    path = re.compile(f"(?:{API_ROOT}|/anthropic/v1)/messages")
+    provider = Anthropic()
     ignored = frozenset({"stream", "metadata", "service_tier", "speed", "cache_control"})
+    personal = ("metadata",)
+    instructions_field = "system"
+    reply_field = "content"
 
     def read(self, request: Json) -> Conversation:
         require_none_of(request, *_STATEFUL)
@@ -62,8 +110,13 @@ class Messages(Protocol):
             conversation.exact_only = role != "user" or not spots or "tool_result" in kinds
         return conversation
 
-    def assembler(self) -> Assembler:
-        return _MessageAssembler()
+    def as_clients_send(self, request: Json, *, exactly: bool) -> Json:
+        if exactly and "max_tokens" not in request:
+            raise SettingError("give a --request file with the max_tokens that the clients send")
+        return request
+
+    def assembler(self, framing: Framing) -> Assembler:
+        return _MessageAssembler(framing)
 
     def events(self, reply: Json, options: ReplyOptions) -> Iterator[Json]:
         stop = {name: reply[name] for name in _STOP_FIELDS if name in reply}
@@ -152,8 +205,8 @@ def _taken_apart(block: Json) -> tuple[Json, list[Json]]:
 class _MessageAssembler(Assembler):
     terminators = (b"message_stop",)
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, framing: Framing) -> None:
+        super().__init__(framing)
         self._reply: Json = {}
         self._blocks: dict[int, Json] = {}
 

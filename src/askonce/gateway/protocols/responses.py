@@ -5,8 +5,9 @@ import uuid
 from collections.abc import Iterator
 
 from askonce.gateway.documents import Json, decode_object
+from askonce.gateway.framing import Framing
+from askonce.gateway.protocols import openai
 from askonce.gateway.protocols.base import (
-    OPENAI_IGNORED,
     Assembler,
     Protocol,
     ReplyOptions,
@@ -31,8 +32,15 @@ _ENDINGS = ("response.completed", "response.incomplete")
 class Responses(Protocol):
     """The protocol of `/responses`."""
 
-    ignored = OPENAI_IGNORED
+    name = "responses"
+    path = openai.path_of(name)
+    provider = openai.OPENAI
+    ignored = openai.IGNORED
+    personal = openai.PERSONAL
     conversation_field = "input"
+    instructions_field = "instructions"
+    reply_field = "output"
+    has_own_ids = True
 
     def read(self, request: Json) -> Conversation:
         require_none_of(request, "previous_response_id", "conversation", "background", "prompt")
@@ -56,11 +64,19 @@ class Responses(Protocol):
         keyed = super().keyed(request) | dict.fromkeys(blanks)
         return without(keyed, "store") if request.get("store") is None else keyed
 
-    def reply_options(self, request: Json) -> ReplyOptions:
-        return super().reply_options(request)._replace(kept=_is_kept(request))
+    def reply_options(self, request: Json, target: str) -> ReplyOptions:
+        return super().reply_options(request, target)._replace(kept=_is_kept(request))
 
-    def assembler(self) -> Assembler:
-        return _ResponseAssembler()
+    def asking(self, request: Json, question: str) -> Json:
+        if request.get("input"):
+            return super().asking(request, question)
+        return request | {"input": question}
+
+    def as_clients_send(self, request: Json, *, exactly: bool) -> Json:
+        return {"store": False} | request  # null in a request stands for the default
+
+    def assembler(self, framing: Framing) -> Assembler:
+        return _ResponseAssembler(framing)
 
     def events(self, reply: Json, options: ReplyOptions) -> Iterator[Json]:
         for number, (kind, fields) in enumerate(_response_events(reply)):
@@ -172,8 +188,8 @@ def _part_events(part: Json, frame: str, kind: str, place: Json) -> Iterator[tup
 class _ResponseAssembler(Assembler):
     terminators = tuple(map(str.encode, _ENDINGS))
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, framing: Framing) -> None:
+        super().__init__(framing)
         self._items: dict[int, Json] = {}
 
     def add(self, data: bytes) -> Json | None:
