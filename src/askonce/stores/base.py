@@ -10,8 +10,8 @@ A store that may have lost a tombstone starts a new *epoch*, which kills every e
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from enum import StrEnum
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import IntEnum, StrEnum
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -34,6 +34,16 @@ def scope_tombstone(scope: bytes) -> str:
 def key_tombstone(key: bytes) -> str:
     """The tombstone for an entry's key, alias or wording."""
     return "k:" + key.hex()
+
+
+def answer_tombstone(scope: bytes, answer: bytes) -> str:
+    """The tombstone for the entries of a scope that say the same."""
+    return "a:" + (scope + answer).hex()
+
+
+def source_tombstone(realm: bytes, source: str) -> str:
+    """The tombstone for what one FAQ has loaded into any version of a scope."""
+    return f"f:{realm.hex()}:{source}"
 
 
 def named_keys(tombstones: Sequence[str]) -> list[bytes]:
@@ -99,11 +109,18 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     wording: bytes = b""  # of the question alone, to invalidate it in every scope
     faq_row: bytes = b""  # set on a curated entry; all the wordings of one answer share it
     grounds: bytes = b""  # what of its request's passages and ignored text it rests on
+    answer: bytes = b""  # a digest of what an answer says; empty before release 0.3.0
+    source: str = ""  # the name of the FAQ that it was loaded from
+    corrected: bool = False  # an operator has rewritten it since it was computed or loaded
 
     def tombstones(self) -> list[str]:
         """The names of the tombstones that would kill it."""
         names = self.key, self.alias, self.wording, self.faq_row
         keys = [key_tombstone(name) for name in names if name]
+        if self.answer:
+            keys.append(answer_tombstone(self.scope, self.answer))
+        if self.source:
+            keys.append(source_tombstone(self.realm or self.scope, self.source))
         return [
             EVERYTHING,
             scope_tombstone(self.realm or self.scope),
@@ -121,6 +138,12 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return Written(
             self.key, self.scope, self.revision, self.expires, indexed, self.space, self.vector
         )
+
+
+def bearers_among(entries: Iterable[Entry], tombstones: Iterable[str]) -> list[Entry]:
+    """The entries that one of these tombstones would kill."""
+    named = set(tombstones)
+    return [entry for entry in entries if not named.isdisjoint(entry.tombstones())]
 
 
 class Written(msgspec.Struct, frozen=True, array_like=True, gc=False, tag=0):
@@ -192,6 +215,8 @@ class Topic(StrEnum):
     REQUESTS = "requests"  # recent requests and their outcomes
     AUDITS = "audits"  # failed audits, with both answers
     DIAGNOSES = "diagnoses"  # samples of misses, to tell why they missed
+    SAMPLES = "samples"  # a random sample of inexact hits, for people to review
+    VERDICTS = "verdicts"  # which of those they have reviewed
 
 
 # A journal keeps at least about this many of a topic's newest records, and not many more.
@@ -202,6 +227,8 @@ RECORDS_KEPT = {
     Topic.REQUESTS: 500,
     Topic.AUDITS: 200,
     Topic.DIAGNOSES: 500,
+    Topic.SAMPLES: 2_000,
+    Topic.VERDICTS: 4_000,
 }
 # These are drawn from users' text, so they are written and read through `excerpts.py`.
 EXCERPT_TOPICS = [topic for topic in Topic if topic is not Topic.CORRECTIONS]
@@ -225,8 +252,19 @@ class Journal(Protocol):
 MINUTES_KEPT = 24 * 60
 
 
+class Daily(IntEnum):
+    """The sets of counters that are kept by day. The numbers are part of the storage format."""
+
+    USAGE = 1  # for each namespace
+    REVIEW = 2  # people's verdicts, for each namespace
+    ENTRIES = 3  # for each entry that was hit
+
+
+DAYS_KEPT = {Daily.USAGE: 100, Daily.REVIEW: 100, Daily.ENTRIES: 7}
+
+
 class Tally(Protocol):
-    """Counters summed over all processes, in all and for each of the last `MINUTES_KEPT`."""
+    """Counters summed over all processes: in all, for the last `MINUTES_KEPT`, and by day."""
 
     def add(self, minute: int, counts: Mapping[str, int]) -> None:
         """Add to the totals and to one minute, counted from the Unix epoch."""
@@ -235,6 +273,12 @@ class Tally(Protocol):
 
     def by_minute(self, first: int, last: int) -> dict[int, dict[str, int]]:
         """The minutes in this closed range that have counts."""
+
+    def add_daily(self, kind: Daily, day: int, counts: Mapping[str, int]) -> None:
+        """Add to one day, counted from the Unix epoch. It is kept for `DAYS_KEPT`."""
+
+    def by_day(self, kind: Daily, first: int, last: int) -> dict[int, dict[str, int]]:
+        """The days in this closed range that have counts."""
 
 
 class Leases(Protocol):
@@ -298,5 +342,8 @@ class Store(Protocol):
 
     def scan(self) -> Iterator[Entry]:
         """Every entry that no tombstone has killed, in no set order."""
+
+    def bearers(self, tombstones: Sequence[str]) -> list[Entry]:
+        """The entries of `scan` that one of these tombstones would kill. It may take a scan."""
 
     def close(self) -> None: ...

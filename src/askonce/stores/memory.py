@@ -164,6 +164,15 @@ class MemoryStore:
         with _lock:
             return iter(list(self._entries.values()))
 
+    def bearers(self, tombstones: Sequence[str]) -> list[Entry]:
+        if EVERYTHING in tombstones:
+            return list(self.scan())
+        keys: set[bytes] = set()
+        with _lock:
+            for bearers in filter(None, map(self._bearers.get, _hashes([*tombstones]))):
+                keys.update(bearers if isinstance(bearers, set) else [bearers])
+            return [self._entries[key] for key in keys]
+
     def close(self) -> None:
         with _lock:
             self._drop_entries()

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Generic, TypeVar
 
-from askonce.stores.base import MINUTES_KEPT, RECORDS_KEPT, Topic
+from askonce.stores.base import DAYS_KEPT, MINUTES_KEPT, RECORDS_KEPT, Daily, Topic
 
 T = TypeVar("T")
 
@@ -75,6 +75,7 @@ class MemoryTally:
         self._lock = lock
         self._totals: Counter[str] = Counter()
         self._minutes: dict[int, Counter[str]] = {}
+        self._days: dict[Daily, dict[int, Counter[str]]] = {kind: {} for kind in Daily}
 
     def add(self, minute: int, counts: Mapping[str, int]) -> None:
         with self._lock:
@@ -92,3 +93,13 @@ class MemoryTally:
     def by_minute(self, first: int, last: int) -> dict[int, dict[str, int]]:
         with self._lock:
             return {m: dict(counts) for m, counts in self._minutes.items() if first <= m <= last}
+
+    def add_daily(self, kind: Daily, day: int, counts: Mapping[str, int]) -> None:
+        with self._lock:
+            days = {d: c for d, c in self._days[kind].items() if d > day - DAYS_KEPT[kind]}
+            days.setdefault(day, Counter()).update(counts)
+            self._days[kind] = days
+
+    def by_day(self, kind: Daily, first: int, last: int) -> dict[int, dict[str, int]]:
+        with self._lock:
+            return {d: dict(counts) for d, counts in self._days[kind].items() if first <= d <= last}

@@ -23,12 +23,14 @@ from askonce.stores.base import (
     EVERYTHING,
     Change,
     ChangeLog,
+    Daily,
     Entry,
     Leases,
     Position,
     Store,
     Tombstone,
     Topic,
+    answer_tombstone,
     key_tombstone,
     scope_tombstone,
     tag_tombstone,
@@ -290,6 +292,24 @@ class StoreContract:
         store.tally.add(minute, {"hits": 4})
         assert peer.tally.totals() == {"hits": 7, "模型 a": 2**40}
         assert peer.tally.by_minute(minute - 1, minute) == {minute: {"hits": 6}}
+
+    def test_days_add_up(self, store: Store, peer: Store) -> None:
+        day = int(time.time() // 86_400)
+        store.tally.add_daily(Daily.USAGE, day - 90, {"hits": 1})
+        peer.tally.add_daily(Daily.USAGE, day, {"hits": 2})
+        store.tally.add_daily(Daily.USAGE, day, {"hits": -1, "模型 a": 3})
+        store.tally.add_daily(Daily.ENTRIES, day, {"hits": 8})
+        found = peer.tally.by_day(Daily.USAGE, day - 90, day)
+        assert found == {day - 90: {"hits": 1}, day: {"hits": 1, "模型 a": 3}}
+        assert peer.tally.totals() == {}
+
+    def test_the_bearers_of_tombstones_are_found(self, store: Store) -> None:
+        tagged, saying = written_to(store, tags=("a",)), written_to(store, answer=b"digest")
+        written_to(store, tags=("b",), answer=b"digest", scope=os.urandom(16))
+        named = [tag_tombstone("a"), answer_tombstone(saying.scope, b"digest")]
+        assert {entry.key for entry in store.bearers(named)} == {tagged.key, saying.key}
+        store.invalidate(named)
+        assert (store.bearers(named), len(store.bearers([EVERYTHING]))) == ([], 1)
 
     def test_a_lease_has_one_holder(self, store: Store, peer: Store) -> None:
         mine, theirs, key = _leases(store), _leases(peer), os.urandom(16)

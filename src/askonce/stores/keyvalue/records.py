@@ -3,15 +3,17 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
 from askonce.runtime.breaker import Pace
-from askonce.stores.base import MINUTES_KEPT, RECORDS_KEPT, Topic
+from askonce.stores.base import DAYS_KEPT, MINUTES_KEPT, RECORDS_KEPT, Daily, Topic
 from askonce.stores.keyvalue.table import Table, TableItem
 
 _Counts = dict[str, int]
+_MOST_DAILY_COUNTS = 2_000  # an item has a limited size, so the lowest counts make room
 
 
 class _TopicSpan(NamedTuple):
@@ -97,17 +99,13 @@ def _names(topic: Topic, after: int, last: int) -> list[str]:
 
 
 class TableTally:
-    """A `Tally` with an item for the totals, and one for each minute."""
+    """A `Tally` with an item for the totals, and one for each minute and day."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
 
     def add(self, minute: int, counts: Mapping[str, int]) -> None:
-        def added(old: _Counts | None) -> _Counts:
-            total = Counter(old)
-            total.update(counts)
-            return dict(total)
-
+        added = partial(_added, counts, None)
         self._table.update(f"c:{minute}", _Counts, added, Pace.BACKGROUND, MINUTES_KEPT * 60)
         self._table.update("c", _Counts, added, Pace.BACKGROUND)
 
@@ -116,8 +114,24 @@ class TableTally:
 
     def by_minute(self, first: int, last: int) -> dict[int, _Counts]:
         minutes = range(max(first, last - MINUTES_KEPT), last + 1)
-        found = self._table.load([f"c:{minute}" for minute in minutes], _Counts, Pace.BACKGROUND)
-        return {minute: counts for minute, counts in zip(minutes, found, strict=True) if counts}
+        return self._read("c", minutes)
+
+    def add_daily(self, kind: Daily, day: int, counts: Mapping[str, int]) -> None:
+        added, seconds = partial(_added, counts, _MOST_DAILY_COUNTS), DAYS_KEPT[kind] * 86_400
+        self._table.update(f"c:d{kind}:{day}", _Counts, added, Pace.BACKGROUND, seconds)
+
+    def by_day(self, kind: Daily, first: int, last: int) -> dict[int, _Counts]:
+        return self._read(f"c:d{kind}", range(first, last + 1))
+
+    def _read(self, prefix: str, times: range) -> dict[int, _Counts]:
+        found = self._table.load([f"{prefix}:{when}" for when in times], _Counts, Pace.BACKGROUND)
+        return {when: counts for when, counts in zip(times, found, strict=True) if counts}
+
+
+def _added(counts: Mapping[str, int], most: int | None, old: _Counts | None) -> _Counts:
+    total = Counter(old)
+    total.update(counts)
+    return dict(total.most_common(most))
 
 
 class _Lease(NamedTuple):

@@ -17,6 +17,7 @@ from askonce.stores.base import (
     Erasable,
     Position,
     StoreHead,
+    bearers_among,
     named_keys,
 )
 from askonce.stores.keyvalue.ledger import TombstoneLedger
@@ -95,6 +96,9 @@ class KeyValueStore:
     def scan(self) -> Iterator[Entry]:
         for names in self._table.keys(_name(b"")):
             yield from filter(None, self._living(names, Pace.BACKGROUND))
+
+    def bearers(self, tombstones: Sequence[str]) -> list[Entry]:
+        return bearers_among(self.scan(), tombstones)
 
     def close(self) -> None:
         self._table.close()

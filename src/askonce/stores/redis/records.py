@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
 from askonce.runtime.breaker import Pace
-from askonce.stores.base import MINUTES_KEPT, RECORDS_KEPT, Topic
+from askonce.stores.base import DAYS_KEPT, MINUTES_KEPT, RECORDS_KEPT, Daily, Topic
 from askonce.stores.redis.client import RedisClient
 from askonce.stores.redis.log import shared_key
 from askonce.stores.redis.node import Command
@@ -14,10 +14,9 @@ _JOURNAL = files(__package__).joinpath("journal.lua").read_bytes()
 
 _ADD = """#!lua flags=allow-oom
 for i = 2, #ARGV, 2 do
-  redis.call('HINCRBY', KEYS[1], ARGV[i], ARGV[i + 1])
-  redis.call('HINCRBY', KEYS[2], ARGV[i], ARGV[i + 1])
+  for _, key in ipairs(KEYS) do redis.call('HINCRBY', key, ARGV[i], ARGV[i + 1]) end
 end
-redis.call('EXPIRE', KEYS[2], ARGV[1])"""
+redis.call('EXPIRE', KEYS[#KEYS], ARGV[1])"""
 
 _LEASE = """#!lua flags=allow-oom
 local holder = redis.call('GET', KEYS[1])
@@ -69,16 +68,22 @@ def _number(stream_id: bytes) -> int:
 
 
 class RedisTally:
-    """A `Tally` with a hash for the totals, and one for each minute."""
+    """A `Tally` with a hash for the totals, and one for each minute and day."""
 
     def __init__(self, client: RedisClient) -> None:
         self._client = client
         self._totals = shared_key(client, "counts")
 
     def add(self, minute: int, counts: Mapping[str, int]) -> None:
+        self._add([self._totals, self._minute(minute)], MINUTES_KEPT * 60, counts)
+
+    def add_daily(self, kind: Daily, day: int, counts: Mapping[str, int]) -> None:
+        self._add([self._day(kind, day)], DAYS_KEPT[kind] * 86_400, counts)
+
+    def _add(self, keys: list[bytes], seconds: int, counts: Mapping[str, int]) -> None:
+        """Add to these hashes, the last of which expires in `seconds`."""
         pairs = [part for pair in counts.items() for part in pair]
-        keys = (self._totals, self._minute(minute))
-        command = ("EVAL", _ADD, len(keys), *keys, MINUTES_KEPT * 60, *pairs)
+        command = ("EVAL", _ADD, len(keys), *keys, seconds, *pairs)
         self._client.call(self._totals, command, Pace.BACKGROUND)
 
     def totals(self) -> dict[str, int]:
@@ -86,9 +91,19 @@ class RedisTally:
 
     def by_minute(self, first: int, last: int) -> dict[int, dict[str, int]]:
         minutes = range(max(first, last - MINUTES_KEPT), last + 1)
-        commands = [("HGETALL", self._minute(minute)) for minute in minutes]
-        found = self._client.pipeline(self._totals, commands)
-        return {minute: _counts(flat) for minute, flat in zip(minutes, found, strict=True) if flat}
+        return self._read({minute: self._minute(minute) for minute in minutes}, Pace.REQUEST)
+
+    def by_day(self, kind: Daily, first: int, last: int) -> dict[int, dict[str, int]]:
+        keys = {day: self._day(kind, day) for day in range(first, last + 1)}
+        return self._read(keys, Pace.BACKGROUND)
+
+    def _read(self, keys: dict[int, bytes], pace: Pace) -> dict[int, dict[str, int]]:
+        commands = [("HGETALL", key) for key in keys.values()]
+        found = self._client.pipeline(self._totals, commands, pace)
+        return {when: _counts(flat) for when, flat in zip(keys, found, strict=True) if flat}
+
+    def _day(self, kind: Daily, day: int) -> bytes:
+        return b"%b:d%d:%d" % (self._totals, kind, day)
 
     def _minute(self, minute: int) -> bytes:
         return b"%b:%d" % (self._totals, minute)

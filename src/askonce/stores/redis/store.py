@@ -16,6 +16,7 @@ from askonce.stores.base import (
     StoreHead,
     Tombstone,
     Written,
+    bearers_among,
     named_keys,
 )
 from askonce.stores.redis.client import RedisClient
@@ -107,6 +108,9 @@ class RedisStore:
         known = self._log.present(Pace.BACKGROUND)
         self._entries.delete([entry for entry in entries if not known.alive(entry)])
         return list(filter(known.alive, entries))
+
+    def bearers(self, tombstones: Sequence[str]) -> list[Entry]:
+        return bearers_among(self.scan(), tombstones)
 
     def close(self) -> None:
         self._client.close()

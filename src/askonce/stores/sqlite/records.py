@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from askonce.stores.base import MINUTES_KEPT, RECORDS_KEPT, Topic
+from askonce.stores.base import DAYS_KEPT, MINUTES_KEPT, RECORDS_KEPT, Daily, Topic
 from askonce.stores.records import training_events_kept
 from askonce.stores.sqlite.database import Database, for_rows
 
 _TOTALS = -1
+_ADD = (
+    "INSERT INTO tally {} ON CONFLICT (minute, name) DO UPDATE SET count = count + excluded.count"
+)
 # Counts can wait in memory, and whoever asks for them wants to hear of a stuck lock soon.
 _TALLY_PATIENCE = 1.2
 
@@ -51,19 +54,15 @@ class SQLiteJournal:
 
 
 class SQLiteTally:
-    """A `Tally` with a row for each minute and name."""
+    """A `Tally` with a row for each minute and name. Days are kept as negative minutes."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def add(self, minute: int, counts: Mapping[str, int]) -> None:
         with self._database.writing(_TALLY_PATIENCE) as db:
-            for_rows(
-                db,
-                "INSERT INTO tally {} "
-                "ON CONFLICT (minute, name) DO UPDATE SET count = count + excluded.count",
-                [(when, *count) for when in (_TOTALS, minute) for count in counts.items()],
-            )
+            rows = [(when, *count) for when in (_TOTALS, minute) for count in counts.items()]
+            for_rows(db, _ADD, rows)
             db.execute("DELETE FROM tally WHERE minute BETWEEN 0 AND ?", (minute - MINUTES_KEPT,))
 
     def totals(self) -> dict[str, int]:
@@ -78,3 +77,19 @@ class SQLiteTally:
         ):
             minutes.setdefault(minute, {})[name] = count
         return minutes
+
+    def add_daily(self, kind: Daily, day: int, counts: Mapping[str, int]) -> None:
+        zero = _day_zero(kind)
+        with self._database.writing(_TALLY_PATIENCE) as db:
+            for_rows(db, _ADD, [(zero + day, *count) for count in counts.items()])
+            outdated = zero, zero + day - DAYS_KEPT[kind]
+            db.execute("DELETE FROM tally WHERE minute BETWEEN ? AND ?", outdated)
+
+    def by_day(self, kind: Daily, first: int, last: int) -> dict[int, dict[str, int]]:
+        zero = _day_zero(kind)
+        found = self.by_minute(zero + max(first, 0), zero + last)
+        return {minute - zero: counts for minute, counts in found.items()}
+
+
+def _day_zero(kind: Daily) -> int:
+    return -kind * 1_000_000

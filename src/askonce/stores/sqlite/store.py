@@ -211,6 +211,16 @@ class SQLiteStore:
             last = rows[-1][0]
             yield from (_decode(data) for _, data in rows)
 
+    def bearers(self, tombstones: Sequence[str]) -> list[Entry]:
+        if EVERYTHING in tombstones:
+            return list(self.scan())
+        rows = self._database.query(
+            "SELECT entry FROM entries WHERE id IN "
+            "(SELECT bearers.id FROM json_each(?) CROSS JOIN bearers ON mark = value)",
+            (_hashes(tombstones),),
+        )
+        return [_decode(data) for (data,) in rows]
+
     def close(self) -> None:
         self._database.close()
 
