@@ -7,7 +7,7 @@ from enum import Enum
 from functools import partial
 from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias
 
-from askonce.engine import Engine, Request, computing, token
+from askonce.engine import Engine, Request, computing, depend_on, token
 from askonce.errors import SettingError
 from askonce.kinds import Tier
 from askonce.result import Result
@@ -83,6 +83,9 @@ class BaseCache:
         if self.engine.closed:
             raise SettingError("the cache is closed")
         options.setdefault("instructions", scope)
+        options.setdefault("anonymous", scope is None)
+        if scope is not None:
+            depend_on(scope)
         return Request(
             str.__str__(question),
             token(scope),

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from askonce import values
+from askonce.admission import markup
 from askonce.admission.classifiers import is_refusal
 from askonce.schemas import conforms
 
@@ -99,22 +100,34 @@ class ModelReply(NamedTuple):
         said = [self.text, *(_spelt_out(call.arguments) for call in self.calls)]
         return "\n".join(filter(None, said))
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it ended well, and neither inside its reasoning nor inside a tool call."""
+        if self.failed or any(call.broken for call in self.calls):
+            return False
+        return bool(self.calls) or not markup.is_unfinished(self.text)
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether it fits only its own prompt, as a tool call does."""
+        return bool(self.calls) or markup.is_bound_to_its_prompt(self.text)
+
     def is_worth_keeping(self, form: AnswerForm) -> bool:
-        if self.failed or self.searched:
+        if self.searched or not self.is_whole:
             return False
         if not self.calls:
-            answer = _without_thoughts(self.text).strip()
-            if not answer or answer.startswith("<think>") or _ERROR_TEXT.match(answer):
+            answer = markup.without_thoughts(self.text).strip()
+            if not answer or _ERROR_TEXT.match(answer):
                 return False
             return not form.forced and not is_refusal(answer) and _has_form(self.text, form)
-        if any(c.broken or not conforms(c.arguments, form.tools.get(c.name)) for c in self.calls):
+        if not all(conforms(call.arguments, form.tools.get(call.name)) for call in self.calls):
             return False
         return not (form.forced and is_refusal(self.content))
 
     def is_exact_only(self, form: AnswerForm, question: str) -> bool:
         """Whether it calls a tool by its own choice, or fills in a form with the question."""
         if not self.calls:
-            return False
+            return self.is_bound
         return not form.forced or len(self.calls) > 1 or question.strip() in self.content
 
 
@@ -162,7 +175,7 @@ def for_another_prompt(node: Any, depth: int = 0) -> Any:
     That is the model's reasoning, which retells the question, and fields such as `moderation`.
     """
     if isinstance(node, str):
-        return _without_thoughts(node)
+        return markup.without_thoughts(node)
     if depth > _DEEPEST:
         return node
     if isinstance(node, list):
@@ -199,12 +212,6 @@ def _is_reasoning(name: object) -> bool:
 
 def _is_thought(node: object) -> bool:
     return _is_reasoning(field(node, "type", "part_kind")) or field(node, "thought") is True
-
-
-def _without_thoughts(text: str) -> str:
-    """Some servers leave a model's reasoning at the start of its text."""
-    _, closing, answer = text.partition("</think>")
-    return answer.lstrip() if closing and text.lstrip().startswith("<think>") else text
 
 
 def text_of(value: object) -> str:

@@ -8,6 +8,7 @@ so stored bytes can neither import a module nor name a function to call.
 
 import dataclasses
 import datetime
+import hashlib
 import io
 import sys
 import weakref
@@ -38,6 +39,7 @@ class _Code(IntEnum):
     RECORD = 2
     ARRAY = 3
     NUMPY_SCALAR = 4
+    PICTURE = 5  # only in keys
 
 
 def _pairs(mapping: dict[Any, Any]) -> list[list[Any]]:
@@ -147,10 +149,34 @@ def _flatten(value: Any, canonical: bool, depth: int) -> Any:
         return _flatten_array(value, _Code.ARRAY if kind is numpy.ndarray else _Code.NUMPY_SCALAR)
     if isinstance(value, str) and not isinstance(value, Enum) and not getattr(value, "__dict__", 0):
         return str.__str__(value)  # a subclass that holds only its text, as LangChain gives
+    if canonical and is_picture(value):
+        return Ext(_Code.PICTURE.value, picture_digest(value))
     state = _flatten(_record_state(value), canonical, depth - 1)
     name = f"{kind.__module__}:{kind.__qualname__}"
     _classes_seen[name] = kind
     return Ext(_Code.RECORD.value, pack([name, state]))
+
+
+def is_picture(value: object) -> bool:
+    """Whether it is one of Pillow's images."""
+    pillow = sys.modules.get("PIL.Image")
+    return pillow is not None and isinstance(value, pillow.Image)
+
+
+def picture_digest(picture: Any) -> bytes:
+    """Names a picture by what it shows, in all its frames. The current frame stays current."""
+    hasher, current = hashlib.sha256(), picture.tell()
+    try:
+        for frame in range(getattr(picture, "n_frames", 1)):
+            picture.seek(frame)
+            pixels = picture.tobytes()
+            notes = [repr(picture.info.get("transparency")), picture.getexif().tobytes()]
+            hasher.update(_pack([current, picture.mode, picture.size, picture.getpalette(), notes]))
+            hasher.update(pixels)
+        picture.seek(current)
+    except (OSError, ValueError, EOFError) as error:
+        raise UnsupportedValueError(f"the picture can't be read: {error}") from None
+    return hasher.digest()
 
 
 def _flatten_array(value: Any, code: _Code) -> Ext:

@@ -71,12 +71,12 @@ def test_an_argument_that_cannot_be_keyed_is_named_or_ignored(cache):
 
 
 def test_the_question_may_be_any_parameter(cache):
-    def answer(user, text):
-        return f"For user {user}."
+    def answer(shop, words):
+        return f"For user {shop}."
 
     with pytest.raises(SettingError, match="question="):
         cache.answers()(answer)(7, QUESTION)
-    ask = cache.answers(question="text")(answer)
+    ask = cache.answers(question="words")(answer)
     assert [ask(7, QUESTION), ask(8, QUESTION)] == ["For user 7.", "For user 8."]
     assert ask.result(7, QUESTION.lower()).hit
 

@@ -6,6 +6,7 @@ import sys
 
 import pydantic
 import pytest
+from langchain_core.prompts import ChatPromptTemplate
 
 from askonce import Cache, SettingError
 
@@ -195,3 +196,40 @@ def test_wrapper_objects_are_told_apart_by_what_they_wrap(cache):
 def test_a_plain_function_that_returns_a_coroutine_is_refused(cache):
     with pytest.raises(SettingError, match="async def"):
         cache.answers()(lambda question: asyncio.sleep(0))(QUESTION)
+
+
+@pytest.mark.parametrize(
+    ("setup", "body"),
+    [
+        ("PROMPT = TEXT", "PROMPT"),
+        ("tone = TEXT", "tone"),
+        ("def helper():\n    return TONE\nTONE = TEXT", "helper()"),
+        ("config = {'system_prompt': TEXT}", "config['system_prompt']"),
+        ("PROMPTS = {'en': [TEXT]}", "PROMPTS['e' + question[:0] + 'n'][0]"),
+        ("settings.prompt = TEXT", "settings.prompt"),
+        ("chain = Chat.from_messages([('system', TEXT)]) | str", "chain.invoke({})"),
+    ],
+)
+def test_a_changed_prompt_starts_the_function_afresh(cache, setup, body):
+    def define(text):
+        module = {"settings": Client("a"), "Chat": ChatPromptTemplate, "TEXT": text}
+        exec(f"{setup}\ndef ask(question):\n    return {body}", module)
+        return module, cache.answers()(module["ask"])
+
+    module, ask = define("Be formal.")
+    assert [ask.result(QUESTION).hit for _ in "12"] == [False, True]
+    assert define("Be formal.")[1].result(QUESTION).hit
+    assert "Be brief." in define("Be brief.")[1](QUESTION)
+    exec(f"TEXT = 'Be casual.'\n{setup}", module)
+    assert "Be casual." in ask(QUESTION)
+    assert ask.result(QUESTION).hit
+
+
+def test_a_list_of_the_prompts_so_far_is_no_prompt(cache):
+    prompts = ["An earlier one."]
+
+    def ask(question):
+        prompts.append(question)
+        return "Two."
+
+    assert [cache.answers()(ask).result(QUESTION).hit for _ in "12"] == [False, True]

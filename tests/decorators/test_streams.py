@@ -198,3 +198,21 @@ def test_a_retry_does_not_join_the_stream_that_it_left(cache):
         assert other.submit("".join, stream(QUESTION)).result() == "second"
     assert "".join(patient) == "irst"
     assert "".join(stream(QUESTION)) == "second"
+
+
+@pytest.mark.parametrize(
+    ("chunks", "replayed"),
+    [
+        (("", "R", "Refunds", "Refunds", TEXT), TEXT),
+        (("Refunds ", TEXT), TEXT),
+        (("五", "五天", "五天。"), "五天。"),
+        (("ha", "ha", "ha"), "hahaha"),
+        (("1", "10", " days", "\n", "\n\n", "OK"), "110 days\n\n\nOK"),
+        (("1", "10"), None),
+        (("Searching…", "Refunds", "Refunds take", TEXT), None),
+        (("Re▌", "Refunds▌", "Refunds take▌", TEXT), None),
+    ],
+)
+def test_a_generator_may_yield_the_text_so_far(stream, chunks, replayed):
+    assert tuple(stream(QUESTION, chunks)) == chunks
+    assert tuple(stream(QUESTION, chunks)) == ((replayed,) if replayed else chunks)

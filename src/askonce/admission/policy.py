@@ -40,6 +40,7 @@ class Admission(NamedTuple):
 
     brief: bool  # the answer depends on the moment
     exact_only: str | None  # why, if so
+    about_asker: bool = False  # it asks for somebody's own record, and does not say whose
 
 
 def excluded(request: ScreenedRequest, rules: Sequence[Callable[[str], object]]) -> Refusal | None:
@@ -76,7 +77,11 @@ def admit(request: ScreenedRequest, encoder: ManagedEncoder | None) -> Admission
 
 
 def screen_reply(
-    request: ScreenedRequest, reply: object, *, curated: bool = False
+    request: ScreenedRequest,
+    reply: object,
+    admission: Admission | None = None,
+    *,
+    curated: bool = False,
 ) -> Literal["secret", "refusal"] | None:
     """Why the reply must not be stored, if so. A "secret" must not reach another caller either.
 

@@ -25,6 +25,7 @@ from askonce.result import Result
 from askonce.runtime.steps import Steps
 
 _EARLIER_TURNS = ("history", "chat_history", "messages")
+_NOT_THE_ASKER = {*_EARLIER_TURNS, "model", "temperature", "max_tokens", "stream", "k", "top_k"}
 
 
 class AnswerLayer(Layer):
@@ -49,14 +50,23 @@ class AnswerLayer(Layer):
 
     @cached_property
     def _orders(self) -> list[str]:
-        """The function's own prompt, if it makes the question's wording the subject."""
-        return [text for text in self.identity.texts if is_about_the_text(text)][:1]
+        """The function's prompts, led by any of its texts that bears on admission."""
+        prompts = self.identity.prompts
+        telling = [
+            text for text in (*self.identity.texts, *prompts.texts) if is_about_the_text(text)
+        ]
+        return [*telling[:1], *prompts.instructions]
+
+    def start_afresh(self) -> None:
+        super().start_afresh()
+        vars(self).pop("_orders", None)
 
     def request(self, call: Call, fresh: bool = False) -> Request:
         request = super().request(call, fresh)
         orders = [*self._orders, *texts_in(call.own_scope), *request.material]
         request.instructions = "\n".join(orders)
         request.history = tuple(texts_in([call.others.get(name) for name in _EARLIER_TURNS]))
+        request.anonymous = call.own_scope is None and self._given(call).keys() <= _NOT_THE_ASKER
         temperature = call.others.get("temperature")
         if isinstance(temperature, int | float) and temperature > HIGHEST_TEMPERATURE:
             request.fresh, request.store = True, False
@@ -79,7 +89,7 @@ class AnswerLayer(Layer):
             return StorageTerms(False)
         if (reply := read_reply(value)) is None:
             return StorageTerms(True)
-        return StorageTerms(reply.is_worth_keeping(AnswerForm()), exact_only=bool(reply.calls))
+        return StorageTerms(reply.is_worth_keeping(AnswerForm()), exact_only=reply.is_bound)
 
     def _is_confident(self, value: Any) -> bool:
         if self._min_confidence is None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from inspect import Parameter
 from typing import Any
@@ -14,6 +15,18 @@ _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 _NONE_GIVEN = ()
 _SHORT = 200
 _LONGEST_CONSTANT = 1_000  # thousands of them are remembered
+
+# What a question's parameter is called, the surest name first.
+_QUESTION_NAMES = [
+    re.compile(rf"(?!system)(?:\w+_)?(?:{words})", re.IGNORECASE)
+    for words in ("question", "query|q", "message|msg|input|utterance", "prompt|text")
+]
+# The name of a parameter that says whose data a call is about.
+ASKER_NAME = re.compile(
+    r"(?:\w+_)?(?:user(?:name)?|uid|customer|tenant|account|owner|member|employee|patient|session"
+    r"|org(?:ani[sz]ation)?|workspace|role|group)s?(?:_?(?:id|name)s?)?",
+    re.IGNORECASE,
+)
 
 
 class Parameters:
@@ -32,16 +45,30 @@ class Parameters:
         self._defaults |= {p.name: _NONE_GIVEN for p in parameters if p.kind is p.VAR_POSITIONAL}
         self._defaults |= {self._rest: {}} if self._rest else {}
 
-    def subject(self, name: str | None) -> str:
-        """The parameter that holds the question: the named one, or else the first."""
+    def subject(self, name: str | None, *, by_name: bool) -> str:
+        """The parameter that holds the question or the inputs, unless `name` says which."""
         usable = [n for n in self.names if n in self._positional or n in self._keywords]
         usable = [n for n in usable if n != self.owner]
         if name is None and usable:
-            return usable[0]
+            return self._named_like_a_question(usable) if by_name else usable[0]
         if name is None or name not in usable:
             wanted = "for the question" if name is None else f"called {name!r}"
             raise SettingError(f"{self._label} has no parameter {wanted}")
         return name
+
+    def _named_like_a_question(self, names: list[str]) -> str:
+        if "question" in names:
+            return "question"
+        # A later parameter with a default is a setting, such as `prompt=TEMPLATE`.
+        names = [names[0], *(name for name in names[1:] if name not in self._defaults)]
+        likely = [name for kind in _QUESTION_NAMES for name in names if kind.fullmatch(name)]
+        return [*likely, *(name for name in names if not ASKER_NAME.fullmatch(name)), *names][0]
+
+    def given(self, bound: dict[str, Any]) -> dict[str, Any]:
+        """The arguments that differ from their defaults, with those of `**keywords` among them."""
+        given = {n: x for n, x in bound.items() if x is not self._defaults.get(n, Parameter.empty)}
+        rest: dict[str, Any] = given.pop(self._rest or "", {})
+        return given | rest
 
     def check_known(self, names: Collection[str]) -> None:
         for name in names:
@@ -124,5 +151,7 @@ def texts_in(value: Any) -> Iterator[str]:
         yield from texts_in({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
     elif hasattr(value, "model_fields_set"):
         yield from texts_in(dict(value))
-    elif type(value) not in values.IMMUTABLE and not hasattr(value, "dtype"):
+    elif not (
+        type(value) in values.IMMUTABLE or hasattr(value, "dtype") or values.is_picture(value)
+    ):
         yield values.as_text(value)

@@ -6,9 +6,10 @@ from typing import Any, Literal, TypeAlias
 from askonce.base import BaseCache, Tags, Unset
 from askonce.decorators.answers import AnswerLayer
 from askonce.decorators.embeddings import EmbeddingLayer
-from askonce.decorators.layer import DecoratorOptions, ToolLayer, scope_tag
+from askonce.decorators.layer import DecoratorOptions, scope_tag
 from askonce.decorators.retrieval import Ids, RetrievalLayer
 from askonce.decorators.streams import StreamLayer
+from askonce.decorators.tools import ToolLayer
 from askonce.decorators.wrappers import Decorator, streams, wrap
 from askonce.settings import checked_tags, checked_ttl
 

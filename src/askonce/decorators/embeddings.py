@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from msgspec.structs import replace as changed
 
+from askonce import values
 from askonce.decorators import vectors
 from askonce.decorators.layer import Args, Call, Keywords, Layer
 from askonce.engine import Lineage, Miss, Request, Token, token
@@ -104,7 +105,7 @@ class _BatchCall:
         inputs = [self._inputs[miss.request.question, miss.request.scope] for miss in misses]
         batch = _like(call.subject, inputs)
         args, kwargs = layer.parameters.replaced(call.args, call.kwargs, layer.subject or "", batch)
-        with used.collecting():
+        with layer.collecting(call, used):
             given = yield Origin(layer.origin(changed(call, args=args, kwargs=kwargs)))
         return (yield from blocking(self._settle, misses, given, used))
 
@@ -144,10 +145,13 @@ def _is_one_input(subject: Any) -> bool:
 def _hashed(item: Any) -> str:
     if isinstance(item, bytes | bytearray):
         return "bytes_" + hashlib.sha256(item).hexdigest()
+    if values.is_picture(item):
+        return "picture_" + values.picture_digest(item).hex()
     tokens = np.asarray(item) if isinstance(item, Sequence | np.ndarray) else None
     if tokens is None or tokens.ndim != 1 or (tokens.size and tokens.dtype.kind not in "iu"):
         raise UnsupportedValueError(
-            f"an input to embed must be text, bytes or a list of tokens, not {type(item).__name__}"
+            "an input to embed must be a picture, text, bytes or a list of tokens, "
+            f"not {type(item).__name__}"
         )
     return "tokens_" + hashlib.sha256(tokens.astype("<i8").tobytes()).hexdigest()
 

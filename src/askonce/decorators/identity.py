@@ -1,6 +1,6 @@
 """Which function is this? Two that may give different results must never get the same name.
 
-A function is its place, its code, the upper-case constants that it reads, and what it captures.
+A function is its place, its code, the constants and prompts that it reads, and what it captures.
 Captured values that can't change count by content, so they mean the same in every process.
 Anything else (a client, a list, a variable that the function assigns) may come to hold one
 tenant's data whatever it holds now. It gets a random name for as long as it lives, which keeps
@@ -11,13 +11,14 @@ import dis
 import hashlib
 import secrets
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from askonce import values
+from askonce.decorators.prompts import Prompts, nested_code
 from askonce.errors import UnsupportedValueError
 
 
@@ -64,6 +65,10 @@ class Identity:
         elif is_callable_object(function) and not isinstance(function, type):
             function = (type(function), getattr(function, "__wrapped__", None))
         description = self._describe(function)
+        self.prompts = Prompts(subject.function)
+        self.may_change = self.prompts.may_change and subject.name is None
+        if self.prompts.texts:
+            description = [description, self.prompts.texts]
         if subject.name is not None:
             description, self.local_because, self._held = subject.name, [], []
         self.digest = hashlib.sha256(values.encode(description, canonical=True)).digest()[:16]
@@ -97,7 +102,7 @@ class Identity:
 
     def _function(self, function: FunctionType) -> object:
         code, names = function.__code__, function.__globals__
-        steps = [step for part in _nested(code) for step in dis.get_instructions(part)]
+        steps = [step for part in nested_code(code) for step in dis.get_instructions(part)]
         assigned = {s.argval for s in steps if s.opname in ("STORE_DEREF", "STORE_GLOBAL")}
         read = {s.argval for s in steps if s.opname == "LOAD_GLOBAL"} - assigned
         constants = {
@@ -114,7 +119,7 @@ class Identity:
         is_helper = self._seen[id(function)] > 1 or hasattr(function, "__wrapped__")
         defaults = self._describe(given) if is_helper else None
         self.texts.append(code.co_name.replace("_", " "))
-        body = [self._code(part) for part in _nested(code)]
+        body = [self._code(part) for part in nested_code(code)]
         return [_place(names), code.co_qualname, body, constants, captured, defaults]
 
     def _code(self, code: CodeType) -> object:
@@ -158,13 +163,6 @@ def _is_constant(value: object) -> bool:
 
 def _literal(value: object) -> str:
     return "code" if isinstance(value, CodeType) else repr(value)
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
 
 
 def _place(names: dict[str, Any]) -> str:

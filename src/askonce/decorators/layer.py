@@ -5,17 +5,28 @@ import hashlib
 import inspect
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import msgspec
 
 from askonce import values
 from askonce.base import BaseCache, Tags
-from askonce.decorators.arguments import Parameters, is_small_constant, texts_in
+from askonce.decorators.arguments import ASKER_NAME, Parameters, is_small_constant, texts_in
 from askonce.decorators.identity import Identity, Subject, class_name, is_callable_object
-from askonce.engine import Address, Fulfil, Miss, Request, Token, token
+from askonce.decorators.prompts import Prompts
+from askonce.engine import (
+    Fulfil,
+    Lineage,
+    Miss,
+    Request,
+    Token,
+    depend_on,
+    is_nested,
+    token,
+)
 from askonce.errors import AskonceError, SettingError, UnsupportedValueError
 from askonce.kinds import Kind
 from askonce.replies import is_failure
@@ -28,7 +39,7 @@ logger = logging.getLogger("askonce.decorators")
 Args: TypeAlias = tuple[Any, ...]
 Keywords: TypeAlias = dict[str, Any]
 
-_SCOPES_REMEMBERED = 4_096
+SCOPES_REMEMBERED = 4_096
 
 
 @dataclass(frozen=True)
@@ -86,7 +97,12 @@ class Layer(Subject):
         self.options = options
         self.label: str = getattr(function, "__name__", type(function).__name__)
         self.parameters = Parameters(function, self.label)
-        self.subject = None if self.kind is Kind.TOOL else self.parameters.subject(options.question)
+        self.subject = None
+        if self.kind is not Kind.TOOL:
+            by_name = self.kind is not Kind.EMBEDDING
+            self.subject = self.parameters.subject(options.question, by_name=by_name)
+        # A function that is decorated during a computation may be so for one user.
+        self._scope_varies = callable(self.scope) or (self.scope is not None and is_nested())
         self._ttl = None if options.ttl is None else checked_ttl(options.ttl)
         self._tags = () if callable(options.tags) else checked_tags(options.tags)
         self._ignored = checked_words("ignore", options.ignore)
@@ -97,6 +113,7 @@ class Layer(Subject):
         # Of calls that give nothing but the question, once there has been one. They skip `bind`.
         self._plain_scope: Token = None
         self._warned: set[str] = set()
+        self._prompts: Prompts | None = None  # those to check at each call
 
     def _check_scope(self) -> None:
         function = self.function
@@ -121,6 +138,7 @@ class Layer(Subject):
     def identity(self) -> Identity:
         """What tells this function from others, read once the names that it uses have values."""
         identity = Identity(self, self.cache)
+        self._prompts = identity.prompts if identity.may_change else None
         if identity.local_because and self.cache.engine.shared:
             self.warn(
                 f"captures a {identity.local_because[0]}, so only this process can use its "
@@ -133,6 +151,12 @@ class Layer(Subject):
         settings = values.encode([self.identity.digest, self.kind.value, self.variant()])
         return hashlib.sha256(settings).digest()[:16]
 
+    def start_afresh(self) -> None:
+        """Forget all that rests on the function's identity, since its prompt has changed."""
+        for name in ("identity", "pool"):
+            vars(self).pop(name, None)
+        self._scopes, self._plain_scope, self._prompts = {}, None, None
+
     def variant(self) -> object:
         """The decorator's settings that decide what may be served."""
         return self.options.exact
@@ -144,6 +168,8 @@ class Layer(Subject):
 
     def bind(self, args: Args, kwargs: Keywords) -> Call:
         """Take a call apart. One that differs from an earlier one only in its question is quick."""
+        if self._prompts and self._prompts.have_changed():
+            self.start_afresh()
         owner, own_scope, start = None, self.scope, self._others_start
         if self.parameters.owner:
             owner = args[0] if args else self.parameters.bind(args, kwargs)[self.parameters.owner]
@@ -159,7 +185,7 @@ class Layer(Subject):
         except (KeyError, TypeError):
             call = self._bind(args, kwargs, kind, own_scope)
             if all(map(is_small_constant, rest)):
-                if len(self._scopes) >= _SCOPES_REMEMBERED:
+                if len(self._scopes) >= SCOPES_REMEMBERED:
                     self._scopes.clear()
                 self._scopes[key] = call.scope, call.others
                 if self.subject and len(args) == 1 and not (kwargs or callable(self.scope)):
@@ -183,7 +209,8 @@ class Layer(Subject):
 
     def hit_or_call(self, args: Args, kwargs: Keywords) -> Result | Call:
         """The fast path: an exact hit from the memory tier, or else the call for `serve`."""
-        if len(args) == 1 and self._plain_scope and type(args[0]) is str and not kwargs:
+        is_plain = len(args) == 1 and self._plain_scope and type(args[0]) is str and not kwargs
+        if is_plain and not (self._prompts and self._prompts.have_changed()):
             hit = self.cache.engine.peek((args[0], self._plain_scope, self.cache._version))
             return self.bind(args, kwargs) if hit is None else hit
         call = self.bind(args, kwargs)
@@ -197,6 +224,9 @@ class Layer(Subject):
         return self.cache.engine.peek((subject, scope, self.cache._version))
 
     def request(self, call: Call, fresh: bool = False) -> Request:
+        if values.is_picture(call.subject):  # it is matched exactly, as a tool's arguments are
+            scope = token([call.scope, call.subject])
+            call = msgspec.structs.replace(call, subject=self.label, scope=scope)
         if not isinstance(call.subject, str):
             raise SettingError(
                 f"the argument {self.subject!r} of {self.label} is taken as the question, but is "
@@ -214,7 +244,23 @@ class Layer(Subject):
         request.tags = self._tags
         if call.own_scope is not None:
             request.tags += (scope_tag(self.cache, call.own_scope),)
+        if is_nested():
+            depend_on(self._whose(call))
         return request
+
+    def _given(self, call: Call) -> Keywords:
+        return self.parameters.given(call.others)
+
+    def _whose(self, call: Call) -> list[object]:
+        """What of a call says whose data it reads."""
+        is_unscoped = self.parameters.owner and call.own_scope is None
+        named = [x for name, x in self._given(call).items() if ASKER_NAME.fullmatch(name)]
+        return [call.own_scope, *named] if self._scope_varies and not is_unscoped else named
+
+    def collecting(self, call: Call, lineage: Lineage) -> AbstractContextManager[None]:
+        """The block in which the function runs."""
+        scope = [] if self.scope is None else [call.own_scope]
+        return lineage.collecting(self.function, [scope, self._given(call)])
 
     def comparable(self, value: Any) -> Any:
         """The part of a value that the judge compares."""
@@ -255,7 +301,7 @@ class Layer(Subject):
         return value
 
     def fulfil(self, call: Call, miss: Miss) -> Steps[Result]:
-        with miss.lineage.collecting():
+        with self.collecting(call, miss.lineage):
             value = yield Origin(self.origin(call))
         return (yield from self.settle(miss, value))
 
@@ -298,42 +344,3 @@ class Layer(Subject):
 
 async def _awaited(start: Callable[[], Any]) -> Any:
     return await start()
-
-
-class ToolLayer(Layer):
-    """Caches a tool. Its name is the question, so the store sees its arguments only as a hash."""
-
-    kind = Kind.TOOL
-
-    def __init__(
-        self, cache: BaseCache, function: Callable[..., Any], options: DecoratorOptions
-    ) -> None:
-        super().__init__(cache, function, options)
-        # Given a bound, it would reorder a list at each hit.
-        remembered = lru_cache(None, typed=True)(self._constant_address)
-        depends_only_on_arguments = self._others_start == 0 and not callable(self.scope)
-        self._known_address = remembered if depends_only_on_arguments else None
-
-    def hit_or_call(self, args: Args, kwargs: Keywords) -> Result | Call:
-        known, cache = self._known_address, self.cache
-        try:
-            address = known and (known(*args, **kwargs) if kwargs else known(*args))
-        except TypeError:
-            address = None
-        if known and address and address[2] != cache._version:
-            known.cache_clear()
-        elif address:
-            hit = cache.engine.peek(address)
-            return self.bind(args, kwargs) if hit is None else hit
-        return super().hit_or_call(args, kwargs)
-
-    def _constant_address(self, /, *args: Any, **kwargs: Any) -> Address:
-        """The address of a call whose arguments are all small constants.
-
-        Any other raises `TypeError`, as an unhashable argument does in `lru_cache`.
-        """
-        if not all(map(is_small_constant, (*args, *kwargs.values()))):
-            raise TypeError
-        if (known := self._known_address) and known.cache_info().currsize >= _SCOPES_REMEMBERED:
-            known.cache_clear()
-        return self.label, self.bind(args, kwargs).scope, self.cache._version

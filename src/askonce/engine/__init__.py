@@ -5,8 +5,10 @@ docs/architecture.md follows a request and an invalidation through these files.
 
 from askonce.engine.engine import Engine
 from askonce.engine.excerpting import Note
-from askonce.engine.flights import Fulfil, Miss, computing
+from askonce.engine.flights import Fulfil, Miss
 from askonce.engine.keys import has_own_key
+from askonce.engine.nesting import depend_on, is_nested
+from askonce.engine.origins import computing
 from askonce.engine.request import Address, Lineage, Request, Token, Usage, token
 
 __all__ = [
@@ -20,6 +22,8 @@ __all__ = [
     "Token",
     "Usage",
     "computing",
+    "depend_on",
     "has_own_key",
+    "is_nested",
     "token",
 ]

@@ -25,7 +25,7 @@ from askonce.errors import StoreError, UnsupportedValueError
 from askonce.kinds import Tier
 from askonce.result import Result
 from askonce.runtime.broadcast import Broadcast, Subscription
-from askonce.runtime.steps import BlocksThread, Notifier, Origin, Sleep, Steps, Wait, blocking
+from askonce.runtime.steps import BlocksThread, Notifier, Sleep, Steps, Wait, blocking
 from askonce.stores.base import Entry, Leases, LocalLeases
 
 logger = logging.getLogger("askonce")
@@ -37,17 +37,6 @@ _LEASE_SECONDS = 2.0
 _LEASE_POLL_SECONDS = 0.02
 # Others stop waiting for a lease's holder that is alive but stuck.
 _LONGEST_WAIT = 120.0
-
-
-def computing(function: Callable[[], object]) -> Fulfil:
-    """Make a function of the user's the origin of a miss."""
-
-    def fulfil(miss: "Miss") -> Steps[Result]:
-        with miss.lineage.collecting():
-            value = yield Origin(function)
-        return (yield from miss.settle(value))
-
-    return fulfil
 
 
 class Miss:
@@ -132,8 +121,11 @@ class Miss:
         # A call that a caller gave up on may hang, so a retry makes a new one.
         if self._given_up or (self._stream and self._stream.given_up):
             return False
-        if self._stream and other._stream and self._stream.loop is not other._stream.loop:
-            return False
+        if self._stream and other._stream:
+            # A stream is heard before it can be screened.
+            admission = other._lookup.admission
+            if self._stream.loop is not other._stream.loop or (admission and admission.about_asker):
+                return False
         if self.lineage.is_running_here() or (blocks_thread and self._thread == other._thread):
             return False  # it would wait for itself
         # An invalidation since this call began might concern it.

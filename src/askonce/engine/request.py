@@ -77,6 +77,7 @@ class Request:
     teach: bool = True
     shadow: bool = False  # go to the origin even on a hit, and only count the hit
     max_age: float | None = None
+    anonymous: bool = False  # nothing in it says who asks, though the origin may know
     faq_row: bytes = b""  # makes a `put` curated; the wordings of one answer have the same id
     faq_scope: Token = None  # a wider scope, whose curated answers serve this request too
     # The next three must be part of the scope too. They are here only for the safety rules.
@@ -123,6 +124,9 @@ class Lineage:
         self.tags: set[str] = set()
         self.expires = math.inf
         self.storable = True
+        # What computes the result, and the values in its key besides the question: see `nesting`.
+        self.function: object = None
+        self.keyed_by: object = ()
 
     def inherit(self, tags: Iterable[str], expires: float, storable: bool = True) -> None:
         self.tags.update(tags)
@@ -132,8 +136,9 @@ class Lineage:
             self.storable = False
 
     @contextmanager
-    def collecting(self) -> Iterator[None]:
+    def collecting(self, function: object, keyed_by: object) -> Iterator[None]:
         """Inherit from every cached result used inside this block, in this thread or task."""
+        self.function, self.keyed_by = function, keyed_by
         previous = current_lineage.set(self)
         try:
             yield

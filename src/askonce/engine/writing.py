@@ -228,10 +228,10 @@ class Writer:
         """What is wrong with the answer itself, if anything."""
         if not answer.shareable:
             return "do_not_store"
+        unfit = screen_reply(miss.request, answer.value, miss.admission, curated=answer.is_put)
+        answer.shareable = unfit in (None, "refusal")
         if answer.data is None:
             return "not_data" if answer.keep else "do_not_store"
-        unfit = screen_reply(miss.request, answer.value, curated=answer.is_put)
-        answer.shareable = unfit != "secret"
         if unfit or not answer.keep:
             answer.lineage.storable = False
             return unfit if answer.keep else "do_not_store"

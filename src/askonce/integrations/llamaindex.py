@@ -144,7 +144,7 @@ class _QueryEngineLayer(AnswerLayer):
         return super().examine(value.response)._replace(tags=tuple(names))
 
     def fulfil(self, call: Call, miss: Miss) -> Steps[Result]:
-        with miss.lineage.collecting():
+        with self.collecting(call, miss.lineage):
             response = yield Origin(self.origin(call))
         if isinstance(response, StreamingResponse):
             response.response_gen = self._recorded(replace(response), miss)
