@@ -1,4 +1,4 @@
-"""What a user of 0.1.0 cached. `make_format1.py` stored it, and the tests ask for it again.
+"""What a user of each release cached. `make_stores.py` stored it, and the tests ask for it again.
 
 The stored keys depend on this module's name, and on the names and code of its functions.
 """
@@ -82,14 +82,15 @@ def decorated(cache):
 
 
 @contextmanager
-def gateway(store):
+def gateway(store, args=()):
     """The upstream's address is part of a key, so its port is fixed and runs take turns on it."""
     env = {"ASKONCE_" + name.upper(): str(value) for name, value in SETTINGS.items()}
     with (
         FileLock(Path(tempfile.gettempdir(), f"askonce-port-{_PORT}.lock")),
         MockUpstream(port=_PORT) as upstream,
-        GatewayProcess(upstream.url, store=store, env=env) as process,
+        GatewayProcess(upstream.url, store=store, args=args, env=env) as process,
     ):
+        process.upstream = upstream
         yield process
 
 

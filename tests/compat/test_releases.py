@@ -1,10 +1,7 @@
-"""What release 0.1.0 stored opens whole, and its documented examples still run."""
+"""What each release stored opens whole, and its documented examples still run."""
 
 import gc
-import json
-import lzma
 import re
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -17,44 +14,12 @@ import pytest
 from askonce import Cache
 from askonce.stores import excerpts
 from tests.compat import workload
+from tests.compat.releases import RELEASES
 from tests.compat.workload import ANSWER, BARRED, MARKED_WRONG, QUESTION, REWORDED, SETTINGS
 from tests.learner import traffic
 from tests.servers.process import eventually
-from tests.servers.redis import Redis
 
 ROOT = Path(__file__).parents[2]
-FOLDER = Path(__file__).with_name("format1")
-EXPECTED = json.loads((FOLDER / "expected.json").read_text("utf-8"))
-
-
-@pytest.fixture
-def sqlite(tmp_path):
-    return f"sqlite:///{shutil.copyfile(FOLDER / 'store.sqlite', tmp_path / 'cache.db')}"
-
-
-@pytest.fixture
-def redis(tmp_path):
-    server = Redis(tmp_path)
-    shutil.copyfile(FOLDER / "dump.rdb", server.folder / "dump.rdb")
-    with server:
-        # A restart of Redis retires all entries. This is a Redis that ran on during the upgrade.
-        history = server.client.info("replication")["master_replid"]
-        server.client.hset("askonce:1:{askonce:1:}:head", "history", history)
-        yield server.url + "?timeout=10"
-
-
-@pytest.fixture
-def export(tmp_path):
-    url = f"sqlite:///{tmp_path}/cache.db"
-    with Cache(url, semantic=False, **SETTINGS) as cache:
-        imported = cache.import_entries(FOLDER / "export.jsonl")
-    assert imported == (len((FOLDER / "export.jsonl").read_bytes().splitlines()), 0, 0)
-    return url
-
-
-@pytest.fixture(params=["sqlite", "redis", "export"])
-def url(request):
-    return request.getfixturevalue(request.param)
 
 
 def test_the_librarys_entries_tags_and_invalidations(url):
@@ -72,19 +37,19 @@ def test_the_librarys_entries_tags_and_invalidations(url):
         assert not cache.get(QUESTION, "later")
 
 
-def test_the_decorators_entries_and_tags(url):
+def test_the_decorators_entries_and_tags(url, release):
     with Cache(url, **SETTINGS) as cache:
         calls = workload.decorated(cache)
         assert calls.ran == []
         # A function without a name is known by its bytecode.
-        assert calls.unnamed.hit == (list(sys.version_info[:2]) == EXPECTED["python"])
+        assert calls.unnamed.hit == (list(sys.version_info[:2]) == release.expected["python"])
         cache.invalidate(document="refunds")
         cache.invalidate(scope="acme")
         assert workload.decorated(cache).ran == ["answer", "search"]
 
 
-def test_the_gateways_entries_and_tags(url):
-    expected = EXPECTED["sqlite"]
+def test_the_gateways_entries_and_tags(url, release):
+    expected = release.expected["sqlite"]
     with workload.gateway(url) as gateway:
 
         def missed():
@@ -103,9 +68,9 @@ def test_the_gateways_entries_and_tags(url):
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "redis"])
-def test_counts_and_corrections(kind, request):
+def test_counts_and_corrections(kind, release, request):
     with Cache(request.getfixturevalue(kind), **SETTINGS) as cache:
-        stats, counted = cache.stats().as_dict(), EXPECTED[kind]["stats"]
+        stats, counted = cache.stats().as_dict(), release.expected[kind]["stats"]
         assert {name: stats[name] for name in counted} == counted
         cache.flush()
         # The question was invalidated in every scope, which bars the entries that were older.
@@ -126,9 +91,8 @@ def is_old(row):
     return not excerpts.decoded(dict([row]))
 
 
-def test_what_was_learned_is_learned_again_once_and_serves_rewordings(tmp_path):
-    file = tmp_path / "cache.db"
-    file.write_bytes(lzma.decompress((FOLDER / "taught.sqlite.xz").read_bytes()))
+def test_what_was_learned_is_learned_again_once_and_serves_rewordings(release, tmp_path):
+    file = release.taught(tmp_path)
     with traffic.open_cache(tmp_path, semantic=False, **SETTINGS) as cache:
         # Another program's value, in place of the first answer.
         cache.put(workload.TAUGHT[0][0], make_dataclass("Foreign", [])())
@@ -149,11 +113,16 @@ def _no_longer_in_the_docs():
     """Those that still are run with the docs' tests."""
     pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
     docs = "".join(page.read_text("utf-8") for page in pages)
-    return [name for name, code in EXPECTED["examples"].items() if f"python\n{code}```" not in docs]
+    names = {
+        code: f"{version}-{name}"
+        for version, release in RELEASES.items()
+        for name, code in release.expected["examples"].items()
+    }
+    return [pytest.param(c, id=name) for c, name in names.items() if f"python\n{c}```" not in docs]
 
 
-@pytest.mark.parametrize("name", _no_longer_in_the_docs())
-def test_a_documented_example_still_runs(name, tmp_path):
-    (tmp_path / "example.py").write_text(EXPECTED["examples"][name], "utf-8")
+@pytest.mark.parametrize("code", _no_longer_in_the_docs())
+def test_a_documented_example_still_runs(code, tmp_path):
+    (tmp_path / "example.py").write_text(code, "utf-8")
     done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
