@@ -18,9 +18,9 @@ import numpy as np
 
 from askonce import Cache
 from askonce.lang.normalize import Normalizer
+from askonce.match.gate import Gate, Route
 from askonce.match.judge import comparison, conflicts, likeness
 from askonce.match.learner import calibration, labeller, ranking
-from askonce.match.learner.audits import Gate
 from askonce.match.question import wording_id
 from benchmarks.streams import BUDGET, Row, load, replay, share
 
@@ -58,7 +58,7 @@ SWEPT = {
 
 def served_share(rate: float, requests: int, seed: int) -> float:
     """A closed loop: a route that is wrong at this rate, behind a gate that sees only verdicts."""
-    rng, gate, served = random.Random(seed), Gate(), 0
+    rng, gate, served = random.Random(seed), Gate(Route.EVIDENCE), 0
     for _ in range(requests):
         if gate.closed or gate.audit(spared=False, follow_up=True) is not None:
             gate.record(rng.random() >= rate, BUDGET)

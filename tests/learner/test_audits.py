@@ -3,8 +3,9 @@ import random
 import pytest
 
 from askonce import Cache
+from askonce.match.gate import Route
 from askonce.match.learner.audits import Ledger
-from askonce.match.learner.events import Audit, Route
+from askonce.match.learner.events import Audit
 from benchmarks.constants import served_share
 from tests.learner.traffic import LATER, answer, ask, by_evidence
 

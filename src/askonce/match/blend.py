@@ -20,6 +20,7 @@ import numpy as np
 from askonce.encoders.base import Vector
 from askonce.kinds import Cause
 from askonce.match.decision import Candidate, Candidates, Comparable, Decision, Query
+from askonce.match.gate import Gate, Route
 from askonce.match.question import Question
 from askonce.match.rules.vetoes import unreadable, veto
 
@@ -38,27 +39,8 @@ _HOT = 3  # blends of one text, after which it gets a vector of its own
 _REMEMBERED = 2**14  # local vectors, texts and scopes
 
 _TOP = 5  # neighbours that an audit compares
-_FIRST_AUDITS = 5
-_AUDIT_EVERY = 40
-_AUDITS_AVERAGED = 16
-# The share of the top neighbours that blends must find. Real models give over 0.8, chance 0.16.
-_CLOSE_BELOW, _REOPEN_AT = 0.65, 0.72
-
-
-@dataclass(slots=True)
-class _Quality:
-    """What audits have shown of one scope's blends."""
-
-    audits: int = 0
-    agreement: float = 0.0
-    trusted: bool = False
-    served: int = 0  # since the last audit
-
-    def record(self, agreement: float) -> None:
-        self.audits, self.served = self.audits + 1, 0
-        self.agreement += (agreement - self.agreement) / min(self.audits, _AUDITS_AVERAGED)
-        floor = _CLOSE_BELOW if self.trusted else _REOPEN_AT
-        self.trusted = self.audits >= _FIRST_AUDITS and self.agreement >= floor
+# The share of them that blends may fail to find. Real models lose under 0.2, and chance 0.84.
+_TOLERANCE = 0.35
 
 
 @dataclass(slots=True)
@@ -68,7 +50,7 @@ class Blend:
     vector: Vector
     sources: list[Candidate]
     _vectors: Vector = field(repr=False)  # the sources'
-    _quality: _Quality
+    _gate: Gate
 
     @property
     def can_be_judged(self) -> bool:
@@ -78,11 +60,11 @@ class Blend:
         """Compare it with the embedder's own vector."""
         true = np.asarray(given)
         if true.shape != self.vector.shape:
-            self._quality.record(0.0)
+            self._gate.record(0.0, _TOLERANCE)
         elif self.can_be_judged:
             unit = self._vectors / np.linalg.norm(self._vectors, axis=1, keepdims=True)
             ours, theirs = (set(np.argsort(-unit @ each)[:_TOP]) for each in (self.vector, true))
-            self._quality.record(len(ours & theirs) / _TOP)
+            self._gate.record(len(ours & theirs) / _TOP, _TOLERANCE)
 
 
 class Blender:
@@ -91,7 +73,7 @@ class Blender:
     def __init__(self) -> None:
         self._features: _Recent[Vector] = _Recent()
         self._repeats: _Recent[list[int]] = _Recent()
-        self._qualities: _Recent[_Quality] = _Recent()
+        self._gates: _Recent[Gate] = _Recent()
 
     def find(self, query: Query, candidates: Candidates) -> Decision:
         """A hit, or a miss that is to be audited, has the `Blend` as its notes."""
@@ -110,25 +92,23 @@ class Blender:
         vectors = [np.asarray(source.comparable()) for source in sources]
         if len({vector.shape for vector in vectors}) > 1 or not vectors[0].size:
             return Decision(near[0], Cause.EXACT_ONLY, "These vectors can't be blended.")
-        quality, rows = self._qualities.get(query.scope, _Quality), np.stack(vectors)
-        blend = Blend(_weighted(weights, rows), sources, rows, quality)
-        if not (blend.can_be_judged or quality.trusted) and residual > _MOST_RESIDUAL_UNAUDITED:
+        gate, rows = self._gates.get(query.scope, lambda: Gate(Route.BLEND)), np.stack(vectors)
+        blend = Blend(_weighted(weights, rows), sources, rows, gate)
+        if gate.closed and not blend.can_be_judged and residual > _MOST_RESIDUAL_UNAUDITED:
             return too_new
-        cause, why = self._withholding(query, blend, quality)
+        cause, why = self._withholding(query, blend, gate)
         return Decision(sources[int(weights.argmax())], cause, why, 1 - residual, blend)
 
-    def _withholding(
-        self, query: Query, blend: Blend, quality: _Quality
-    ) -> tuple[Cause | None, str]:
+    def _withholding(self, query: Query, blend: Blend, gate: Gate) -> tuple[Cause | None, str]:
         """Why the blend is not served, or None and why it is."""
-        if not quality.trusted and (blend.can_be_judged or quality.audits >= _FIRST_AUDITS):
+        if gate.failed or (gate.closed and blend.can_be_judged):
             return Cause.UNCERTAIN, "Audits have not shown that blends suit this embedder."
         repeats = self._repeats.get((query.scope, query.question.wording), lambda: [0])
-        is_due = repeats[0] >= _HOT or (blend.can_be_judged and quality.served >= _AUDIT_EVERY)
-        if is_due and query.auditable:
+        if query.auditable and (
+            repeats[0] >= _HOT or (blend.can_be_judged and gate.audit(follow_up=False) is not None)
+        ):
             return Cause.AUDIT, "It would have hit, and goes to the origin as an audit."
         repeats[0] += 1
-        quality.served += 1
         return None, f"The vector is a blend of {len(blend.sources)} cached queries' vectors."
 
     def _encoded(self, near: list[Candidate]) -> list[Candidate]:

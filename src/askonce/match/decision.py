@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from askonce.encoders.base import Vector
 from askonce.kinds import Cause, Kind
+from askonce.match.gate import Route
 from askonce.match.question import Question
 
 # The part of a value that a judge compares: text, document ids or a vector.
@@ -47,6 +48,14 @@ class Candidates(Protocol):
 
     def worded(self, wordings: Sequence[bytes]) -> list[Candidate]:
         """The entries that have these `wording_id`s, in that order, less the absent ones."""
+
+
+class Withheld(NamedTuple):
+    """The notes on a miss whose candidate would have been served."""
+
+    route: Route
+    served: int | None = None  # for an audit, the hits that it speaks for
+    by_evidence: bool = False
 
 
 @dataclass(slots=True)

@@ -15,20 +15,30 @@ from zlib import crc32
 from askonce.encoders.base import Vector
 from askonce.estimate import Estimate
 from askonce.kinds import Cause, Kind
-from askonce.match.decision import Candidate, Candidates, Comparable, Decision, Outcome, Query
+from askonce.match.decision import (
+    Candidate,
+    Candidates,
+    Comparable,
+    Decision,
+    Outcome,
+    Query,
+    Withheld,
+)
+from askonce.match.gate import Route
 from askonce.match.judge import Judge
 from askonce.match.judge.judge import text_digest
 from askonce.match.learner import events
 from askonce.match.learner.corrections import Corrections
 from askonce.match.learner.coverage import tailored
-from askonce.match.learner.events import Route, TrainingEvent
+from askonce.match.learner.events import TrainingEvent
 from askonce.match.learner.evidence import Evidence
 from askonce.match.learner.groups import MemberId
-from askonce.match.learner.labeller import Labeller, Withheld, agree
+from askonce.match.learner.labeller import Labeller, agree
 from askonce.match.learner.picks import Picked, event_of, retraction
 from askonce.match.learner.pools import Pool, Pools
 from askonce.match.learner.profiles import profile_of
 from askonce.match.question import Question, Reader
+from askonce.match.release import IN_DOUBT, release
 from askonce.match.rules.differences import unexplained
 from askonce.match.rules.echo import echoed
 from askonce.match.rules.vetoes import unreadable, veto, written_apart
@@ -39,9 +49,7 @@ _LEAST_COSINE, _LEAST_COSINE_IF_SHORT = 0.65, 0.4
 _SHORT = 48  # bytes
 _MOST_REPORTS = 256
 _MEMBERS_TRIED = 8  # for an answer that repeats nothing of its own question
-HOT = 15  # repeats of one inexact hit
 _MARKED_WRONG = "A hit for this question was marked wrong."
-_IN_DOUBT = "The origin has lately given another answer to such questions."
 
 
 class Matcher:
@@ -217,7 +225,7 @@ class Matcher:
                 passed_over = passed_over or Decision(candidate, Cause.VETOED, why)
                 continue
             if pool.may_be_outdated(_member_id(query, candidate)):
-                passed_over = passed_over or Decision(candidate, Cause.UNCERTAIN, _IN_DOUBT)
+                passed_over = passed_over or Decision(candidate, Cause.UNCERTAIN, IN_DOUBT)
                 continue
             hit = Decision(candidate, None, evidence.grounds(), evidence.confidence)
             return self._release(query, pool, Route.EVIDENCE, hit)
@@ -284,33 +292,7 @@ class Matcher:
         return word and f"The answer repeats “{word}”, which the new question lacks."
 
     def _release(self, query: Query, pool: Pool | None, grounds: Route, hit: Decision) -> Decision:
-        """The hit, unless it is held back to be judged. With no pool, nobody is there to judge."""
-        candidate = hit.candidate
-        if pool is None or candidate is None:
-            return hit
-        route = Route.PASSAGES if candidate.other_passages else grounds
-        adapts, by_evidence = self.threshold is None, grounds is Route.EVIDENCE
-        # The origin may not know an operator's answer, and so can't speak against it.
-        if candidate.curated and not by_evidence:
-            return hit
-        closed = [each for each in (route, grounds) if pool.gates[each].closed]
-        if adapts and closed and not candidate.curated:
-            why = "Too many audits of such hits have failed here lately."
-            return Decision(candidate, Cause.UNCERTAIN, why, 0.0, Withheld(closed[0]))
-        # A bare lookup brings no answer to lift a doubt, so it loses only what the group earned.
-        member_id = _member_id(query, candidate)
-        if adapts and (query.auditable or by_evidence) and _is_doubted(pool, member_id):
-            return Decision(candidate, Cause.UNCERTAIN, _IN_DOUBT, 0.0, Withheld(route))
-        if not query.auditable or candidate.curated:
-            return hit
-        # One call settles a text that keeps coming back: it then has an entry of its own.
-        served = query.repeats if query.repeats >= HOT else pool.audit(route, adapts)
-        if served is None:
-            return hit
-        why = "It would have hit, and goes to the origin as an audit."
-        return Decision(
-            candidate, Cause.AUDIT, why, hit.confidence, Withheld(route, served, by_evidence)
-        )
+        return release(query, pool, hit, grounds, adapts=self.threshold is None)
 
 
 def is_settled(decision: Decision) -> bool:
@@ -324,11 +306,6 @@ def _evidence(query: Query, pool: Pool) -> Evidence | None:
         return None
     claim = pool.claim(profile_of(query.question), query.scope)
     return claim and Evidence(query, pool, model, claim)
-
-
-def _is_doubted(pool: Pool, member_id: MemberId) -> bool:
-    group = pool.group_of(member_id)
-    return bool(group and (member_id.scope in group.doubts or pool.may_be_outdated(member_id)))
 
 
 def _member_id(query: Query, candidate: Candidate) -> MemberId:

@@ -1,74 +1,16 @@
-"""Audits: which would-be hits go to the origin, and what follows from the verdicts."""
+"""Keeps the audits' verdicts, and estimates the wrong share from them."""
 
 from collections import deque
 from dataclasses import dataclass
 
 from askonce.estimate import Estimate, wilson
-from askonce.match.learner.events import Audit, Route
+from askonce.match.gate import Route
+from askonce.match.learner.events import Audit
 
-SPARED_HITS = 10  # a pool's first, so that someone who tries the cache sees it hit
-_FIRST_GAP, _WIDEST_GAP = 8, 40  # hits between two audits: they cost 11% of hits, then 2.4%
-_VERDICTS_TO_WIDEN = 3
-_VERDICTS_TO_PROVE = 12  # a route that is wrong one time in four gets there by 3% chance
-_FOLLOW_UPS = 5  # enough to close a route that has gone wholly wrong
-# In wrong answers. `benchmarks/constants.py` simulates the hits that they let through.
-_CLOSES_AT, _REOPENS_AT, _MOST_CREDIT = -3.0, 1.5, 3.0
 _FEWEST_VERDICTS = 30  # with fewer, the interval is wider than ten times a usual budget
 _AUDITS_IN_THE_ESTIMATE = 5000
 _REPEATS_KEPT = 200
 _FEWEST_REPEATS = 20
-
-
-class Gate:
-    """Watches one route of one pool, without trusting any model. It is a CUSUM test.
-
-    A right answer earns the tolerated share of credit and a wrong one costs 1, so a route that is
-    wrong more often than that runs into debt, and closes. What it would have served is then judged
-    for free, as any miss is. A closed route is thus judged many times as often as an open one, so
-    it must earn well beyond its debt to reopen, or chance alone would keep it serving.
-
-    After a wrong answer the next few hits are all audited, which tells a slip from a change within
-    a handful of requests.
-    """
-
-    __slots__ = ("_credit", "_follow_ups", "_served", "closed", "judged", "verdicts")
-
-    def __init__(self) -> None:
-        self.closed = False
-        self._credit = 0.0
-        self.judged = False
-        self.verdicts = 0  # right ones, halved by each wrong one
-        self._follow_ups = 0
-        self._served = 0  # by this process, since its last audit
-
-    @property
-    def proven(self) -> bool:
-        """Whether it has been right often enough lately for a route that starts with no trust."""
-        return not self.closed and self.verdicts >= _VERDICTS_TO_PROVE
-
-    def audit(self, spared: bool, follow_up: bool, every: bool = False) -> int | None:
-        """Count a would-be hit. If it is to be audited, the hits that it speaks for."""
-        widened = 0 if self._credit <= _CLOSES_AT / 2 else self.verdicts // _VERDICTS_TO_WIDEN
-        gap = 0 if every else min(_FIRST_GAP + widened, _WIDEST_GAP)
-        if spared or (self._served < gap and not (follow_up and self._follow_ups)):
-            self._served += 1
-            return None
-        self._follow_ups = max(self._follow_ups - 1, 0)
-        served, self._served = self._served, 0
-        return served
-
-    def record(self, right: bool | None, tolerance: float) -> None:
-        """Count a verdict. An unsure one earns no trust, so it does not thin the audits."""
-        self.judged = True
-        if right:
-            self.verdicts += 1
-            self._credit = min(self._credit + tolerance, _MOST_CREDIT)
-            self.closed &= self._credit < _REOPENS_AT
-        elif right is not None:
-            self.verdicts //= 2
-            self._follow_ups = _FOLLOW_UPS
-            self._credit = max(self._credit - 1 + tolerance, _CLOSES_AT)
-            self.closed |= self._credit <= _CLOSES_AT
 
 
 @dataclass(slots=True)

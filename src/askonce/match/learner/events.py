@@ -4,27 +4,13 @@ They hold hashes and vectors, never a question. Events of another `VERSION` are 
 they taught is learned again.
 """
 
-from enum import IntEnum
-
 import msgspec
 from msgspec import Struct
 
+from askonce.match.gate import Route
 from askonce.match.judge import Sketch
 
 VERSION = 3  # rises when the fields, rows, features or sketches change
-
-
-class Route(IntEnum):
-    """The grounds for an inexact hit. Each is audited, and can be closed, by itself."""
-
-    NORMALIZED = 0
-    RULES = 1
-    EVIDENCE = 2
-    PASSAGES = 3  # any of those, from an entry whose request had other passages
-    VERIFIER = 4
-    # Two kinds of its picks have gates of their own: see `verifier.oversight`.
-    SECOND_LOOK = 5
-    RARE_PICK = 6
 
 
 class Member(Struct, array_like=True, frozen=True, gc=False):

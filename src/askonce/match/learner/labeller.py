@@ -1,11 +1,11 @@
 """Judges each answer of the origin, and writes down what it teaches. It changes no group itself."""
 
 from itertools import islice
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from askonce.match.decision import Comparable, Outcome, Query
+from askonce.match.decision import Comparable, Outcome, Query, Withheld
+from askonce.match.gate import Route
 from askonce.match.judge import Answers, Finding, Judge, Sketch, Verdict
 from askonce.match.judge.conflicts import are_apart
 from askonce.match.learner.calibration import pack_features
@@ -15,7 +15,6 @@ from askonce.match.learner.events import (
     Example,
     Joining,
     Member,
-    Route,
     TrainingEvent,
 )
 from askonce.match.learner.groups import ESTABLISHED, Group, MemberId, group_name
@@ -32,14 +31,6 @@ _NEARLY_THE_SAME = 0.8  # cosine of two questions' rows; 97% of such pairs share
 _CLOSE = 0.8  # cosine in the index; about one unrelated question in twelve has such a neighbour
 _MAJORITY = 0.5
 _RIGHT = {Verdict.AGREE: True, Verdict.DISAGREE: False, Verdict.UNSURE: None}
-
-
-class Withheld(NamedTuple):
-    """The notes on a miss whose candidate would have been served."""
-
-    route: Route
-    served: int | None = None  # for an audit, the hits that it speaks for
-    by_evidence: bool = False
 
 
 class Labeller:

@@ -8,8 +8,9 @@ questions that an FAQ does not answer, so the model would see only its successes
 from typing import NamedTuple
 
 from askonce.match.decision import Query
+from askonce.match.gate import Route
 from askonce.match.judge import Sketch
-from askonce.match.learner.events import Audit, Joining, Member, Route, TrainingEvent
+from askonce.match.learner.events import Audit, Joining, Member, TrainingEvent
 from askonce.match.learner.groups import MemberId
 from askonce.match.learner.labeller import example_of
 from askonce.match.learner.pools import Pool

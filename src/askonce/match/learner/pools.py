@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from askonce.estimate import Estimate
+from askonce.match.gate import Gate, Route
 from askonce.match.judge import Statistics
-from askonce.match.learner.audits import SPARED_HITS, Gate, Ledger, Repeats, VerifierRecord
+from askonce.match.learner.audits import Ledger, Repeats, VerifierRecord
 from askonce.match.learner.calibration import Calibration
 from askonce.match.learner.coverage import Coverage
-from askonce.match.learner.events import Audit, Challenge, Example, Joining, Route, TrainingEvent
+from askonce.match.learner.events import Audit, Challenge, Example, Joining, TrainingEvent
 from askonce.match.learner.figures import Figures
 from askonce.match.learner.groups import Group, Groups, MemberId
 from askonce.match.learner.profiles import Profile
@@ -21,8 +22,8 @@ MOST_BYTES = 56 * 2**20
 _POOL_BYTES = 5000
 # Words are weighed anew when the pool has had this many times the answers, or this many more.
 _GROWTH, _MOST_NEW_ANSWERS = 1.3, 2000
-# A second look hides the right answer, which a real call that ends in a pick seldom lacks.
-_SECOND_LOOK_BUDGETS = 20
+# A pool's first are not audited, so that someone who tries the cache or a verifier sees it hit.
+_SPARED_HITS, _SPARED_PICKS = 10, 5
 _FEWEST_ANSWERS = 12  # below which word statistics are chance
 
 
@@ -50,7 +51,7 @@ class Pool:
         self.lock = threading.Lock()
         self.groups = Groups()
         self.calibration = Calibration()
-        self.gates = {route: Gate() for route in Route}
+        self.gates = {route: Gate(route) for route in Route}
         self.sampler = Sampler()
         self.verifier = VerifierRecord()
         self._max_error = max_error
@@ -72,11 +73,7 @@ class Pool:
         Answers that have changed look like that too. So a route that may really err gets no more
         than the budget again.
         """
-        if route is Route.SECOND_LOOK:
-            return min(_SECOND_LOOK_BUDGETS * self._max_error, 0.5)
-        own = self._repeats.at_least
-        same_question = route in (Route.NORMALIZED, Route.RULES)
-        return self._max_error + (own if same_question else min(own, self._max_error))
+        return self.gates[route].policy.tolerance(self._max_error, self._repeats.at_least)
 
     def statistics(self) -> Statistics:
         """The judge's statistics, brought up to date. For the learner's thread."""
@@ -124,11 +121,14 @@ class Pool:
                 member and not (member.curated or self._figures.are_confirmed(member.answer))
             )
 
-    def audit(self, route: Route, follow_up: bool) -> int | None:
+    def audit(self, route: Route, follow_up: bool = True) -> int | None:
         """Count a would-be hit. If it is to be audited, the hits that it speaks for."""
         with self.lock:
+            gate = self.gates[route]
+            if gate.policy.probation:
+                return gate.audit(self.verifier.picks <= _SPARED_PICKS and not gate.judged)
             self._hits += 1
-            return self.gates[route].audit(self._hits <= SPARED_HITS, follow_up)
+            return gate.audit(self._hits <= _SPARED_HITS, follow_up)
 
     def absorb(self, event: TrainingEvent, most_bytes: int, own: bool) -> bool:
         """Apply an event. Whether hits that were allowed before are now in doubt."""
@@ -162,7 +162,7 @@ class Pool:
         if was_closed or audit.served is not None:
             gate.record(audit.right, self.tolerance(audit.route))
         closes = gate.closed and not was_closed
-        if closes and audit.route in (Route.VERIFIER, Route.SECOND_LOOK, Route.RARE_PICK):
+        if closes and gate.policy.probation:
             self.groups.drop_picked()
             self.calibration.drop_picked()
         return closes

@@ -15,13 +15,11 @@ from collections.abc import Iterable
 
 from askonce.kinds import Cause
 from askonce.match.decision import Candidate, Decision, Query
-from askonce.match.learner.events import Route
+from askonce.match.gate import Route
 from askonce.match.learner.groups import ESTABLISHED, MemberId
-from askonce.match.learner.labeller import Withheld
 from askonce.match.learner.pools import Pool
-from askonce.match.matcher import HOT
+from askonce.match.release import closed_route, release
 
-_SPARED_PICKS = 5  # a new pool's first, so that someone who tries a verifier sees it hit
 _FRUITLESS_CALLS = 50  # in a row; chance, once in 200 times, for one that picks in a tenth of calls
 _WIDEST_GAP, _NARROWEST_GAP = 20, 2  # requests for each call, where it can't pay for now
 
@@ -55,10 +53,10 @@ def wants_second_look(query: Query, pool: Pool | None, candidate: Candidate) -> 
         return False
     if pool.gates[Route.SECOND_LOOK].closed:
         return True
-    return not _is_audited(query, candidate) and _draw(pool, Route.SECOND_LOOK) is not None
+    return not _is_audited(query, candidate) and pool.audit(Route.SECOND_LOOK) is not None
 
 
-def release(
+def decide(
     query: Query, pool: Pool | None, candidate: Candidate, picked_again: bool, max_error: float
 ) -> Decision:
     """The hit, unless it is held back."""
@@ -68,26 +66,7 @@ def release(
     if picked_again or pool.gates[Route.SECOND_LOOK].closed:
         why = "The verifier also picks answers that can't be right."
         return Decision(candidate, Cause.UNCERTAIN, why)
-    if candidate.curated:
-        return hit
-    route = _route(query, pool, candidate)
-    withheld = Withheld(route)
-    if _closed_route(query, pool, candidate) or (
-        candidate.other_passages and pool.gates[Route.PASSAGES].closed
-    ):
-        why = "Too many audits of such hits have failed here lately."
-        return Decision(candidate, Cause.UNCERTAIN, why, 0.0, withheld)
-    group = pool.group_of(MemberId(query.scope, candidate.question.wording))
-    if group and query.scope in group.doubts:
-        why = "The origin has lately given another answer to such questions."
-        return Decision(candidate, Cause.UNCERTAIN, why, 0.0, withheld)
-    if not query.auditable:
-        return hit
-    served = query.repeats if query.repeats >= HOT else _draw(pool, route)
-    if served is None:
-        return hit
-    why = "The verifier picked it, and it goes to the origin as an audit."
-    return Decision(candidate, Cause.AUDIT, why, hit.confidence, withheld._replace(served=served))
+    return release(query, pool, hit, _route(query, pool, candidate))
 
 
 def may_teach(query: Query, pool: Pool | None, candidate: Candidate) -> bool:
@@ -107,7 +86,7 @@ def _route(query: Query, pool: Pool, candidate: Candidate) -> Route:
 def _closed_route(query: Query, pool: Pool, candidate: Candidate) -> Route | None:
     """The route whose audits bar this pick. Errors on common answers bar rare ones too."""
     routes = () if candidate.curated else (Route.VERIFIER, _route(query, pool, candidate))
-    return next((route for route in routes if pool.gates[route].closed), None)
+    return closed_route(pool, routes)
 
 
 def _is_probe(pool: Pool, route: Route) -> bool:
@@ -118,11 +97,3 @@ def _is_probe(pool: Pool, route: Route) -> bool:
 
 def _is_audited(query: Query, candidate: Candidate) -> bool:
     return query.auditable and not candidate.curated
-
-
-def _draw(pool: Pool, route: Route) -> int | None:
-    """Count a pick. If it is to be checked, the hits that it speaks for."""
-    with pool.lock:
-        gate = pool.gates[route]
-        spared = pool.verifier.picks <= _SPARED_PICKS and not gate.judged
-        return gate.audit(spared, follow_up=True, every=not gate.proven)

@@ -1,0 +1,60 @@
+"""The last step of every inexact hit: it is served, or held back to be judged."""
+
+from collections.abc import Sequence
+
+from askonce.kinds import Cause
+from askonce.match.decision import Decision, Query, Withheld
+from askonce.match.gate import Route
+from askonce.match.learner.groups import MemberId
+from askonce.match.learner.pools import Pool
+
+IN_DOUBT = "The origin has lately given another answer to such questions."
+_HOT = 15  # repeats of one inexact hit
+
+
+def release(
+    query: Query, pool: Pool | None, hit: Decision, grounds: Route, *, adapts: bool = True
+) -> Decision:
+    """The hit, unless a gate holds it back. With no pool, nobody is there to judge.
+
+    Unless the cache `adapts`, audits only measure.
+    """
+    candidate, by_evidence = hit.candidate, grounds is Route.EVIDENCE
+    # The origin may not know an operator's answer, and so can't speak against it.
+    if pool is None or candidate is None or (candidate.curated and not by_evidence):
+        return hit
+    routes = [grounds]
+    if candidate.other_passages:
+        routes.insert(hit.verified, Route.CONTEXT)
+    route = routes[0]
+    if adapts and not candidate.curated and (closed := closed_route(pool, routes)) is not None:
+        why = "Too many audits of such hits have failed here lately."
+        return Decision(candidate, Cause.UNCERTAIN, why, 0.0, Withheld(closed))
+    # A bare lookup brings no answer to lift a doubt, so it loses only what the group earned.
+    heeds_doubts = adapts and (query.auditable or by_evidence or hit.verified)
+    if heeds_doubts and _is_doubted(pool, MemberId(query.scope, candidate.question.wording)):
+        return Decision(candidate, Cause.UNCERTAIN, IN_DOUBT, 0.0, Withheld(route))
+    if not query.auditable or candidate.curated:
+        return hit
+    # One call settles a text that keeps coming back: it then has an entry of its own.
+    served = query.repeats if query.repeats >= _HOT else pool.audit(route, adapts)
+    if served is None:
+        return hit
+    why = "It would have hit, and goes to the origin as an audit."
+    withheld = Withheld(route, served, by_evidence)
+    return Decision(candidate, Cause.AUDIT, why, hit.confidence, withheld)
+
+
+def closed_route(pool: Pool, routes: Sequence[Route]) -> Route | None:
+    """The first of these routes that may not serve."""
+    for route in routes:
+        gate = pool.gates[route]
+        barrier = gate.policy.barred_by
+        if gate.closed or (barrier is not None and pool.gates[barrier].closed):
+            return route
+    return None
+
+
+def _is_doubted(pool: Pool, member_id: MemberId) -> bool:
+    group = pool.group_of(member_id)
+    return bool(group and (member_id.scope in group.doubts or pool.may_be_outdated(member_id)))
