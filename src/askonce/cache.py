@@ -15,7 +15,7 @@ from askonce.result import Result
 from askonce.runtime.steps import arun, blocking, run
 from askonce.stats import Stats
 from askonce.warming import transfer
-from askonce.warming.faq import Faq
+from askonce.warming.faq import Faq, Load
 from askonce.warming.targets import target_for
 from askonce.warming.warmer import Warmed, Warmer
 
@@ -107,10 +107,16 @@ class Cache(Decorators):
         ttl: float | None = None,
         tags: Tags = (),
         concurrency: int = 4,
+        source: str | None = None,
+        add: bool = False,
+        any_version: bool = False,
+        overwrite: bool = False,
+        dry_run: bool = False,
     ) -> Warmed:
         """Store an FAQ's answers, and compute those that it lacks. See docs/warming.md."""
         target = target_for(self, into, compute, scope, pool)
-        return run(Warmer(self, target, ttl, tags, concurrency).warm(faq))
+        load = Load.of(faq, source, add, any_version, overwrite, dry_run)
+        return run(Warmer(self, target, ttl, tags, concurrency, load).warm(faq))
 
     def export_entries(self, path: str | PathLike[str]) -> int:
         """Write every live entry to a JSON Lines file. Returns how many."""
@@ -216,9 +222,15 @@ class AsyncCache(Decorators):
         ttl: float | None = None,
         tags: Tags = (),
         concurrency: int = 4,
+        source: str | None = None,
+        add: bool = False,
+        any_version: bool = False,
+        overwrite: bool = False,
+        dry_run: bool = False,
     ) -> Warmed:
         target = target_for(self, into, compute, scope, pool)
-        return await arun(Warmer(self, target, ttl, tags, concurrency).warm(faq))
+        load = Load.of(faq, source, add, any_version, overwrite, dry_run)
+        return await arun(Warmer(self, target, ttl, tags, concurrency, load).warm(faq))
 
     async def export_entries(self, path: str | PathLike[str]) -> int:
         return await arun(blocking(transfer.export_entries, self.engine, Path(path)))

@@ -55,6 +55,7 @@ class Result(msgspec.Struct, frozen=True):
     _clock: Callable[[], float] | None = None
     blended: bool = False  # the value is an estimated vector, or a batch that holds one
     verified: bool = False  # the verifier picked it
+    curated: bool = False  # an operator loaded, approved or corrected the value
 
     @property
     def age(self) -> float | None:

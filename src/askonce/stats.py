@@ -1,16 +1,29 @@
 """What the cache has served and saved."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
-from askonce.estimate import Estimate
+from askonce.estimate import Estimate, WrongRate, wilson
 from askonce.kinds import Tier
 
 SHADOW = "shadow."  # starts the names of shadow mode's counts
 VERIFIER = "verifier."
+REVIEWED, REVIEWED_WRONG = "review.verdicts", "review.wrong"
+REVIEW_DAYS = 30  # older verdicts say little of today's cache
+FAILED_AUDITS = "audits.wrong"
+# Starts a tag that gives a namespace's name, for people to read. Its other tag is a hash.
+NAMESPACE_LABEL = "askonce-namespace:"
+
+
+def namespace_of(tags: Iterable[str]) -> str:
+    """The gateway's namespace of a request or entry with these tags. Empty if it has none."""
+    for tag in tags:
+        if tag.startswith(NAMESPACE_LABEL):
+            return tag.removeprefix(NAMESPACE_LABEL)
+    return ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,10 +63,13 @@ class ShadowStats:
     inexact: Agreement
     exact: Agreement  # here a difference is the origin's own, not the cache's
     verifier: VerifierStats
+    wrong: WrongRate  # of `inexact`; its budget allows for what the origin surely varies itself
 
     @classmethod
-    def from_counts(cls, counts: Mapping[str, int]) -> "ShadowStats":
+    def from_counts(cls, counts: Mapping[str, int], max_error: float) -> "ShadowStats":
         own = _net(_under(counts, SHADOW))
+        repeats = own["exact.compared"]
+        varies = wilson(own["exact.differed"] / repeats, repeats)[0] if repeats else 0.0
         return cls(
             own["requests"],
             own["hits"],
@@ -63,6 +79,9 @@ class ShadowStats:
             Agreement(own["inexact.compared"], own["inexact.differed"]),
             Agreement(own["exact.compared"], own["exact.differed"]),
             VerifierStats.from_counts(own),
+            WrongRate.of_counts(
+                own["inexact.compared"], own["inexact.differed"], max_error + varies
+            ),
         )
 
 
@@ -91,7 +110,7 @@ class Stats:
     requests: int
     hits: int
     misses: int
-    hit_rate: float
+    hit_rate: float  # of the requests that were not in shadow mode
     by_tier: dict[str, int]
     by_cause: dict[str, int]  # of the misses
     collapsed: int  # exact hits that shared an origin call in progress
@@ -108,6 +127,9 @@ class Stats:
     store_ok: bool
     shadow: ShadowStats
     verifier: VerifierStats
+    by_judge: WrongRate  # `wrong`, set against the budget
+    by_review: WrongRate  # people's verdicts on the last `REVIEW_DAYS`
+    feedback: dict[str, int]  # the application's reports, "right" and "wrong"
 
     @classmethod
     def from_counts(
@@ -122,7 +144,7 @@ class Stats:
             requests=hits + misses,
             hits=hits,
             misses=misses,
-            hit_rate=hits / max(hits + misses, 1),
+            hit_rate=hits / max(hits + misses - counts[SHADOW + "requests"], hits, 1),
             by_tier=by_tier,
             by_cause=by_cause,
             collapsed=counts.get("collapsed", 0),
@@ -137,8 +159,11 @@ class Stats:
             wrong=wrong,
             max_error=max_error,
             store_ok=store_ok,
-            shadow=ShadowStats.from_counts(counts),
+            shadow=ShadowStats.from_counts(counts, max_error),
             verifier=VerifierStats.from_counts(counts),
+            by_judge=WrongRate.of_audits(wrong, max_error),
+            by_review=WrongRate.of_counts(counts[REVIEWED], counts[REVIEWED_WRONG], max_error),
+            feedback=under("feedback."),
         )
 
     def before_verifier(self) -> "Stats":

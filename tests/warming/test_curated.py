@@ -74,20 +74,25 @@ def test_a_split_row_retires_the_wordings_that_neither_half_lists(cache):
 
 
 def test_an_answer_is_replaced_for_all_the_wordings_of_its_row(cache):
-    assert cache.engine.replace_answer(cache.get(FORGOT).entry_id, lambda _: APP) == 3
+    assert (
+        cache.engine.curator.correct_entry(cache.get(FORGOT).entry_id, lambda _: APP).rewritten == 3
+    )
     assert served(cache, RESET, FORGOT, CHINESE, REWORDING) == [APP] * 4
     with pytest.raises(SettingError, match="secret"):
-        cache.engine.replace_answer(cache.get(RESET).entry_id, lambda _: "sk-a1B2c3D4e5F6g7H8i9J0")
+        cache.engine.curator.correct_entry(
+            cache.get(RESET).entry_id, lambda _: "sk-a1B2c3D4e5F6g7H8i9J0"
+        )
 
 
 def test_a_replaced_answer_of_the_origin_becomes_curated():
     other = "How do I reset my router?"
     with Cache() as cache:
-        entries = [cache.put(q, LINK, teach=False) for q in (RESET, SPELLING, REWORDING, other)]
+        entries = [cache.put(q, LINK, teach=False) for q in (RESET, SPELLING, REWORDING)]
+        cache.put(other, "Hold the button.", teach=False)
         cache.flush()
-        assert cache.engine.replace_answer(entries[0], lambda _: APP) == 3
+        assert cache.engine.curator.correct_entry(entries[0], lambda _: APP).rewritten == 3
         cache.get_or_compute(RESET, origin, fresh=True)
-        assert served(cache, RESET, SPELLING, REWORDING, other) == [APP, APP, APP, LINK]
+        assert served(cache, RESET, SPELLING, REWORDING, other) == [APP, APP, APP, "Hold the button."]
 
 
 def test_an_export_keeps_answers_curated(cache, tmp_path, clock):

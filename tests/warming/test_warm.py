@@ -81,7 +81,7 @@ def test_says_what_it_skipped_and_why(cache):
     reasons = dict(report.skipped)
     words = {1: "personal", 2: "bypass", 3: "secret", 5: "item 4", 6: "no question", 7: "no answer"}
     assert all(word in reasons[f"item {number}"] for number, word in words.items())
-    assert (report.stored, len(reasons), len(report.brief)) == (2, 6, 1)
+    assert (report.stored, len(reasons), len(report.brief)) == (2, 6, 0)
     assert cache.get("Is it free?").value == "Yes."
 
 

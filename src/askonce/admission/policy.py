@@ -23,6 +23,7 @@ class ScreenedRequest(Protocol):
     question: str
     kind: Kind
     exact_only: bool
+    faq_row: bytes
     instructions: object
     history: tuple[str, ...]
     material: tuple[str, ...]
@@ -67,6 +68,8 @@ def admit(request: ScreenedRequest, encoder: ManagedEncoder | None) -> Admission
     if request.kind is Kind.TOOL or (request.kind is Kind.EMBEDDING and request.exact_only):
         return Admission(False, _EXACT_BY_REQUEST)  # arguments and documents ask nothing
     labels = _labels(request, encoder)
+    if request.faq_row:  # an operator wrote it, and knows better than the classifier
+        labels &= {VERBATIM}
     if PRIVATE in labels:
         return private
     if request.kind is Kind.ANSWER and RANDOM in labels:

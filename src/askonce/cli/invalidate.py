@@ -37,8 +37,9 @@ def invalidate(
     scopes = [] if scope is None else _meanings(scope)
     # Only the semantic tier knows a question's other wordings, or clears a server-side index.
     semantic = question is not None or (everything and settings.index is not None)
-    with opened(settings, semantic=semantic) as cache:
+    with opened(settings, semantic=semantic) as cache, cache.engine.counting() as retired:
         if everything:
+            retired.update(held.key for held in cache.engine.entries())
             cache.clear()
         if question is not None and not scopes:
             cache.invalidate(question=question)
@@ -53,7 +54,8 @@ def invalidate(
         for name in user or ():
             cache.invalidate(user=name)
         cache.engine.purge()  # closing would only log its failure
-    typer.echo("Invalidated.")
+    count = len(retired)
+    typer.echo(f"Invalidated {count:,} {'entry' if count == 1 else 'entries'}.")
 
 
 def _meanings(scope: str) -> list[object]:

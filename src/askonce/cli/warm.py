@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -23,7 +24,9 @@ def _option(panel: str, about: str, *names: str) -> Any:
     return typer.Option(*names, help=about, rich_help_panel=panel)
 
 
+_MOST_ADDED_SHOWN = 20
 _for_gateway = partial(_option, "For the gateway: what its clients send")
+_for_reloading = partial(_option, "Loading again: a load replaces the rows of its source")
 _for_expanding = partial(_option, "More wordings, written by a model")
 
 
@@ -33,9 +36,23 @@ def warm(
         bool, typer.Option("--ask", help="Ask the origin for the questions that have no answer.")
     ] = False,
     concurrency: Annotated[int, typer.Option(help="How many to ask at once.")] = 4,
-    ttl: Annotated[float | None, typer.Option(help="The entries' lifetime, in seconds.")] = None,
+    ttl: Annotated[
+        float | None,
+        typer.Option(help="The entries' lifetime, in seconds; 30 days for given answers."),
+    ] = None,
     tag: Annotated[list[str] | None, typer.Option(help="A tag for every entry.")] = None,
     version: Annotated[str | None, typer.Option(help="The knowledge base's version.")] = None,
+    source: Annotated[str | None, _for_reloading("This FAQ's name; the file's by default.")] = None,
+    add: Annotated[bool, _for_reloading("Keep the source's other rows.", "--add")] = False,
+    any_version: Annotated[
+        bool, _for_reloading("Serve the answers whatever the version.", "--any-version")
+    ] = False,
+    overwrite: Annotated[
+        bool, _for_reloading("Also replace answers corrected in the dashboard.", "--overwrite")
+    ] = False,
+    dry_run: Annotated[
+        bool, _for_reloading("Print what would change, and change nothing.", "--dry-run")
+    ] = False,
     function: Annotated[
         str | None, typer.Option(help="Warm this decorated function, as MODULE:NAME.")
     ] = None,
@@ -68,11 +85,13 @@ def warm(
 
     from askonce.cli.warm_gateway import GatewayTarget, Template
     from askonce.runtime.steps import arun
-    from askonce.warming.faq import FaqItem, items_of
+    from askonce.warming.faq import FaqItem, Load, items_of
     from askonce.warming.targets import ScopeTarget
     from askonce.warming.warmer import Warmer
 
-    items = items_of(file)
+    items, load = items_of(file), Load.of(file, source, add, any_version, overwrite, dry_run)
+    if any_version and version:
+        raise SettingError("--any-version stands for every version: drop --version")
     for_gateway = any([model, system, request, path, api_key, header, upstream, any_prompt])
     if sum([for_gateway, function is not None, scope is not None]) > 1:
         raise SettingError("give only one of --function, --scope and the gateway's options")
@@ -95,7 +114,7 @@ def warm(
 
     async def fill(cache: "BaseCache", target: "Target") -> "Warmed":
         try:
-            warmer = Warmer(cache, target, ttl, tag or (), concurrency, ask, expander)
+            warmer = Warmer(cache, target, ttl, tag or (), concurrency, load, ask, expander)
             return await arun(warmer.warm(items))
         finally:
             if isinstance(target, GatewayTarget):
@@ -103,7 +122,7 @@ def warm(
 
     if function:
         decorated = _decorated(function)
-        _show(asyncio.run(fill(decorated.layer.cache, decorated)))
+        _show(asyncio.run(fill(decorated.layer.cache, decorated)), dry_run)
         return
     template = (
         Template(model, system, request, path, api_key, header or [], any_prompt)
@@ -115,7 +134,9 @@ def warm(
         typer.echo("Warming the library's default scope. For the gateway, give --model.", err=True)
     with opened(settings, create=True, semantic=True) as cache:
         target = template and GatewayTarget(cache, settings, template)
-        _show(asyncio.run(fill(cache, target or ScopeTarget(cache, own_scope, None, None))))
+        _show(
+            asyncio.run(fill(cache, target or ScopeTarget(cache, own_scope, None, None))), dry_run
+        )
 
 
 def _expander(
@@ -151,16 +172,38 @@ def _decorated(name: str) -> "FunctionTarget":
     return target
 
 
-def _show(report: "Warmed") -> None:
+def _show(report: "Warmed", dry_run: bool) -> None:
     from askonce.files.rows import listed
 
     for where, wording in report.expanded:
         typer.echo(f"Added to {where}: {wording}")
     skipped = len(report.skipped)
-    typer.echo(f"Stored {report.stored:,}, already cached {report.cached:,}, skipped {skipped:,}.")
+    if dry_run:
+        typer.echo(f"Dry run: nothing was changed. It would skip {skipped:,}.")
+    else:
+        stored, cached = report.stored, report.cached
+        typer.echo(f"Stored {stored:,}, already cached {cached:,}, skipped {skipped:,}.")
+    for line in _differences(report):
+        typer.echo(line)
     if report.updated:
         typer.echo(f"Also updated {report.updated:,} wordings from earlier loads.")
     for line in [*listed(report.skipped), *listed(report.brief, "Stored for only a minute")]:
         typer.echo(line)
-    if report.failed or not (report.stored or report.cached):
+    did = report.stored or report.cached or report.removed or report.conflicts
+    if report.failed or not (did or dry_run):
         raise typer.Exit(1)
+
+
+def _differences(report: "Warmed") -> Iterator[str]:
+    """Every row that changes, and the first of those that are new."""
+    lists = {"Added": report.added, "Changed": report.changed, "Removed": report.removed}
+    counts = ", ".join(f"{len(rows):,} {name.lower()}" for name, rows in lists.items())
+    yield f"Rows: {counts}, {len(report.conflicts):,} in conflict."
+    for name, rows in lists.items():
+        shown = rows[:_MOST_ADDED_SHOWN] if name == "Added" else rows
+        yield from (f"  {name}: {question!r}" for question in shown)
+        if len(shown) < len(rows):
+            yield f"  {name}: {len(rows) - len(shown):,} more"
+    yield from (f"  Conflict in {where}: {why}" for where, why in report.conflicts)
+    if report.conflicts:
+        yield "Copy those answers into the file, or load it with --overwrite."

@@ -3,24 +3,34 @@
 docs/architecture.md follows a request and an invalidation through these files.
 """
 
+from askonce.engine.answers import answer_digest
+from askonce.engine.curation import APPROVED_SECONDS, Changed
 from askonce.engine.engine import Engine
 from askonce.engine.excerpting import Note
 from askonce.engine.flights import Fulfil, Miss
 from askonce.engine.keys import has_own_key
 from askonce.engine.nesting import depend_on, is_nested
 from askonce.engine.origins import computing
-from askonce.engine.request import Address, Lineage, Request, Token, Usage, token
+from askonce.engine.request import ANY_VERSION, Address, Lineage, Request, Token, Usage, token
+from askonce.engine.review import Sample
+from askonce.engine.topics import TopicSummary
 
 __all__ = [
+    "ANY_VERSION",
+    "APPROVED_SECONDS",
     "Address",
+    "Changed",
     "Engine",
     "Fulfil",
     "Lineage",
     "Miss",
     "Note",
     "Request",
+    "Sample",
     "Token",
+    "TopicSummary",
     "Usage",
+    "answer_digest",
     "computing",
     "depend_on",
     "has_own_key",

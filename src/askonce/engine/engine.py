@@ -3,7 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from askonce import values
@@ -15,18 +15,21 @@ from askonce.engine.coherence import LiveEntries, LogFollower
 from askonce.engine.counters import Counters
 from askonce.engine.curation import Curator
 from askonce.engine.excerpting import Excerpter, Note
+from askonce.engine.feedback import Feedback
 from askonce.engine.flights import Fulfil, Miss, SingleFlight
 from askonce.engine.indexer import Indexer, choose_index
-from askonce.engine.invalidation import Invalidator
+from askonce.engine.invalidation import Invalidator, key_of
 from askonce.engine.keys import Keys, renamed
 from askonce.engine.learning import LearnerWorker
 from askonce.engine.memory import MemoryTier
 from askonce.engine.reading import Lookup
 from askonce.engine.records import RECORD, Records
 from askonce.engine.request import Lineage, Request, Token, pass_on
+from askonce.engine.review import Review
 from askonce.engine.search import LookupMiss, VectorSearch
 from askonce.engine.shadow import ShadowMode
 from askonce.engine.spans import Found, spanned
+from askonce.engine.topics import Topics
 from askonce.engine.writing import Answer, Writer
 from askonce.errors import StoreError, UnsupportedValueError
 from askonce.kinds import Cause, Kind
@@ -43,7 +46,9 @@ from askonce.runtime.worker import Worker
 from askonce.settings import Settings
 from askonce.stats import SHADOW, Stats
 from askonce.stores import choose_store, excerpts
-from askonce.stores.base import EVERYTHING, Entry, Position, Topic
+from askonce.stores.base import EVERYTHING, Daily, Entry, Position, Topic
+
+_CATCH_UP_SECONDS = 0.2
 
 
 class Engine:
@@ -116,9 +121,15 @@ class Engine:
             from askonce.engine.verifying import VerifierTier  # most caches never load it
 
             self._verifier = VerifierTier(settings, follower, lookup, matcher, learner, counters)
-        self._invalidator = Invalidator(store.journal, follower, lookup, reader, matcher)
-        self._curator = Curator(store, follower, entries, lookup, writer, learner)
+        self._invalidator = ending = Invalidator(store, follower, entries, lookup, reader, matcher)
+        self.counting = ending.counting
         self._excerpter = Excerpter(store, follower, reader)
+        held = follower, entries, self.records
+        self.topics = topics = Topics(store, *held, reader, matcher, counters, self._catch_up)
+        self.curator = Curator(store, *held, lookup, writer, learner, ending, topics)
+        self.feedback = Feedback(*held, ending, topics, counters).report
+        self.review = Review(store, follower, self._excerpter, ending, counters)
+        learner.when_learned = self.curator.uphold
         self._shadow = ShadowMode(flights, learner, reader, matcher, self._excerpter, counters)
         self._entries = entries
         self._background = Background(
@@ -194,19 +205,21 @@ class Engine:
         """Say whether, and on what terms, a request would be cached."""
         return self._lookup.admit(request)
 
-    def count_bypass(self, cause: Cause = Cause.BYPASSED, shadow: bool = False) -> None:
+    def count_bypass(
+        self, cause: Cause = Cause.BYPASSED, shadow: bool = False, tags: Sequence[str] = ()
+    ) -> None:
         """Count a request that its caller kept away from the cache."""
-        self._counters.miss(cause)
+        self._counters.miss(cause, tags)
         if shadow:
-            self._counters.add(SHADOW + "requests")
+            self._counters.add(SHADOW + "requests", 1, tags)
 
     def _get(self, request: Request) -> Steps[Result]:
         if hit := self._lookup.from_memory(request):
-            return hit
+            return self.review.offer(request, hit)
         found = yield from self._search(request, auditable=False)
         if isinstance(found, Result):
             return found
-        self._counters.miss(found.cause)
+        self._counters.miss(found.cause, request.tags)
         pass_on(storable=found.admission is not None)
         return found.result()
 
@@ -222,7 +235,7 @@ class Engine:
             wanted = self.settings.refresh_ahead and request.store and request.kind is not Kind.TOOL
             if refresh and wanted and (old := self._memory.claim_refresh(request.address)):
                 yield Spawn(self._flights.refresh(request, old, refresh))
-            return hit
+            return self.review.offer(request, hit)
         while True:
             found = yield from self._search(request, auditable=True)
             if isinstance(found, Result):
@@ -236,8 +249,8 @@ class Engine:
     def _search(self, request: Request, auditable: bool) -> Steps[Result | LookupMiss]:
         found = yield from self._lookup.search_one(request, auditable)
         if self._verifier and isinstance(found, LookupMiss):
-            return (yield from self._verifier.verify(found))
-        return found
+            found = yield from self._verifier.verify(found)
+        return self.review.offer(request, found) if isinstance(found, Result) else found
 
     def _traced(self, request: Request, lookup: Steps[Found]) -> Steps[Found]:
         if (tracer := active_tracer()) is None:
@@ -258,9 +271,11 @@ class Engine:
     ) -> None:
         """Retire entries in every process, those still being computed too.
 
-        `entries` are ids. A question is retired in every scope, and a request only in its own.
+        `entries` are ids, and each takes along those of its scope with the same answer. A question
+        is retired in every scope, and a request only in its own.
         """
-        self._invalidator.by_name(tags, entries, scopes)
+        self._invalidator.entries([*map(key_of, entries)])
+        self._invalidator.by_name(tags, scopes)
         for question in questions:
             self._invalidator.question(question, self.recent_hits())
         for request in requests:
@@ -294,20 +309,12 @@ class Engine:
             self._background.wait(for_model=True)
             self._index_loaded = True
 
-    # Curated answers: see `Curator`
-
-    def faq_rows(self, requests: Sequence[Request]) -> list[bytes]:
-        return self._curator.rows_of(requests)
-
-    def review_faq(self, requests: Sequence[Request]) -> None:
-        self._curator.review(requests)
-
-    def replace_rows(self, successors: Mapping[bytes, Request | None]) -> int:
-        return self._curator.replace_rows(successors)
-
-    def replace_answer(self, entry_id: str, rewrite: Callable[[object], object]) -> int:
+    def _catch_up(self) -> None:
+        """Before an operator looks at topics: have all that is known, and learned, at hand."""
+        self._follower.current_view()
         self._load_index()
-        return self._curator.replace_answer(entry_id, rewrite)
+        self._background.wait(for_model=False, timeout=_CATCH_UP_SECONDS)
+        self._counters.add_hits(self._memory.take_hits())
 
     # Reports
 
@@ -323,6 +330,10 @@ class Engine:
 
     def counts_by_minute(self, first: int, last: int) -> dict[int, dict[str, int]]:
         return self._store.tally.by_minute(first, last)
+
+    def counts_by_day(self, kind: Daily, days: int) -> dict[int, dict[str, int]]:
+        self._counters.add_hits(self._memory.take_hits())
+        return self._counters.by_day(kind, days)
 
     def recent_hits(self) -> list[Pair]:
         """The semantic hits of all processes, newest first."""
@@ -380,6 +391,7 @@ class Engine:
         """Write what is pending, and stop. With `learn_for` seconds, hurry and don't purge."""
         self.closed = True
         self._background.close(learn_for)
+        self.topics.catalog.close()
 
     def abandon(self) -> None:
         """Close a cache that nobody holds any more, or that is open when the process exits."""

@@ -252,7 +252,7 @@ class SingleFlight:
     def _open(self, miss: Miss, counted: bool = True) -> Miss:
         """Note that the origin is being called now."""
         if counted:
-            self._counters.miss(miss.cause)
+            self._counters.miss(miss.cause, miss.request.tags)
         miss._began = time.perf_counter()
         miss._changed.notify()
         return miss
@@ -319,7 +319,7 @@ class SingleFlight:
             if leader._cancel and not (leader._followers or leader._ended):
                 leader._cancel()
         if leader._error:
-            self._counters.miss(miss.cause)
+            self._counters.miss(miss.cause, miss.request.tags)
             raise leader._error
         if leader._answer is None:
             return None
@@ -331,12 +331,12 @@ class SingleFlight:
     def _subscribe(self, leader: Miss, stream: Broadcast) -> Subscription | None:
         if subscription := stream.subscribe():
             leader._subscribers += 1
-            self._counters.collapsed(None)
+            self._counters.collapsed(None, leader.request.tags)
             pass_on(storable=False)  # its terms are known only at its end
         return subscription
 
     def _share(self, answer: Answer, entry: Entry | None, miss: Miss) -> Result:
-        self._counters.collapsed(entry)
+        self._counters.collapsed(entry, miss.request.tags)
         # With the store away, the answer may predate an invalidation that we could not see.
         storable = answer.lineage.storable and miss._position is not None
         pass_on(answer.lineage.tags, answer.lineage.expires, storable)

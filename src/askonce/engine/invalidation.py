@@ -3,21 +3,35 @@
 Every method may block, and raises `StoreError` if the store did not record it.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from askonce.admission.policy import LONGEST_INEXACT_QUESTION
-from askonce.engine.coherence import CORRECTIONS_NOTICE, LogFollower
+from askonce.engine.answers import answer_of, is_shared_by_chance
+from askonce.engine.coherence import CORRECTIONS_NOTICE, LiveEntries, LogFollower
 from askonce.engine.reading import Lookup
 from askonce.engine.request import Request, Token
 from askonce.errors import SettingError
+from askonce.kinds import Kind
 from askonce.match.decision import Candidate, Query
 from askonce.match.learner.corrections import EVERY_SCOPE, Corrections
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader, wording_id
 from askonce.result import Pair
-from askonce.stores.base import Journal, Topic, key_tombstone, scope_tombstone, tag_tombstone
+from askonce.stores.base import (
+    Entry,
+    Store,
+    Topic,
+    answer_tombstone,
+    key_tombstone,
+    scope_tombstone,
+    tag_tombstone,
+)
 
 _MOST_EQUIVALENTS = 1_000
+_MOST_BARRED = 1_000  # questions of one invalidation
+_retired: ContextVar[set[bytes] | None] = ContextVar("askonce_retired", default=None)
 
 
 class Invalidator:
@@ -25,29 +39,75 @@ class Invalidator:
 
     def __init__(
         self,
-        journal: Journal,
+        store: Store,
         follower: LogFollower,
+        entries: LiveEntries,
         lookup: Lookup,
         reader: Reader,
         matcher: Matcher,
     ) -> None:
-        self._journal = journal
+        self._store = store
+        self._entries = entries
         self._follower = follower
         self._lookup = lookup
         self._reader = reader
         self._matcher = matcher
 
-    def by_name(self, tags: Iterable[str], entries: Iterable[str], scopes: Iterable[Token]) -> None:
-        """Retire what bears these tags, has these ids, or is in any version of these scopes."""
-        tombstones = [
-            *map(tag_tombstone, tags),
-            *(key_tombstone(key_of(entry)) for entry in entries),
-        ]
+    @contextmanager
+    def counting(self) -> Iterator[set[bytes]]:
+        """Collect the keys of the stored entries that this thread retires inside the block."""
+        keys: set[bytes] = set()
+        previous = _retired.set(keys)
+        try:
+            yield keys
+        finally:
+            _retired.reset(previous)
+
+    def entries(self, keys: Sequence[bytes]) -> None:
+        """Retire these entries, and those of their scopes that give the same answer."""
+        if not keys:
+            return
+        self._follower.current_view()
+        answers = [e for e in self._entries.get(keys) if e and e.kind == Kind.ANSWER]
+        tombstones, unnamed = {*map(key_tombstone, keys)}, set()
+        for entry in answers:
+            if is_shared_by_chance(answer := answer_of(entry)):
+                tombstones.update(map(key_tombstone, filter(None, (entry.alias, entry.faq_row))))
+            else:
+                tombstones.add(answer_tombstone(entry.scope, answer))
+                unnamed |= set() if entry.answer else {(entry.scope, answer)}
+        if unnamed:  # entries from before release 0.3.0 bear no digest of their answer
+            older = (e for e in self._store.scan() if (e.scope, answer_of(e)) in unnamed)
+            tombstones.update(key_tombstone(entry.key) for entry in older)
+        self._retire(sorted(tombstones))
+        self._bar_own_questions(answers)
+
+    def only(self, entries: Sequence[Entry]) -> None:
+        """Retire these entries and no others. Their questions go to the origin next time."""
+        self._retire([key_tombstone(entry.key) for entry in entries])
+        self._bar_own_questions(entries)
+
+    def keep_from(self, question: str, entry: Entry) -> bool:
+        """Send a question that this entry served to the origin next time. Whether that was done.
+
+        It is not done for a curated entry's own question in another spelling.
+        """
+        if len(question) > LONGEST_INEXACT_QUESTION:
+            return False
+        read = self._reader.question
+        if entry.faq_row and read(question).normal == read(entry.question).normal:
+            return False
+        self._follower.invalidate([CORRECTIONS_NOTICE])
+        self._bar([(question, entry.scope)])
+        return True
+
+    def by_name(self, tags: Iterable[str], scopes: Iterable[Token]) -> None:
+        """Retire what bears these tags, or is in any version of these scopes."""
+        tombstones = list(map(tag_tombstone, tags))
         for scope in scopes:
             keys = self._follower.current_view().keys
             tombstones.append(scope_tombstone(keys.of_scope(scope, "", None).realm))
-        if tombstones:
-            self._follower.invalidate(tombstones)
+        self._retire(tombstones)
 
     def question(self, question: str, recent_hits: Sequence[Pair]) -> None:
         """Retire a question's answers in every scope and version.
@@ -56,12 +116,10 @@ class Invalidator:
         that lately did are retired, and the rest are barred from serving it.
         """
         keys, read = self._follower.current_view().keys, self._reader.question
-        self._follower.invalidate(
-            [key_tombstone(keys.wording(text)) for text in self._forms(question)]
-        )
+        self._retire([key_tombstone(keys.wording(text)) for text in self._forms(question)])
         if len(question) <= LONGEST_INEXACT_QUESTION:
             served = (hit for hit in recent_hits if read(hit.asked).normal == read(question).normal)
-            self._bar(question, EVERY_SCOPE, *{key_tombstone(hit.key) for hit in served})
+            self._bar([(question, EVERY_SCOPE)], *{key_tombstone(hit.key) for hit in served})
 
     def answers_to(self, request: Request, wait_for_index: Callable[[], object]) -> None:
         """Retire every entry of the request's scope that would serve it.
@@ -73,17 +131,17 @@ class Invalidator:
         aliases = [keys.alias(scope.scope, wording_id(text)) for text in self._forms(question)]
         tombstones = [key_tombstone(key) for key in (keys.key(scope.digest, question), *aliases)]
         if request.exact_only or len(question) > LONGEST_INEXACT_QUESTION:
-            self._follower.invalidate(tombstones)
+            self._retire(tombstones)
             return
         # A fresh answer in progress survives an alias's tombstone (it makes one itself, in
         # `Writer._replace_normal_form`), but not one that comes with the notice.
-        self._follower.invalidate([*tombstones, CORRECTIONS_NOTICE])
-        self._bar(question, scope.scope)
+        self._retire([*tombstones, CORRECTIONS_NOTICE])
+        self._bar([(question, scope.scope)])
         wait_for_index()
         for _ in range(_MOST_EQUIVALENTS):
             if (key := self._lookup.inexact_source(request)) is None:
                 return
-            self._follower.invalidate([key_tombstone(key)])
+            self._retire([key_tombstone(key)])
 
     def mark_wrong(self, pair: Pair, undo: bool) -> None:
         """Keep a hit's two questions from ever matching again, or `undo` that."""
@@ -91,25 +149,38 @@ class Invalidator:
         query = Query(read(pair.asked), pair.kind, pair.scope, pair.pool)
         served = Candidate(pair.key, read(pair.matched), str)
         if undo:
-            self._correct(Corrections.retraction(query, served.question))
+            self._correct([Corrections.retraction(query, served.question)])
         else:
-            self._correct(self._matcher.correct(query, served))
+            self._correct([self._matcher.correct(query, served)])
 
     def is_marked_wrong(self, pair: Pair) -> bool:
         read = self._reader.question
         query = Query(read(pair.asked), pair.kind, pair.scope, pair.pool)
         return self._matcher.is_marked_wrong(query)
 
-    def _bar(self, question: str, scope: bytes, *tombstones: str) -> None:
-        """Keep every entry that was begun before the latest tombstone from serving the question."""
-        position = self._follower.current_view().position
-        record = Corrections.retirement(self._reader.question(question), scope, position)
-        self._correct(record, *tombstones)
+    def _bar_own_questions(self, entries: Sequence[Entry]) -> None:
+        """Keep other wordings' entries, whose answers may be as wrong, from standing in."""
+        if asked := [(entry.question, entry.scope) for entry in entries if entry.alias]:
+            self._bar(asked[:_MOST_BARRED])
 
-    def _correct(self, record: bytes, *tombstones: str) -> None:
-        self._journal.append(Topic.CORRECTIONS, [record])
-        self._matcher.absorb_corrections([record])
-        self._follower.invalidate([CORRECTIONS_NOTICE, *tombstones])
+    def _bar(self, asked: Iterable[tuple[str, bytes]], *tombstones: str) -> None:
+        """Keep entries begun before the latest tombstone from these questions in their scopes."""
+        position, read = self._follower.current_view().position, self._reader.question
+        records = [Corrections.retirement(read(text), scope, position) for text, scope in asked]
+        self._correct(records, *tombstones)
+
+    def _correct(self, records: list[bytes], *tombstones: str) -> None:
+        self._store.journal.append(Topic.CORRECTIONS, records)
+        self._matcher.absorb_corrections(records)
+        self._retire([CORRECTIONS_NOTICE, *tombstones])
+
+    def _retire(self, tombstones: Sequence[str]) -> None:
+        named = [name for name in tombstones if name != CORRECTIONS_NOTICE]
+        if named and (retired := _retired.get()) is not None:
+            now, found = self._follower.now(), self._store.bearers(named)
+            retired.update(e.key for e in found if e.expires > now and e.kind in tuple(Kind))
+        if tombstones:
+            self._follower.invalidate(tombstones)
 
     def _forms(self, question: str) -> set[str]:
         """The question as typed, and its normal form."""

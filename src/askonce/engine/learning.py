@@ -21,6 +21,7 @@ from askonce.match.question import Reader
 from askonce.result import FailedAudit, Pair
 from askonce.runtime.inline import InlineRunner
 from askonce.runtime.worker import Worker
+from askonce.stats import FAILED_AUDITS
 from askonce.stores import excerpts
 from askonce.stores.base import (
     EVERYTHING,
@@ -113,6 +114,7 @@ class LearnerWorker:
         self._counters = counters
         self._read = dict.fromkeys(Topic, 0)
         self._correcting = threading.Lock()
+        self.when_learned: Callable[[list[Entry]], object] = lambda _: None
         self._must_forget = False
         self._owes_corrections = False
         self.worker: Worker[PendingOutcome | _PendingPick | Job | None] = Worker(
@@ -187,6 +189,7 @@ class LearnerWorker:
             if answered or picks:
                 self._learn(answered, picks)
                 self._show_failed_audits(answered)
+                self.when_learned([each.entry for each in answered if not each.is_put])
             for job in filter(callable, items):
                 job()
             if self._migration.step(self._learn_again):
@@ -237,6 +240,7 @@ class LearnerWorker:
             audit = FailedAudit.of(
                 pair, comparable_of(pending.comparable, cached), outcome.comparable
             )
+            self._counters.add(FAILED_AUDITS, 1, fresh.tags)
             began = Position(fresh.epoch, fresh.start_sequence)
             self._counters.show(audit, began, [*fresh.tombstones(), *cached.tombstones()])
 

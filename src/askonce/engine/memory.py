@@ -34,6 +34,7 @@ def exact_hit(question: str, entry: Entry, clock: Callable[[], float]) -> Result
     return Result(
         True, values.decode(entry.value), Tier.EXACT, "The same text is cached.", None, question,
         1.0, entry.key.hex(), entry.created, entry.expires, entry.tags, None, clock,
+        curated=bool(entry.faq_row),
     )  # fmt: skip
 
 

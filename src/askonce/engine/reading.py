@@ -8,11 +8,19 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from askonce.admission.policy import MOMENT, Admission, Refusal, admit, excluded
+from askonce.admission.policy import (
+    LONGEST_INEXACT_QUESTION,
+    MOMENT,
+    Admission,
+    Refusal,
+    admit,
+    excluded,
+)
 from askonce.encoders.semaphore import PrioritySemaphore
 from askonce.engine.blending import blended
 from askonce.engine.coherence import LiveEntries, LogFollower, View
 from askonce.engine.counters import Counters
+from askonce.engine.faqs import ANY_VERSION_RECORD, faq_scopes
 from askonce.engine.keys import ScopeKeys
 from askonce.engine.memory import MemoryTier, Slot, exact_hit
 from askonce.engine.request import Request
@@ -221,6 +229,8 @@ class Lookup:
                 hit = self._match_faq(miss) or self._match(miss, miss.location, miss.query)
                 if hit:
                     return hit
+            elif miss.cause is Cause.RANDOM and (hit := self._match_curated_spelling(miss)):
+                return hit
         except Exception as error:
             self._failed(miss, error)
         if miss.request.fresh and miss.admission and miss.location:
@@ -228,21 +238,39 @@ class Lookup:
         return miss
 
     def _match_faq(self, miss: LookupMiss) -> Result | None:
-        """Search the request's `faq_scope`. A miss there leaves no trace."""
+        """Search the FAQs for any prompt or any version. A miss there leaves no trace."""
+        assert miss.location and miss.query
+        for location in self._faq_locations(miss.request, miss.location):
+            faq = LookupMiss(miss.request, admission=miss.admission, location=location)
+            faq.query = self._query(miss.request, location, auditable=False)
+            faq.query.repeats = miss.query.repeats
+            hit = self._match(faq, location, faq.query)
+            miss.passed_curated |= faq.passed_curated
+            miss.in_faq = miss.in_faq if miss.in_faq and miss.in_faq.candidates else faq
+            if hit:
+                return hit
+        return None
+
+    def _match_curated_spelling(self, miss: LookupMiss) -> Result | None:
+        """Serve an operator's own question, though admission took it for a random one."""
         request, own = miss.request, miss.location
-        if request.faq_scope is None or own is None or miss.query is None:
+        if own is None or request.exact_only or len(request.question) > LONGEST_INEXACT_QUESTION:
             return None
-        scope_keys = own.view.keys.of_scope(request.faq_scope, request.version, None)
-        if self._vectors and self._vectors.is_empty(scope_keys.scope):  # as it mostly is
-            return None
-        location = own._replace(scope_keys=scope_keys)
-        faq = LookupMiss(request, admission=miss.admission, location=location)
-        faq.query = self._query(request, location, auditable=False)
-        faq.query.repeats = miss.query.repeats
-        hit = self._match(faq, location, faq.query)
-        miss.passed_curated |= faq.passed_curated
-        miss.in_faq = faq
-        return hit
+        for location in (own, *self._faq_locations(request, own)):
+            query = self._query(request, location, auditable=False)
+            same = self._candidates(request, location, query).worded([query.question.wording])
+            faq = LookupMiss(request, location=location, query=query)
+            if same and same[0].curated and (hit := self._match(faq, location, query)):
+                return hit
+        return None
+
+    def _faq_locations(self, request: Request, own: Location) -> Iterator[Location]:
+        keys, vectors, any_version = own.view.keys, self._vectors, True
+        if vectors and vectors.index.shared:
+            any_version = any(self._entries.get([keys.record(ANY_VERSION_RECORD)]))
+        for scope_keys in faq_scopes(request, keys, any_version):
+            if not (vectors and vectors.is_empty(scope_keys.scope)):  # as it mostly is
+                yield own._replace(scope_keys=scope_keys)
 
     def _match(self, miss: LookupMiss, location: Location, query: Query) -> Result | None:
         """Search one scope for another text's entry, and serve it or note why not."""

@@ -22,6 +22,7 @@ Token: TypeAlias = str | bytes | None
 # The question, the scope's token and the version.
 Address: TypeAlias = tuple[str, Token, str]
 
+ANY_VERSION = "\0any"  # under which an FAQ is loaded that serves all versions
 _LONGEST_TOKEN = 200
 
 
@@ -79,6 +80,7 @@ class Request:
     max_age: float | None = None
     anonymous: bool = False  # nothing in it says who asks, though the origin may know
     faq_row: bytes = b""  # makes a `put` curated; the wordings of one answer have the same id
+    source: str = ""  # the name of the FAQ that a curated `put` comes from
     faq_scope: Token = None  # a wider scope, whose curated answers serve this request too
     # The next three must be part of the scope too. They are here only for the safety rules.
     instructions: object = None  # a system prompt, or any value that may hold one

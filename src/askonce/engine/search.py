@@ -134,7 +134,7 @@ class ScopeCandidates:
             and self.only in (None, entry.key)
             and (entry.created >= self.made_since or bool(entry.faq_row))
             and entry.start_sequence >= self.least_start_sequence
-            and entry.expires <= self.ending_by
+            and (entry.expires <= self.ending_by or bool(entry.faq_row))
             and self.request.supports(entry.grounds)
         )
 

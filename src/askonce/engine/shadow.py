@@ -42,11 +42,13 @@ class ShadowMode:
         return self.withhold(request, (yield from lookup))
 
     def withhold(self, request: Request, found: Found) -> Found | Miss:
-        self.counters.add(SHADOW + "requests")
+        self.counters.add(SHADOW + "requests", 1, request.tags)
         if not isinstance(found, Result):
             return found
-        self.counters.add(SHADOW + "hits")
-        self.counters.miss(Cause.SHADOW)
+        self.counters.add(SHADOW + "hits", 1, request.tags)
+        self.counters.miss(Cause.SHADOW, request.tags)
+        if found.entry_id and request.kind is Kind.ANSWER:
+            self.counters.add_traffic(bytes.fromhex(found.entry_id), 1)
         return _WithheldHit(self, request, found)
 
 
@@ -71,7 +73,9 @@ class _WithheldHit(Miss):
         exact_only: bool = False,
     ) -> Steps[Result]:
         seconds = time.perf_counter() - (self._began or 0.0)
-        self._shadow.counters.add_saving(seconds, usage or Usage(), prefix=SHADOW)
+        self._shadow.counters.add_saving(
+            seconds, usage or Usage(), self.request.tags, prefix=SHADOW
+        )
         if keep and self.request.store and self.request.kind is not Kind.EMBEDDING:
             yield from blocking(self._queue_comparison, value)
         return self._lookup.result(value)

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from askonce import values
 from askonce.admission.policy import MOMENT, screen_reply
+from askonce.engine.answers import answer_digest, answer_of
 from askonce.engine.coherence import CORRECTIONS_NOTICE, NEWEST_PENDING, LiveEntries, LogFollower
 from askonce.engine.counters import Counters
 from askonce.engine.indexer import Indexer
@@ -121,7 +122,8 @@ class Writer:
         ttl = request.ttl or self._ttl
         if miss.admission and miss.admission.brief:
             ttl = min(ttl, MOMENT)
-        expires = self._follower.now() + ttl * (1 - _JITTER * self._random.random())
+        jitter = 0.0 if request.faq_row else _JITTER * self._random.random()
+        expires = self._follower.now() + ttl * (1 - jitter)
         answer.lineage.inherit(request.tags, expires, request.store and miss.admission is not None)
         answer.shareable = answer.lineage.storable
         answer.lineage.storable &= answer.keep
@@ -159,6 +161,7 @@ class Writer:
                     continue
                 if entry.alias is not None:
                     entry = replace(entry, alias=keys.alias(entry.scope, wording(entry.question)))
+                entry = replace(entry, answer=answer_of(entry))
                 self.write_as_of(self._follower.current_view().position, entry)
                 stored += 1
         return stored, outdated
@@ -279,6 +282,8 @@ class Writer:
             wording=keys.wording(query.question.normal if query else request.question),
             faq_row=request.faq_row and keys.alias(scope_keys.scope, request.faq_row),
             grounds=_grounds(miss, answer),
+            answer=answer_digest(answer.value) if request.kind is Kind.ANSWER else b"",
+            source=request.source,
         )
 
     def _replace_normal_form(self, write: _Write, location: Location, wording: bytes) -> None:

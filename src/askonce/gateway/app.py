@@ -112,7 +112,8 @@ class Gateway:
         if isinstance(plan, Bypass):
             cause = plan.cause
             if endpoint_at(path):
-                self._cache.engine.count_bypass(cause, bool(plan.envelope.route.settings.shadow))
+                shadow = bool(plan.envelope.route.settings.shadow)
+                self._cache.engine.count_bypass(cause, shadow, plan.envelope.owner_tags)
         else:
             with suppress(Uncacheable):
                 return await self._cached(plan, key, send)

@@ -41,10 +41,9 @@ from askonce.prompts.sharing import SharedPassages
 from askonce.replies import HIGHEST_TEMPERATURE, AnswerForm, text_of
 from askonce.result import Result
 from askonce.settings import checked_version
+from askonce.stats import NAMESPACE_LABEL
 from askonce.stores.base import user_tag
 
-# Starts a tag that gives a namespace's name, for people to read. Its other tag is a hash.
-NAMESPACE_LABEL = "askonce-namespace:"
 _LONGEST_NAME = 200
 
 

@@ -28,6 +28,7 @@ _COLUMNS = {
         for number in range(1, _MOST_WORDING_COLUMNS + 1)
     },
 }
+_LONGEST_SOURCE = 255
 _KEYS = ("question", "questions", "wordings", "answer", "tags")
 
 
@@ -39,6 +40,25 @@ class FaqItem(NamedTuple):
     answer: object  # None means that the origin is to be asked
     tags: tuple[str, ...] = ()
     call: ApiCall | None = None  # if the row logs a whole request
+
+
+class Load(NamedTuple):
+    """How an FAQ stands to those that were loaded before."""
+
+    source: str = ""  # a load replaces the rows of its source
+    add: bool = False  # keep those rows instead
+    any_version: bool = False
+    overwrite: bool = False  # replace corrections too
+    dry_run: bool = False
+
+    @classmethod
+    def of(cls, faq: Faq, source: str | None, *options: bool) -> "Load":
+        """A file is its own source, by its name, unless another is given."""
+        if source is None:
+            source = Path(faq).name if isinstance(faq, str | PathLike) else ""
+        elif not (isinstance(source, str) and 0 < len(source) <= _LONGEST_SOURCE):
+            raise SettingError(f"a source's name is text of 1 to {_LONGEST_SOURCE} characters")
+        return cls(source.encode(errors="replace").decode(), *options)
 
 
 def items_of(faq: Faq) -> list[FaqItem | RowNote]:

@@ -63,6 +63,8 @@ class _Line(msgspec.Struct, kw_only=True, omit_defaults=True):
     wording: _Name
     grounds: bytes = b""
     faq_row: _Name = ""  # shared by the wordings of one curated answer
+    source: str = ""  # the FAQ that it was loaded from
+    corrected: bool = False
 
 
 def export_entries(engine: Engine, path: Path) -> int:
@@ -99,7 +101,16 @@ def _line(entry: Entry) -> _Line:
     names: dict[str, Any] = {
         name: getattr(entry, name).hex() for name in ("key", "scope", "realm", "pool", "wording")
     }
-    kept = ("question", "tags", "created", "expires", "seconds", "model", "grounds")
+    kept: tuple[str, ...] = (
+        "question",
+        "tags",
+        "created",
+        "expires",
+        "seconds",
+        "model",
+        "grounds",
+    )
+    kept += ("source", "corrected")
     return _Line(
         format=FORMAT,
         kind=Kind(entry.kind),
@@ -187,6 +198,8 @@ def _entry(line: _Line) -> Entry:
         wording=bytes.fromhex(line.wording),
         faq_row=bytes.fromhex(line.faq_row),
         grounds=line.grounds,
+        source=line.source,
+        corrected=line.corrected,
     )
     # The key of an entry with grounds may hold passages that its scope lacks.
     if not (line.exact_only or line.grounds or has_own_key(entry)):

@@ -9,16 +9,18 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
 
-from askonce.admission.policy import Refusal
+from askonce.admission.policy import MOMENT, Refusal
 from askonce.base import BaseCache, Tags
-from askonce.engine import Address, Fulfil, Request
+from askonce.engine import ANY_VERSION, APPROVED_SECONDS, Address, Fulfil, Request, answer_digest
 from askonce.errors import AskonceError, SettingError, StoreError, UnsupportedValueError
 from askonce.files.columns import RowNote
 from askonce.kinds import Cause
 from askonce.result import Result
 from askonce.runtime.steps import Steps, arun, blocking, run
 from askonce.settings import checked_tags, checked_ttl
-from askonce.warming.faq import Faq, FaqItem, items_of
+from askonce.stores.base import Entry
+from askonce.warming.faq import Faq, FaqItem, Load, items_of
+from askonce.warming.sources import Differences, Wording, compare_rows, compare_unlisted
 from askonce.warming.targets import Target
 
 if TYPE_CHECKING:
@@ -27,11 +29,12 @@ if TYPE_CHECKING:
 EXPANDED_TAG = "expanded"
 MOST_CONCURRENCY = 256
 _FAILURES_TO_GIVE_UP = 20
+_ANY_QUESTION = "What is this?"  # finds a target's scope, even for an FAQ with no rows left
 
 
-@dataclass
-class Warmed:
-    """What warming did. Each wording counts once."""
+@dataclass(kw_only=True)
+class Warmed(Differences):
+    """What warming did, or in a dry run would do. Each wording counts once."""
 
     stored: int = 0
     cached: int = 0  # questions that were not asked, as they already hit
@@ -89,6 +92,7 @@ class Warmer:
         ttl: float | None,
         tags: Tags,
         concurrency: int,
+        load: Load,
         ask: bool = True,
         expander: "Expander | None" = None,
     ) -> None:
@@ -99,6 +103,7 @@ class Warmer:
         self._ttl = None if ttl is None else checked_ttl(ttl)
         self._tags = checked_tags(tags)
         self._concurrency = concurrency
+        self._load = load
         self._may_ask = ask
         self._expander = expander
         self._report = Warmed()
@@ -107,9 +112,12 @@ class Warmer:
     def warm(self, faq: Faq) -> Steps[Warmed]:
         jobs = yield from blocking(self._jobs, faq)
         answered = [job for job in jobs if job.item.answer is not None]
+        answered, unlisted = yield from blocking(self._compared, answered)
+        if self._load.dry_run:
+            return self._report
         if self._expander:
             answered += yield from blocking(self._expanded, self._expander, answered)
-        yield from self._put_all(answered)
+        yield from self._put_all(answered, unlisted)
         questions = iter([job for job in jobs if job.item.answer is None])
         askers = [self._ask_each(questions) for _ in range(self._concurrency)]
         yield _Together(askers, self._target.is_async)
@@ -130,6 +138,35 @@ class Warmer:
                     why = f"The same question has another answer in {first.where}."
                     self._skip(item.where, why)
         return list(jobs.values())
+
+    def _compared(self, jobs: list[_Job]) -> tuple[list[_Job], list[Entry]]:
+        """Notes the differences. Returns the jobs that are in no conflict, and what to retire."""
+        curator, load, report = self._cache.engine.curator, self._load, self._report
+        held = curator.held([job.request for job in jobs])
+        rows = {job.where: job for job in jobs}.items()
+        said = {at: answer_digest(j.target.prepare(j.question, j.item.answer)[0]) for at, j in rows}
+        pairs = list(zip(jobs, held, strict=True))
+        wordings = (Wording(job.where, job.question, said[job.where], e) for job, e in pairs)
+        left = compare_rows(wordings, load.overwrite, report)
+        unlisted = []
+        if load.source and not load.add:
+            requests = [self._placed_request(self._target, _ANY_QUESTION)]
+            requests += {job.request.scope: job.request for job in jobs}.values()
+            listed = {name for entry in held if entry for name in (entry.key, entry.faq_row)}
+            for entry in curator.loaded_from(load.source, requests):
+                # A model's wordings are in no file, so they stay for as long as their row does.
+                if (entry.faq_row if EXPANDED_TAG in entry.tags else entry.key) not in listed:
+                    unlisted.append(entry)
+        retired = compare_unlisted(unlisted, load.overwrite, report)
+        asked = {job.question for job in jobs}  # these have only moved to another version
+        report.removed = [question for question in report.removed if question not in asked]
+        return [job for job in jobs if job.where not in left], retired
+
+    def _placed_request(self, target: Target, question: str) -> Request:
+        request = target.request(question)
+        if self._load.any_version:
+            request.version = ANY_VERSION
+        return request
 
     def _expanded(self, expander: "Expander", jobs: list[_Job]) -> list[_Job]:
         """Jobs for the model's wordings. Only questions that may be cached are sent to it."""
@@ -172,37 +209,55 @@ class Warmer:
 
     def _job(self, item: FaqItem, target: Target, question: str, row_id: bytes) -> _Job | None:
         try:
-            request = target.request(question)
+            request = self._placed_request(target, question) if row_id else target.request(question)
         except SettingError as error:
             if target is self._target:
                 raise
             self._skip(item.where, f"Its request can't be used: {error}.")
             return None
-        request.ttl, request.faq_row = self._ttl or request.ttl, row_id
+        # A logged call is a user's text and the origin's answer, so the usual rules hold for it.
+        is_operators = bool(row_id) and item.call is None
+        request.ttl = self._ttl or request.ttl or (APPROVED_SECONDS if is_operators else None)
+        request.faq_row = row_id if is_operators else b""
         request.tags = checked_tags((*request.tags, *self._tags, *item.tags))
         admission = self._cache.engine.admit(request)
+        request.faq_row, request.source = row_id, self._load.source if row_id else ""
         if isinstance(admission, Refusal):
             self._skip(item.where, admission.why)
             return None
         if admission.exact_only and request.faq_scope and request.scope == request.faq_scope:
             self._skip(item.where, f"It can't be served under any prompt. {admission.exact_only}")
             return None
+        if admission.exact_only and request.version == ANY_VERSION:
+            self._skip(item.where, f"It can't be served under any version. {admission.exact_only}")
+            return None
+        if admission.brief:
+            request.ttl = min(request.ttl or MOMENT, MOMENT)
         return _Job(item.where, target, question, request, item, admission.brief)
 
-    def _put_all(self, jobs: list[_Job]) -> Steps[None]:
-        """Stores the answers, and passes each changed one on to its row's earlier wordings."""
+    def _put_all(self, jobs: list[_Job], unlisted: list[Entry]) -> Steps[None]:
+        """Stores the answers, retires what is `unlisted`, and updates the rows' other wordings."""
         # An FAQ runs topic by topic, and traffic does not. The learner must see a fair sample.
         jobs = sorted(jobs, key=_shuffled_place)
-        engine, requests = self._cache.engine, [job.request for job in jobs]
-        before = yield from blocking(engine.faq_rows, requests)
+        curator, requests = self._cache.engine.curator, [job.request for job in jobs]
+        before = yield from blocking(self._rows, requests)
+        names = {entry.key for entry in unlisted} | {entry.faq_row for entry in unlisted}
+        if self._load.any_version:
+            yield from blocking(curator.announce_any_version, self._ttl or 0.0)
+        # First, so that a load that fails midway leaves no removed answer serving.
+        yield from blocking(curator.remove, names - set(before))
         for job in jobs:
             yield from self._put(job)
         new = [request for request, row in zip(requests, before, strict=True) if not row]
-        yield from blocking(engine.review_faq, new)
+        yield from blocking(curator.review, new)
         if any(before):
-            after = yield from blocking(engine.faq_rows, requests)
+            after = yield from blocking(self._rows, requests)
             if successors := _successors(jobs, before, after):
-                self._report.updated = yield from blocking(engine.replace_rows, successors)
+                self._report.updated = yield from blocking(curator.replace_rows, successors)
+
+    def _rows(self, requests: list[Request]) -> list[bytes]:
+        """For each request, the row id of its entry. It is empty if that is not curated."""
+        return [e.faq_row if e else b"" for e in self._cache.engine.curator.held(requests)]
 
     def _put(self, job: _Job) -> Steps[None]:
         request = job.request

@@ -19,11 +19,11 @@ from askonce.errors import SettingError, UnsupportedValueError
 from askonce.gateway.answers import reworded
 from askonce.gateway.asgi import Refused
 from askonce.gateway.documents import decode_object
-from askonce.gateway.planning import NAMESPACE_LABEL
 from askonce.gateway.protocols.base import MISSHAPEN
 from askonce.kinds import Kind
 from askonce.replies import read_reply
 from askonce.settings import checked_tags
+from askonce.stats import NAMESPACE_LABEL
 from askonce.stores.base import Entry, user_tag
 
 _PREVIEW = 240
@@ -215,7 +215,7 @@ def correct(engine: Engine, new: NewAnswer) -> None:
         raise SettingError("only an answer in words can be corrected; invalidate this entry")
     if _is_json(answer_of(entry)) and not _is_json(new.answer):
         raise SettingError("the old answer is JSON, so its clients need the new one to be JSON too")
-    engine.replace_answer(new.entry, lambda old: reworded(old, new.answer))
+    engine.curator.correct_entry(new.entry, lambda old: reworded(old, new.answer))
 
 
 def _is_json(text: str) -> bool:

@@ -1,0 +1,207 @@
+"""Topics: the cached answers of one pool that answer the same question in different words.
+
+Entries belong together if they say the same, or if the learner has put their questions in one
+group. Two curated answers that differ never do. A topic has no stored name: the id of any of its
+entries stands for it. Every method may block, and raises `StoreError`.
+"""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from askonce.engine.answers import answer_of, is_shared_by_chance
+from askonce.engine.catalog import Catalog, Row
+from askonce.engine.coherence import LiveEntries, LogFollower
+from askonce.engine.counters import Counters, entry_name, report_name
+from askonce.engine.records import Records
+from askonce.kinds import Kind
+from askonce.match.decision import Query
+from askonce.match.grouping import group_ids
+from askonce.match.matcher import Matcher
+from askonce.match.question import Reader
+from askonce.stores.base import DAYS_KEPT, Daily, Entry, Store
+
+_WORDINGS_SHOWN, _ANSWERS_SHOWN = 4, 3
+_BATCH = 200
+_ATTEMPTS = 3
+
+
+class TopicSummary(NamedTuple):
+    """A topic's figures, and some or all of its entries."""
+
+    size: int  # entries
+    hits: int  # in the last week
+    misses: int  # that became its entries
+    reports: int  # of wrong answers, by the application, in the last week
+    approved: int  # entries
+    approved_until: float | None  # when the first of those expires
+    answer_count: int
+    wordings: list[tuple[Entry, int]]  # with the hits of each; the most hit first
+    answers: list[tuple[Entry, int]]  # an entry, and how many say the same; the commonest first
+
+
+def apart_name(entry: Entry) -> bytes:
+    """Names the record that a wording was taken out of its topic."""
+    return b"apart" + (entry.alias or entry.key)
+
+
+class Topics:
+    """Finds topics and ranks them by their traffic."""
+
+    def __init__(
+        self,
+        store: Store,
+        follower: LogFollower,
+        entries: LiveEntries,
+        records: Records,
+        reader: Reader,
+        matcher: Matcher,
+        counters: Counters,
+        catch_up: Callable[[], object],
+    ) -> None:
+        """`catch_up` waits for this process's writer and learner, and sends its counts."""
+        self.catalog = Catalog(store)
+        self._follower = follower
+        self._entries = entries
+        self._records = records
+        self._reader = reader
+        self._matcher = matcher
+        self._counters = counters
+        self.catch_up = catch_up
+
+    def ranked(
+        self, count: int, text: str = "", approved: bool | None = None
+    ) -> tuple[list[TopicSummary], int]:
+        """The busiest topics that have these words in a question, and how many there are in all."""
+        self.catch_up()
+        traffic, words = self._traffic(), text.casefold().split()
+
+        def load(rows: list[Row]) -> tuple[int, int]:
+            hits = sum([traffic.get(entry_name(row.key), 0) + row.computed for row in rows])
+            return hits, len(rows)
+
+        for _ in range(_ATTEMPTS):  # another, if some entries turn out to be gone
+            topics = self._grouped(self.catalog.rows(self._follower.now()))
+            if approved is not None:
+                topics = [rows for rows in topics if all(r.faq_row for r in rows) == approved]
+            if words:
+                topics = [rows for rows in topics if _mentions(rows, words)]
+            busiest = heapq.nlargest(count, topics, load)
+            found = [self._summary(rows, traffic, whole=False) for rows in busiest]
+            if all(found):
+                break
+        return list(filter(None, found)), len(topics)
+
+    def around(self, key: bytes) -> TopicSummary | None:
+        """The topic of this entry, with all its entries. None if the entry is gone."""
+        self.catch_up()
+        rows = self.catalog.rows(self._follower.now())
+        if (own := next((row for row in rows if row.key == key), None)) is None:
+            return None
+        topics = self._grouped([row for row in rows if row.pool == own.pool])
+        rows = next(rows for rows in topics if any(row is own for row in rows))
+        entries = self._read(row.key for row in rows)
+        if key not in entries:
+            return None
+        if apart := self._taken_out(list(entries.values())):
+            name = apart_name(entries[key])
+            stays = (lambda n: n == name) if name in apart else (lambda n: n not in apart)
+            entries = {k: entry for k, entry in entries.items() if stays(apart_name(entry))}
+        rows = [row for row in rows if row.key in entries]
+        return self._summary(rows, self._traffic(), whole=True, entries=entries)
+
+    def approved(self) -> list[list[Entry]]:
+        """The curated entries of each topic that has any."""
+        self.catch_up()
+        rows = [row for row in self.catalog.rows(self._follower.now()) if row.faq_row]
+        found = (self._read(row.key for row in topic) for topic in self._grouped(rows))
+        return [list(entries.values()) for entries in found if entries]
+
+    def saying_the_same(self, entry: Entry) -> list[Entry]:
+        """The entries of this one's scope that have its answer, its row or its normal form."""
+        answer = None if is_shared_by_chance(answer_of(entry)) else answer_of(entry)
+        names = {entry.alias, entry.faq_row} - {None, b""}
+        rows = (row for row in self.catalog.rows(self._follower.now()) if row.scope == entry.scope)
+        same = (r.key for r in rows if r.answer == answer or names & {r.alias, r.faq_row})
+        return list(self._read(same).values())
+
+    def group_of(self, entry: Entry) -> int | None:
+        """The learner's group for an entry's question."""
+        if entry.alias is None:
+            return None
+        query = Query(self._reader.question(entry.question), Kind.ANSWER, entry.scope, entry.pool)
+        return next(iter(group_ids(self._matcher, query, alone=True).values()), None)
+
+    def _grouped(self, rows: Sequence[Row]) -> list[list[Row]]:
+        by_saying: dict[bytes, list[Row]] = defaultdict(list)
+        for row in rows:
+            by_saying[row.saying].append(row)
+        groups = self._groups({row.pool for row in rows})
+        placed = [r for r in rows if r.alias in groups and not is_shared_by_chance(r.answer)]
+        curated = {row.saying for row in rows if row.faq_row}
+        leaders: dict[tuple[bytes, int], bytes] = {}  # the saying that each group's rows join
+        for row in sorted(placed, key=lambda row: not row.faq_row):
+            leader = leaders.setdefault((row.pool, groups[row.alias]), row.saying)
+            if leader != row.saying and row.saying not in curated and leader in by_saying:
+                by_saying[leader] += by_saying.pop(row.saying, ())
+        return list(by_saying.values())
+
+    def _groups(self, pools: Iterable[bytes]) -> dict[bytes | None, int]:
+        """The learner's group for each alias."""
+        alias, blank = self._follower.current_view().keys.alias, self._reader.question("")
+        found = (group_ids(self._matcher, Query(blank, Kind.ANSWER, b"", pool)) for pool in pools)
+        return {alias(*member): group for groups in found for member, group in groups.items()}
+
+    def _summary(
+        self,
+        rows: list[Row],
+        traffic: Counter[str],
+        *,
+        whole: bool,
+        entries: dict[bytes, Entry] | None = None,
+    ) -> TopicSummary | None:
+        """None if an entry that it would show is gone."""
+        hits = {row.key: traffic.get(entry_name(row.key), 0) for row in rows}
+        rows = sorted(rows, key=lambda row: (not row.faq_row, -hits[row.key]))
+        sayings = Counter(row.answer for row in rows)
+        first = {row.answer: row.key for row in reversed(rows)}
+        answers = sayings.most_common(None if whole else _ANSWERS_SHOWN)
+        wordings = [row.key for row in rows[: None if whole else _WORDINGS_SHOWN]]
+        wanted = {*wordings, *(first[answer] for answer, _ in answers)}
+        if len(entries := entries or self._read(wanted)) < len(wanted):
+            return None
+        ends = [row.expires for row in rows if row.faq_row]
+        return TopicSummary(
+            len(rows),
+            sum(hits.values()),
+            sum(row.computed for row in rows),
+            sum(traffic.get(name, 0) for name in {report_name(r.pool, r.answer) for r in rows}),
+            len(ends),
+            min(ends, default=None),
+            len(sayings),
+            [(entries[key], hits[key]) for key in wordings],
+            [(entries[first[answer]], count) for answer, count in answers],
+        )
+
+    def _read(self, keys: Iterable[bytes]) -> dict[bytes, Entry]:
+        wanted, found = list(keys), dict[bytes, Entry]()
+        for start in range(0, len(wanted), _BATCH):
+            found |= {e.key: e for e in self._entries.get(wanted[start : start + _BATCH]) if e}
+        self.catalog.discard(key for key in wanted if key not in found)
+        return found
+
+    def _taken_out(self, entries: Sequence[Entry]) -> set[bytes]:
+        names, apart = [apart_name(entry) for entry in entries], set[bytes]()
+        for start in range(0, len(names), _BATCH):
+            some = names[start : start + _BATCH]
+            apart |= {name for name, r in zip(some, self._records.get(*some), strict=True) if r}
+        return apart
+
+    def _traffic(self) -> Counter[str]:
+        return self._counters.lately(Daily.ENTRIES, DAYS_KEPT[Daily.ENTRIES])
+
+
+def _mentions(rows: list[Row], words: list[str]) -> bool:
+    text = "\n".join([row.question for row in rows]).casefold()
+    return all(word in text for word in words)
