@@ -42,7 +42,7 @@ _SEARCHES = ("web_search_call", "server_tool_use", "url_citation")
 # What a reply says about its own prompt.
 _ABOUT_THE_PROMPT = frozenset({
     "moderation", "prompt_filter_results", "prompt_feedback", "promptFeedback", "prompt_token_ids",
-    "prompt_logprobs", "prompt_text",
+    "prompt_logprobs", "prompt_text", "thoughtSignature",
 })  # fmt: skip
 
 _ENDING_FIELDS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
@@ -196,7 +196,7 @@ def for_another_prompt(node: Any, depth: int = 0) -> Any:
 def _empty_prompt_fields(fields: dict[Any, Any], depth: int) -> None:
     """Empties them in place. They keep their types, so the code that reads them goes on working."""
     for name, value in fields.items():
-        if name in _CHILDREN or name == "text":
+        if name in _CHILDREN or name == "text" or (name == "response" and "done_reason" in fields):
             fields[name] = for_another_prompt(value, depth + 1)
         elif name in _ABOUT_THE_PROMPT or name == "prompt" or _is_reasoning(name):
             if isinstance(value, str | list):
@@ -284,7 +284,7 @@ def _text_in(node: object) -> list[str]:
         return [node]
     if field(node, "content", "message", "candidates", "parts") is not None:
         return []
-    text = field(node, "text")
+    text = field(node, "text" if field(node, "done_reason") is None else "response")  # Ollama's
     return [text] if isinstance(text, str) else []
 
 

@@ -54,7 +54,9 @@ def _conforms(value: Any, schema: Any, root: Any, steps: Iterator[int]) -> bool:
 def _has_type(value: object, schema: dict[str, Any]) -> bool:
     names = schema.get("type") or list(_TYPES)
     names = [names] if isinstance(names, str) else names
-    return any(type(value) in _TYPES[name] for name in names)
+    # OpenAPI's schemas say `nullable`, and Google writes their types in capitals.
+    is_null = value is None and bool(schema.get("nullable"))
+    return is_null or any(type(value) in _TYPES[name.lower()] for name in names)
 
 
 def _members(value: object, schema: dict[str, Any]) -> list[tuple[object, object]]:

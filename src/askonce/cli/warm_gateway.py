@@ -53,8 +53,8 @@ class Template:
         body = without(_read(file), "stream", "stream_options") | (
             {"model": model} if model else {}
         )
-        self.model = body.get("model")
-        if not isinstance(self.model, str):
+        self.model = self.protocol.provider.model(body, self.path)
+        if not (self.model and isinstance(self.model, str)):
             raise SettingError("give the --model that the gateway's clients ask for")
         self.names_a_prompt = bool(system or file or any_prompt)
         self._body = json.dumps(self._completed(body, system), ensure_ascii=False)

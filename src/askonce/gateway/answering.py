@@ -243,6 +243,8 @@ class UpstreamCall:
             elif altered and status in (400, 422) and protocol.refuses_usage(data):
                 return False
             elif status != 200:
+                if protocol.provider.refuses_key(status, data):
+                    await self._upstream.note_refused_key(incoming)
                 self._fail(Reply(status, headers, data))
             else:
                 self._publish(Reply(status, headers, data), await self._keep_plain(data))

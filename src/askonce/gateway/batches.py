@@ -64,6 +64,8 @@ class BatchRequest:
             data, complete = await read_up_to(stream, _LARGEST_REPLY)
         if not complete:
             raise Refused(502, f"The upstream's reply is over {_LARGEST_REPLY // 2**20} MB.")
+        if self._plan.protocol.provider.refuses_key(status, data):
+            await self._upstream.note_refused_key(incoming)
         results = await arun(blocking(self._settle, misses, texts, data)) if status == 200 else []
         if status == 200 and not (results or whole):
             raise Uncacheable

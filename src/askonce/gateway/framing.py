@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+import msgspec
+
 from askonce.gateway import sse
-from askonce.gateway.asgi import EVENT_STREAM
-from askonce.gateway.documents import Json
+from askonce.gateway.asgi import EVENT_STREAM, JSON
+from askonce.gateway.documents import Json, encode
 
 
 class Framing(NamedTuple):
@@ -16,6 +18,7 @@ class Framing(NamedTuple):
     endings: tuple[bytes, ...]  # of a frame
     data_in: Callable[[bytes], Iterator[bytes]]  # the JSON of each event in some frames
     frames_of: Callable[[Iterable[Json]], bytes]
+    is_one_document: bool = False  # so it can be read only at its end
 
 
 def _events(*, named: bool) -> Framing:
@@ -26,6 +29,23 @@ def _events(*, named: bool) -> Framing:
 
 
 EVENTS, NAMED_EVENTS = _events(named=False), _events(named=True)
+# One JSON object on each line.
+LINES = Framing(
+    (b"content-type", b"application/x-ndjson"),
+    b"ndjson",
+    (b"\n",),
+    lambda frames: filter(bytes.strip, frames.splitlines()),
+    lambda events: b"".join(encode(event) + b"\n" for event in events),
+)
+# One JSON array, which is passed on in whatever pieces it arrives.
+ARRAY = Framing(
+    JSON,
+    b"json",
+    (b"",),
+    lambda whole: map(bytes, msgspec.json.decode(whole, type=list[msgspec.Raw])),
+    lambda events: encode(list(events)),
+    is_one_document=True,
+)
 
 
 class Framer:

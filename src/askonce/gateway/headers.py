@@ -40,6 +40,7 @@ _TRACERS_BAGGAGE = (b"sentry-", b"langsmith-")
 # These name an end user, as the field `user` does.
 _END_USER = (b"x-openwebui-user-id", b"x-openwebui-user-email", b"x-openwebui-user-name")
 _CREDENTIALS = (b"authorization", *(name for each in PROVIDERS for name in each.key_headers))
+_KEY_PARAMETERS = {name for provider in PROVIDERS for name in provider.key_parameters}
 _NOT_FORWARDED = _HOP_BY_HOP | {b"host", b"expect"}
 _READ_BY_US = (b"cache-control", b"content-encoding", *_END_USER)
 _SECONDS = re.compile(r"\d{1,12}(\.\d{1,9})?", re.ASCII)
@@ -148,9 +149,11 @@ def _telling(name: bytes, value: bytes) -> bytes:
     return b"" if value == b"*" else value  # Node's fetch accepts any language
 
 
-def credentials(headers: Headers) -> Headers:
-    """The headers in which providers take a key."""
-    return sorted(pair for pair in headers if pair[0] in _CREDENTIALS)
+def credentials(headers: Headers, query: str = "") -> Headers:
+    """The headers, and the parts of a query, in which providers take a key."""
+    parts = (part.partition("=") for part in query.lstrip("?").split("&")) if query else ()
+    keys = [(name.encode(), key.encode()) for name, _, key in parts if name in _KEY_PARAMETERS]
+    return sorted(pair for pair in headers if pair[0] in _CREDENTIALS) + keys
 
 
 @lru_cache(256)

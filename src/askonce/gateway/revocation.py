@@ -41,7 +41,7 @@ class Revocations:
         return refused[names] or names in self._unsaved
 
     async def refuse(self, incoming: Incoming) -> None:
-        """The upstream has answered this caller with a 401."""
+        """The upstream has refused this caller's key."""
         if not await self.is_refused(incoming):
             await self._record(self._names(incoming), _REFUSED)
 
@@ -68,5 +68,5 @@ class Revocations:
         assert found is not None
         host, query = found.groups()
         caller = digest("caller", host, query, identifying(incoming.headers, self._ignored_headers))
-        key = credentials(incoming.headers)
+        key = credentials(incoming.headers, query)
         return (caller, digest("key", host, key)) if key else (caller,)

@@ -55,6 +55,10 @@ class Upstream:
     async def close(self) -> None:
         await self._session.close()
 
+    async def note_refused_key(self, incoming: Incoming) -> None:
+        if self._when_unauthorized:
+            await self._when_unauthorized(incoming)
+
     @asynccontextmanager
     async def _open(
         self,
@@ -76,8 +80,8 @@ class Upstream:
                 auto_decompress=read,
                 proxy=proxy_for(target.scheme, target.host or ""),
             ) as response:
-                if response.status == 401 and self._when_unauthorized:
-                    await self._when_unauthorized(incoming)
+                if response.status == 401:
+                    await self.note_refused_key(incoming)
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
             # The error's own text may hold the URL, and a query may hold a key.

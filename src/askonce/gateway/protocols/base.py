@@ -52,7 +52,7 @@ class Assembler(ABC):
     Frames are read in batches, which is several times as quick as reading each when it arrives.
     """
 
-    terminators: ClassVar[tuple[bytes, ...]]  # one of these is in the frame that ends a reply
+    terminators: ClassVar[tuple[bytes, ...]] = ()  # one of these is in the frame that ends a reply
 
     def __init__(self, framing: Framing) -> None:
         self._framing = framing
@@ -61,7 +61,8 @@ class Assembler(ABC):
     def feed(self, frames: bytes, last: bool = False) -> Json | None:
         """The reply, at the stream's terminator. An error event raises `ValueError`."""
         self._unread += frames
-        if last or len(self._unread) > _MOST_UNREAD or max(map(frames.find, self.terminators)) >= 0:
+        is_due = len(self._unread) > _MOST_UNREAD and not self._framing.is_one_document
+        if last or is_due or any(map(frames.__contains__, self.terminators)):
             frames, self._unread = bytes(self._unread), bytearray()
             return next(filter(None, map(self.add, self._framing.data_in(frames))), None)
         return None
@@ -86,7 +87,9 @@ class Protocol(Endpoint, ABC):
     model_field: ClassVar[str] = "model"  # of a reply
     framing: ClassVar[Framing] = NAMED_EVENTS
     has_own_ids: ClassVar[bool] = False  # a reply's id opens its caller's conversation
-    usage_fields: ClassVar[tuple[str, str]] = ("input_tokens", "output_tokens")
+    usage_field: ClassVar[str] = "usage"  # of a reply; empty if the counts are at its top
+    # The counts that add up to the input, and to the output.
+    usage_fields: ClassVar[tuple[tuple[str, ...], ...]] = (("input_tokens",), ("output_tokens",))
 
     @abstractmethod
     def read(self, request: Json) -> Conversation:
@@ -155,9 +158,9 @@ class Protocol(Endpoint, ABC):
         return False
 
     def usage(self, reply: Json, model: str) -> Usage:
-        counts = reply.get("usage") or {}
-        tokens_in, tokens_out = (int(counts.get(name) or 0) for name in self.usage_fields)
-        return Usage(model, tokens_in, tokens_out)
+        counts = reply.get(self.usage_field) or {} if self.usage_field else reply
+        sums = (sum(int(counts.get(name) or 0) for name in names) for names in self.usage_fields)
+        return Usage(model, *sums)
 
     def stored(self, reply: Json, private: Iterable[str] = ()) -> bytes:
         """An entry's value is the plain reply, without what it repeats of its first caller."""
@@ -202,13 +205,15 @@ def _free_of_charge(reply: Json) -> Json:
     usage = reply.get("usage")
     if not isinstance(usage, dict):
         return reply
-    return reply | {"usage": usage | {name: _zero(usage[name]) for name in usage if "cost" in name}}
+    return reply | {
+        "usage": usage | {name: zeroed(usage[name]) for name in usage if "cost" in name}
+    }
 
 
-def _zero(cost: object) -> object:
+def zeroed(cost: object) -> object:
     if isinstance(cost, dict):
-        return {name: _zero(part) for name, part in cost.items()}
-    return cost * 0 if isinstance(cost, int | float) else cost
+        return {name: zeroed(part) for name, part in cost.items()}
+    return type(cost)() if type(cost) in (int, float) else cost
 
 
 def _is_forced(choice: object, tools: list[Json]) -> bool:

@@ -39,7 +39,7 @@ class Chat(Protocol):
     personal = openai.PERSONAL
     reply_field = "choices"
     framing = EVENTS
-    usage_fields = ("prompt_tokens", "completion_tokens")
+    usage_fields = (("prompt_tokens",), ("completion_tokens",))
 
     def read(self, request: Json) -> Conversation:
         require_none_of(request, "audio", "store")

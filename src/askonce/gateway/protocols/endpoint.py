@@ -17,7 +17,9 @@ class Provider(ABC):
     impersonal_hosts: ClassVar[str] = ""
     key_headers: ClassVar[tuple[bytes, ...]] = ()  # besides Authorization
     key_parameters: ClassVar[tuple[str, ...]] = ()  # of the query
-    incidental_headers: ClassVar[tuple[bytes, ...]] = ()  # which its clients add about themselves
+    incidental_headers: ClassVar[
+        tuple[bytes, ...]
+    ] = ()  # patterns; what its clients say of themselves
 
     def claims(self, path: str, headers: Headers) -> bool:
         """Whether a request that is not cached, such as for a list of models, is its own."""
@@ -34,6 +36,10 @@ class Provider(ABC):
     @abstractmethod
     def error(self, status: int, message: str) -> Json:
         """The body of an error, in the shape that its clients read."""
+
+    def refuses_key(self, status: int, body: bytes) -> bool:
+        """Whether an error other than a 401 says that the caller's key is no good."""
+        return False
 
     def client_headers(self, path: str, key: str | None, given: dict[str, str]) -> dict[str, str]:
         """The headers of its SDK that are part of the scope, given those that are known."""

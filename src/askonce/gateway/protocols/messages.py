@@ -5,7 +5,6 @@ import re
 import uuid
 from collections.abc import Iterator
 
-from askonce.engine import Usage
 from askonce.errors import SettingError
 from askonce.gateway.asgi import Headers
 from askonce.gateway.documents import Json, decode_object, encode
@@ -87,6 +86,10 @@ class Messages(Protocol):
     personal = ("metadata",)
     instructions_field = "system"
     reply_field = "content"
+    usage_fields = (
+        ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"),
+        ("output_tokens",),
+    )
 
     def read(self, request: Json) -> Conversation:
         require_none_of(request, *_STATEFUL)
@@ -137,15 +140,6 @@ class Messages(Protocol):
     def output_format(self, request: Json) -> Json:
         config = request.get("output_config") or {}
         return config.get("format") or request.get("output_format") or {}
-
-    def usage(self, reply: Json, model: str) -> Usage:
-        """The tokens used.
-
-        Anthropic counts input from its own prompt cache apart, so that is added.
-        """
-        usage, counts = super().usage(reply, model), reply.get("usage") or {}
-        cached = sum(counts.get(f"cache_{use}_input_tokens") or 0 for use in ("creation", "read"))
-        return usage._replace(input_tokens=usage.input_tokens + int(cached))
 
     def reply_saying(self, text: str, model: str) -> Json:
         return {

@@ -7,15 +7,25 @@ from urllib.parse import urlsplit
 from askonce.errors import SettingError
 from askonce.gateway.asgi import Headers
 from askonce.gateway.documents import Json
+from askonce.gateway.protocols import gemini, ollama
 from askonce.gateway.protocols.base import Protocol
 from askonce.gateway.protocols.chat import Chat
 from askonce.gateway.protocols.embeddings import Embeddings
 from askonce.gateway.protocols.endpoint import Endpoint, Provider
 from askonce.gateway.protocols.messages import Messages
 from askonce.gateway.protocols.openai import OPENAI
+from askonce.gateway.protocols.rerank import Rerank
 from askonce.gateway.protocols.responses import Responses
 
-ENDPOINTS: tuple[Endpoint, ...] = (Chat(), Responses(), Messages(), Embeddings())
+ENDPOINTS: tuple[Endpoint, ...] = (
+    Chat(),
+    Responses(),
+    Messages(),
+    Embeddings(),
+    *gemini.ENDPOINTS,
+    *ollama.ENDPOINTS,
+    Rerank(),
+)
 PROTOCOLS = tuple(each for each in ENDPOINTS if isinstance(each, Protocol))
 PROVIDERS = tuple(dict.fromkeys(each.provider for each in ENDPOINTS))
 _IMPERSONAL_HOST = re.compile("|".join(filter(None, (p.impersonal_hosts for p in PROVIDERS))))

@@ -47,6 +47,10 @@ def vector_of(value: bytes) -> Vector:
     return np.frombuffer(value, f"<f{value[0]}", offset=value.index(0) + 1)
 
 
+def spelt_out(value: bytes) -> object:
+    return vector_of(value).tolist()
+
+
 def with_vector(value: bytes, vector: Vector) -> bytes:
     """An entry's value for the same model, with other numbers."""
     return value[: value.index(0) + 1] + vector.astype(f"<f{value[0]}").tobytes()
