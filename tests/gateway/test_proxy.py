@@ -5,8 +5,10 @@ import socket
 from http.client import HTTPConnection
 
 import anthropic
+import ollama
 import openai
 import pytest
+from google.genai.errors import ClientError
 
 from askonce.gateway.routes import upstream_url
 from tests.gateway.clients import Chat, Messages, http
@@ -20,9 +22,10 @@ QUESTION = "How do I reset my password?"
 def test_an_upstream_error_arrives_with_its_headers_and_is_not_stored(client, upstream, stream):
     body = b'{"type":"error","error":{"type":"rate_limit_error","message":"slow down"}}'
     upstream.script.append(Raw(body, 429, {"retry-after-ms": "20", "x-should-retry": "false"}))
-    with pytest.raises((openai.RateLimitError, anthropic.RateLimitError)) as caught:
+    errors = openai.RateLimitError, anthropic.RateLimitError, ClientError, ollama.ResponseError
+    with pytest.raises(errors) as caught:
         client.ask(QUESTION, stream=stream)
-    response = caught.value.response
+    response = getattr(caught.value, "response", None) or client.response
     assert (response.content, response.headers["retry-after-ms"]) == (body, "20")
     assert client.ask(QUESTION).outcome == "miss"
 

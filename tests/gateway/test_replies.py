@@ -5,7 +5,7 @@ from email.utils import parsedate_to_datetime
 
 import pytest
 
-from tests.gateway.clients import Chat, Messages, Responses, outcome
+from tests.gateway.clients import Chat, Gemini, Messages, Ollama, Responses, outcome
 from tests.support import replies
 from tests.support.replies import Say, frame
 from tests.support.upstream import Raw
@@ -24,16 +24,25 @@ AS_JSON = {
     },
     Responses: {"text": {"format": {"type": "json_schema", "name": "s", "schema": SCHEMA}}},
     Messages: {"output_config": {"format": {"type": "json_schema", "schema": SCHEMA}}},
+    Gemini: {
+        "generationConfig": {"responseMimeType": "application/json", "responseJsonSchema": SCHEMA}
+    },
+    Ollama: {"format": SCHEMA},
 }
 TOOL = {
     Chat: {"type": "function", "function": {"name": "reply", "parameters": SCHEMA}},
     Responses: {"type": "function", "name": "reply", "parameters": SCHEMA},
     Messages: {"name": "reply", "input_schema": SCHEMA},
+    Gemini: {"functionDeclarations": [{"name": "reply", "parametersJsonSchema": SCHEMA}]},
 }
 FORCING = {
     Chat: [{"type": "function", "function": {"name": "reply"}}, "required"],
     Responses: [{"type": "function", "name": "reply"}, "required"],
     Messages: [{"type": "tool", "name": "reply"}, {"type": "any"}],
+    Gemini: [
+        {"functionCallingConfig": {"mode": "ANY"} | named}
+        for named in ({"allowedFunctionNames": ["reply"]}, {})
+    ],
 }
 
 
@@ -111,8 +120,10 @@ def test_a_reply_that_cites_a_search_is_not_kept(chat, upstream):
 
 
 @pytest.mark.parametrize("way", [0, 1], ids=["named", "the only tool"])
-def test_a_forced_call_matches_like_text(client, upstream, way):
-    fields = {"tools": [TOOL[type(client)]], "tool_choice": FORCING[type(client)][way]}
+@pytest.mark.parametrize("dialect", FORCING)
+def test_a_forced_call_matches_like_text(gateway, key, upstream, dialect, way):
+    client, choice = dialect(gateway.url, key), "toolConfig" if dialect is Gemini else "tool_choice"
+    fields = {"tools": [TOOL[dialect]], choice: FORCING[dialect][way]}
     upstream.script.append(Say(tool="reply", arguments=STEPS))
     client.ask(QUESTION, **fields)
     hit = client.ask(REWORDED, **fields)

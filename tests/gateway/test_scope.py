@@ -68,7 +68,8 @@ def test_everything_but_the_question_must_be_the_same(client):
 
 def test_what_cannot_change_the_answer_is_ignored(client):
     client.post(json=client.body(QUESTION))
-    body = client.body([{"content": QUESTION, "role": "user"}], metadata={})
+    body = client.body([{"content": QUESTION, "role": "user"}])
+    body |= {"metadata": {}} if isinstance(client, Chat | Responses | Messages) else {"tools": []}
     headers = {"traceparent": "00-1-2-01", "x-request-id": "7", "x-stainless-retry-count": "1"}
     headers |= {"accept-language": "*", "baggage": "sentry-trace_id=1, sentry-release=2"}
     reordered = json.dumps(dict(reversed(body.items())), indent=2)

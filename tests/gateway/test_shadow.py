@@ -28,6 +28,7 @@ def shadowing():
 def test_each_request_and_reply_passes_unchanged(shadowing, key, dialect, stream):
     upstream, gateway = shadowing
     client = DIALECTS[dialect](gateway.url, key)
+    client.path = client.stream_path if stream else client.path
     for question, detail in [(CACHED, "new"), (CACHED, "shadow"), (REWORDED, "shadow")]:
         sent = json.dumps(client.body(question, stream=stream), indent=1).encode()
         own = http.post(upstream.root + client.path, content=sent).content

@@ -9,18 +9,18 @@ import aiohttp
 import httpx2
 import pytest
 
-from tests.gateway.clients import Responses, outcome
+from tests.gateway.clients import Ollama, Responses, outcome
 from tests.support import replies
 from tests.support.gateway import eventually
 from tests.support.replies import Say
-from tests.support.upstream import Raw
+from tests.support.upstream import PROTOCOLS, Raw, endpoint_of
 
 QUESTION = "How do I reset my password?"
 TEXT = "打开设置，然后选择安全。Then press the button."
 
 
 def frames(client, text=TEXT):
-    whole, streamed = replies.PROTOCOLS[client.path.rpartition("/")[2]]
+    whole, streamed = PROTOCOLS[endpoint_of(client.path)]
     return streamed({}, whole({"model": "m"}, Say(text), 1))
 
 
@@ -28,13 +28,13 @@ def test_followers_hear_a_stream_live_and_keep_it_going_without_its_leader(clien
     upstream.gate.clear()
     leader, follower = client.open(QUESTION), client.open(QUESTION)
     assert "collapsed" in follower.headers["cache-status"]
-    assert b"data:" in next(leader.iter_bytes())
+    assert b"{" in next(leader.iter_bytes())
     heard = follower.iter_bytes()
     first = next(heard)
     leader.close()
     time.sleep(0.1)
     upstream.gate.set()
-    assert b"data:" in first and b'1."' in b"".join(heard)
+    assert b"{" in first and b'1."' in b"".join(heard)
     assert client.ask(QUESTION).outcome == "exact"
     assert [call.hung_up for call in upstream.calls] == [False]
 
@@ -89,7 +89,8 @@ def test_a_follower_sees_nothing_of_its_leader(gateway, upstream, key):
 
 
 def test_odd_framing_is_passed_on_as_it_is_and_stored_whole(client, upstream):
-    wire = b": keep-alive\n\n" + b"".join(frames(client))
+    idle = b"\n" if isinstance(client, Ollama) else b": keep-alive\n\n"
+    wire = idle + b"".join(frames(client)).replace(b"\r", b"")
     wire = wire.replace(b"data: ", b"data:").replace(b"\n", b"\r\n")
     upstream.script.append(Raw([wire[start : start + 7] for start in range(0, len(wire), 7)]))
     assert client.open(QUESTION).read() == wire
@@ -111,6 +112,8 @@ def test_a_stream_that_goes_wrong_is_passed_on_but_not_stored(client, upstream, 
     *most, last = frames(client)
     error = replies.frame({"type": "error", "error": {"message": "overloaded"}})
     ending = {"ends early": [], "error event": [error, last], "not JSON": [b"data: {\n\n", last]}
+    if isinstance(client, Ollama):
+        ending["error event"][0] = b'{"error": "overloaded"}\n'
     upstream.script.append(Raw(most + ending[fault]))
     assert client.open(QUESTION).read() == b"".join(most + ending[fault])
     assert client.ask(QUESTION).outcome == "miss"

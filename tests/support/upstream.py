@@ -1,4 +1,4 @@
-"""A provider on 127.0.0.1 that speaks all four protocols.
+"""A provider on 127.0.0.1 that speaks every protocol.
 
 As a process: `python -m tests.support.upstream [--port N] [--delay S] [--pace S]` prints its base
 URL. `GET <base>/count` gives the number of calls so far.
@@ -7,14 +7,18 @@ URL. `GET <base>/count` gives the number of calls so far.
 import argparse
 import asyncio
 import json
+import re
 import threading
 from collections import deque
 from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from tests.support import replies
+from tests.support import native_replies, replies
 from tests.support.replies import Say
+
+PROTOCOLS = replies.PROTOCOLS | native_replies.PROTOCOLS
+BATCHES = {"embeddings": replies.embeddings} | native_replies.BATCHES
 
 
 @dataclass
@@ -31,6 +35,8 @@ class Call:
 
     @property
     def question(self):
+        if "contents" in self.json:
+            return self.json["contents"][-1]["parts"][-1].get("text", "")
         turns = self.json.get("messages") or self.json["input"]
         content = turns if isinstance(turns, str) else turns[-1].get("content", "")
         return content if isinstance(content, str) else content[-1].get("text", "")
@@ -94,7 +100,7 @@ class MockUpstream:
         headers = {name.lower(): value for name, value in request.headers.items()}
         call = Call(request.method, request.raw_path, headers, await request.content.read())
         self.calls.append(call)
-        reply = self._reply(call, request.path.rpartition("/")[2])
+        reply = self._reply(call, endpoint_of(request.path))
         try:
             await asyncio.sleep(self.delay)
             return await self._send(request, reply)
@@ -106,24 +112,26 @@ class MockUpstream:
         say = self.script.popleft() if self.script else None
         if isinstance(say, Raw):
             return say
-        if endpoint == "embeddings":
-            return _plain(replies.embeddings(call.json))
-        if endpoint not in replies.PROTOCOLS or call.method != "POST":
+        if endpoint in BATCHES:
+            return _plain(BATCHES[endpoint](call.json))
+        if endpoint not in PROTOCOLS or call.method != "POST":
             return _plain({"object": "list", "data": [], "path": call.path})
         say = say or self.answer(call)
         if isinstance(say, Raw):
             return say
-        whole, streamed = replies.PROTOCOLS[endpoint]
+        whole, streamed = PROTOCOLS[endpoint]
         request = call.json
         reply = whole(request, Say(say) if isinstance(say, str) else say, len(self.calls))
-        return Raw(streamed(request, reply)) if request.get("stream") else _plain(reply)
+        streams = request.get("stream", "/api/" in call.path or "stream" in endpoint)
+        return Raw(streamed(request, reply)) if streams else _plain(reply)
 
     async def _send(self, request, reply):
         if isinstance(reply.body, bytes):
             await self._pass_gate()
             headers = {"content-type": "application/json", **reply.headers}
             return web.Response(body=reply.body, status=reply.status, headers=headers)
-        headers = {"content-type": "text/event-stream", **reply.headers}
+        kind = "application/x-ndjson" if "/api/" in request.path else "text/event-stream"
+        headers = {"content-type": kind, **reply.headers}
         response = web.StreamResponse(status=reply.status, headers=headers)
         await response.prepare(request)
         for number, part in enumerate(reply.body):
@@ -138,6 +146,10 @@ class MockUpstream:
     async def _pass_gate(self):
         while not self.gate.is_set():
             await asyncio.sleep(0.02)
+
+
+def endpoint_of(path):
+    return re.split("[/:]", path)[-1]
 
 
 def _plain(document):

@@ -57,7 +57,7 @@ def test_its_tokens_are_taken_off_the_savings_and_a_failure_is_a_miss(model):
 
 def test_the_gateway_says_that_it_decided_and_shadow_mode_withholds_its_hits(tmp_path):
     def reply(call):
-        return "1" if call.json["model"] == "small" else ANSWER
+        return "1" if call.json.get("model") == "small" else ANSWER
 
     def metrics():
         return http.get(gateway.url + "/metrics").text
@@ -79,7 +79,7 @@ def test_the_gateway_says_that_it_decided_and_shadow_mode_withholds_its_hits(tmp
             assert client.ask(CACHED).outcome == "miss"
             picked = client.ask(ASKED, stream=True)
             assert (picked.outcome, picked.text) == ("verifier", ANSWER)
-        own = [call for call in upstream.calls if call.json["model"] == "small"]
+        own = [call for call in upstream.calls if call.json.get("model") == "small"]
         assert [call.headers["authorization"] for call in own] == ["Bearer its-own"] * len(DIALECTS)
         assert f"askonce_verifier_hits_total {len(DIALECTS)}" in metrics()
         assert " -" not in metrics()

@@ -81,6 +81,7 @@ class Protocol(Endpoint, ABC):
     ignored: ClassVar[frozenset[str]]  # the request's fields that stay out of the scope
     # Those of them that can say who asks, which count unless the upstream is impersonal.
     personal: ClassVar[tuple[str, ...]] = ()
+    optional: ClassVar[frozenset[str]] = frozenset()  # fields for which empty means missing
     conversation_field: ClassVar[str] = "messages"
     instructions_field: ClassVar[str] = ""  # empty if the instructions are among the messages
     reply_field: ClassVar[str]  # which its replies have, and those of earlier protocols lack
@@ -142,7 +143,11 @@ class Protocol(Endpoint, ABC):
 
     def keyed(self, request: Json) -> Json:
         """The request's fields that are part of the scope."""
-        return {name: value for name, value in request.items() if name not in self.ignored}
+        return {
+            name: value
+            for name, value in request.items()
+            if name not in self.ignored and (value or name not in self.optional)
+        }
 
     def reply_options(self, request: Json, target: str) -> ReplyOptions:
         """`target` is the path and query."""

@@ -101,6 +101,7 @@ class Generate(Protocol):
     provider = GOOGLE
     ignored = frozenset({"labels", "serviceTier", "service_tier", "cacheControl", "cache_control"})
     personal = ("labels",)
+    optional = frozenset({"generationConfig", "safetySettings", "tools"})
     conversation_field = "contents"
     instructions_field = "systemInstruction"
     reply_field = "candidates"
@@ -139,9 +140,6 @@ class Generate(Protocol):
             conversation.exact_only = not (is_user and spots) or "functionResponse" in kinds
         request["contents"] = contents
         return conversation
-
-    def keyed(self, request: Json) -> Json:
-        return {name: value for name, value in super().keyed(request).items() if value}
 
     def temperature(self, request: Json) -> Any:
         return _settings(request).get("temperature")

@@ -57,6 +57,7 @@ class Chat(Protocol):
     path = re.compile("/api/chat")
     provider = OLLAMA
     ignored = frozenset({"stream", "keep_alive"})
+    optional = frozenset({"options", "format", "tools", "system", "suffix", "template", "images"})
     reply_field = "message"
     usage_field = ""
     usage_fields = (("prompt_eval_count",), ("eval_count",))
@@ -78,11 +79,6 @@ class Chat(Protocol):
                 conversation.turns.append(Turn("tool", message, spots))
                 conversation.material += [spot.text for spot in spots]
         return conversation
-
-    def keyed(self, request: Json) -> Json:
-        """The server takes an empty field for a missing one."""
-        fields = super().keyed(request).items()
-        return {name: value for name, value in fields if value not in (None, "", [], {})}
 
     def temperature(self, request: Json) -> Any:
         return (request.get("options") or {}).get("temperature")
