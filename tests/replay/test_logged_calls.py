@@ -10,7 +10,7 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from typer.testing import CliRunner
 
-from askonce import Cache
+from askonce import Cache, SettingError
 from askonce.cli import build_app
 from askonce.files.rows import UserFile
 from askonce.replay.log import read_log
@@ -237,5 +237,145 @@ def test_the_first_advice_is_the_setting_that_brings_the_hits(saved, tmp_path, f
     name, value = shlex.split(found["advice"][0]["flags"])
     assert (found["hits"], found["advice"][0]["hits_lost"], name) == (0, 5, f"--{flag}")
     assert name in (tmp_path / "page.html").read_text("utf-8")
+    assert replay(path, name, value)["hits"] == 5
     (tmp_path / "askonce.toml").write_text(f"{flag.replace('-', '_')} = [{json.dumps(value)}]")
     assert replay(path, "--config", tmp_path / "askonce.toml")["hits"] == 5
+
+
+def test_what_litellms_proxy_adds_to_a_body_is_left_out(saved):
+    def row(number, **own):
+        metadata = {"user_api_key_hash": "88dc", "queue_time": number, "requester_metadata": own}
+        added = {"litellm_call_id": number, "litellm_metadata": {"n": number}, "metadata": metadata}
+        return SPEND_LOG | {"proxy_server_request": {"model": "m", "messages": TURNS} | added}
+
+    assert replay(saved(row(1), row(2), row(3)))["hits"] == 2
+    [query] = read_log(UserFile(saved(row(1, customer="7")))).queries
+    assert query.call.body == {"model": "m", "messages": TURNS, "metadata": {"customer": "7"}}
+
+
+@pytest.mark.parametrize(
+    "text", ["By... (litellm_truncated skipped 90 chars) ...card.", "By... (truncated 90 chars)"]
+)
+def test_text_that_the_log_cut_short_is_replayed_but_not_warmed(saved, text):
+    answer = {"messages": [*TURNS, SAID | {"content": text}]}
+    prompt = {"messages": [TURNS[0] | {"content": text}, TURNS[1], SAID]}
+    assert replay(saved(answer, answer))["hits"] == 1
+    with Cache(semantic=False) as cache:
+        report = cache.warm(saved(answer, prompt))
+    assert report.stored == 0
+    assert [why for _, why in report.skipped] == ["The log has cut its text short."] * 2
+
+
+def observation(kind, given, output, **fields):
+    return {"traceId": "t1", "type": kind, "input": given, "output": output, **fields}
+
+
+OBSERVATIONS = [
+    observation("SPAN", Q, "Article 7 is about paying.", parentObservationId=None),
+    observation("TOOL", "pay", "Found 3 articles.", parentObservationId="o1"),
+    observation("GENERATION", {"messages": TURNS}, SAID, model="m", level="DEFAULT"),
+    observation("GENERATION", TURNS, "Bad gateway", model="m", level="ERROR"),
+    observation("RETRIEVER", "hours", "Nine to five.", traceId="t2"),
+]
+
+
+def otlp_span(**attributes):
+    typed = [
+        {"key": name.replace("__", "."), "value": {"stringValue": value}}
+        for name, value in attributes.items()
+    ]
+    return {"traceId": "t1", "startTimeUnixNano": "1773479100000000000", "attributes": typed}
+
+
+def otel_message(role, text, **fields):
+    return json.dumps([{"role": role, "parts": [{"type": "text", "content": text}], **fields}])
+
+
+GEN_AI = {
+    "gen_ai__operation__name": "chat",
+    "gen_ai__request__model": "m",
+    "gen_ai__system_instructions": json.dumps([{"type": "text", "content": SYSTEM}]),
+    "gen_ai__input__messages": otel_message("user", Q),
+    "gen_ai__output__messages": otel_message("assistant", A, finish_reason="stop"),
+}
+OTLP_SPANS = [
+    otlp_span(http__method="POST"),
+    otlp_span(**GEN_AI | {"gen_ai__operation__name": "execute_tool"}),
+    otlp_span(**GEN_AI),
+    otlp_span(**GEN_AI) | {"status": {"code": 2}},
+]
+PHOENIX = {
+    "context.trace_id": "t1",
+    "span_kind": "LLM",
+    "status_code": "OK",
+    "attributes.llm.model_name": "m",
+    "attributes.llm.input_messages": [{f"message.{k}": v for k, v in t.items()} for t in TURNS],
+    "attributes.llm.output_messages": [{"message.role": "assistant", "message.content": A}],
+    "attributes.input.value": None,
+}
+PHOENIX_STEP = dict.fromkeys(PHOENIX) | {"context.trace_id": "t1", "attributes.input.value": Q}
+
+
+def numbered(prefix, turns, infix=""):
+    return {f"{prefix}.{n}.{infix}{k}": v for n, turn in enumerate(turns) for k, v in turn.items()}
+
+
+TRACES = {
+    "langfuse observations": OBSERVATIONS,
+    "langfuse api": [{"data": OBSERVATIONS, "meta": {"page": 1}}],
+    "langfuse trace": [{"id": "t1", "input": Q, "output": A, "observations": OBSERVATIONS}],
+    "langfuse download": [{"trace": {"input": Q, "output": A}, "observations": OBSERVATIONS}],
+    "otlp": [{"resourceSpans": [{"scopeSpans": [{"scope": {"name": "x"}, "spans": OTLP_SPANS}]}]}],
+    "phoenix frame": [PHOENIX_STEP | {"span_kind": "CHAIN"}, PHOENIX],
+    "openinference": [
+        {
+            "context": {"trace_id": "t1"},
+            "attributes": {"openinference.span.kind": "LLM", "llm.model_name": "m"}
+            | numbered("llm.input_messages", TURNS, "message.")
+            | numbered("llm.output_messages", [SAID], "message."),
+        }
+    ],
+    "openllmetry": [
+        {
+            "trace_id": "t1",
+            "attributes": {"llm.request.type": "chat", "gen_ai.request.model": "m"}
+            | numbered("gen_ai.prompt", TURNS)
+            | numbered("gen_ai.completion", [SAID | {"finish_reason": "stop"}]),
+        }
+    ],
+}
+
+
+@pytest.mark.parametrize("rows", TRACES.values(), ids=TRACES)
+def test_only_a_traces_calls_to_a_model_count(saved, rows):
+    [query] = read_log(UserFile(saved(*rows))).queries
+    assert (query.question, query.answer, query.call.system) == (Q, A, SYSTEM)
+    assert (query.call.body["model"], query.scope) == ("m", None)
+    with Cache(semantic=False) as cache:
+        assert cache.warm(saved(*rows)).stored == 1
+
+
+def test_a_data_frame_of_spans_saved_as_csv(tmp_path):
+    with (tmp_path / "log.csv").open("w", newline="") as file:
+        rows = [PHOENIX, (PHOENIX_STEP | {"span_kind": "RETRIEVER"}).values(), PHOENIX.values()]
+        csv.writer(file).writerows(rows)
+    [query] = read_log(UserFile(tmp_path / "log.csv")).queries
+    assert (query.question, query.answer, query.call.system) == (Q, A, SYSTEM)
+
+
+def test_a_spans_reply_that_was_cut_short_is_not_warmed(saved):
+    cut = otel_message("assistant", A, finish_reason="length")
+    with Cache(semantic=False) as cache:
+        assert (
+            cache.warm(saved(otlp_span(**GEN_AI | {"gen_ai__output__messages": cut}))).stored == 0
+        )
+
+
+def test_spans_with_no_messages_say_so(saved):
+    with pytest.raises(SettingError, match="messages were not recorded"):
+        read_log(UserFile(saved(otlp_span(gen_ai__operation__name="chat"))))
+
+
+def test_a_log_of_ones_own_may_have_a_trace_and_a_type(saved):
+    [query] = read_log(UserFile(saved(observation("faq", Q, A)))).queries
+    assert (query.question, query.answer) == (Q, A)

@@ -92,7 +92,12 @@ def test_a_replaced_answer_of_the_origin_becomes_curated():
         cache.flush()
         assert cache.engine.curator.correct_entry(entries[0], lambda _: APP).rewritten == 3
         cache.get_or_compute(RESET, origin, fresh=True)
-        assert served(cache, RESET, SPELLING, REWORDING, other) == [APP, APP, APP, "Hold the button."]
+        assert served(cache, RESET, SPELLING, REWORDING, other) == [
+            APP,
+            APP,
+            APP,
+            "Hold the button.",
+        ]
 
 
 def test_an_export_keeps_answers_curated(cache, tmp_path, clock):

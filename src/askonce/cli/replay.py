@@ -22,6 +22,8 @@ Ttl = Annotated[
 Encoder = Annotated[
     str | None, typer.Option(envvar="ASKONCE_ENCODER", help="A folder that holds the model.")
 ]
+Ignored = Annotated[list[str] | None, typer.Option(help="As for serve. It may be repeated.")]
+Shared = Annotated[bool | None, typer.Option(help="As for serve.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -31,7 +33,7 @@ def column_names(columns: str) -> list[str]:
 
 def replay(
     log: Annotated[
-        Path, typer.Argument(metavar="LOG", help="A table, a workbook, JSON or a question a line.")
+        Path, typer.Argument(metavar="LOG", help="A table, JSON, Parquet or a question a line.")
     ],
     max_error: Annotated[
         float | None,
@@ -47,6 +49,10 @@ def replay(
     ] = None,
     columns: Columns = "",
     ttl: Ttl = None,
+    ignore_fields: Ignored = None,
+    ignore_headers: Ignored = None,
+    ignore_text: Ignored = None,
+    share_between_users: Shared = None,
     encoder: Encoder = None,
     config: ConfigOption = None,
     as_json: AsJson = False,
@@ -59,7 +65,15 @@ def replay(
     from askonce.replay.scores import Score
     from askonce.replay.summary import Summary
 
-    settings = load_config(config, max_error=max_error, threshold=threshold)
+    settings = load_config(
+        config,
+        max_error=max_error,
+        threshold=threshold,
+        ignore_fields=ignore_fields,
+        ignore_headers=ignore_headers,
+        ignore_text=ignore_text,
+        share_between_users=share_between_users,
+    )
     if max_error is None:  # or else the flag beats a threshold in the settings
         threshold = settings.threshold
     max_error = settings.max_error

@@ -4,9 +4,11 @@ Logs wrap a request in many ways, but nearly all hold its list of messages. This
 the body around that list. What the request means is for the gateway to read.
 """
 
+import ast
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -35,7 +37,10 @@ _ROLES = {
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _ANTHROPIC_PARTS = ("tool_use", "tool_result", "image", "document", "thinking")
 _RESPONSES_ONLY = {"instructions", "max_output_tokens", "previous_response_id"}
+# What LiteLLM's proxy adds to a body before it logs it.
+_ADDED_BY_PROXY = ("litellm_", "proxy_server_request", "secret_fields", "provider_specific_header")
 _DEEPEST = 8
+_LONGEST_LITERAL = 200_000
 
 
 class ApiCall(NamedTuple):
@@ -79,12 +84,14 @@ class ApiCall(NamedTuple):
 
 
 def parsed(value: Any) -> Any:
-    """A cell that holds a JSON object or list, as that value. Anything else as it is."""
+    """A cell that holds an object or a list, as that value. Anything else as it is.
+
+    It is in JSON, or in Python's notation, as a data frame writes it.
+    """
     if isinstance(value, str) and value.startswith(("{", "[")):
-        try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
-            pass
+        with suppress(ValueError, RecursionError, SyntaxError, TypeError, MemoryError):
+            is_python = value.startswith(("{'", "[{'")) and len(value) < _LONGEST_LITERAL
+            return json.loads(json.dumps(ast.literal_eval(value)) if is_python else value)
     return value
 
 
@@ -93,11 +100,18 @@ def is_message(value: object) -> bool:
 
 
 def _message(turn: dict[str, Any]) -> dict[str, Any]:
-    """OpenAI's form of a turn that may be in ShareGPT's or LangChain's."""
+    """OpenAI's form of a turn that may be in ShareGPT's, LangChain's or a span's."""
     if "role" in turn:
+        name = next(
+            (name for name in ("parts", "contents") if isinstance(turn.get(name), list)), ""
+        )
+        if name and not turn.get("content"):
+            turn = {k: v for k, v in turn.items() if k != name} | _from_parts(turn[name])
         role = str(turn["role"]).lower()
         return turn | {"role": _ROLES.get(role, role)}
     match turn:
+        case {"message": {"role": _} as inner} if len(turn) == 1:
+            return _message(inner)
         case {"from": role, "value": content}:
             return _message({"role": role, "content": content})
         case {"lc": _, "id": [*_, role], "kwargs": {"content": _} as inner}:
@@ -113,6 +127,23 @@ def _message(turn: dict[str, Any]) -> dict[str, Any]:
     calls = [{"name": c.get("name"), "args": c.get("args")} for c in logged if isinstance(c, dict)]
     message = {"role": inner.get("role") or role, "content": inner["content"]}
     return _message(message | ({"tool_calls": calls} if calls else {}))
+
+
+def _from_parts(parts: list[Any]) -> dict[str, Any]:
+    """The content and the tool calls of a span's message."""
+    content, calls = [], []
+    for part in parts:
+        match part.get("message_content", part) if isinstance(part, dict) else part:
+            case {"type": "text", "content": text} | {"text": text} | (str() as text):
+                content.append({"type": "text", "text": text})
+            case {"type": "tool_call", "name": name} as call:
+                calls.append({"name": name, "args": parsed(call.get("arguments"))})
+            case other:
+                content.append(other)
+    is_text = len(content) == 1 and "text" in content[0]
+    return {"content": content[0]["text"] if is_text else content} | (
+        {"tool_calls": calls} if calls else {}
+    )
 
 
 def conversation(value: object) -> list[dict[str, Any]] | None:
@@ -155,14 +186,16 @@ def find_call(record: Mapping[str, Any]) -> ApiCall | None:
         if path == MESSAGES:
             body["system"] = system
         else:
-            turns = [{"role": "system", "content": system}, *turns]
+            parts = parsed(system)
+            said = _from_parts(parts) if isinstance(parts, list) else {"content": system}
+            turns = [{"role": "system"} | said, *turns]
     as_text = path == RESPONSES and isinstance(parsed(holder.get("input")), str)
     body["input" if path == RESPONSES else "messages"] = holder["input"] if as_text else turns
     return ApiCall(path, _headers(record, holders), body, reply)
 
 
 def _inner(holder: Mapping[str, Any]) -> dict[str, Any] | None:
-    values = (parsed(field(holder, name)) for name in _BODIES)
+    values = (parsed(field(holder, name)) for name in (*_BODIES, "input"))
     return next((value for value in values if isinstance(value, dict)), None)
 
 
@@ -179,7 +212,11 @@ def _turns(holder: Mapping[str, Any], path: str | None) -> list[dict[str, Any]] 
 def _parameters(record: Mapping[str, Any], holder: Mapping[str, Any]) -> dict[str, Any]:
     """The body, less its conversation."""
     if holder is not record and "model" in holder:  # it is the very body that was sent
-        return {k: v for k, v in holder.items() if k not in ("messages", "input", "system")}
+        sent = {k: v for k, v in holder.items() if not k.startswith(_ADDED_BY_PROXY)}
+        if "user_api_key" in str(added := sent.get("metadata")) and isinstance(added, dict):
+            del sent["metadata"]
+            sent |= {"metadata": own} if (own := added.get("requester_metadata")) else {}
+        return {k: v for k, v in sent.items() if k not in ("messages", "input", "system")}
     extra = parsed(record.get("extra"))
     invocation = extra.get("invocation_params") if isinstance(extra, dict) else None
     given: dict[str, Any] = {}
@@ -262,7 +299,7 @@ def model_reply(logged: Any) -> ModelReply | None:
                 logged = inner
             case {"text": str(text)} if "generation_info" in logged or len(logged) == 1:
                 return ModelReply(text)
-            case [{"role": "assistant"} as inner]:
+            case [{"role": "assistant"} as inner] | [{"message": {"role": "assistant"} as inner}]:
                 logged = inner
             case dict():
                 return read_reply(_message(logged))

@@ -21,7 +21,7 @@ ANSWER = (
     *("answer", "response", "reply", "completion", "output", "assistant", "a", "response body"),
     *("答案", "标准答案", "回答", "回复", "输出", "回覆"),
 )
-_NOTE_IN_HEADER = re.compile(r"\(.{0,40}\)$")
+_NOTE_IN_HEADER = re.compile(r"\(.{0,100}\)$")
 
 
 class Record(NamedTuple):

@@ -3,14 +3,19 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from itertools import chain, count, groupby, islice
+from typing import Any, TextIO
 
 from askonce.errors import SettingError
 from askonce.files.calls import conversation, is_api_reply, is_message
 from askonce.files.columns import ANSWER, QUESTION, Columns, Record, field, places
+from askonce.files.exports import named_columns
+from askonce.files.text import Content
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
 _ROWS_SAMPLED = 5
+_CHUNK = 2**20  # characters
+_LONGEST_TOKEN = 16  # a word or an escape that a chunk cuts fails to parse this near its end
 _START = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 # What may stand between two records: the brackets and commas of a list, and comments.
 _BETWEEN = re.compile(r"(?:[\s\ufeff,\[\]]|(?://|#)[^\r\n]*)*+")
@@ -24,25 +29,29 @@ def looks_like_json(text: str) -> bool:
     return bool(_START.match(text))
 
 
-def read_json(text: str, columns: Columns) -> list[Record]:
-    """Reads the records of a JSON text.
+def read_json(content: Content, columns: Columns) -> Iterator[Record]:
+    """Reads the records of a JSON file, one outermost value or item of its list at a time.
 
-    Records are named by their line, or by their number where some share a line.
+    Records are named by their line, or by their number where they share one.
     """
-    if re.search(r",\s*[}\]]", text):
-        text = _TRAILING_COMMA.sub(r"\1", text)
-    values = list(_conversations(text) if _LIST_OF_LISTS.match(text) else _values(text, _BETWEEN))
-    found = [
-        (line, fields)
-        for line, value in values
-        for fields in _unwrapped(value, columns, alone=len(values) == 1)
-    ]
-    if len({line for line, _ in found}) == len(found):
-        return [Record(line, f"line {line}", fields) for line, fields in found]
-    return [Record(n, f"item {n}", fields) for n, (_, fields) in enumerate(found, 1)]
+    with content.text() as text:
+        has_lists = _LIST_OF_LISTS.match(text.read(_CHUNK))
+        text.seek(0)
+        values = _conversations(text) if has_lists else _values(text, _BETWEEN)
+        first, numbers = list(islice(values, 2)), count(1)
+        found = (
+            (line, fields)
+            for line, value in chain(first, values)
+            for fields in _unwrapped(value, columns, alone=len(first) == 1)
+        )
+        for line, group in groupby(found, key=lambda pair: pair[0]):
+            shared = list(islice(group, 2))
+            for (_, fields), number in zip(chain(shared, group), numbers, strict=False):
+                at, unit = (number, "item") if len(shared) > 1 else (line, "line")
+                yield Record(at, f"{unit} {at}", fields)
 
 
-def _conversations(text: str) -> Iterator[tuple[int, object]]:
+def _conversations(text: TextIO) -> Iterator[tuple[int, object]]:
     """Reads rows that are lists of messages. Any other list has no field names to go by."""
     for line, value in _values(text, _SPACE):
         is_one = isinstance(value, list) and any(map(is_message, value))
@@ -54,18 +63,35 @@ def _conversations(text: str) -> Iterator[tuple[int, object]]:
             yield line, {"messages": row}
 
 
-def _values(text: str, between: re.Pattern[str]) -> Iterator[tuple[int, object]]:
+def _values(file: TextIO, between: re.Pattern[str]) -> Iterator[tuple[int, object]]:
     """One value after another, however they are spread over lines."""
     decoder = json.JSONDecoder()
-    line, start, end = 1, 0, 0
-    while (space := between.match(text, end)) and space.end() < len(text):
-        line, start = line + text.count("\n", start, space.end()), space.end()
+    text, at, line, is_whole = "", 0, 1, False  # `line` is that of `text[at]`
+    while True:
+        start = space.end() if (space := between.match(text, at)) else at
+        if start == len(text) and is_whole:
+            return
+        begins = line + text.count("\n", at, start)
         try:
             value, end = decoder.raw_decode(text, start)
+            is_cut = end == len(text)
         except (ValueError, RecursionError) as error:
-            why = error.msg if isinstance(error, json.JSONDecodeError) else "too deep or too long"
-            raise SettingError(f"line {line} is not valid JSON ({why}); fix or drop it") from None
-        yield line, value
+            why = getattr(error, "msg", "too deep or too long")
+            is_near_end = getattr(error, "pos", -_LONGEST_TOKEN) + _LONGEST_TOKEN > len(text)
+            is_cut = is_near_end or why.startswith("Unterminated")
+            if is_whole or not is_cut:
+                if (mended := _TRAILING_COMMA.sub(r"\1", text[start:])) == text[start:]:
+                    raise SettingError(
+                        f"line {begins} is not valid JSON ({why}); fix or drop it"
+                    ) from None
+                text, at, line = mended, 0, begins
+                continue
+        if is_cut and not is_whole:
+            more = file.read(max(_CHUNK, 3 * (len(text) - at)))
+            text, at, is_whole = text[at:] + more, 0, not more
+        else:
+            yield begins, value
+            at, line = end, begins + text.count("\n", start, end)
 
 
 def _unwrapped(value: object, columns: Columns, alone: bool) -> Iterator[dict[str, Any]]:
@@ -73,6 +99,12 @@ def _unwrapped(value: object, columns: Columns, alone: bool) -> Iterator[dict[st
     if not isinstance(value, dict):
         yield {"question": value if isinstance(value, str) else None}
         return
+    match value:
+        case {"observations": [{"type": _}, *_] as steps} | {
+            "trace": {"observations": [{"type": _}, *_] as steps}
+        } if any(isinstance(step, dict) and step.get("type") == "GENERATION" for step in steps):
+            yield from (step for step in steps if isinstance(step, dict))  # a trace of Langfuse
+            return
     inner = {name: part for name, part in value.items() if _holds_rows(part, columns)}
     if not (inner or alone):
         yield value
@@ -103,7 +135,8 @@ def _holds_rows(value: object, columns: Columns, depth: int = 4) -> bool:
         return False
     required = next(iter(columns))
     return any(
-        required in places(list(r), columns) or _holds_rows(r, columns, depth) for r in firsts
+        required in named_columns(list(row), columns) or _holds_rows(row, columns, depth)
+        for row in firsts
     )
 
 

@@ -6,14 +6,14 @@ A record that can't be used is never dropped in silence: it comes back as a `Row
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import chain, cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from askonce.errors import SettingError
-from askonce.files import json_records, tables, workbooks
 from askonce.files.calls import (
     CHAT,
     ApiCall,
@@ -34,7 +34,9 @@ from askonce.files.columns import (
     header_key,
     places,
 )
-from askonce.files.text import read_bytes, read_text
+from askonce.files.exports import renamed
+from askonce.files.formats import read_records
+from askonce.files.text import Content
 from askonce.replies import ModelReply
 
 # The columns that every log and FAQ may have.
@@ -48,6 +50,12 @@ COLUMNS: dict[str, Sequence[str]] = {
 }
 _PROSE = re.compile(r"[.!?:。！？：，]\s*$|[^\x00-\x7f]{9}|.{25}|\n")
 _TRANSCRIPT = re.compile(r"(human|user|用户)[:：]", re.IGNORECASE)
+_FORMULA_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC|ERROR)!)")
+# What LiteLLM and Langfuse put in place of text that is too long to log.
+_CUT = re.compile(r"\(litellm_truncated |\.\.\. \(truncated \d+ chars\)|<truncated due to ")
+# The kinds of a trace's steps: calls to a model, and those that may stand for a whole request.
+_MODEL_RUN = re.compile(r"llm|chat(?:_model)?|generation|(?:text_)?completion|generate_content")
+_OUTER_RUNS = ("chain", "agent", "invoke_agent")
 _PLACES_SHOWN = 20
 _MISSHAPEN = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
@@ -62,6 +70,7 @@ class Row(NamedTuple):
     cells: dict[str, str]  # the other columns, trimmed, without the empty ones
     call: ApiCall | None = None  # if the row logs a request to an API
     reply: ModelReply | None = None  # if it logs a model's whole reply, and not just its text
+    is_cut: bool = False  # the log has shortened its request or its answer
 
 
 class _Unusable(Exception):
@@ -69,14 +78,12 @@ class _Unusable(Exception):
 
 
 class UserFile:
-    """A file, read once. Every failure but an `OSError` is a `SettingError` that names it."""
+    """A file's records. Every failure but an `OSError` is a `SettingError` that names it."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._suffix = path.suffix.lower()
         with self._naming_the_file():
-            is_workbook = self._suffix in workbooks.SUFFIXES
-            self._content = read_bytes(path) if is_workbook else read_text(path)
+            self._content = Content(path)
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -88,45 +95,60 @@ class UserFile:
         except RecursionError:
             raise SettingError(f"{self.path}: its JSON is nested too deep") from None
 
-    def records(
-        self, columns: Columns, order: Sequence[str] = ()
-    ) -> tuple[list[Record], list[RowNote]]:
-        """The file's records, and a note for each part that has none.
+    def records(self, columns: Columns, order: Sequence[str] = ()) -> Iterator[Record | RowNote]:
+        """The file's records as they are read, and a note for each part that has none.
 
         The first of `columns` is required. `order` stands in for a missing header.
         """
-        content, required = self._content, next(iter(columns))
+        required = next(iter(columns))
         names = [columns[name][0] if name in columns else name for name in order]
         with self._naming_the_file():
             if order and required not in places(names, columns):
                 raise SettingError(f"the columns given lack {required}")
-            found: list[Record | RowNote]
-            if isinstance(content, bytes):
-                found = list(workbooks.read_workbook(content, columns, names))
-            elif self._suffix in json_records.SUFFIXES or json_records.looks_like_json(content):
-                found = list(json_records.read_json(content, columns))
-            else:
-                found = list(tables.read_table(content, self._suffix, columns, names))
-        notes = [each for each in found if isinstance(each, RowNote)]
-        return [each for each in found if isinstance(each, Record)], notes
+            yield from read_records(self._content, columns, names)
 
     def rows(self, columns: Columns, order: Sequence[str] = ()) -> tuple[list[Row], list[RowNote]]:
-        """The usable rows, of which there must be one, and a note for each of the others."""
-        records, skipped = self.records(columns, order)
-        cells, rows = CellFinder(columns), []
-        calling = {str(r.fields.get("trace_id")) for r in records if _is_model_run(r.fields)}
-        for record in records:
+        """The rows that hold a whole question and answer, and a note for each of the others."""
+        skipped: list[RowNote] = []
+        rows = list(self.each_row(columns, order, skipped))
+        skipped += [
+            RowNote(row.where, "The log has cut its text short.") for row in rows if row.is_cut
+        ]
+        return [row for row in rows if not row.is_cut], skipped
+
+    def each_row(
+        self, columns: Columns, order: Sequence[str], skipped: list[RowNote]
+    ) -> Iterator[Row]:
+        """The usable rows, of which there must be one. `skipped` gets a note for each other."""
+
+        @cache
+        def traces_with_calls() -> set[str]:
+            traces = set()
+            for record in self.records(columns, order):
+                with suppress(*_MISSHAPEN):
+                    if isinstance(record, Record) and _is_model_run(run := renamed(record.fields)):
+                        traces.add(str(run.get("trace_id")))
+            return traces
+
+        cells, has_rows = CellFinder(columns), False
+        for record in self.records(columns, order):
+            if isinstance(record, RowNote):
+                skipped.append(record)
+                continue
             try:
-                _check_step_of_trace(record.fields, calling)
-                rows.append(_row(record, cells))
+                record = record._replace(fields=renamed(record.fields))
+                _check_step_of_trace(record.fields, traces_with_calls)
+                row = _row(record, cells)
             except _Unusable as why:
                 skipped.append(RowNote(record.where, str(why)))
             except _MISSHAPEN:
                 skipped.append(RowNote(record.where, "Its request or reply has an unknown shape."))
-        if not rows:
+            else:
+                has_rows = True
+                yield row
+        if not has_rows:
             lack = "no row can be used." if skipped else "no row has a question."
             raise SettingError(" ".join([f"{self.path}: {lack}", *listed(skipped)]))
-        return rows, skipped
 
 
 class CellFinder:
@@ -162,18 +184,27 @@ def listed(notes: Iterable[RowNote], title: str = "Skipped") -> list[str]:
 
 
 def _is_model_run(fields: Mapping[str, Any]) -> bool:
-    return fields.get("run_type") in ("llm", "chat_model")
+    return bool(_MODEL_RUN.fullmatch(str(fields.get("run_type")).lower()))
 
 
-def _check_step_of_trace(fields: Mapping[str, Any], traces_with_calls: set[str]) -> None:
-    """Refuses a LangSmith run that is only a step of a request.
+def _check_step_of_trace(
+    fields: Mapping[str, Any], traces_with_calls: Callable[[], set[str]]
+) -> None:
+    """Refuses a run or a span that is only a step of a request.
 
-    A trace's model calls count, or else its outermost run.
+    A trace's model calls count, or else its outermost chain or agent.
     """
-    if "run_type" in fields and not _is_model_run(fields):
+    if "run_type" not in fields:
+        return
+    if not _is_model_run(fields):
+        is_outer = str(fields["run_type"]).lower() in _OUTER_RUNS and not fields.get(
+            "parent_run_id"
+        )
         trace = fields.get("trace_id")
-        if fields.get("parent_run_id") or (trace and str(trace) in traces_with_calls):
+        if not is_outer or (trace and str(trace) in traces_with_calls()):
             raise _Unusable("It is a step of a trace, and no call to a model.")
+    if not field(fields, *QUESTION, "messages"):
+        raise _Unusable("Its messages were not recorded.")
 
 
 def _row(record: Record, cells: CellFinder) -> Row:
@@ -199,12 +230,25 @@ def _row(record: Record, cells: CellFinder) -> Row:
     call = call or _implied_call(questions[0], others)
     reply = answer if isinstance(answer, ModelReply) else None
     said = _as_text(reply.content if reply else answer) or None
-    return Row(record.line, record.where, questions, said, others, call, reply)
+    if any(map(_FORMULA_ERROR.fullmatch, [*questions, said or "", *others.values()])):
+        raise _Unusable("A cell holds a formula's error, such as #N/A.")
+    if "article" in fields and "answer" in fields and not said:
+        raise _Unusable("It has no answer, so it may be a passage and no question.")
+    if str(fields.get("draft")).lower() == "true" or fields.get("state") == "draft":
+        raise _Unusable("It is a draft.")
+    texts = [
+        *questions,
+        said or "",
+        *([call.system, *call.said_by("user", "assistant")] if call else ()),
+    ]
+    is_cut = any(map(_CUT.search, texts))
+    return Row(record.line, record.where, questions, said, others, call, reply, is_cut)
 
 
 def _check_success(fields: Mapping[str, Any]) -> None:
     status = str(field(fields, "status", "status code")).lower()
-    if field(fields, "error", "error str") or status.startswith(("fail", "error", "4", "5")):
+    # A span's status is 2 for an error.
+    if field(fields, "error", "error str") or re.search(r"^(?:fail|[45]|2$)|error", status):
         raise _Unusable("The logged call failed.")
     if "embedding" in str(field(fields, "call type")):
         raise _Unusable("It asks for an embedding, not for an answer.")

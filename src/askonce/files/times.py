@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from askonce.errors import SettingError
@@ -22,10 +22,10 @@ def has_date(text: str) -> bool:
     return bool(_HAS_DATE.search(text))
 
 
-def read_times(texts: Mapping[str, str]) -> list[float]:
-    """Unix times for texts that are keyed by their place. A time with no zone is taken as UTC."""
-    day_first, times = _is_day_first(texts), []
-    for where, text in texts.items():
+def read_times(texts: Sequence[tuple[str, str]]) -> list[float]:
+    """Unix times for texts, each after its place. A time with no zone is taken as UTC."""
+    day_first, times = _is_day_first(dict(texts)), []
+    for where, text in texts:
         try:
             times.append(_seconds(text, day_first))
         except (ValueError, OverflowError):
@@ -36,7 +36,7 @@ def read_times(texts: Mapping[str, str]) -> list[float]:
     return times
 
 
-def _is_day_first(texts: Mapping[str, str]) -> bool:
+def _is_day_first(texts: dict[str, str]) -> bool:
     """Whether 01/02/2024 is in February. Some other row must show it, with a day above 12."""
     dates = {at: found for at, text in texts.items() if (found := _DAY_AND_MONTH.match(text))}
     day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates.values())

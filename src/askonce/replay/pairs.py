@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from askonce.errors import SettingError
-from askonce.files.columns import quoted
+from askonce.files.columns import Record, RowNote, quoted
 from askonce.files.rows import CellFinder, UserFile
 from askonce.files.tables import NoHeaderError
 from askonce.kinds import Cause, Tier
@@ -36,8 +36,8 @@ def read_pairs(file: UserFile, order: Sequence[str] = ()) -> list[LabelledPair] 
     if order:
         return _pairs(file, order) if {"first", "second"} <= set(order) else None
     with suppress(NoHeaderError):
-        records, _ = file.records(COLUMNS)
-        if records and {"first", "second"} <= CellFinder(COLUMNS).names(records[0].fields).keys():
+        first = next((each for each in file.records(COLUMNS) if isinstance(each, Record)), None)
+        if first and {"first", "second"} <= CellFinder(COLUMNS).names(first.fields).keys():
             return _pairs(file, ())
     # With no header, two sentences and a yes or no in every row can be nothing else.
     try:
@@ -50,10 +50,10 @@ def read_pairs(file: UserFile, order: Sequence[str] = ()) -> list[LabelledPair] 
 
 def _pairs(file: UserFile, order: Sequence[str]) -> list[LabelledPair]:
     pairs, finder = [], CellFinder(COLUMNS)
-    records, left_out = file.records(COLUMNS, order)
-    if left_out:
-        raise SettingError(f"{file.path}: {left_out[0].where} holds no pairs; hide or drop it")
-    for _, where, fields in records:
+    for record in file.records(COLUMNS, order):
+        if isinstance(record, RowNote):
+            raise SettingError(f"{file.path}: {record.where} holds no pairs. {record.why}")
+        _, where, fields = record
         cells = finder.texts(fields)
         label = cells.get("same", "")
         if not {"first", "second"} <= cells.keys():

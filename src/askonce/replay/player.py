@@ -1,7 +1,7 @@
 """Plays a log through the real cache, with the logged answers as the origin."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from askonce.gateway.diagnosing import diagnose
 from askonce.gateway.planning import Bypass, Plan, Planner
 from askonce.kinds import Cause
 from askonce.match.judge import Judge, Verdict
-from askonce.replay.log import LoggedRequest
+from askonce.replay.log import LoggedRequest, LoggedRequests
 from askonce.replay.scores import Served
 from askonce.replay.vectors import RememberingEncoder
 from askonce.replies import AnswerForm, ModelReply
@@ -88,7 +88,7 @@ class Player:
         cache.flush()
         return cache
 
-    def play(self, queries: Sequence[LoggedRequest], setting: Setting) -> list[Served]:
+    def play(self, queries: LoggedRequests, setting: Setting) -> list[Served]:
         """What became of each request. Each finds the cache done with all that came before."""
         served: list[Served] = []
         sources: dict[str | None, int] = {}

@@ -12,7 +12,7 @@ from askonce.diagnosis import advice
 from askonce.files.rows import listed
 from askonce.kinds import Tier
 from askonce.match.judge import Verdict
-from askonce.replay.log import Log, LoggedRequest
+from askonce.replay.log import Log, LoggedRequest, LoggedRequests
 from askonce.replay.player import Setting
 from askonce.replay.scores import Score, Served
 from askonce.settings import DEFAULT_MAX_ERROR
@@ -177,16 +177,14 @@ def _money(amount: float) -> str:
     return f"{amount:,.{decimals}f}"
 
 
-def basis_of(queries: Sequence[LoggedRequest]) -> str | None:
+def basis_of(queries: LoggedRequests) -> str | None:
     """What a log's hits can be checked by."""
     if any(query.label for query in queries):
         return "labels"
     return "judge" if any(query.answer for query in queries) else None
 
 
-def _worst(
-    queries: Sequence[LoggedRequest], served: Sequence[Served], count: int
-) -> list[DoubtfulHit]:
+def _worst(queries: LoggedRequests, served: Sequence[Served], count: int) -> list[DoubtfulHit]:
     """Wrong hits, the most confident first, then doubtful ones, the least confident first."""
 
     def rank(number: int) -> tuple[bool, bool, float]:
