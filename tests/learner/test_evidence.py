@@ -14,6 +14,7 @@ from tests.learner.traffic import (
     by_evidence,
     open_cache,
 )
+from tests.servers.process import eventually
 
 
 def lookups(cache, rows=LATER[:120], **options):
@@ -70,6 +71,23 @@ def test_evidence_crosses_scopes_of_a_pool_and_answers_do_not(warm):
     warm.flush()
     assert served_by_evidence(warm, scope="other") > 30
     assert not any(by_evidence(warm.get(question, scope="alone")) for question, _ in LATER[:60])
+
+
+def test_a_running_process_forgets_what_an_erased_scope_taught_and_nothing_else(warm, taught):
+    def still_served():
+        warm.flush()
+        return served_by_evidence(warm, scope="other")
+
+    for topic in ENGLISH:
+        warm.put(topic["taught"][0], answer(topic), scope="other", pool="desk")
+    warm.put("Where is the zoo?", "In Perth.", scope="zoo")
+    with open_cache(taught, semantic=False) as other_process:
+        before = still_served()
+        other_process.invalidate(scope="zoo")
+        assert still_served() > 0.8 * before > 20
+        other_process.engine.invalidate(scopes=[None])
+        eventually(lambda: still_served() == 0)
+    assert warm.get(ENGLISH[0]["taught"][0], "other", pool="desk")
 
 
 def test_a_scope_with_answers_of_its_own_leaves_the_others_evidence_alone(warm):

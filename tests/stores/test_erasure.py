@@ -214,10 +214,10 @@ def test_a_write_that_lands_after_the_purge_is_taken_back(redis_server, monkeypa
     with closing(open_store(url)) as store, Cache(url, semantic=False) as other:
         write = store._entries.write
 
-        def late(entries):
+        def late(entries, **options):
             other.invalidate(tag="doc")
             other.flush()
-            write(entries)
+            return write(entries, **options)
 
         monkeypatch.setattr(store._entries, "write", late)
         store.put([entry_at(store.head().position, value=SECRET, tags=("doc",))])

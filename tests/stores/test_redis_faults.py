@@ -9,7 +9,8 @@ import redis
 
 from askonce import Cache
 from askonce.errors import StoreError
-from askonce.stores.base import Topic, tag_tombstone
+from askonce.stores import excerpts
+from askonce.stores.base import Topic, tag_tombstone, user_tag
 from askonce.stores.redis import RedisStore
 from askonce.testing.store_contract import entry_at, written_to
 from tests.servers.process import HOST, eventually
@@ -68,6 +69,42 @@ def test_a_restart_from_an_old_snapshot(server):
     assert store.head().salt == before.salt
 
 
+def test_what_was_learned_outlives_a_restart_until_its_owner_is_erased(tmp_path):
+    def owners():
+        page = dict(connect(server).journal.read(Topic.TRAINING_EVENTS, 0, 9))
+        names = (name for each in excerpts.decoded(page).values() for name in each.names)
+        return [users[name] for name in names if name in users]
+
+    users = {tag_tombstone(user_tag("", name)): name for name in ("ann", "bob", "eve")}
+    with Redis(tmp_path) as server, Cache(server.url + "?timeout=10") as cache:
+        for name in users.values():
+            cache.put(QUESTION, "Under Orders.", scope=name, tags=user_tag("", name))
+        cache.flush()
+        server.client.save()
+        cache.invalidate(user="eve")  # Redis loses this before it is purged
+        server.kill()
+        server.start()
+        eventually(lambda: cache.invalidate(tag="unrelated") is None, ignoring=StoreError)
+        assert eventually(cache.flush) and owners() == ["ann", "bob"]
+        cache.invalidate(user="ann")
+        assert cache.flush() and owners() == ["bob"]
+
+
+def test_deleting_from_a_long_journal_takes_short_steps_and_keeps_the_rest(server):
+    journal, records = connect(server).journal, [b"record %d." % number for number in range(2_000)]
+    journal.append(Topic.TRAINING_EVENTS, records)
+    numbered = journal.read(Topic.TRAINING_EVENTS, 0, 9_999)
+    server.client.config_resetstat()
+    journal.delete(Topic.TRAINING_EVENTS, [number for number, _ in numbered[::100]])
+    calls = {name: each["calls"] for name, each in server.client.info("commandstats").items()}
+    assert calls["cmdstat_xadd"] == 1_980 and calls["cmdstat_eval"] >= 10
+    del numbered[::100]
+    assert journal.read(Topic.TRAINING_EVENTS, 0, 9_999) == numbered
+    server.client.config_set("rdbcompression", "no")
+    everything = b"".join(map(server.client.dump, server.client.keys()))
+    assert records[701] in everything and records[700] not in everything
+
+
 def test_a_restart_from_a_log_that_lost_its_end(tmp_path):
     with Redis(tmp_path, "appendonly yes", "appendfsync always") as server:
         [path] = server.folder.glob("appendonlydir/*.incr.aof")
@@ -102,7 +139,7 @@ def test_journal_numbers_rise_after_eviction(server):
     journal = connect(server).journal
     journal.append(Topic.TRAINING_EVENTS, [b"old"])
     [(number, _)] = journal.read(Topic.TRAINING_EVENTS, 0, 9)
-    server.client.delete(SHARED + "lessons")
+    server.client.delete(SHARED + Topic.TRAINING_EVENTS)
     eventually(lambda: server.client.time()[1] // 1000 != (number >> 20) % 1000)
     journal.append(Topic.TRAINING_EVENTS, [b"new"])
     assert [record for _, record in journal.read(Topic.TRAINING_EVENTS, number, 9)] == [b"new"]
@@ -249,11 +286,17 @@ def test_every_master_of_a_cluster_fails_over_having_lost_writes(tmp_path):
                 replica.client.config_set("masterauth", "wrong", "masteruser", "nobody")
                 master.client.execute_command("CLIENT", "KILL", "TYPE", "replica")
 
+            head = store.head().position
+            replaced = [entry_at(head, question="Why?", value=b"old") for _ in range(30)]
+            store.put(replaced)
             entries = invalidated(store, then=cut_off)
+            store.put([entry_at(head, key=old.key, value=b"new") for old in replaced])
             before = store.head().position
             master.kill()
             replica.ask("CLUSTER", "FAILOVER", "TAKEOVER")
             assert_gone_and_working(entries, store, connect(cluster))
+            found = connect(cluster).get([old.key for old in replaced])
+            assert {entry.value for entry in found if entry} == {b"new"} or shard == keeper
             assert (store.head().position.epoch != before.epoch) == (shard == keeper)
 
 

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -137,6 +138,30 @@ def test_running_caches_start_afresh(url, path, tmp_path, fault):
         with Cache(url, semantic=False) as newcomer:
             newcomer.invalidate(tag="doc")
         assert not one.get(QUESTION) and not other.get(QUESTION)
+
+
+def test_what_would_bring_back_an_old_answer_is_synced_to_the_disk(url, monkeypatch):
+    """A power cut takes only the commits after the last one that was made with FULL."""
+    commits, connect = [], sqlite3.connect
+
+    class Watched(sqlite3.Connection):
+        def execute(self, sql, *parameters):
+            if sql == "COMMIT":
+                commits.append(super().execute("PRAGMA synchronous").fetchone() == (2,))
+            return super().execute(sql, *parameters)
+
+    def is_synced(step):
+        commits.clear()
+        step()
+        cache.flush()
+        return any(commits)
+
+    monkeypatch.setattr(sqlite3, "connect", partial(connect, factory=Watched))
+    with Cache(url, semantic=False) as cache:
+        assert not is_synced(lambda: cache.put(QUESTION, "Five days."))
+        assert is_synced(lambda: cache.put(QUESTION, "Ten days."))
+        assert is_synced(lambda: cache.invalidate(tag="refunds"))
+        assert not is_synced(lambda: cache.put("Where is the shop?", "In Leeds."))
 
 
 LOCKED = """

@@ -11,6 +11,7 @@ from askonce.engine.flights import HeldLeases
 from askonce.engine.indexer import Indexer
 from askonce.engine.learning import LearnerWorker
 from askonce.engine.memory import MemoryTier
+from askonce.engine.purging import Purger
 from askonce.engine.writing import Writer
 from askonce.errors import StoreError
 from askonce.runtime.tracing import active_tracer
@@ -57,13 +58,13 @@ class Background:
             leases.when_finished = lambda: self._chores.offer(None)
         self._next_report = 0.0
         self._closing = threading.Lock()
-        self._purging = threading.Lock()
-        self.purge_due = False  # the store may still hold the text of something invalidated
+        self.purger = Purger(store, follower, counters.failed)
 
     def start(self) -> None:
         """Start the threads that have no queue. The others start with their first item."""
         if self._store.log is not None and self._shared:
             self._following.start()
+            self.purger.plan()
         self._chores.start()
 
     def wait(self, *, for_model: bool, timeout: float | None = None) -> None:
@@ -86,16 +87,6 @@ class Background:
         self.attempt(self._report)
         return True
 
-    def purge(self) -> None:
-        with self._purging:
-            if self.purge_due:
-                self.purge_due = False  # first, as another thread may invalidate meanwhile
-                try:
-                    self._store.purge()
-                except BaseException:
-                    self.purge_due = True
-                    raise
-
     def close(self, learn_for: float | None) -> None:
         with self._closing:
             if self._chores.stopping:
@@ -103,11 +94,11 @@ class Background:
             saved = self.save()
             if saved and self._shared and self._follower.view and learn_for != 0:
                 self.wait(for_model=False, timeout=learn_for)
-            if learn_for is None:
-                self.attempt(self.purge)
+            if learn_for != 0:
+                self.attempt(self.purger.purge)
             self._writer.stop()
             workers: list[Worker[Any]] = [self._learner.worker, self._following, self._chores]
-            workers += [self._indexer.worker] if self._indexer else []
+            workers += [self.purger.worker, *([self._indexer.worker] if self._indexer else [])]
             for worker in workers:
                 worker.stop()
             deadline = time.monotonic() + _SECONDS_TO_STOP
@@ -125,6 +116,7 @@ class Background:
         self._follower.now()  # notices a clock that steps back
         if self._leases:
             self._leases.maintain()
+        self.purger.wake_if_due()
         if time.monotonic() >= self._next_report:
             self._next_report = time.monotonic() + _REPORT_SECONDS
             if active_tracer():

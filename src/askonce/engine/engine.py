@@ -23,7 +23,7 @@ from askonce.engine.keys import Keys, renamed
 from askonce.engine.learning import LearnerWorker
 from askonce.engine.memory import MemoryTier
 from askonce.engine.reading import Lookup
-from askonce.engine.records import RECORD, Records
+from askonce.engine.records import Records
 from askonce.engine.request import Lineage, Request, Token, pass_on
 from askonce.engine.review import Review
 from askonce.engine.search import LookupMiss, VectorSearch
@@ -46,7 +46,7 @@ from askonce.runtime.worker import Worker
 from askonce.settings import Settings
 from askonce.stats import SHADOW, Stats
 from askonce.stores import choose_store, excerpts
-from askonce.stores.base import EVERYTHING, Daily, Entry, Position, Topic
+from askonce.stores.base import EVERYTHING, RECORD, Daily, Entry, Position, Topic
 
 _CATCH_UP_SECONDS = 0.2
 
@@ -136,6 +136,7 @@ class Engine:
             store, follower, memory, writer, indexer, learner, flights.leases, counters,
             shared=self.shared,
         )  # fmt: skip
+        ending.when_retired = self._background.purger.owe
         follower.when_connected = self._background.start
         follower.listeners += [part for part in (memory, indexer, learner) if part]
         self._lost_at_flush = 0
@@ -280,11 +281,10 @@ class Engine:
             self._invalidator.question(question, self.recent_hits())
         for request in requests:
             self._invalidator.answers_to(request, self._load_index)
-        self._background.purge_due = True
 
     def purge(self) -> None:
         """Remove from the store the text of what this process has invalidated. It may be slow."""
-        self._background.purge()
+        self._background.purger.purge()
 
     def mark_wrong(self, pair: Pair, *, undo: bool = False) -> None:
         """Keep a hit's two questions apart, or `undo` that."""
@@ -300,7 +300,7 @@ class Engine:
         for topic in Topic:
             self._store.journal.erase(topic)
         self._follower.invalidate([EVERYTHING])
-        self._background.purge_due = True
+        self._background.purger.owe()
         if self._indexer and self._indexer.index.shared:
             self._indexer.index.clear()
 
@@ -388,7 +388,7 @@ class Engine:
         return purged and lost == self._lost_at_flush
 
     def close(self, *, learn_for: float | None = None) -> None:
-        """Write what is pending, and stop. With `learn_for` seconds, hurry and don't purge."""
+        """Write what is pending, and stop. With `learn_for` seconds, hurry; with 0, don't purge."""
         self.closed = True
         self._background.close(learn_for)
         self.topics.catalog.close()

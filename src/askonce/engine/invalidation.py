@@ -46,6 +46,7 @@ class Invalidator:
         reader: Reader,
         matcher: Matcher,
     ) -> None:
+        self.when_retired: Callable[[Sequence[str]], object] = lambda _: None
         self._store = store
         self._entries = entries
         self._follower = follower
@@ -181,6 +182,8 @@ class Invalidator:
             retired.update(e.key for e in found if e.expires > now and e.kind in tuple(Kind))
         if tombstones:
             self._follower.invalidate(tombstones)
+        if named:
+            self.when_retired(named)
 
     def _forms(self, question: str) -> set[str]:
         """The question as typed, and its normal form."""

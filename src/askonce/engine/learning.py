@@ -4,8 +4,10 @@ Each training event is kept as an excerpt, so erasing a scope or a user erases w
 """
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 from askonce.encoders.managed import ManagedEncoder
@@ -46,6 +48,9 @@ _REST_SECONDS = 0.15
 _SHORT_QUEUE = 32
 _QUEUE_BYTES = 64 * 2**20
 _LEAST_WEIGHT = _QUEUE_BYTES // 4_000
+_MOST_TEACHERS = 200_000
+# After an erasure all events are read again, which gets this share of the time at most.
+_SHARE_FOR_REBUILDING = 0.1
 
 
 class _Source(NamedTuple):
@@ -117,6 +122,9 @@ class LearnerWorker:
         self.when_learned: Callable[[list[Entry]], object] = lambda _: None
         self._must_forget = False
         self._owes_corrections = False
+        self._teachers: set[int] = set()  # hashes of the owners' tombstones in the events read
+        self._erased: set[int] = set()  # the same, of those recorded since we last looked
+        self._next_rebuild = 0.0
         self.worker: Worker[PendingOutcome | _PendingPick | Job | None] = Worker(
             "learn", self._work, counters.failed,
             capacity=_QUEUE_BYTES, batch=_BATCH, every=0.2, rest=_REST_SECONDS, enough=_BATCH,
@@ -153,6 +161,7 @@ class LearnerWorker:
 
     def restarted(self, new_epoch: bool) -> None:
         self._must_forget |= new_epoch
+        self._erased |= self._teachers.copy()  # we may have missed anybody's erasure
         self.wake()
         self.read_corrections(again=new_epoch)
 
@@ -161,16 +170,20 @@ class LearnerWorker:
         if EVERYTHING in tombstones:
             self._must_forget = True
             self.wake()
+        if self._encoder:
+            self._erased.update(map(hash, filter(excerpts.names_an_owner, tombstones)))
         if CORRECTIONS_NOTICE in tombstones:
             self.read_corrections()
 
     def read_corrections(self, again: bool = False) -> None:
         """Read the new corrections in this thread, so that the very next hit heeds them."""
+        topic = Topic.CORRECTIONS
         with self._correcting:
             if again:
-                self._read[Topic.CORRECTIONS] = 0
+                self._read[topic] = 0
             self._owes_corrections = True
-            for page in self._unread(Topic.CORRECTIONS):
+            for page in excerpts.pages(self._store, topic, self._read[topic]):
+                self._read[topic] = max(page)
                 self._matcher.absorb_corrections([*page.values()])
             self._owes_corrections = False
 
@@ -178,14 +191,16 @@ class LearnerWorker:
         if self._must_forget:
             self._must_forget = False
             self._matcher.forget()
-            self._read[Topic.TRAINING_EVENTS] = 0
+            self._read[Topic.TRAINING_EVENTS], self._teachers = 0, set()
             self.read_corrections(again=True)
         elif self._owes_corrections:
             self.read_corrections()
         answered = [item for item in items if isinstance(item, PendingOutcome)]
         picks = [item for item in items if isinstance(item, _PendingPick)]
         if self._encoder_is_ready(wait=bool(answered or picks)):
-            self._read_events()
+            self._forget_the_erased()
+            for events in self._unread_events():
+                self._matcher.absorb(events)
             if answered or picks:
                 self._learn(answered, picks)
                 self._show_failed_audits(answered)
@@ -212,6 +227,11 @@ class LearnerWorker:
             made += self._excerpts(matcher.learn_pick(picked), source)
         for pending, outcome in zip(answered, outcomes, strict=True):
             made += self._excerpts(matcher.learn(outcome), pending.source(self._quotes_answers))
+        self._note_teachers(made)
+        for event in made:  # its owner may have been erased while it was queued
+            owners = [*filter(excerpts.names_an_owner, event.names)]
+            if self._follower.invalidated(owners.copy, event.start_sequence):
+                self._erased.update(map(hash, owners))
         excerpts.add(self._store, Topic.TRAINING_EVENTS, made)
 
     def _review(self, queries: list[Query]) -> None:
@@ -256,12 +276,41 @@ class LearnerWorker:
         )
         return None if same else decision.candidate.key
 
-    def _read_events(self) -> None:
-        for page in self._unread(Topic.TRAINING_EVENTS):
-            keys, readable = self._follower.current_view().keys, excerpts.decoded(page)
-            events = (keys.decrypt(excerpt.data) for excerpt in readable.values())
-            self._matcher.absorb(list(filter(None, events)))
-            self._migration.note(page.keys() - readable.keys())
+    def _unread_events(self) -> Iterator[list[bytes]]:
+        topic = Topic.TRAINING_EVENTS
+        for page in excerpts.pages(self._store, topic, self._read[topic]):
+            if self.worker.stopping:
+                return
+            keys = self._follower.current_view().keys
+            living = excerpts.living(self._store, topic, page).values()
+            self._read[topic] = max(page)
+            self._note_teachers(living)
+            yield list(filter(None, (keys.decrypt(excerpt.data) for excerpt in living)))
+            self._migration.note(page.keys() - excerpts.decoded(page).keys())
+
+    def _note_teachers(self, events: Iterable[Excerpt]) -> None:
+        if len(self._teachers) < _MOST_TEACHERS:
+            names = (name for event in events for name in event.names)
+            self._teachers.update(map(hash, filter(excerpts.names_an_owner, names)))
+
+    def _forget_the_erased(self) -> None:
+        """If somebody who taught us has been erased, learn again from the events that are left."""
+        if not self._erased or (began := time.monotonic()) < self._next_rebuild:
+            return
+        erased = self._erased.copy()
+        self._erased -= erased
+        if len(self._teachers) < _MOST_TEACHERS and erased.isdisjoint(self._teachers):
+            return
+        before = self._read[Topic.TRAINING_EVENTS], self._teachers
+        self._read[Topic.TRAINING_EVENTS], self._teachers = 0, set()
+        try:
+            self._matcher.rebuild(chain.from_iterable(self._unread_events()))
+        except Exception:
+            self._read[Topic.TRAINING_EVENTS], self._teachers = before
+            self._erased |= erased
+            raise
+        finally:
+            self._next_rebuild = began + (time.monotonic() - began) / _SHARE_FOR_REBUILDING
 
     def _learn_again(self, entries: list[Entry]) -> None:
         answered = []
@@ -271,10 +320,3 @@ class LearnerWorker:
             )
             answered.append(PendingOutcome(query, entry, answer_text, None, None, is_put=False))
         self._learn(answered, [])
-
-    def _unread(self, topic: Topic) -> Iterator[dict[int, bytes]]:
-        for page in excerpts.pages(self._store, topic, self._read[topic]):
-            if self.worker.stopping:
-                return
-            self._read[topic] = max(page)
-            yield page

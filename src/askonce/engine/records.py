@@ -4,9 +4,8 @@ import secrets
 from collections.abc import Iterable
 
 from askonce.engine.coherence import LiveEntries, LogFollower
-from askonce.stores.base import Entry, Store
+from askonce.stores.base import RECORD, Entry, Store
 
-RECORD = "record"  # the kind of their entries
 # A tombstone that no entry bears. It makes every process check its copies before its next hit.
 _ANNOUNCEMENT = "records"
 

@@ -8,7 +8,7 @@ threshold replaces the last two, and audits only measure.
 
 import random
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from zlib import crc32
 
@@ -142,6 +142,13 @@ class Matcher:
         space = self._event_space()
         readable = filter(None, (events.unpack(record, space) for record in records))
         self.generation += self._pools.absorb(e for e in readable if e.writer != self._writer)
+
+    def rebuild(self, records: Iterable[bytes]) -> None:
+        """Know only what these records teach. Until all are read, the old knowledge serves."""
+        pools, space = Pools(self._max_error), self._event_space()
+        pools.absorb(filter(None, (events.unpack(record, space) for record in records)))
+        self._pools, self._writer = pools, random.SystemRandom().getrandbits(63)
+        self.generation += 1
 
     def failed_audits(self) -> list[Outcome]:
         """The outcomes whose audit has failed since the last call."""

@@ -75,6 +75,12 @@ class Worker(Generic[T]):
                 self._work.notify()
             return True
 
+    def hurry(self) -> None:
+        """Make all that is queued urgent."""
+        with self._work:
+            self._urgent = self._offered
+            self._work.notify()
+
     @property
     def crowded(self) -> bool:
         """Those who can wait do so from half full, which leaves room for those who can't."""

@@ -18,6 +18,7 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 EVERYTHING = "*"
+RECORD = "record"  # the kind of an entry that holds no result: see `engine/records.py`
 COUNTER_SECONDS = 30e-6
 # Servers want a finite lifetime.
 LONGEST_LIFE = 100 * 365 * 86_400
@@ -112,6 +113,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     answer: bytes = b""  # a digest of what an answer says; empty before release 0.3.0
     source: str = ""  # the name of the FAQ that it was loaded from
     corrected: bool = False  # an operator has rewritten it since it was computed or loaded
+    dies_with: tuple[str, ...] = ()  # more tombstones: those of what a record quotes
 
     def tombstones(self) -> list[str]:
         """The names of the tombstones that would kill it."""
@@ -126,11 +128,12 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
             scope_tombstone(self.realm or self.scope),
             *keys,
             *map(tag_tombstone, self.tags),
+            *self.dies_with,
         ]
 
     def size(self) -> int:
         """Roughly the bytes that the entry takes up."""
-        text = len(self.question) + sum(map(len, self.tags))
+        text = len(self.question) + sum(map(len, self.tags + self.dies_with))
         return 400 + len(self.value) + len(self.vector) + 2 * text
 
     def written(self) -> "Written":
@@ -217,6 +220,8 @@ class Topic(StrEnum):
     DIAGNOSES = "diagnoses"  # samples of misses, to tell why they missed
     SAMPLES = "samples"  # a random sample of inexact hits, for people to review
     VERDICTS = "verdicts"  # which of those they have reviewed
+    PURGES = "purges"  # invalidations whose text may still be in the store
+    KEPT = "kept"  # the keys and sizes of the entries that hold conversations, oldest first
 
 
 # A journal keeps at least about this many of a topic's newest records, and not many more.
@@ -229,9 +234,13 @@ RECORDS_KEPT = {
     Topic.DIAGNOSES: 500,
     Topic.SAMPLES: 2_000,
     Topic.VERDICTS: 4_000,
+    Topic.PURGES: 10_000,
+    Topic.KEPT: 100_000,
 }
 # These are drawn from users' text, so they are written and read through `excerpts.py`.
-EXCERPT_TOPICS = [topic for topic in Topic if topic is not Topic.CORRECTIONS]
+EXCERPT_TOPICS = [t for t in Topic if t not in (Topic.CORRECTIONS, Topic.PURGES, Topic.KEPT)]
+# A new epoch retires answers, but what was learned from them still holds.
+LEARNED_TOPICS = [topic for topic in Topic if topic.name.endswith("TRAINING_EVENTS")]
 
 
 class Journal(Protocol):
@@ -246,7 +255,7 @@ class Journal(Protocol):
         """Drop the topic's records. Later ones still get higher numbers."""
 
     def delete(self, topic: Topic, numbers: Sequence[int]) -> None:
-        """Drop some records of one of the `EXCERPT_TOPICS`."""
+        """Drop some records of any topic but the corrections. It may rewrite all the others."""
 
 
 MINUTES_KEPT = 24 * 60
@@ -299,6 +308,14 @@ class LocalLeases(ABC):
         """Take the lease if nobody holds it or has just held it. It never waits."""
 
 
+class Bounded(ABC):
+    """A store whose size is limited by its server, and not by `max_bytes`."""
+
+    @abstractmethod
+    def capacity(self) -> int | None:
+        """The limit in bytes, if it has one."""
+
+
 class Store(Protocol):
     """Keeps entries. Opening one does not need its server to be up."""
 
@@ -329,7 +346,10 @@ class Store(Protocol):
         """Like `get`, for the newest entry written under each alias."""
 
     def put(self, entries: Sequence[Entry]) -> None:
-        """Store entries, except those of another epoch or already killed by a tombstone."""
+        """Store entries, except those of another epoch or already killed by a tombstone.
+
+        One whose `expires` is 0 only removes what its key held, and need not be kept itself.
+        """
 
     def invalidate(self, tombstones: Sequence[str]) -> None:
         """Record tombstones durably, without a scan, or raise."""

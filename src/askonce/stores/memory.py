@@ -88,7 +88,9 @@ class MemoryStore:
         for entry in entries:
             tombstones = entry.tombstones()
             with _lock:
-                if entry.epoch == self._epoch and not self._tombstones.kill(
+                if not entry.expires:
+                    self._remove(entry.key)
+                elif entry.epoch == self._epoch and not self._tombstones.kill(
                     tombstones, entry.start_sequence
                 ):
                     self._add(entry, tombstones)

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Generic, TypeVar
 
@@ -23,10 +23,17 @@ class Numbered(Generic[T]):
         self.last += 1
 
     def after(self, number: int, limit: int) -> list[tuple[int, T]]:
+        return list(islice(self.since(number), limit))
+
+    def since(self, number: int) -> Iterator[tuple[int, T]]:
         unread = min(max(self.last - number, 0), len(self.items))
+        read = len(self.items) - unread
         # Readers are mostly near the end, and a deque is slow to reach the middle.
-        newest = list(islice(reversed(self.items), unread))[: -limit - 1 : -1]
-        return list(enumerate(newest, self.last - unread + 1))
+        if unread < read:
+            return enumerate(
+                list(islice(reversed(self.items), unread))[::-1], self.last - unread + 1
+            )
+        return enumerate(islice(self.items, read, None), self.last - unread + 1)
 
 
 class MemoryJournal:
@@ -48,8 +55,8 @@ class MemoryJournal:
 
     def read(self, topic: Topic, after: int, limit: int) -> list[tuple[int, bytes]]:
         with self._lock:
-            found = self._topics[topic].after(after, RECORDS_KEPT[topic])
-        return [(number, record) for number, record in found if record is not None][:limit]
+            found = self._topics[topic].since(after)
+            return list(islice(((n, record) for n, record in found if record is not None), limit))
 
     def erase(self, topic: Topic) -> None:
         with self._lock:
@@ -61,6 +68,8 @@ class MemoryJournal:
             for number in numbers:
                 if 0 <= kept.last - number < len(kept.items):
                     kept.items[number - kept.last - 1] = None
+            while kept.items and kept.items[0] is None:
+                kept.items.popleft()
 
 
 def training_events_kept(max_bytes: int) -> int:

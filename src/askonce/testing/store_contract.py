@@ -186,6 +186,11 @@ class StoreContract:
             store.invalidate([tag_tombstone("doc")])
             assert store.get([entry.key]) == [None]
 
+    def test_an_entry_that_expires_at_0_removes_the_value(self, store: Store, peer: Store) -> None:
+        key = written_to(store, value=b"text").key
+        written_to(store, key=key, value=b"", expires=0.0)
+        assert not any(entry and entry.value for entry in peer.get([key]))
+
     def test_an_entry_of_another_epoch_is_not_stored(self, store: Store) -> None:
         entry = written_to(store, epoch=store.head().position.epoch + 1)
         assert store.get([entry.key]) == [None]

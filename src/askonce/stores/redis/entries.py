@@ -52,18 +52,24 @@ class RedisEntries:
             seen.update(unseen)
             yield [entry for entry in self._read(unseen, Pace.BACKGROUND) if entry]
 
-    def write(self, entries: Sequence[Entry]) -> None:
+    def write(self, entries: Sequence[Entry], *, tell_replaced: bool) -> list[Entry]:
+        """Returns, if asked to, the entries that were replaced by another value."""
         commands: list[tuple[bytes, Command]] = []
-        now = self._clock()
+        aliases: list[tuple[bytes, Command]] = []
+        now, option = self._clock(), ("GET",) if tell_replaced else ()
         for entry in entries:
             life = max(1, int(min(max(entry.expires - now, 0), LONGEST_LIFE) * 1000))
             name = self._entry_prefix + hexlify(entry.key)
             value = _revision(entry) + msgspec.msgpack.encode(entry)
-            commands.append((name, ("SET", name, value, "PX", life)))
+            command: Command = ("SET", name, value, "PX", life, *option)
+            commands.append((name, command if entry.expires else ("UNLINK", name)))
             if entry.alias is not None:
                 name = self._alias_prefix + hexlify(entry.alias)
-                commands.append((name, ("SET", name, entry.key, "PX", life)))
-        self._client.spread(commands, Pace.BACKGROUND)
+                aliases.append((name, ("SET", name, entry.key, "PX", life)))
+        replies = self._client.spread(commands + aliases, Pace.BACKGROUND)
+        pairs = zip(entries, replies, strict=False) if tell_replaced else ()
+        found = ((new, _decoded(old)) for new, old in pairs if new.expires)
+        return [old for new, old in found if old and old.value != new.value]
 
     def delete(self, entries: Sequence[Entry]) -> None:
         self._client.spread(list(map(self._deletion, entries)), Pace.BACKGROUND)
@@ -94,11 +100,7 @@ class RedisEntries:
         return list(map(self._entry, replies[::2], replies[1::2]))
 
     def _entry(self, data: bytes | None, milliseconds_left: int) -> Entry | None:
-        if data is None:
-            return None
-        try:
-            entry = _decode(memoryview(data)[_REVISION_BYTES:])
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        if (entry := _decoded(data)) is None:
             return None
         # Redis counts the life down, whatever the writer's clock and ours say.
         life = entry.expires - self._clock()
@@ -108,6 +110,13 @@ class RedisEntries:
         return msgspec.structs.replace(
             entry, created=entry.created - skew, expires=entry.expires - skew
         )
+
+
+def _decoded(data: bytes | None) -> Entry | None:
+    try:
+        return _decode(memoryview(data)[_REVISION_BYTES:]) if data else None
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
 
 
 def _revision(entry: Entry) -> bytes:

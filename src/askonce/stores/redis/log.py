@@ -21,7 +21,7 @@ import msgspec
 from askonce.errors import StoreError
 from askonce.runtime.breaker import Pace
 from askonce.runtime.forks import renew_in_child
-from askonce.stores.base import Change, Changes, Erasable, Position, Tombstone
+from askonce.stores.base import Change, Changes, Entry, Erasable, Position, Tombstone
 from askonce.stores.redis.client import RedisClient
 from askonce.stores.tombstones import RecentTombstones
 
@@ -39,6 +39,11 @@ def shared_key(client: RedisClient, name: str) -> bytes:
     return b"%b{%b}:%b" % (client.prefix, client.prefix, name.encode())
 
 
+def revision_tombstone(entry: Entry) -> str:
+    """The tombstone for this one value of the entry's key."""
+    return f"r:{entry.key.hex()}:{entry.revision:x}"
+
+
 class LogState(NamedTuple):
     """The epoch and the tombstones, as far as this process has read them."""
 
@@ -51,9 +56,10 @@ class LogState(NamedTuple):
         if entry.epoch != self.epoch:
             return False
         tombstones = self.tombstones
-        return entry.start_sequence >= tombstones.latest or not tombstones.kill(
-            entry.tombstones(), entry.start_sequence
-        )
+        if entry.start_sequence >= tombstones.latest:
+            return True
+        own = [revision_tombstone(entry)] if isinstance(entry, Entry) else []
+        return not tombstones.kill(entry.tombstones() + own, entry.start_sequence)
 
 
 class RedisLog:

@@ -10,6 +10,7 @@ from askonce.stores.redis.log import shared_key
 from askonce.stores.redis.node import Command
 
 _SEQUENCES = 2**20
+_DELETIONS_IN_A_STEP = 500
 _JOURNAL = files(__package__).joinpath("journal.lua").read_bytes()
 
 _ADD = """#!lua flags=allow-oom
@@ -50,12 +51,16 @@ class RedisJournal:
         self._change("erase", topic, (), Pace.ESSENTIAL)
 
     def delete(self, topic: Topic, numbers: Sequence[int]) -> None:
-        self._change("delete", topic, list(map(_stream_id, numbers)), Pace.ESSENTIAL)
+        for start in range(0, len(numbers), _DELETIONS_IN_A_STEP):
+            some = numbers[start : start + _DELETIONS_IN_A_STEP]
+            self._change("delete", topic, list(map(_stream_id, some)), Pace.ESSENTIAL)
+        while self._change("compact", topic, (), Pace.ESSENTIAL):
+            pass
 
-    def _change(self, action: str, topic: Topic, items: Sequence[bytes], pace: Pace) -> None:
-        keys = (self._keys[topic], shared_key(self._client, "head"))
-        command = ("EVAL", _JOURNAL, 2, *keys, action, topic.value, RECORDS_KEPT[topic], *items)
-        self._client.call(keys[0], command, pace)
+    def _change(self, action: str, topic: Topic, items: Sequence[bytes], pace: Pace) -> object:
+        keys = (self._keys[topic], shared_key(self._client, "head"), self._keys[topic] + b":copy")
+        command = ("EVAL", _JOURNAL, 3, *keys, action, topic.value, RECORDS_KEPT[topic], *items)
+        return self._client.call(keys[0], command, pace)
 
 
 def _stream_id(number: int) -> bytes:

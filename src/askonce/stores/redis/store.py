@@ -1,5 +1,6 @@
 """The Redis store, which checks each entry against the log's tombstones."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -9,6 +10,8 @@ from askonce.runtime.breaker import Pace
 from askonce.stores import excerpts
 from askonce.stores.base import (
     EVERYTHING,
+    Bounded,
+    Change,
     Changes,
     Entry,
     Erasable,
@@ -21,13 +24,13 @@ from askonce.stores.base import (
 )
 from askonce.stores.redis.client import RedisClient
 from askonce.stores.redis.entries import RedisEntries
-from askonce.stores.redis.log import RedisLog
+from askonce.stores.redis.log import RedisLog, revision_tombstone
 from askonce.stores.redis.records import RedisJournal, RedisLeases, RedisTally
 
 _STALENESS = 1.0
 
 
-class RedisStore:
+class RedisStore(Bounded):
     """A `Store` on Redis, which is its own `ChangeLog`."""
 
     snapshots = None
@@ -69,8 +72,15 @@ class RedisStore:
     def put(self, entries: Sequence[Entry]) -> None:
         known = self._log.present(Pace.BACKGROUND)
         living = list(filter(known.alive, entries))
-        self._entries.write(living)
-        known = self._log.append([entry.written() for entry in living], Pace.BACKGROUND)
+        # A master that holds only entries may lose a write with no new epoch. The value that the
+        # write replaced would then be back, so that gets a tombstone.
+        is_spread = len(self._client.topology.masters(Pace.BACKGROUND)) > 1
+        replaced = filter(known.alive, self._entries.write(living, tell_replaced=is_spread))
+        changes: list[Change] = [
+            Tombstone(revision_tombstone(old)) for old in replaced if old.question
+        ]
+        changes += [entry.written() for entry in living]
+        known = self._log.append(changes, Pace.BACKGROUND)
         # Another process may have invalidated and purged while these were on their way.
         self._delete_dead([entry for entry in living if not known.alive(entry)])
 
@@ -111,6 +121,12 @@ class RedisStore:
 
     def bearers(self, tombstones: Sequence[str]) -> list[Entry]:
         return bearers_among(self.scan(), tombstones)
+
+    def capacity(self) -> int | None:
+        client = self._client
+        info = client.call(client.prefix, ("INFO", "memory"), Pace.BACKGROUND)
+        found = re.search(rb"\nmaxmemory:([1-9]\d*)", info)
+        return int(found[1]) * len(client.topology.masters(Pace.BACKGROUND)) if found else None
 
     def close(self) -> None:
         self._client.close()

@@ -2,6 +2,7 @@
 
 import math
 import sqlite3
+import sys
 import threading
 import time
 import weakref
@@ -15,12 +16,14 @@ from askonce.errors import SettingError, StoreError
 from askonce.runtime.forks import on_fork
 from askonce.runtime.inline import before_waiting
 from askonce.stores.sqlite import schema
+from askonce.stores.sqlite.scrub import MOST_PAGES, scrub
 from askonce.stores.sqlite.watch import FileWatch
 
 T = TypeVar("T")
 
 _PATIENCE = 30.0
 _READ_PATIENCE = 0.2
+_PATIENCE_WHILE_WRITING = 2.0
 _IDLE_CONNECTIONS = 8
 _SECONDS_BETWEEN_CHECKS = 0.05
 # Whoever deleted the file may be about to put a backup in its place.
@@ -102,9 +105,10 @@ class Database:
             cached_statements=48,
             uri=True,
         )
-        # NORMAL survives a killed process; a power cut may lose the last commits.
+        # NORMAL survives a killed process; a power cut may lose commits that aren't `durable`.
         settings = (
-            "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST;"
+            "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON;"
+            "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON;"
             f"PRAGMA wal_autocheckpoint = {self._wal_pages};"
             f"PRAGMA journal_size_limit = {self._wal_pages * 4096};"
         )
@@ -157,33 +161,78 @@ class Database:
             raise StoreError(f"SQLite failed: {error}") from None
 
     @contextmanager
-    def writing(self, patience: float = _PATIENCE) -> Iterator[sqlite3.Connection]:
-        """One transaction. `patience` counts from when this process first met the lock's holder."""
+    def writing(
+        self, patience: float = _PATIENCE, *, durable: bool = False
+    ) -> Iterator[sqlite3.Connection]:
+        """One transaction. `patience` counts from when this process first met the lock's holder.
+
+        A `durable` one is on the disk when it ends, with all that came before it.
+        """
         with self._connection() as db:
             now = time.monotonic()
             self._blocked_since = since = min(self._blocked_since, now)
-            _patiently(max(since + patience - now, _READ_PATIENCE), db.execute, "BEGIN IMMEDIATE")
-            self._blocked_since = math.inf
-            yield db
-            db.execute("COMMIT")
+            if durable:
+                db.execute("PRAGMA synchronous = FULL")
+            try:
+                patience = max(since + patience - now, _READ_PATIENCE)
+                _patiently(patience, db.execute, "BEGIN IMMEDIATE")
+                self._blocked_since = math.inf
+                yield db
+                db.execute("COMMIT")
+            finally:
+                if durable and not db.in_transaction:  # if it is, the connection is closed
+                    db.execute("PRAGMA synchronous = NORMAL")
 
-    def rewrite(self) -> None:
-        """Copy what is live to fresh pages and empty the write-ahead log, so no old text stays.
+    def erase_deleted(self) -> None:
+        """Leave no copy of a deleted row in the file or in its write-ahead log."""
+        [(deleted, pages, page_size)] = self.query(
+            "SELECT (SELECT last FROM topics WHERE topic = ?), * "
+            "FROM pragma_page_count, pragma_page_size",
+            (schema.DELETED,),
+        )
+        # Windows would not let us read past SQLite's locks.
+        if deleted is None or (deleted and (sys.platform == "win32" or pages >= MOST_PAGES)):
+            self._rewrite(pages * page_size)
+        elif deleted:
+            self._scrub()
+        self._checkpoint("TRUNCATE", _PATIENCE)
 
-        `secure_delete` is not enough: a row that moves between pages leaves a copy behind.
-        """
+    def _scrub(self) -> None:
+        self._checkpoint("TRUNCATE", _PATIENCE)  # waits for slow readers without the lock
+        with self.writing() as db:
+            self._checkpoint("PASSIVE", _PATIENCE_WHILE_WRITING)
+            [size] = db.execute("SELECT * FROM pragma_page_count, pragma_page_size")
+            try:
+                scrub(self._path, self._watch.inode, *size)
+            except OSError as error:
+                raise StoreError(f"deleted text can't be erased: {error}") from None
+            # A connection must not write back a page that it has cached. The commit makes the
+            # others drop theirs, and this one is closed.
+            db.execute("UPDATE topics SET last = 0 WHERE topic = ?", (schema.DELETED,))
+            with self._lock:
+                self._usable.discard(db)
+
+    def _rewrite(self, size: int) -> None:
         with self._connection() as db:
-            [(size,)] = db.execute(
-                "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-            )
             if size > _LARGEST_REWRITE_IN_MEMORY:
                 db.execute("PRAGMA temp_store = FILE")
             try:
                 _patiently(_PATIENCE, db.execute, "VACUUM")
             finally:
                 db.execute("PRAGMA temp_store = MEMORY")
-            deadline = time.monotonic() + _PATIENCE
-            while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+        with self.writing() as db:
+            schema.watch_deletions(db)
+            # Rows may have been deleted since the rewrite.
+            db.execute("UPDATE topics SET last = 1 WHERE topic = ?", (schema.DELETED,))
+
+    def _checkpoint(self, mode: str, patience: float) -> None:
+        """Copy the whole write-ahead log to the file."""
+        deadline = time.monotonic() + patience
+        with self._connection() as db:
+            while True:
+                [(is_busy, frames, copied)] = db.execute(f"PRAGMA wal_checkpoint({mode})")
+                if not is_busy and frames == copied:
+                    return
                 if time.monotonic() > deadline:
                     raise StoreError("SQLite's log can't be emptied while another program reads it")
                 time.sleep(0.002)

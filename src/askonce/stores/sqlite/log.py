@@ -59,7 +59,8 @@ class SQLiteLog:
         [(epoch, last)] = db.execute(f"SELECT epoch, {LAST_CHANGE} FROM state")
         if last < self._reached.get(epoch, 0):
             self._reached[epoch], epoch = math.inf, secrets.randbits(62)
-            db.execute("UPDATE state SET epoch = ?", (epoch,))
+            db.execute("UPDATE state SET epoch = ?, floor = 0", (epoch,))
+            db.execute("DELETE FROM marks")
             delete_all_entries(db)
         self._note(epoch, last)
         return Position(epoch, last)

@@ -48,9 +48,10 @@ class SQLiteJournal:
             db.execute("DELETE FROM journal WHERE topic = ?", (topic.value,))
 
     def delete(self, topic: Topic, numbers: Sequence[int]) -> None:
-        with self._database.writing() as db:
-            rows = [(topic.value, number) for number in numbers]
-            for_rows(db, "DELETE FROM journal WHERE (topic, number) IN ({})", rows)
+        if rows := [(number,) for number in numbers]:
+            with self._database.writing() as db:
+                sql = f"DELETE FROM journal WHERE topic = '{topic.value}' AND number IN ({{}})"
+                for_rows(db, sql, rows)
 
 
 class SQLiteTally:

@@ -49,6 +49,21 @@ _STATEMENTS = (
 )
 
 
+# A row of `topics`: 1 if text was deleted since the last erasure, or else 0. A file without it was
+# written before release 0.3.0, which left old text in free pages.
+DELETED = "deleted"
+
+
+def watch_deletions(db: sqlite3.Connection) -> None:
+    db.execute("INSERT OR IGNORE INTO topics VALUES (?, 0)", (DELETED,))
+    for table in ("entries", "journal"):
+        db.execute(
+            f"""CREATE TRIGGER IF NOT EXISTS deleted_from_{table} AFTER DELETE ON {table} BEGIN
+                UPDATE topics SET last = 1 WHERE topic = '{DELETED}' AND last = 0;
+            END"""
+        )
+
+
 def is_blank(db: sqlite3.Connection, name: str) -> bool:
     """Whether the file has no tables yet. Refuses any file that this release must not touch."""
     tables, application, version = db.execute(
@@ -67,6 +82,7 @@ def is_blank(db: sqlite3.Connection, name: str) -> bool:
 def create(db: sqlite3.Connection) -> None:
     for statement in _STATEMENTS:
         db.execute(statement)
+    watch_deletions(db)
     db.execute(
         "INSERT INTO state (epoch, salt) VALUES (?, ?)",
         (secrets.randbits(62), secrets.token_bytes(16)),

@@ -16,6 +16,7 @@ from askonce.errors import SettingError, StoreError
 from askonce.stores import excerpts
 from askonce.stores.base import (
     EVERYTHING,
+    RECORD,
     Entry,
     Erasable,
     Position,
@@ -113,10 +114,12 @@ class SQLiteStore:
             id(entry): (_hashes(entry.tombstones()[1:]), msgspec.msgpack.encode(entry))
             for entry in entries
         }
-        with self._database.writing() as db:
+        with self._database.writing(durable=self._would_replace(entries)) as db:
             epoch = self.log.position(db).epoch
             newest = {entry.key: entry for entry in compress(entries, _alive(db.execute, entries))}
-            living = [entry for entry in entries if newest.get(entry.key) is entry]
+            living = [
+                entry for entry in entries if newest.get(entry.key) is entry and entry.expires
+            ]
             keys = [(key,) for key in newest]
             replaced = for_rows(db, "DELETE FROM entries WHERE key IN ({})", keys)
             numbers = self.log.record(db, [entry.written() for entry in living])
@@ -130,7 +133,18 @@ class SQLiteStore:
             much = self._untidy_bytes > self._max_bytes * _SHARE_BETWEEN_TIDYINGS
             if much or time.monotonic() > self._next_tidying:
                 self._tidy(db, numbers.stop)
-        self.log.committed(epoch, numbers.stop - 1, invalidates=replaced > 0)
+        # No process serves a copy of a record.
+        invalidates = replaced > 0 and any(entry.kind != RECORD for entry in entries)
+        self.log.committed(epoch, numbers.stop - 1, invalidates=invalidates)
+
+    def _would_replace(self, entries: Sequence[Entry]) -> bool:
+        """Whether losing these to a power cut would bring back an older answer."""
+        keys = [entry.key for entry in entries if entry.question]
+        sql = "SELECT 1 FROM entries WHERE expires > ? AND key IN ({}) LIMIT 1"
+        return any(
+            self._database.query(sql.format(",".join("?" * len(some))), [self._clock(), *some])
+            for some in (keys[at : at + _PARAMETERS] for at in range(0, len(keys), _PARAMETERS))
+        )
 
     def _tidy(self, db: sqlite3.Connection, turn: int) -> None:
         """Note recent uses, delete some expired entries, and evict down to the size limit."""
@@ -173,7 +187,7 @@ class SQLiteStore:
         if not tombstones:
             return
         self.log.check_file()
-        with self._database.writing() as db:
+        with self._database.writing(durable=True) as db:
             epoch = self.log.position(db).epoch
             if EVERYTHING in tombstones:
                 delete_all_entries(db)
@@ -201,7 +215,7 @@ class SQLiteStore:
 
     def purge(self) -> None:
         excerpts.delete_invalidated(self)
-        self._database.rewrite()
+        self._database.erase_deleted()
 
     def scan(self) -> Iterator[Entry]:
         last = 0
@@ -230,13 +244,14 @@ def _alive(query: _Query, items: Sequence[Erasable]) -> list[bool]:
         "SELECT epoch, floor, (SELECT coalesce(max(number), 0) FROM marks) FROM state", ()
     )
 
-    def is_killed(item: Erasable) -> bool:
-        newer = "SELECT 1 FROM json_each(?) CROSS JOIN marks ON mark = value WHERE number > ?"
-        return bool(list(query(newer, (_hashes(item.tombstones()), item.start_sequence))))
-
+    doubts = [item.tombstones() if item.start_sequence < last_tombstone else [] for item in items]
+    names = {_hash(name): name for name in set().union(*doubts)}
+    recorded = "SELECT mark, number FROM json_each(?) CROSS JOIN marks ON mark = value"
+    found = query(recorded, (msgspec.json.encode(list(names)).decode(),)) if names else ()
+    numbers = {names[mark]: number for mark, number in found}
     return [
         item.epoch == epoch
         and item.start_sequence >= floor
-        and (item.start_sequence >= last_tombstone or not is_killed(item))
-        for item in items
+        and not (numbers and any(numbers.get(name, 0) > item.start_sequence for name in its))
+        for item, its in zip(items, doubts, strict=True)
     ]

@@ -18,14 +18,14 @@ class FileWatch:
         self._path = path
         self._side_files = [Path(f"{path}-wal"), Path(f"{path}-shm")]
         self._side_inodes = list(map(_inode, self._side_files))
-        self._inode = _inode(path)
+        self.inode = _inode(path)
         self._found_sound = self._found_behind = 0  # each a modification time of the file
         self._salt: bytes | None = None
         self._progress: dict[int, int] = {}  # by epoch
 
     def is_lost(self) -> bool:
         """Whether the path no longer leads to our database. If so, what is left of it goes."""
-        if _inode(self._path) != self._inode:
+        if _inode(self._path) != self.inode:
             # Our write-ahead log would damage the file that has taken the path.
             inodes = zip(self._side_files, self._side_inodes, strict=True)
             remains = [file for file, inode in inodes if _inode(file) == inode]
