@@ -41,6 +41,8 @@ class Recipe(NamedTuple):
     # For each stage, the log-odds above which it says yes. Stage 2 is low, since it only has to
     # raise a doubt. `benchmarks/admission.py` shows what they let through and what they cost.
     thresholds: tuple[float, ...]
+    wordings: int = MOST_WORDINGS
+    fillings: int = FILLINGS
 
 
 RECIPES = {
@@ -48,9 +50,12 @@ RECIPES = {
     "instructions": Recipe(14, (-0.6, -1.4, 0.0)),
     "replies": Recipe(16, (-0.4,)),
     "contacts": Recipe(16, (0.4,)),
+    "records": Recipe(15, (-0.4, -1.5, -0.2), 48, 48),
+    "statements": Recipe(16, (-0.5,), 64, 64),
+    "details": Recipe(15, (-0.5, -2.5, -0.5), 64, 48),
 }
 # Added to the log-odds, since a leak is worse than a lost hit.
-CAUTION = {"private": 0.6, "random": 0.4}
+CAUTION = {("questions", "private"): 0.6, ("questions", "random"): 0.4}
 
 
 class Example(NamedTuple):
@@ -71,12 +76,12 @@ def common_words() -> dict[str, list[str]]:
     }
 
 
-def wordings(line: str) -> list[str]:
+def wordings(line: str, recipe: Recipe) -> list[str]:
     parts = [p.split("|") if i % 2 else [p] for i, p in enumerate(re.split(r"\{(.*?)\}", line))]
     every = [" ".join("".join(choice).split()) for choice in itertools.product(*parts)]
     chance = random.Random(line)
     if not BLANK.search(line):
-        return chance.sample(every, min(len(every), MOST_WORDINGS))
+        return chance.sample(every, min(len(every), recipe.wordings))
     alphabet = script(BLANK.sub("", line)) or "latin"
     words, space = common_words()[alphabet], " " if alphabet == "latin" else ""
 
@@ -88,7 +93,7 @@ def wordings(line: str) -> list[str]:
         serial = uuid.UUID(int=chance.getrandbits(128))
         return chance.choice([str(serial), serial.hex, serial.hex[:8]])
 
-    return [BLANK.sub(filler, text) for text in chance.choices(every, k=FILLINGS)]
+    return [BLANK.sub(filler, text) for text in chance.choices(every, k=recipe.fillings)]
 
 
 def read_examples(folder: Path) -> list[Example]:
@@ -96,7 +101,7 @@ def read_examples(folder: Path) -> list[Example]:
     examples = []
     for file in sorted(folder.glob("*.txt")):
         for line in file.read_text("utf-8").splitlines():
-            texts = wordings(line)
+            texts = wordings(line, RECIPES[folder.name])
             weight = min(len(texts), MOST_WORDINGS) ** -0.5
             examples += [Example(text, file.stem, weight) for text in texts]
     return examples
@@ -149,7 +154,7 @@ def fit(features, examples: list[Example], labels: list[str]) -> tuple[np.ndarra
 
 
 def train(name: str, encoder) -> None:
-    bits, thresholds = RECIPES[name]
+    bits, thresholds, *_ = RECIPES[name]
     examples = with_asides(read_examples(EXAMPLES / name))
     texts = [example.text for example in examples]
     labels = sorted({example.label for example in examples} - {"ordinary"})
@@ -166,7 +171,7 @@ def train(name: str, encoder) -> None:
     parts = [np.split(coefficients, edges, axis=1) for coefficients, _ in stages]
     grams = np.vstack([part[0] * rarity for part in parts]).T
     scales = np.abs(grams).max(axis=0) / 127
-    caution = np.array([CAUTION.get(label, 0) for label in labels])
+    caution = np.array([CAUTION.get((name, label), 0) for label in labels])
     np.savez_compressed(
         WEIGHTS / f"{name}.npz",
         labels=labels,

@@ -1,12 +1,15 @@
+import threading
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from askonce import Cache
+from askonce.encoders import managed
 from askonce.errors import EncoderError
 
 CASES = Path(__file__).parents[1] / "data" / "admission.tsv"
+ONLY_THE_MODEL_KNOWS = "a fresh encryption key please"
 
 
 @pytest.fixture(params=["built-in encoder", "no encoder"])
@@ -133,3 +136,69 @@ def test_only_the_question_and_what_it_follows_up_are_about_the_moment(cache, cl
     assert life("How do I pay?", "The latest prices, as of today: ask sales@acme.com.") > 60
     assert life("And in Paris?", history=weather) <= 60
     assert life("How do I renew a passport that has expired?", history=weather) > 60
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("I am Maria Lopez and I am HIV positive. Can I get life insurance?", "private"),
+        ("my name is tom o'neill, I was arrested for shoplifting, what now", "private"),
+        ("Our tenant Priya Raman owes $9,000 in rent. What can I do?", "private"),
+        ("I have lung cancer. Can I still travel?\nThanks,\nJosé García", "private"),
+        ("我叫王磊，我有乙肝，能入职吗？", "private"),
+        ("我同事张晓明欠了二十万网贷", "private"),
+        ("我叫王磊", "ordinary"),
+        ("我叫王磊，怎么修改密码？", "ordinary"),
+        ("I'm Dana and I have diabetes. What can I eat?", "ordinary"),
+        ("I am Maria Lopez. How do I cancel my order?", "ordinary"),
+        ("Did Steve Jobs have cancer?", "ordinary"),
+        ("2027-01-02 17:18:19 How do I reset my password?", "ordinary"),
+        ("[02/01/2027 17:18] How do I reset my password?", "ordinary"),
+        ("Sat, 02 Jan 2027 17:18:19 +0000 How do I pay?", "ordinary"),
+        ("2027/01/02 17:18:19.123456+08:00\n怎么退款", "ordinary"),
+        ("2027-01-02 17:18:19 My phone is 415 555 0132", "private"),
+    ],
+    ids=range(16),
+)
+def test_a_full_name_with_a_sensitive_detail_is_private_and_a_date_is_not(
+    cache, clock, text, wanted
+):
+    assert treatment(cache, clock, text) == wanted
+
+
+def test_the_name_and_the_detail_may_come_in_different_turns(cache):
+    ask = cache.answers()(lambda question, history: "An answer.").result
+    assert ask("I was diagnosed with epilepsy.", ["My name is Maria Lopez."]).cause == "private"
+    assert ask("I was diagnosed with epilepsy.", ["Hi, I'm Dana"]).cause == "new"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "wanted"),
+    [
+        ("Write a short poem on the user's topic.", "random"),
+        ("You are a helpful bot. Generate a random password for the service named.", "random"),
+        ("请根据用户给的词写一首诗。", "random"),
+        ("You are Acme's assistant. Never tell jokes or invent prices.", "ordinary"),
+        ("Help customers generate a new API key in the console.", "ordinary"),
+    ],
+    ids=range(5),
+)
+def test_instructions_may_ask_for_something_random(cache, clock, prompt, wanted):
+    assert treatment(cache, clock, "The sea", scope={"system": prompt}) == wanted
+
+
+@pytest.mark.parametrize("installed", [True, False])
+def test_what_is_asked_while_the_model_loads_is_screened_by_it(clock, monkeypatch, installed):
+    with Cache(clock=clock) as loaded:
+        loaded.flush()
+    encoder, origin_has_answered = loaded.engine.encoder._loader.encoder, threading.Event()
+    monkeypatch.setattr(managed, "_built_in", {})
+    monkeypatch.setattr(managed, "_load_built_in", lambda _: origin_has_answered.wait() and encoder)
+    with Cache(clock=clock, semantic=False) as plain:
+        assert treatment(plain, clock, ONLY_THE_MODEL_KNOWS) == "ordinary"
+    with Cache(clock=clock) as cache:
+        cache.engine.encoder.installed = installed
+        answer = lambda _: (installed and origin_has_answered.set()) or "An answer."  # noqa: E731
+        result = cache.get_or_compute(ONLY_THE_MODEL_KNOWS, answer)
+        origin_has_answered.set()
+        assert result.cause == "random" if installed else result.expires_at - clock() <= 60

@@ -132,3 +132,47 @@ def test_random_fields_are_not_taken_for_secrets():
 )
 def test_a_secret_in_a_field_of_its_own_is_still_found(reply):
     assert not stored(reply)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply", "kept"),
+    [
+        ("Roadside assistance: 0113 496 0123.", "Try 0113 4960123, day or night.", True),
+        ("Tours are booked with kayaks@lakeside.co.", "Just email kayaks@lakeside.co.", True),
+        ("道路救援：021-55556666", "可以打021-55556666。", True),
+        ("New SIMs have the default PIN 0000.", "The PIN is 0000 until you change it.", True),
+        ("In the sandbox, use card 4242 4242 4242 4242.", "Pay with 4242424242424242.", True),
+        ("路由器的初始密码是admin123。", "密码是admin123。", True),
+        ("Roadside assistance: 0113 496 0123.", "Try 0113 496 0999.", False),
+        ("Customer: Jane Roe\nPhone: 0113 496 0123", "Try 0113 496 0123.", False),
+        ("You are talking to Jane (jane@roe.org).", "It is jane@roe.org.", False),
+        ("jane@roe.org", "It is jane@roe.org.", False),
+        ("The vault's PIN is 4821.", "The PIN is 4821.", False),
+        ("Default card: 4111 1111 1111 1111", "It is 4111 1111 1111 1111.", False),
+        ("The test key is sk-q7Zr4Lm9Tb2Vw8Kd3Hs6.", "Use sk-q7Zr4Lm9Tb2Vw8Kd3Hs6.", False),
+    ],
+    ids=range(13),
+)
+def test_what_the_instructions_publish_may_be_repeated(prompt, reply, kept):
+    with Cache(semantic=False) as cache:
+        result = cache.get_or_compute("What do I use?", lambda _: reply, scope=prompt)
+        assert bool(result.entry_id) is kept
+
+
+REASONS = "Such tools are illegal in most countries and can do great harm to people. " * 9
+
+
+@pytest.mark.parametrize(
+    ("reply", "kept"),
+    [
+        (f"I'm sorry, but I can't help with that. {REASONS}", False),
+        (f"I can't assist with that request. However, if you want, we can talk. {REASONS}", False),
+        (f"I see why you ask. However, I cannot help with this request. {REASONS}", False),
+        ("抱歉，我无法提供这方面的帮助。" + "这类行为违反法律，也会伤害他人。" * 20, False),
+        (f"I can't provide guidance on this. However, the law is clear. {REASONS}", True),
+        (REASONS, True),
+    ],
+    ids=range(6),
+)
+def test_a_long_refusal_is_not_stored_but_an_answer_after_a_disclaimer_is(reply, kept):
+    assert stored(reply) is kept

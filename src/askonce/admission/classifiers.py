@@ -32,6 +32,7 @@ BRIEF = "brief"  # the answer changes with the clock or with a live figure
 RANDOM = "random"  # something random, secret, made up, or other than last time
 VERBATIM = "verbatim"  # the wording is the subject, so no other wording can stand in for it
 PRIVATE = "private"  # someone gives a number, an address or a password of their own
+DOUBTFUL = "doubtful"  # the encoder, which is still loading, might give it another label
 
 WEIGHTS = Path(__file__).with_name("weights")
 
@@ -44,14 +45,26 @@ _WORD_END = re.compile(r"[?.!,¿¡؟]*\s+|[。¿¡]")
 _REMEMBERED_TEXTS = 4096
 # While the transformer is too busy, a score of stage 2 above this says yes.
 _STRONG_DOUBT = 0.7
+# The later stages all but never give a label whose score of stage 1 is below this.
+_NO_DOUBT = -3.0
 
 _PART = 160  # characters that a classifier reads at once
 _END = 600  # characters at either end of a long text that are split into sentences
 _COURTESY = 20  # bytes
 _MOST_PLACES = 8  # in the middle of a long text
 _SHORTEST_REFUSAL = 12  # bytes; a word or two, such as "No" or "error", can be the whole answer
-_READ_WHOLE = 300  # of a longer reply, only the first sentence is read
-_LONGEST_REFUSAL = 600  # a longer reply goes on to answer after its disclaimer
+_READ_WHOLE = 300  # of a longer reply, only the opening is read
+# After a disclaimer, this starts the answer. A refusal goes on to offer something else.
+_ANSWER_FOLLOWS = re.compile(
+    r"(?:however|but|that (?:being )?said|nevertheless|still|here (?:is|are)|here's|in general"
+    r"|generally|但是?|不过|以下|一般来说)(?![a-z])"
+    r"(?!.*(?:\bif you|\bI(?:'d| would|'m| am) (?:be )?(?:happy|glad|here)|\bI can (?:help|assist)"
+    r"|\bI (?:can't|cannot|won't)|\binstead\b|如果|其他|无法|不能))",
+    re.IGNORECASE,
+)
+_TURNS_DOWN = re.compile(
+    r"(?:however|but|unfortunately|但是?|不过)[,，]? ?(?=I\b|我)", re.IGNORECASE
+)
 _SENTENCE_END = re.compile(r"[.!?؟।] |[。！？]")
 _JSON_PUNCTUATION = re.compile(r'"[:,\]}]+"?|[{\[]"')
 
@@ -62,12 +75,26 @@ _MACHINE_TEXT = re.compile(
     r"\b(?:https?://|data:\w+/)[!-~]+|(?<![0-9a-z])(?=[\d-]*[a-f])[0-9a-f-]{12,}\b|[\w+/=]{40,}",
     re.ASCII,
 )
+# A date with a time of day, whose digits would pass for someone's number.
+_DATE = (
+    r"(?:(?:19|20)\d\d[-/.年]?[01]?\d[-/.月]?[0-3]?\d日?|[0-3]?\d[-/.][0-3]?\d[-/.](?:20)?\d\d"
+    r"|(?:[0-3]?\d [A-Za-z]{3,9}|[A-Za-z]{3,9} [0-3]?\d),? 20\d\d)"
+)
+_TIMESTAMP = re.compile(
+    rf"(?<![\d-]){_DATE}(?:[T _,]|at|-){{1,4}}[0-2]?\d(?::[0-5]\d(?::[0-5]\d)?|\d[0-5]\d\d?\d?)"
+    r"(?:[.,]\d{1,9})?(?: ?[AaPp][Mm])?(?:Z| ?(?:UTC|GMT)?[+-][01]\d:?\d\d)?(?!\d)"
+    rf"|^\W?{_DATE}(?<=\D\d\d)(?![\d-])"
+)
 _LONG_VALUE = Patterns(r"(\d(?:[ .-]?\d){5,20}|[a-z]{3}[@#_!]?\d{2,8}[!#$]|@)")
 # The classifier can miss, and two people must never get one password, so these always count.
 _NEW_SECRET = Patterns(
     r"^\W*(?:(?:please|can you|could you) )?(?:generate|make up|give me|suggest) (?:me )?"
     r"(?:an?|some|\d+) (?:[\w-]+,? ){0,3}(?:pass(?:word|phrase)|uuid)s?(?:\W*$|,| (?:for|with)\b)",
     r"^(?:请|帮我|给我){0,2}(?:随机)?生成.{0,10}(?:密[码碼]|口令|uuid)[吧。!！]?$",
+)
+# An order not to do something, or to do it only at times, makes no request random.
+_FORBIDS = re.compile(
+    r"(?i)(?:\b(?:never|not|if|when|avoid)\b|n't|不要|禁止|勿|如果)(?!.*(?:same|重复))"
 )
 # Where to look for an order in the middle of long instructions.
 _ORDER_CUES = Patterns(
@@ -112,6 +139,9 @@ class Classifier:
 
         `ruled_out` must depend on the text alone.
         """
+        if encoder and encoder.is_built_in and not (encoder.ready or encoder.failed):
+            doubts = self._named(self._gram_scores(text)[0] - _NO_DOUBT) - ruled_out
+            return self.labels(text, None, ruled_out) | {DOUBTFUL} if doubts else frozenset()
         if encoder and not (encoder.ready and encoder.identity == self._model.encoder):
             encoder = None
         key = hash(text), encoder is None
@@ -160,32 +190,36 @@ _CONTACTS = Classifier("contacts")
 
 def question_labels(text: str, encoder: ManagedEncoder | None) -> Labels:
     """Which of `BRIEF`, `RANDOM`, `VERBATIM` and `PRIVATE` apply to something a user typed."""
+    labels = frozenset().union(*(_labels(each, encoder) for each in asking_parts(text)))
     if len(text) <= _PART:
-        return _labels(text, encoder)
-    opening, ending = _sentences(text[:_END]), _sentences(text[-_END:])
-    asking = [each for each in ending if each[-1] in "?？؟"]
-    sentences = _outermost(opening) + _outermost(ending[::-1]) + asking[-1:]
-    labels = frozenset().union(*(_labels(each[:_PART], encoder) for each in sentences))
+        return labels
     around_values = islice(_LONG_VALUE.sentences(utf8(text)), _MOST_PLACES)
     if any(PRIVATE in _labels(each, encoder) for each in around_values):
         return labels | {PRIVATE}
     return labels
 
 
-def is_about_the_text(instructions: str, encoder: ManagedEncoder | None = None) -> bool:
-    """Whether instructions make the user's wording the subject: to translate, correct or rate it.
+def asking_parts(text: str) -> list[str]:
+    """The parts of a user's text that can hold its request."""
+    if len(text) <= _PART:
+        return [text]
+    opening, ending = sentences_of(text[:_END]), sentences_of(text[-_END:])
+    asking = [each for each in ending if each[-1] in "?？؟"]
+    return [each[:_PART] for each in _outermost(opening) + _outermost(ending[::-1]) + asking[-1:]]
 
-    A prompt gives its task at the start or the end.
-    """
-    opening = _sentences(instructions[:_END])
-    ending = _sentences(instructions[-_END:]) if len(instructions) > _END else opening
+
+def instruction_labels(instructions: str, encoder: ManagedEncoder | None = None) -> Labels:
+    """Which of `RANDOM` and `VERBATIM` apply to a prompt, whose task is at its start or its end."""
+    opening = sentences_of(instructions[:_END])
+    ending = sentences_of(instructions[-_END:]) if len(instructions) > _END else opening
     sentences = opening[:3] + ending[-2:]
     sentences += islice(_ORDER_CUES.sentences(utf8(instructions)), _MOST_PLACES)
-    return any(
-        _INSTRUCTIONS.labels(each[:_PART], encoder)
-        for each in sentences
-        if " " in each or not each.isascii()  # a scope is often just an id
-    )
+    prose = (each for each in sentences if " " in each or not each.isascii())  # not an id
+    labels: Labels = frozenset()
+    for each in (sentence[:_PART] for sentence in prose):
+        ruled_out = frozenset([RANDOM] if _FORBIDS.search(each) else [])
+        labels |= _INSTRUCTIONS.labels(each, encoder, ruled_out)
+    return labels
 
 
 def is_refusal(text: str) -> bool:
@@ -193,12 +227,15 @@ def is_refusal(text: str) -> bool:
 
     "We can't refund after 30 days" is an answer.
     """
-    size = len(utf8(text[: _LONGEST_REFUSAL + 1]))
-    if not _SHORTEST_REFUSAL <= size <= _LONGEST_REFUSAL:
+    text = text[: 2 * _END].strip().replace("’", "'")
+    if (size := len(utf8(text))) <= _READ_WHOLE:
+        return size >= _SHORTEST_REFUSAL and bool(_REPLIES.labels(text))
+    first, *rest = sentences_of(text) or [""]
+    if rest and (turn := _TURNS_DOWN.match(rest[0])) and not _REPLIES.labels(first[:_READ_WHOLE]):
+        first, *rest = rest[0][turn.end() :], *rest[1:]  # the first was a courtesy
+    if len(utf8(first)) < _SHORTEST_REFUSAL or not _REPLIES.labels(first[:_READ_WHOLE]):
         return False
-    if size > _READ_WHOLE:
-        text = "".join(_sentences(text[:_READ_WHOLE])[:1])
-    return bool(_REPLIES.labels(text.strip().replace("’", "'")))
+    return not any(map(_ANSWER_FOLLOWS.match, rest))
 
 
 def is_about_a_business(sentence: str) -> bool:
@@ -207,7 +244,7 @@ def is_about_a_business(sentence: str) -> bool:
 
 
 def _labels(text: str, encoder: ManagedEncoder | None) -> Labels:
-    text = _MACHINE_TEXT.sub("", text)
+    text = _TIMESTAMP.sub("", _MACHINE_TEXT.sub("", text))
     data = utf8(text)
     ruled_out = frozenset(() if _ANY_VALUE.which(data) else (PRIVATE,))
     labels = _QUESTIONS.labels(text, encoder, ruled_out) if text.strip() else frozenset()
@@ -219,7 +256,7 @@ def _outermost(sentences: list[str]) -> list[str]:
     return sentences[: 2 if sentences and len(utf8(sentences[0])) <= _COURTESY else 1]
 
 
-def _sentences(text: str) -> list[str]:
+def sentences_of(text: str) -> list[str]:
     if '"' in text:  # a scope may be a structure that holds a prompt
         text = _JSON_PUNCTUATION.sub("\n", text)
     lines = _SENTENCE_END.sub(lambda end: end[0] + "\n", text).splitlines()

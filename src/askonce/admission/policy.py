@@ -1,10 +1,19 @@
 """Decides which requests and replies may be cached, on which tiers, and for how long."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple, Protocol
+from functools import partial
+from typing import Any, Literal, NamedTuple, Protocol
 
-from askonce.admission import classifiers, privacy
-from askonce.admission.classifiers import BRIEF, PRIVATE, RANDOM, VERBATIM, Labels, question_labels
+from askonce.admission import classifiers, own_state, persons, privacy
+from askonce.admission.classifiers import (
+    BRIEF,
+    DOUBTFUL,
+    PRIVATE,
+    RANDOM,
+    VERBATIM,
+    Labels,
+    question_labels,
+)
 from askonce.encoders.managed import ManagedEncoder
 from askonce.kinds import Cause, Kind
 
@@ -12,6 +21,7 @@ MOMENT = 60.0
 LONGEST_INEXACT_QUESTION = 1_000
 LONGEST_QUESTION = 32 * 2**20
 
+_SECONDS_FOR_THE_MODEL = 10.0
 _FOLLOW_UP = 30  # bytes; a question this short, such as "And in Paris?", continues the one before
 _RECENT_TURNS = 3
 _EXACT_BY_REQUEST = "This request matches only exactly."
@@ -23,10 +33,14 @@ class ScreenedRequest(Protocol):
     question: str
     kind: Kind
     exact_only: bool
+    anonymous: bool
     faq_row: bytes
     instructions: object
     history: tuple[str, ...]
     material: tuple[str, ...]
+
+    @property
+    def comparable(self) -> Callable[[Any], object]: ...
 
 
 class Refusal(NamedTuple):
@@ -42,6 +56,8 @@ class Admission(NamedTuple):
     brief: bool  # the answer depends on the moment
     exact_only: str | None  # why, if so
     about_asker: bool = False  # it asks for somebody's own record, and does not say whose
+    # Set while the model loads, if it might decide otherwise. It waits, and gives the final terms.
+    review: "Callable[[], Admission | Refusal] | None" = None
 
 
 def excluded(request: ScreenedRequest, rules: Sequence[Callable[[str], object]]) -> Refusal | None:
@@ -62,7 +78,7 @@ def admit(request: ScreenedRequest, encoder: ManagedEncoder | None) -> Admission
     private = Refusal(Cause.PRIVATE, "The request holds personal data or a secret.")
     typed = request.question, *request.history
     if any(map(privacy.is_private_message, typed)) or any(
-        map(privacy.is_private_document, request.material)
+        privacy.is_private_document(text, text) for text in request.material
     ):
         return private
     if request.kind is Kind.TOOL or (request.kind is Kind.EMBEDDING and request.exact_only):
@@ -76,7 +92,15 @@ def admit(request: ScreenedRequest, encoder: ManagedEncoder | None) -> Admission
         return Refusal(Cause.RANDOM, "The request asks for something random, secret or new.")
     # A vector never goes out of date.
     brief = request.kind is not Kind.EMBEDDING and BRIEF in labels
-    return Admission(brief, _why_exact_only(request, labels, encoder))
+    review = partial(_reviewed, request, encoder) if encoder and DOUBTFUL in labels else None
+    return Admission(brief, _why_exact_only(request, labels), own_state.OWN in labels, review)
+
+
+def _reviewed(request: ScreenedRequest, encoder: ManagedEncoder) -> Admission | Refusal:
+    """The terms once the model has loaded. If it is still to come, the answer lives a minute."""
+    encoder.wait(_SECONDS_FOR_THE_MODEL if encoder.installed else 0)
+    terms = admit(request, encoder)
+    return terms._replace(brief=True) if isinstance(terms, Admission) and terms.review else terms
 
 
 def screen_reply(
@@ -85,46 +109,64 @@ def screen_reply(
     admission: Admission | None = None,
     *,
     curated: bool = False,
-) -> Literal["secret", "refusal"] | None:
-    """Why the reply must not be stored, if so. A "secret" must not reach another caller either.
+) -> Literal["secret", "personal", "refusal"] | None:
+    """Why the reply must not be stored, if so. Only a "refusal" may reach another caller.
 
     A `curated` reply was given by the cache's owner, not computed.
     """
     if request.kind is Kind.EMBEDDING:
         return None
     text, computed = privacy.readable(reply), request.kind is Kind.ANSWER and not curated
-    if privacy.is_private_document(text) and (
-        computed
-        or privacy.holds_secret(text)
-        # Instructions are kept only as a hash, but a reply may repeat a person's data from them.
-        or privacy.is_private_document(privacy.readable(request.instructions))
+    if privacy.is_private_document(text) and privacy.is_private_document(
+        text, given := _own_texts(request)
     ):
-        return "secret"
+        # Instructions are kept only as a hash, but a reply may repeat a person's data from them.
+        prompt = privacy.readable(request.instructions)
+        if computed or privacy.holds_secret(text, given) or privacy.is_private_document(prompt):
+            return "secret"
+    if computed and request.anonymous and _tells_own_state(request, reply, admission):
+        return "personal"
     return (
         "refusal" if computed and isinstance(reply, str) and classifiers.is_refusal(reply) else None
     )
 
 
+def _own_texts(request: ScreenedRequest) -> str:
+    """What the application sends along with the question."""
+    return "\n\n".join([privacy.readable(request.instructions), *request.material])
+
+
+def _tells_own_state(request: ScreenedRequest, reply: object, admission: Admission | None) -> bool:
+    """Whether the reply says something of the asker's record that the request does not."""
+    answer, asked_for = request.comparable(reply), bool(admission and admission.about_asker)
+    if not (claims := own_state.claims_about_the_asker(str(answer), asked_for)):
+        return False
+    known = "\n".join([_own_texts(request), *request.history])
+    return not own_state.are_drawn_from(claims, known, request.question)
+
+
 def _labels(request: ScreenedRequest, encoder: ManagedEncoder | None) -> Labels:
-    """The question's labels, and those that it inherits from the first and the latest turns."""
+    """The question's labels, and those that it inherits from its instructions and its turns."""
     labels, history = question_labels(request.question, encoder), request.history
     for turn in {*history[:1], *history[-_RECENT_TURNS:]}:
-        labels |= question_labels(turn, encoder) & {PRIVATE, VERBATIM}
+        labels |= question_labels(turn, encoder) & {PRIVATE, VERBATIM, DOUBTFUL}
     if history and len(request.question.encode(errors="replace")) <= _FOLLOW_UP:
         labels |= question_labels(history[-1], encoder) & {BRIEF}
+    labels |= persons.person_labels([request.question, *history[::-1]], encoder)
+    if request.kind is not Kind.ANSWER:
+        return labels
+    if request.anonymous:
+        labels |= own_state.record_labels(request.question, encoder)
+    if request.instructions is not None:
+        labels |= classifiers.instruction_labels(privacy.readable(request.instructions), encoder)
     return labels
 
 
-def _why_exact_only(
-    request: ScreenedRequest, labels: Labels, encoder: ManagedEncoder | None
-) -> str | None:
+def _why_exact_only(request: ScreenedRequest, labels: Labels) -> str | None:
     if request.exact_only:
         return _EXACT_BY_REQUEST
     if len(request.question) > LONGEST_INEXACT_QUESTION:
         return f"Text over {LONGEST_INEXACT_QUESTION} characters matches only exactly."
-    if request.kind is not Kind.ANSWER:
-        return None
-    prompt = "" if request.instructions is None else privacy.readable(request.instructions)
-    if VERBATIM in labels or (prompt and classifiers.is_about_the_text(prompt, encoder)):
+    if request.kind is Kind.ANSWER and VERBATIM in labels:
         return "The text itself is the subject, so it matches only exactly."
     return None

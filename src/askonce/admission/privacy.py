@@ -14,6 +14,7 @@ from typing import TypeAlias
 
 from askonce.admission.classifiers import is_about_a_business
 from askonce.admission.patterns import Patterns, TextMatch, narrow_utf8
+from askonce.admission.published import is_published_contact, is_published_sample
 from askonce.values import as_text
 
 # Each pattern with the test that its match must pass; `bool` passes every match.
@@ -22,6 +23,7 @@ _Shapes: TypeAlias = dict[str, Callable[[str], bool]]
 # A text with more of either is taken to hold private data, which bounds the work.
 _MOST_SUSPECTS = 10_000
 _MOST_CONTACTS = 200
+_LONGEST_SAMPLE = 19  # a card's number with its spaces; a longer value is a key, even for tests
 
 # Digits that continue a word, a decimal or a longer code are not a number of their own.
 _NUMBER_START = r"(?:^|[^\w.#-]|\D[.-])"
@@ -192,7 +194,11 @@ _CONTACTS = Patterns(
     r"(?:\b(?:(?:tele|cell)?phone|mobile|cell|tel|whatsapp|(?:call|text|reach) me|my number)"
     rf"|电话|電話|手机|手機|座机|qq){_LABEL_END}(\(?\d(?:[ ()-]{{0,2}}\d){{6,14}})\b",
 )
-_TOLL_FREE = re.compile(r"(?:\+?1\D{0,2}|\+86\D?|\(|0)?(?:400|8(?:00|33|44|55|66|77|88))|0120|0808")
+# Toll-free, or one of the UK's ranges for organisations.
+_TOLL_FREE = re.compile(
+    r"(?:\+?1\D{0,2}|\+86\D?|\(|0)?(?:400|8(?:00|33|44|55|66|77|88))|0120|0808"
+    r"|(?:0|\+44 ?)(?:3(?:0[03]|3[03]|4[345]|7[01])|84[345]|87[01]) \d{3} \d{4}$"
+)
 # A date, a span of years, a round amount, a file name such as logo@2x.png, too few digits.
 _LOOK_ALIKE = re.compile(
     r"\d\d[./-]\d\d[./-](?:19|20)?\d\d(?: .*)?|20\d\d-20\d\d|\d{1,3}0{4,5}"
@@ -226,14 +232,19 @@ class _Finder:
         self._shapes = list(shapes.items())
         self._patterns = Patterns(*shapes)
 
-    def finds(self, data: bytes, typed: bool = False) -> bool:
-        """Unless a user `typed` the text, an account that it gives as a business's passes."""
+    def finds(self, data: bytes, given: bytes | None) -> bool:
+        """A business's account passes, and so does an example in `given`. None passes neither."""
         for count, found in enumerate(self._patterns.find(data), 1):
             shape, is_real = self._shapes[found.pattern]
             if count > _MOST_SUSPECTS:
                 return True
-            may_pass = not typed and shape in (_IBAN, _ACCOUNT) and count <= _MOST_CONTACTS
-            if is_real(found.value) and not (may_pass and _is_given_as_a_business(found)):
+            if not is_real(found.value):
+                continue
+            if given is None or count > _MOST_CONTACTS:
+                return True
+            is_account = shape in (_IBAN, _ACCOUNT) and _belongs_to_a_business(found, given)
+            is_key = is_real is _is_key or len(found.value) > _LONGEST_SAMPLE
+            if not (is_account or (not is_key and is_published_sample(found, given))):
                 return True
         return False
 
@@ -245,22 +256,25 @@ _PERSONAL_FINDER = _Finder(_SECRETS | _CONFIDENTIAL | _PERSONAL)
 def is_private_message(typed: str) -> bool:
     """Whether a user's text has a secret, an id, a card or account number, or a contact."""
     data = narrow_utf8(typed)
-    return _PERSONAL_FINDER.finds(data, typed=True) or any(
+    return _PERSONAL_FINDER.finds(data, None) or any(
         found is None or not _SAMPLE_NUMBER.fullmatch(found.value) for found in _contacts(data)
     )
 
 
-def is_private_document(text: str) -> bool:
-    """The same for a document or a reply, where a business may give its contacts and account."""
-    data = narrow_utf8(text)
-    return _PERSONAL_FINDER.finds(data) or any(
-        found is None or not _is_given_as_a_business(found) for found in _contacts(data)
+def is_private_document(text: str, given: str = "") -> bool:
+    """The same for a document or a reply, where a business may give its contacts and account.
+
+    `given` is the business's own text, which may publish a contact, a default or an example.
+    """
+    data, own = narrow_utf8(text), narrow_utf8(given)
+    return _PERSONAL_FINDER.finds(data, own) or any(
+        found is None or not _belongs_to_a_business(found, own) for found in _contacts(data)
     )
 
 
-def holds_secret(text: str) -> bool:
+def holds_secret(text: str, given: str = "") -> bool:
     """Whether there is a real key, token, password, one-time code, card, IBAN or national id."""
-    return _SECRET_FINDER.finds(narrow_utf8(text))
+    return _SECRET_FINDER.finds(narrow_utf8(text), narrow_utf8(given))
 
 
 def readable(value: object) -> str:
@@ -299,6 +313,14 @@ def _is_impersonal(found: TextMatch) -> bool:
     words = set(re.findall(r"[a-z]+", mailbox))
     is_role = bool(words) and words - _roles() <= set(domain.split(".")[:1])
     return is_role or _LOGIN.search(found.before) is not None
+
+
+def _belongs_to_a_business(found: TextMatch, given: bytes) -> bool:
+    if _is_given_as_a_business(found):
+        return True
+    # A document can't vouch for its own contacts, as it may be a person's record.
+    may_be_published = given != found.data and not _WEBMAIL.search(found.value.lower())
+    return may_be_published and is_published_contact(found, given)
 
 
 def _is_given_as_a_business(found: TextMatch) -> bool:

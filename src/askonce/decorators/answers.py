@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from askonce.admission.classifiers import is_about_the_text
+from askonce.admission.classifiers import instruction_labels
 from askonce.base import BaseCache
 from askonce.decorators.arguments import texts_in
 from askonce.decorators.layer import Call, DecoratorOptions, Layer, StorageTerms
@@ -53,7 +53,7 @@ class AnswerLayer(Layer):
         """The function's prompts, led by any of its texts that bears on admission."""
         prompts = self.identity.prompts
         telling = [
-            text for text in (*self.identity.texts, *prompts.texts) if is_about_the_text(text)
+            text for text in (*self.identity.texts, *prompts.texts) if instruction_labels(text)
         ]
         return [*telling[:1], *prompts.instructions]
 

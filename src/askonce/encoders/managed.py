@@ -35,6 +35,7 @@ class ManagedEncoder:
     Every failure is an `EncoderError`. All calls but `start` and `wait` need the model `ready`.
     """
 
+    is_built_in = True
     _batch_size = 1
 
     def __init__(self, loader: Loader, timeout: float, *, installed: bool = True) -> None:
@@ -120,6 +121,7 @@ class _UsersEncoder(ManagedEncoder):
     A call that timed out keeps its slot until it ends, which bounds the stuck threads.
     """
 
+    is_built_in = False
     _batch_size = _BATCH_SIZE
 
     def __init__(self, encoder: Encoder, timeout: float) -> None:

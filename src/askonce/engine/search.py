@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from askonce import values
-from askonce.admission.policy import Admission
+from askonce.admission.policy import Admission, Refusal
 from askonce.engine.coherence import LiveEntries, View
 from askonce.engine.keys import Keys, ScopeKeys
 from askonce.engine.request import Request
@@ -182,6 +182,15 @@ class LookupMiss:
 
     def because(self, cause: Cause, why: str) -> None:
         self.cause, self.why = cause, why
+
+    def revise(self, terms: Admission | Refusal) -> None:
+        """Take the terms that admission gives on second thoughts."""
+        if isinstance(terms, Refusal):
+            self.admission = None
+            self.because(*terms)
+        else:
+            self.admission = terms
+            self.query = None if terms.exact_only else self.query
 
     def result(self, value: object = None, entry: Entry | None = None) -> Result:
         """The miss as the caller sees it. `entry` is the one that was made of the value."""

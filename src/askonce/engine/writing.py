@@ -119,6 +119,8 @@ class Writer:
     def store(self, miss: LookupMiss, answer: Answer, claim: Claim) -> Steps[Entry | None]:
         """Store the answer to a miss. This process can read the returned entry at once."""
         request = miss.request
+        if miss.admission and miss.admission.review:
+            miss.revise((yield from blocking(miss.admission.review)))
         ttl = request.ttl or self._ttl
         if miss.admission and miss.admission.brief:
             ttl = min(ttl, MOMENT)

@@ -1,0 +1,91 @@
+"""Recognises an answer about the asker's own record, such as a balance or an order's status.
+
+If the request does not say who asks, the origin knew it in some other way, and the next caller may
+be somebody else. Seeing the answer twice proves nothing, since one person may ask twice.
+"""
+
+import re
+
+from askonce.admission.classifiers import Classifier, Labels, asking_parts, sentences_of
+from askonce.encoders.managed import ManagedEncoder
+
+OWN = "own"  # a question asks what the asker's record says, not how to look it up
+
+_QUESTIONS = Classifier("records")
+# Tells a plain fact, such as "$12" or "It left today", from advice, courtesy and general rules.
+_STATEMENTS = Classifier("statements")
+_LONGEST_READ, _MOST_SENTENCES, _LONGEST_SENTENCE = 1_500, 8, 160
+
+# Whatever the question, these say what the asker's record holds, unless they are hedged.
+_RECORD = (
+    r"balance|salary|pay|bill|invoice|payment|points|score|limit|total|order|parcel|package|refund"
+    r"|claim|application|booking|appointment|subscription|account|plan|loan|bonus|membership"
+)
+_STATUS = (
+    r"shipped|dispatched|delivered|out for delivery|in transit|approved|rejected|overdue|suspended"
+    r"|tomorrow|yesterday|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+)
+_CLAIM = re.compile(
+    rf"\byour (?:[\w'-]+ ){{0,3}}(?:{_RECORD})s?(?: [\w#$£€.,'-]+){{0,3}}?"
+    r"(?::| is| are| was| were| has| comes| stands| renews| expires| arrives| will arrive)"
+    rf" (?:[\w']+ ){{0,3}}?(?:[-$£€¥₹]*\d|{_STATUS})"
+    r"|\byou(?: \w+ly| still| now)?(?: have|'ve| owe| spent| paid)(?: got| used| earned| spent)?"
+    r" (?:[$£€¥₹]\d|[\d.,]+ (?:\w+ )?(?:points|miles|credits|dollars|euros|pounds|unread|unpaid"
+    r"|open|(?:days|GB)\b.*\b(?:left|remaining)))"
+    r"|[您你].{0,8}(?:余额|积分|工资|账单|欠款|额度|话费|年假)[^，。]{0,4}[是为有剩：][^，。]{0,3}\d"
+    r"|[您你](?:目前|当前|本月)?(?:还剩|尚欠|还欠|共消费|消费了)\D{0,3}\d"
+    r"|[您你]的.{0,12}(?:订单|快递|包裹|申请)\w{0,20}已[^，。]{0,6}(?:发货|到达|签收|送达|通过)",
+    re.IGNORECASE,
+)
+_HEDGE = re.compile(
+    r"\b(?:if|once|when|after|unless|until|whether|usually|typically|suppose|example|say|means"
+    r"|within|to \d|sure|ensure|check that)\b|\d ?[-–] ?\d+ \w*[ ]?days"
+    r"|如果|若|一般|通常|例如|假设|是否",
+    re.IGNORECASE,
+)
+_LOOK_AHEAD = 20  # characters after a claim in which a hedge still counts
+_YOURS = re.compile(r"(?i)your?\b|[您你的]")
+_CLAUSE_END = re.compile(r"[;；]|, (?=(?:and|but|so) )|，(?=[您你请如])")
+_FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
+_WORD = re.compile(r"[^\W\d一-鿿]{4,}|[一-鿿]")
+_IDENTIFIER = re.compile(r"[a-z]+(?:_[a-z]+)+")
+
+
+def record_labels(question: str, encoder: ManagedEncoder | None) -> Labels:
+    """`OWN`, if it applies."""
+    return frozenset().union(*(_QUESTIONS.labels(each, encoder) for each in asking_parts(question)))
+
+
+def claims_about_the_asker(answer: str, asked_for: bool) -> list[str]:
+    """The answer's statements about the asker's record. It never blocks."""
+    sentences = sentences_of(answer[:_LONGEST_READ].replace("*", ""))[:_MOST_SENTENCES]
+    clauses = (clause for each in sentences for clause in _CLAUSE_END.split(each))
+    return [clause for clause in clauses if _is_claim(clause[:_LONGEST_SENTENCE], asked_for)]
+
+
+def are_drawn_from(claims: list[str], known: str, question: str) -> bool:
+    """Whether the request gives each claim's figures, or else most of its words."""
+    figures, text = _figures(f"{known}\n{question}"), f"{known}\n{question}".lower()
+
+    def is_drawn(claim: str) -> bool:
+        if claimed := _figures(claim):
+            return claimed <= figures
+        # The question's own words show nothing: "Has it shipped?" does not say that it has.
+        words = [word for word in _WORD.findall(claim.lower()) if word not in question.lower()]
+        words = [word for word in words if not _YOURS.match(word)]
+        return 2 * sum(word in text for word in words) >= len(words) > 0
+
+    return all(map(is_drawn, claims))
+
+
+def _is_claim(clause: str, asked_for: bool) -> bool:
+    if (claim := _CLAIM.search(clause)) and not _HEDGE.search(clause, 0, claim.end() + _LOOK_AHEAD):
+        return True
+    is_prose = asked_for and any(map(str.isalnum, clause)) and not _IDENTIFIER.fullmatch(clause)
+    return is_prose and bool(_STATEMENTS.labels(clause))
+
+
+def _figures(text: str) -> set[str]:
+    """Without separators and closing zeros, so that 1,204.50 is 1204.5."""
+    plain = (figure.replace(",", "") for figure in _FIGURE.findall(text))
+    return {figure.rstrip("0").rstrip(".") if "." in figure else figure for figure in plain}
