@@ -227,6 +227,28 @@ class Ollama(NativeClient):
         }
 
 
+class Api:
+    """A service that uses the HTTP API."""
+
+    def __init__(self, url, key):
+        self.url, self.key = url, key
+
+    def call(self, name, headers=None, **fields):
+        headers = {"authorization": f"Bearer {self.key}"} | (headers or {})
+        return http.post(f"{self.url}/askonce/v1/{name}", json=fields, headers=headers)
+
+    def lookup(self, question, **fields):
+        return self.call("lookup", question=question, **fields).raise_for_status().json()
+
+    def fetch(self, question, value, tags=None, ttl=None, **fields):
+        """The cached value, or else this one, which is then stored."""
+        if (found := self.lookup(question, **fields))["hit"]:
+            return found["value"]
+        stored = {"ticket": found["ticket"], "value": value, "tags": tags, "ttl": ttl}
+        self.call("store", fields.get("headers"), **stored).raise_for_status()
+        return value
+
+
 DIALECTS = {
     "chat": Chat, "responses": Responses, "messages": Messages, "gemini": Gemini, "ollama": Ollama,
 }  # fmt: skip

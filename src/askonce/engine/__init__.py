@@ -8,7 +8,7 @@ from askonce.engine.curation import APPROVED_SECONDS, Changed
 from askonce.engine.engine import Engine
 from askonce.engine.excerpting import Note
 from askonce.engine.flights import Fulfil, Miss
-from askonce.engine.keys import has_own_key
+from askonce.engine.keys import Keys, has_own_key
 from askonce.engine.nesting import depend_on, is_nested
 from askonce.engine.origins import computing
 from askonce.engine.request import ANY_VERSION, Address, Lineage, Request, Token, Usage, token
@@ -22,6 +22,7 @@ __all__ = [
     "Changed",
     "Engine",
     "Fulfil",
+    "Keys",
     "Lineage",
     "Miss",
     "Note",

@@ -17,6 +17,7 @@ from askonce.engine.curation import Curator
 from askonce.engine.excerpting import Excerpter, Note
 from askonce.engine.feedback import Feedback
 from askonce.engine.flights import Fulfil, Miss, SingleFlight
+from askonce.engine.handover import Handover
 from askonce.engine.indexer import Indexer, choose_index
 from askonce.engine.invalidation import Invalidator, key_of
 from askonce.engine.keys import Keys, renamed
@@ -116,6 +117,7 @@ class Engine:
             settings, store, follower, entries, memory, indexer, learner, counters
         )
         self._flights = flights = SingleFlight(store.leases, follower, lookup, writer, counters)
+        self.handover = Handover(flights, lookup, writer, learner, entries, self.records)
         self._verifier = None
         if settings.verifier is not None:
             from askonce.engine.verifying import VerifierTier  # most caches never load it

@@ -87,7 +87,7 @@ class ActivityLog:
         self._diagnoser = Diagnoser()
         self._exchanges: deque[Exchange] = deque()
         self._queued_bytes = 0
-        self._repeats: deque[tuple[Address, Result, float, Position | None]] = deque(
+        self._lookups: deque[tuple[Request, Result | Miss, float, Position | None]] = deque(
             maxlen=_STORED_PER_INTERVAL
         )
         self._worker: Worker[None] = Worker("activity", self._work, _log_failure, every=_INTERVAL)
@@ -105,7 +105,11 @@ class ActivityLog:
 
     def add_repeat(self, address: Address, hit: Result) -> None:
         """List a hit on a ready reply, which has no plan."""
-        self._repeats.append((address, hit, self._clock(), self._engine.position()))
+        self.add_lookup(Request(*address), hit, self._engine.position())
+
+    def add_lookup(self, request: Request, found: Result | Miss, position: Position | None) -> None:
+        """List a lookup of the HTTP API. `position` is the store's as of its start."""
+        self._lookups.append((request, found, self._clock(), position))
 
     def close(self) -> None:
         self._worker.offer(None)
@@ -119,10 +123,11 @@ class ActivityLog:
                 listed.append(self._examine(exchange, exchange.position))
             if number % _EXAMINED_IN_A_ROW == 0:
                 time.sleep(0.001)  # lets the event loop have the interpreter
-        for address, hit, at, position in _take_all(self._repeats):
+        for request, found, at, position in _take_all(self._lookups):
             if position:
-                record = _with_hit(RequestRecord(at, 200), address[0], hit)
-                listed.append(_Listed(record, Note(b"", position, Request(*address), hit)))
+                cause = found.cause if isinstance(found, Miss) else None
+                record = _with_outcome(RequestRecord(at, 200, cause=cause), request, found)
+                listed.append(_noted(record, position, request, found))
         listed.sort(key=lambda item: item.record.at)
         self._store(Topic.REQUESTS, listed[-_STORED_PER_INTERVAL:])
 
@@ -138,14 +143,20 @@ class ActivityLog:
         if isinstance(miss := plan.outcome, Miss) and record.question and record.status == 200:
             expires = miss.entry.expires if miss.entry else None
             record.differences = diagnose(self._diagnoser, plan, miss.cause, record.at, expires)
-        # Even a hash of a private question would let a guess at it be confirmed.
-        quoted = (plan.request, plan.outcome) if record.question else (None, None)
-        return _Listed(record, Note(b"", position, *quoted))
+        return _noted(record, position, plan.request, plan.outcome)
 
     def _store(self, topic: Topic, records: Sequence[tuple[Struct, Note]]) -> None:
         if records:
             notes = [note._replace(data=msgspec.msgpack.encode(made)) for made, note in records]
             self._engine.add_notes(topic, notes)
+
+
+def _noted(
+    record: RequestRecord, position: Position, request: Request, outcome: Result | Miss | None
+) -> _Listed:
+    # Even a hash of a private question would let a guess at it be confirmed.
+    quoted = (request, outcome) if record.question else (None, None)
+    return _Listed(record, Note(b"", position, *quoted))
 
 
 def _take_all(queue: deque[T]) -> list[T]:
@@ -160,9 +171,13 @@ def _record(exchange: Exchange) -> RequestRecord:
     else:
         record.forwarded = bool(exchange.status) and not plan.envelope.options.only_if_cached
         record.cause = Cause(told["cause"]) if told.get("cause") in tuple(Cause) else None
-    if not isinstance(plan, Plan):
-        return record
-    outcome, question = plan.outcome, plan.request.question if plan.request.store else ""
+    return _with_outcome(record, plan.request, plan.outcome) if isinstance(plan, Plan) else record
+
+
+def _with_outcome(
+    record: RequestRecord, request: Request, outcome: Result | Miss | None
+) -> RequestRecord:
+    question = request.question if request.store else ""
     if isinstance(outcome, Result):
         return _with_hit(record, question, outcome) if outcome.hit else record
     if outcome and outcome.would_hit:

@@ -29,11 +29,12 @@ from askonce.gateway.asgi import (
 )
 from askonce.gateway.documents import Json, decode_object
 from askonce.gateway.framing import Framer
-from askonce.gateway.headers import ENTRY, for_follower, forwarded, served
-from askonce.gateway.planning import Incoming, Plan
+from askonce.gateway.headers import ENTRY, TICKET, for_follower, forwarded, served
+from askonce.gateway.planning import Incoming, Plan, digest
 from askonce.gateway.protocols.base import MISSHAPEN, Assembler, Uncacheable, may_echo
 from askonce.gateway.ready import Rendered
 from askonce.gateway.response_ids import ResponseIds, renewed
+from askonce.gateway.tickets import Tickets
 from askonce.gateway.upstream import Body, Upstream, read_up_to
 from askonce.kinds import Cause, Tier
 from askonce.replies import for_another_prompt, read_reply
@@ -71,10 +72,13 @@ Keep: TypeAlias = Callable[[Result, Rendered], None]
 class Answering:
     """Answers a planned request from the cache or the upstream."""
 
-    def __init__(self, cache: BaseCache, upstream: Upstream, ids: ResponseIds) -> None:
+    def __init__(
+        self, cache: BaseCache, upstream: Upstream, ids: ResponseIds, tickets: Tickets
+    ) -> None:
         self._engine = cache.engine
         self._upstream = upstream
         self._ids = ids
+        self._tickets = tickets
         self._inline = InlineRunner(cache.engine.settings.encoder_timeout)
 
     async def answer(self, plan: Plan, keep: Keep | None, send: Send) -> None:
@@ -132,9 +136,12 @@ class Answering:
             raise Uncacheable from None
         kind = options.framing.content_type if options.stream else JSON
         is_personal = may_echo(value, options.echo.keys() - {"instructions"})
+        envelope = plan.envelope
+        reporter = digest(bearer := envelope.incoming.bearer, envelope.users, envelope.owner_tags)
+        ticket = self._tickets.for_hit(bearer, result, reporter)
         if keep and result.tier is Tier.EXACT and not is_personal:
-            keep(result, Rendered(kind, body, renew))
-        await respond(send, 200, [kind, *served(result)], body)
+            keep(result, Rendered(kind, body, renew, ticket))
+        await respond(send, 200, [kind, *served(result), (TICKET, ticket())], body)
 
     def _under_own_ids(self, plan: Plan, value: bytes, is_borrowed: bool) -> Json:
         reply = plan.protocol.served(value, plan.reply_options, is_borrowed)

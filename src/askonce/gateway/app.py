@@ -10,6 +10,8 @@ from askonce.cache import Cache
 from askonce.gateway import response_ids
 from askonce.gateway.activity import ActivityLog
 from askonce.gateway.answering import Answering
+from askonce.gateway.api.app import ROOT, ApiApp
+from askonce.gateway.api.service import Service
 from askonce.gateway.asgi import (
     JSON,
     App,
@@ -34,6 +36,7 @@ from askonce.gateway.protocols.table import endpoint_at, provider_at
 from askonce.gateway.ready import ReadyReplies
 from askonce.gateway.retries import Retries
 from askonce.gateway.revocation import Revocations
+from askonce.gateway.tickets import Tickets
 from askonce.gateway.upstream import Upstream
 from askonce.kinds import Cause
 
@@ -56,9 +59,13 @@ class Gateway:
         self._upstream = Upstream(when_unauthorized=self._revocations.refuse)
         self._activity = ActivityLog(cache.engine)
         self._ready = ReadyReplies(cache, self._activity.add_repeat)
-        self._answering = Answering(cache, self._upstream, self._ids)
+        tickets = Tickets(cache.engine)
+        self._answering = Answering(cache, self._upstream, self._ids, tickets)
+        self._service = Service(config, cache, tickets, self._ready, self._activity)
+        self._api = ApiApp(config, self._service, self._ready)
 
     async def close(self) -> None:
+        self._service.close()
         await self._upstream.close()
         self._activity.close()
 
@@ -66,13 +73,13 @@ class Gateway:
         path = self._router.split(scope["path"])[1] if self._router.prefixes else scope["path"]
         try:
             if scope["method"] != "POST" or endpoint_at(path) is None:
+                if scope["path"].startswith(ROOT):
+                    return await self._api(scope, receive, send)
                 return await self._other(path, scope, receive, send)
             body = await read_body(scope, receive)
             key = self._ready.key(scope, body)
             if key and (ready := self._ready.find(key)):
-                body = ready.body if ready.renew is None else ready.renew(ready.body)
-                await send({"type": "http.response.start", "status": 200, "headers": ready.headers})
-                return await send({"type": "http.response.body", "body": body})
+                return await ready.send(send)
             await unless(disconnection(receive), self._post(path, scope, body, key, send))
         except Refused as refusal:
             await respond(send, *provider_at(path, scope["headers"]).refusing(refusal))

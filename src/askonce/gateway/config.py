@@ -73,6 +73,11 @@ class Config(Settings, frozen=True, kw_only=True):
     workers: Annotated[int, about("How many processes serve.", ge=1, le=256)] = 1
     client_timeout: Annotated[float, about("Seconds to wait for a stalled client.", gt=0)] = 30.0
     upload_bytes: Annotated[int, about("A worker's room for large bodies.", ge=2**25)] = 2**27
+    api_keys: Annotated[tuple[str, ...], about("The bearers that the HTTP API accepts.")] = ()
+    lookup_wait: Annotated[
+        float, about("Seconds for which identical lookups wait for a store.", gt=0)
+    ] = 10.0
+    ticket_ttl: Annotated[float, about("Seconds for which a miss's ticket lasts.", gt=0)] = 600.0
     store: Annotated[str | None, about("A store's URL; SQLite in your cache folder.")] = None
     encoder: Annotated[str | None, about("A model's folder, or an embedding API's URL.")] = None
     encoder_model: Annotated[str | None, about("The model to ask that API for.")] = None
@@ -143,6 +148,8 @@ def load_config(file: Path | str | None = None, **flags: object) -> Config:
         _check_route(route)
     if config.admin_token is not None and not re.fullmatch("[!-~]{12,}", config.admin_token):
         raise SettingError("admin_token must be at least 12 ASCII characters, with no spaces")
+    if not all(re.fullmatch("[!-~]+", key) for key in config.api_keys):
+        raise SettingError("each of the api_keys must be ASCII characters, with no spaces")
     if config.store == "memory://" and config.workers > 1:
         raise SettingError("workers can't share the store memory://: use SQLite or Redis")
     return config

@@ -13,7 +13,7 @@ from askonce.gateway.protocols.table import PROVIDERS
 from askonce.result import Result
 
 _OURS = b"askonce-"
-ENTRY = b"askonce-entry"
+ENTRY, TICKET = b"askonce-entry", b"askonce-ticket"
 _HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer "
     b"transfer-encoding upgrade".split()
@@ -154,6 +154,18 @@ def credentials(headers: Headers, query: str = "") -> Headers:
     parts = (part.partition("=") for part in query.lstrip("?").split("&")) if query else ()
     keys = [(name.encode(), key.encode()) for name, _, key in parts if name in _KEY_PARAMETERS]
     return sorted(pair for pair in headers if pair[0] in _CREDENTIALS) + keys
+
+
+def bearer_of(headers: Headers, query: str = "") -> bytes:
+    """The caller's key, wherever its client puts it. Empty if there is none."""
+    for name, value in headers:
+        if name == b"authorization":
+            return value[7:].strip() if value[:7].lower() == b"bearer " else value
+    return next((key for _, key in credentials(headers, query)), b"")
+
+
+def addressed_to_us(headers: Headers) -> Headers:
+    return [pair for pair in headers if pair[0].startswith(_OURS) or pair[0] == b"cache-control"]
 
 
 @lru_cache(256)

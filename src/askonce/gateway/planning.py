@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import msgspec
 
 from askonce.base import BaseCache
-from askonce.decorators.layer import scope_tag
 from askonce.engine import Miss, Request
 from askonce.errors import SettingError
 from askonce.gateway.asgi import Headers, Refused, parse_request
@@ -19,7 +18,7 @@ from askonce.gateway.documents import (
     encode,
     encode_sorted,
 )
-from askonce.gateway.headers import Options, identifying, personal, read_options
+from askonce.gateway.headers import Options, bearer_of, identifying, personal, read_options
 from askonce.gateway.protocols import vectors
 from askonce.gateway.protocols.base import (
     ASKING_ABOUT_THE_PROMPT,
@@ -34,6 +33,7 @@ from askonce.gateway.protocols.batch import BatchProtocol, Inputs
 from askonce.gateway.protocols.endpoint import Endpoint
 from askonce.gateway.protocols.table import endpoint_at, is_impersonal, provider_at
 from askonce.gateway.routes import MatchedRoute, Router
+from askonce.gateway.tags import namespace_tags, with_own_tags
 from askonce.kinds import Cause
 from askonce.prompts.context import PromptContext
 from askonce.prompts.parts import PromptParts, read_parts
@@ -41,7 +41,6 @@ from askonce.prompts.sharing import SharedPassages
 from askonce.replies import HIGHEST_TEMPERATURE, AnswerForm, text_of
 from askonce.result import Result
 from askonce.settings import checked_version
-from askonce.stats import NAMESPACE_LABEL
 from askonce.stores.base import user_tag
 
 _LONGEST_NAME = 200
@@ -53,6 +52,10 @@ class Incoming(NamedTuple):
     url: str  # the upstream's
     headers: Headers
     body: bytes
+
+    @property
+    def bearer(self) -> bytes:
+        return bearer_of(self.headers, self.url.partition("?")[2])
 
 
 class Envelope(NamedTuple):
@@ -158,8 +161,7 @@ class Planner:
         url = self.router.url(route, target, headers)
         users = _end_users(document, options)
         options.only_if_cached &= not route.settings.shadow
-        tags = [scope_tag(self._cache, options.namespace)] if options.namespace else []
-        tags += [NAMESPACE_LABEL + options.namespace[:_LONGEST_NAME]] if options.namespace else []
+        tags = [*namespace_tags(self._cache, options.namespace)]
         tags += [user_tag(self._cache.engine.settings.secret, user) for user in users]
         named = identifying(headers, route.settings.ignore_headers or ())
         caller = digest(endpoint.keyed_url(url) if endpoint else url, named, options.namespace)
@@ -231,7 +233,7 @@ class Planner:
                 question,
                 scope,
                 ttl=options.ttl or settings.ttl,
-                tags=(*options.tags, *envelope.owner_tags),
+                tags=options.tags,
                 fresh=options.fresh,
                 store=options.store,
                 max_age=options.max_age,
@@ -239,6 +241,8 @@ class Planner:
             )
         except SettingError as error:
             raise Refused(400, f"A header can't be used: {error}.") from None
+        tags = request.tags and with_own_tags(self._cache, envelope.incoming.bearer, request.tags)
+        request.tags = (*tags, *dict.fromkeys(envelope.owner_tags))
         request.exact_only |= not settings.semantic
         request.shadow = bool(settings.shadow)
         if (

@@ -14,8 +14,8 @@ import msgspec
 
 from askonce.base import BaseCache
 from askonce.engine import Address
-from askonce.gateway.asgi import Headers, Scope
-from askonce.gateway.headers import served, shapes_a_hit
+from askonce.gateway.asgi import Headers, Scope, Send
+from askonce.gateway.headers import TICKET, served, shapes_a_hit
 from askonce.result import Result
 
 _MOST_BYTES = 16 * 2**20
@@ -30,22 +30,39 @@ class Rendered(NamedTuple):
     kind: tuple[bytes, bytes]  # the header that gives its content type
     body: bytes
     renew: Callable[[bytes], bytes] | None = None  # gives the body a new id, if each hit needs one
+    ticket: Callable[[], bytes] | None = None  # gives each hit its own, for the header
 
 
 class Ready:
     """A rendered reply, and the result that it was made from."""
 
-    __slots__ = ("address", "body", "fixed", "headers", "renew", "result", "second", "size")
+    __slots__ = (
+        "address",
+        "body",
+        "fixed",
+        "headers",
+        "renew",
+        "result",
+        "second",
+        "size",
+        "ticket",
+    )
 
     def __init__(self, address: Address, result: Result, more: Headers, reply: Rendered) -> None:
-        kind, body, self.renew = reply
+        kind, body, self.renew, self.ticket = reply
         self.address = address
         self.result = result
         self.fixed = [kind, (b"content-length", b"%d" % len(body)), *more]
         self.body = body
-        self.size = _OVERHEAD + len(body) + len(result.value) + 4 * len(address[0])
+        self.size = _OVERHEAD + 2 * len(body) + 4 * len(address[0])
         self.headers: Headers = []
         self.second = int(result.age or 0)  # the age that `headers` state
+
+    async def send(self, send: Send) -> None:
+        headers = [*self.headers, (TICKET, self.ticket())] if self.ticket else self.headers
+        body = self.body if self.renew is None else self.renew(self.body)
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
 
 
 class ReadyReplies:

@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from askonce.base import BaseCache
 from askonce.errors import SettingError, StoreError
-from askonce.gateway.admin import openapi
+from askonce.gateway import openapi
 from askonce.gateway.admin.access import is_admin
 from askonce.gateway.admin.operations import Failure, Operation, operations
 from askonce.gateway.asgi import JSON, Receive, Refused, Reply, Scope, Send, read_body, respond
@@ -28,6 +28,13 @@ T = TypeVar("T")
 _METRICS = "/metrics"
 _LARGEST_BODY = 2**20
 _MOST_WAITING = 32
+_FAILURES = {
+    "400": "The input is not valid.",
+    "401": "The admin token is missing or wrong.",
+    "404": "There is no such entry.",
+    "413": "The body is too large.",
+    "503": "The store does not answer, or too many calls are waiting.",
+}
 _MEDIA = {
     "html": b"text/html; charset=utf-8",
     "css": b"text/css; charset=utf-8",
@@ -59,7 +66,9 @@ class AdminApp:
         self._collector = CacheCollector(cache, prices=config.prices)
         self._operations = {operation.path: operation for operation in operations(config, cache)}
         self._fixed = _page()
-        described = msgspec.json.encode(openapi.document(list(self._operations.values())))
+        listed = list(self._operations.values())
+        document = openapi.document("askonce admin API", "adminToken", listed, Failure, _FAILURES)
+        described = msgspec.json.encode(document)
         self._fixed["/askonce/openapi.json"] = Reply(200, [JSON], described)
         self._turns = {path: asyncio.Lock() for path in (*self._operations, _METRICS)}
         self._waiting: Counter[str] = Counter()

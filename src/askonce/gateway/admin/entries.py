@@ -28,7 +28,7 @@ from askonce.stores.base import Entry, user_tag
 
 _PREVIEW = 240
 _TAGS_LISTED = 20
-_HASHED_TAG = re.compile("(scope|user):[0-9a-f]{32}")  # of a namespace or an end user
+_HASHED_TAG = re.compile("(scope|user|caller):[0-9a-f]{32}")  # made by the gateway
 _LARGEST_VALUE_SEARCHED = 2**20
 # A scan holds the interpreter's lock, so it leaves the event loop gaps in which to serve.
 _WORK_SECONDS, _REST_SECONDS = 0.002, 0.001

@@ -1,47 +1,64 @@
-"""The OpenAPI document of the admin API."""
+"""Makes an API's OpenAPI document from its table of operations."""
 
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
-from askonce.gateway.admin.operations import Failure, Operation
-
 _REFERENCE = "#/components/schemas/{name}"
-_FAILURES = {
-    "400": "The input is not valid.",
-    "401": "The admin token is missing or wrong.",
-    "404": "There is no such entry.",
-    "413": "The body is too large.",
-    "503": "The store does not answer, or too many calls are waiting.",
-}
 
 
-def document(operations: Sequence[Operation]) -> dict[str, Any]:
-    kinds: list[type] = [Failure, *(operation.takes for operation in operations)]
+class Operation(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def path(self) -> str: ...
+    @property
+    def method(self) -> str: ...
+    @property
+    def summary(self) -> str: ...
+    @property
+    def takes(self) -> type: ...
+    @property
+    def gives(self) -> type | None: ...
+
+
+def document(
+    title: str,
+    bearer: str,
+    operations: Sequence[Operation],
+    failure: type,
+    failures: Mapping[str, str],
+) -> dict[str, Any]:
+    """`bearer` names the security scheme. `failures` gives the meaning of each error's status."""
+    errors = {
+        status: {"description": meaning, "content": _content(failure)}
+        for status, meaning in failures.items()
+    }
+    kinds: list[type] = [failure, *(operation.takes for operation in operations)]
     kinds += [operation.gives for operation in operations if operation.gives]
     _, schemas = msgspec.json.schema_components(kinds, ref_template=_REFERENCE)
-    paths = {op.path: {op.method.lower(): _described(op, schemas)} for op in operations}
+    paths = {op.path: {op.method.lower(): _described(op, schemas, errors)} for op in operations}
     queries = {operation.takes.__name__ for operation in operations if operation.method == "GET"}
     return {
         "openapi": "3.1.0",
-        "info": {"title": "askonce admin API", "version": version("askonce")},
-        "security": [{"adminToken": []}],
+        "info": {"title": title, "version": version("askonce")},
+        "security": [{bearer: []}],
         "paths": paths,
         "components": {
             "schemas": {name: schema for name, schema in schemas.items() if name not in queries},
-            "securitySchemes": {"adminToken": {"type": "http", "scheme": "bearer"}},
+            "securitySchemes": {bearer: {"type": "http", "scheme": "bearer"}},
         },
     }
 
 
-def _described(operation: Operation, schemas: Mapping[str, Any]) -> dict[str, Any]:
+def _described(
+    operation: Operation, schemas: Mapping[str, Any], errors: dict[str, Any]
+) -> dict[str, Any]:
     responses: dict[str, Any] = {"204": {"description": "Done."}}
     if operation.gives:
         responses = {"200": {"description": "The result.", "content": _content(operation.gives)}}
-    for status, meaning in _FAILURES.items():
-        responses[status] = {"description": meaning, "content": _content(Failure)}
     described: dict[str, Any] = {"operationId": operation.name, "summary": operation.summary}
     if operation.method == "GET":
         query = schemas[operation.takes.__name__]
@@ -51,7 +68,7 @@ def _described(operation: Operation, schemas: Mapping[str, Any]) -> dict[str, An
         ]
     else:
         described["requestBody"] = {"required": True, "content": _content(operation.takes)}
-    return described | {"responses": responses}
+    return described | {"responses": responses | errors}
 
 
 def _content(kind: type) -> dict[str, Any]:

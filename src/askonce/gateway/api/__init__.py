@@ -1,0 +1,1 @@
+"""The HTTP API under /askonce/v1/, for services that compute their own values."""
