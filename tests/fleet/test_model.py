@@ -1,4 +1,4 @@
-"""No hit is stale, of another scope or erased, whatever several processes do and however they die."""
+"""No hit is stale, of another scope or erased, whatever processes do and however they die."""
 
 import subprocess
 import sys
