@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import msgspec
 import typer
 
 from askonce.cli.opening import ConfigOption, StoreOption, opened, scope_from
@@ -77,6 +78,9 @@ def warm(
     expand_key: Annotated[
         str | None, _for_expanding("Its key; for the upstream, --api-key by default.")
     ] = None,
+    expand_extra_body: Annotated[
+        str | None, _for_expanding("More fields for its requests, as JSON.")
+    ] = None,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -110,7 +114,7 @@ def warm(
     settings = load_config(config, store=store, upstream=upstream, version=version)
     if not expand_url:  # the clients' key goes to no other server than their own
         expand_url, expand_key = settings.upstream, expand_key or api_key
-    expander = _expander(expand, expand_model or model, expand_url, expand_key)
+    expander = _expander(expand, expand_model or model, expand_url, expand_key, expand_extra_body)
 
     async def fill(cache: "BaseCache", target: "Target") -> "Warmed":
         try:
@@ -140,7 +144,7 @@ def warm(
 
 
 def _expander(
-    count: int | None, model: str | None, url: str | None, key: str | None
+    count: int | None, model: str | None, url: str | None, key: str | None, extra_body: str | None
 ) -> "Expander | None":
     from askonce.warming.expansion import Expander
 
@@ -150,7 +154,11 @@ def _expander(
         raise SettingError(
             "--expand needs a model and its API: give --expand-model and --expand-url"
         )
-    return Expander(count, model, url, key)
+    try:
+        fields = msgspec.json.decode(extra_body or "{}", type=dict)
+    except msgspec.DecodeError as error:
+        raise SettingError(f"--expand-extra-body must be a JSON object: {error}") from None
+    return Expander(count, model, url, key, fields)
 
 
 def _decorated(name: str) -> "FunctionTarget":

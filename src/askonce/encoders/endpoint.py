@@ -3,7 +3,7 @@
 import msgspec
 
 from askonce.encoders.adapters import CallableEncoder
-from askonce.endpoint import Endpoint, StatusError
+from askonce.endpoint import Endpoint, EndpointError
 from askonce.errors import EncoderError
 
 # DashScope takes no more in one request.
@@ -46,8 +46,8 @@ class OpenAIEncoder(CallableEncoder):
 
     def _embed_batch(self, texts: list[str]) -> list[list[float]]:
         try:
-            reply = self._endpoint.post({**self._fields, "input": texts})
-        except StatusError as error:
-            raise EncoderError(f"the embedding endpoint answered with {error}") from None
+            reply = self._endpoint.post({**self._fields, "input": texts}, texts)
+        except EndpointError as error:
+            raise EncoderError(f"the embedding endpoint failed: {error}") from None
         rows = msgspec.json.decode(reply, type=_Embeddings).data
         return [row.embedding for row in sorted(rows, key=lambda row: row.index)]

@@ -36,6 +36,7 @@ _WANTED: dict[object, str] = {
     bool: "true or false",
     tuple[str, ...]: 'a list such as ["one", "two"]',
     dict[str, str]: 'JSON such as {"pw": "password"}',
+    dict[str, Any]: 'JSON such as {"enable_thinking": false}',
     dict[str, Price]: 'JSON such as {"my-model": {"input": 0.25, "output": 2}}',
 }
 
@@ -72,6 +73,9 @@ class Config(Settings, frozen=True, kw_only=True):
     port: Annotated[int, about("The port to listen on; 0 picks one.", ge=0, le=65535)] = 8787
     workers: Annotated[int, about("How many processes serve.", ge=1, le=256)] = 1
     client_timeout: Annotated[float, about("Seconds to wait for a stalled client.", gt=0)] = 30.0
+    upstream_timeout: Annotated[float, about("Seconds to wait for a silent upstream.", gt=0)] = (
+        600.0
+    )
     upload_bytes: Annotated[int, about("A worker's room for large bodies.", ge=2**25)] = 2**27
     api_keys: Annotated[tuple[str, ...], about("The bearers that the HTTP API accepts.")] = ()
     lookup_wait: Annotated[
@@ -85,11 +89,13 @@ class Config(Settings, frozen=True, kw_only=True):
     judge: Annotated[str | None, about("The base URL of a chat API that compares answers.")] = None
     judge_model: Annotated[str | None, about("The model to ask that API for.")] = None
     judge_key: Annotated[str | None, about("That API's key.")] = None
+    judge_extra_body: Annotated[dict[str, Any], about("More fields for it, as JSON.")] = {}
     verifier: Annotated[
         str | None, about("The base URL of a chat API that picks among close cached answers.")
     ] = None
     verifier_model: Annotated[str | None, about("The model to ask that API for.")] = None
     verifier_key: Annotated[str | None, about("That API's key.")] = None
+    verifier_extra_body: Annotated[dict[str, Any], about("More fields for it, as JSON.")] = {}
     index: Annotated[str | None, about("A server-side index's URL.")] = None
     synonyms: Annotated[dict[str, str], about("Words and their replacements, as JSON.")] = {}
     stop_words: Annotated[tuple[str, ...], about("Words that never change a question.")] = ()
@@ -267,7 +273,7 @@ def _judge(config: Config) -> object:
     from askonce.match.judge.model import ModelJudge
 
     url, model = _endpoint("judge", config.judge, config.judge_model)
-    return ModelJudge(model, url, config.judge_key)
+    return ModelJudge(model, url, config.judge_key, extra_body=config.judge_extra_body)
 
 
 def _verifier(config: Config) -> object:
@@ -276,11 +282,17 @@ def _verifier(config: Config) -> object:
     from askonce.match.verifier import ModelVerifier
 
     url, model = _endpoint("verifier", config.verifier or config.upstream, config.verifier_model)
-    return ModelVerifier(model, url, config.verifier_key, timeout=config.verifier_timeout)
+    return ModelVerifier(
+        model,
+        url,
+        config.verifier_key,
+        timeout=config.verifier_timeout,
+        extra_body=config.verifier_extra_body,
+    )
 
 
 def _endpoint(name: str, url: str | None, model: str | None) -> tuple[str, str]:
     if not (url and model):
         raise SettingError(f"an API as the {name} needs both {name} (its URL) and {name}_model")
-    _check_base_url(name, url)
+    _check_base_url(name, url.partition("?")[0])  # Azure's have a query
     return url, model

@@ -1,13 +1,15 @@
 """Asks a model for more wordings of an FAQ's questions, and keeps those that look safe."""
 
 import re
+import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import msgspec
 
+from askonce.endpoint import StatusError
 from askonce.errors import AskonceError, SettingError
 from askonce.lang.normalize import Normalizer
 from askonce.lang.reading import read
@@ -26,6 +28,7 @@ _EXAMPLES = 10  # wordings shown to the model
 _LONGEST_WORDING = 300
 _TIMEOUT = 120.0
 _FAILURES_TO_GIVE_UP = 20
+_TRIES, _LONGEST_PAUSE = 6, 120.0
 _NUMBER = re.compile(r"\d+")
 
 
@@ -40,12 +43,20 @@ class Expansion(NamedTuple):
 class Expander:
     """A model on an OpenAI-compatible endpoint. Questions are sent there; answers are not."""
 
-    def __init__(self, count: int, model: str, base_url: str, api_key: str | None) -> None:
+    def __init__(
+        self,
+        count: int,
+        model: str,
+        base_url: str,
+        api_key: str | None,
+        extra_body: Mapping[str, object] | None = None,
+    ) -> None:
         if not 1 <= count <= MOST_WORDINGS:
             raise SettingError(f"--expand must be 1 to {MOST_WORDINGS}, not {count}")
-        self._count, self._model = count, ChatModel(model, base_url, api_key, _TIMEOUT)
+        self._count, self._model = count, ChatModel(model, base_url, api_key, _TIMEOUT, extra_body)
         self._normal = Normalizer()
         self._failures_in_a_row = 0
+        self._paused_until = 0.0  # for all threads, as they share the rate limit
 
     def expand(self, rows: Sequence[list[str]], concurrency: int) -> list[Expansion]:
         """For each row's wordings, new ones. One that two rows would share goes to neither."""
@@ -66,7 +77,7 @@ class Expander:
         if self._failures_in_a_row >= _FAILURES_TO_GIVE_UP:
             return Expansion([], error="it keeps failing, so it was not asked")
         try:
-            written = self._ask(given)
+            written = self._ask_patiently(given)
         except Exception as error:
             self._failures_in_a_row += 1
             # Other people's messages may quote the question or a key.
@@ -78,6 +89,21 @@ class Expander:
         return Expansion(
             [w for normal, w in new.items() if w and normal not in known][: self._count]
         )
+
+    def _ask_patiently(self, given: list[str]) -> list[str]:
+        """Waits as long as a rate limit asks, or twice as long each time if it doesn't say."""
+        tries = 0
+        while True:
+            while (left := self._paused_until - time.monotonic()) > 0:
+                time.sleep(left)
+            try:
+                return self._ask(given)
+            except StatusError as error:
+                pause, tries = error.retry_after, tries + 1
+                pause = 2.0 ** (tries - 1) if pause is None and error.status == 429 else pause
+                if pause is None or pause > _LONGEST_PAUSE or tries == _TRIES:
+                    raise
+                self._paused_until = max(self._paused_until, time.monotonic() + pause)
 
     def _ask(self, given: list[str]) -> list[str]:
         text = self._model.ask(_INSTRUCTIONS.format(count=self._count), given[:_EXAMPLES]).text

@@ -10,6 +10,7 @@ from typing import cast
 import numpy as np
 
 from askonce.encoders.managed import ManagedEncoder
+from askonce.endpoint import EndpointError
 from askonce.errors import EncoderError, SettingError
 from askonce.match.decision import Comparable
 from askonce.match.judge.comparison import Answers, Comparison
@@ -90,7 +91,8 @@ class Judge:
             verdict = self._ask_custom(new.text, known.text)
         except Exception as error:
             if not self._failing:  # only its kind: the message may quote an answer
-                _log.warning("the judge raised %s; verdicts are unsure", type(error).__name__)
+                why = error if isinstance(error, EndpointError) else type(error).__name__
+                _log.warning("the judge raised %s; verdicts are unsure", why)
             self._failing = True
             return Verdict.UNSURE
         self._failing = False

@@ -1,6 +1,7 @@
 """A language model as the judge."""
 
 import time
+from collections.abc import Mapping
 
 from askonce.errors import AskonceError
 from askonce.match.chat import ChatModel
@@ -19,9 +20,15 @@ class ModelJudge:
     """A model on an OpenAI-compatible endpoint. Answers are sent there; questions are not."""
 
     def __init__(
-        self, model: str, base_url: str, api_key: str | None = None, *, timeout: float = 20.0
+        self,
+        model: str,
+        base_url: str,
+        api_key: str | None = None,
+        *,
+        timeout: float = 20.0,
+        extra_body: Mapping[str, object] | None = None,
     ) -> None:
-        self._model = ChatModel(model, base_url, api_key, timeout)
+        self._model = ChatModel(model, base_url, api_key, timeout, extra_body)
         self._rests_until = 0.0
 
     def __call__(self, answer_a: str, answer_b: str) -> bool | None:

@@ -15,7 +15,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
 from typing import Any, NamedTuple, TypeAlias
 
-from askonce.endpoint import StatusError, background_loop
+from askonce.endpoint import EndpointError, background_loop
 from askonce.match.verifier.model import Choice, ModelVerifier, Pick
 
 Call: TypeAlias = Future[Pick | None]  # None if it failed
@@ -74,7 +74,7 @@ class Caller:
         try:
             self._end(call, self._pick(question, choices, loop))
         except Exception as error:  # only its kind: the message may quote a question
-            why = str(error) if isinstance(error, StatusError) else type(error).__name__
+            why = str(error) if isinstance(error, EndpointError) else type(error).__name__
             self._end(call, None, why)
         finally:
             with self._lock:

@@ -1,6 +1,6 @@
 """What a verifier is shown, and a language model as the verifier."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -41,10 +41,16 @@ class ModelVerifier:
     """A model on an OpenAI-compatible endpoint. Questions and cached answers are sent there."""
 
     def __init__(
-        self, model: str, base_url: str, api_key: str | None = None, *, timeout: float = 60.0
+        self,
+        model: str,
+        base_url: str,
+        api_key: str | None = None,
+        *,
+        timeout: float = 60.0,
+        extra_body: Mapping[str, object] | None = None,
     ) -> None:
         """A call is dropped after `timeout` seconds. Requests wait only `verifier_timeout`."""
-        self._model = ChatModel(model, base_url, api_key, timeout)
+        self._model = ChatModel(model, base_url, api_key, timeout, extra_body)
 
     def __call__(self, question: str, candidates: Sequence[Choice]) -> int | None:
         return self.pick(question, candidates).place
