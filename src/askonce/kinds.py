@@ -38,3 +38,15 @@ class Cause(StrEnum):
     STORE_UNAVAILABLE = "store_unavailable"
     SHADOW = "shadow"  # it would have hit, but shadow mode serves nothing
     ERROR = "error"
+
+
+class Call(StrEnum):
+    """How a call to an upstream went."""
+
+    OK = "ok"  # it answered, if only to refuse a bad request
+    RATE_LIMITED = "rate_limited"
+    ERROR = "error"  # a 5xx, or a reply that broke off
+    UNREACHABLE = "unreachable"
+    TIMEOUT = "timeout"
+    ABANDONED = "abandoned"  # the client left after a long wait with no reply
+    SLOW = "slow"  # no reply after half a minute; the call goes on, and is counted again

@@ -7,12 +7,13 @@ from functools import partial
 from typing import Any
 
 from askonce.estimate import Estimate, WrongRate, wilson
-from askonce.kinds import Tier
+from askonce.kinds import Call, Tier
 
 SHADOW = "shadow."  # starts the names of shadow mode's counts
 VERIFIER = "verifier."
 REVIEWED, REVIEWED_WRONG = "review.verdicts", "review.wrong"
 REVIEW_DAYS = 30  # older verdicts say little of today's cache
+UPSTREAM = "upstream."  # then a `Call`, a dot and the host
 FAILED_AUDITS = "audits.wrong"
 # Starts a tag that gives a namespace's name, for people to read. Its other tag is a hash.
 NAMESPACE_LABEL = "askonce-namespace:"
@@ -94,6 +95,15 @@ def _net(counts: Mapping[str, int]) -> Counter[str]:
     return net
 
 
+def upstream_calls(counts: Mapping[str, int]) -> dict[str, dict[str, int]]:
+    """The calls among these counts, by host and outcome."""
+    calls: dict[str, dict[str, int]] = {}
+    for name, count in _under(counts, UPSTREAM).items():
+        outcome, _, host = name.partition(".")
+        calls.setdefault(host, {call.value: 0 for call in Call})[outcome] = count
+    return calls
+
+
 def _sum(one: Mapping[str, int], other: Mapping[str, int]) -> dict[str, int]:
     return {name: count + other.get(name, 0) for name, count in one.items()}
 
@@ -130,6 +140,8 @@ class Stats:
     by_judge: WrongRate  # `wrong`, set against the budget
     by_review: WrongRate  # people's verdicts on the last `REVIEW_DAYS`
     feedback: dict[str, int]  # the application's reports, "right" and "wrong"
+    fallbacks: int  # misses that got a cached answer after all, as the origin failed
+    upstream: dict[str, dict[str, int]]  # the gateway's calls, by host and `Call`
 
     @classmethod
     def from_counts(
@@ -164,6 +176,8 @@ class Stats:
             by_judge=WrongRate.of_audits(wrong, max_error),
             by_review=WrongRate.of_counts(counts[REVIEWED], counts[REVIEWED_WRONG], max_error),
             feedback=under("feedback."),
+            fallbacks=counts.get("fallbacks", 0),
+            upstream=upstream_calls(counts),
         )
 
     def before_verifier(self) -> "Stats":

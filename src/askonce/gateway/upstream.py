@@ -22,12 +22,13 @@ from askonce.gateway.asgi import (
     write,
 )
 from askonce.gateway.headers import for_client, for_upstream, forwarded
+from askonce.gateway.outcomes import CallCounter, outcome_of
 from askonce.gateway.planning import Incoming
-from askonce.kinds import Cause
+from askonce.kinds import Call, Cause
 
 logger = logging.getLogger("askonce.gateway")
 
-_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=600)
+_SECONDS_TO_CONNECT = 10.0
 _BODY_FRAMING = (b"content-length", b"content-encoding")
 _LONGEST_HEADER = 64 * 2**10
 
@@ -40,14 +41,21 @@ class Upstream:
     """Sends requests to the provider."""
 
     def __init__(
-        self, when_unauthorized: Callable[[Incoming], Awaitable[None]] | None = None
+        self,
+        when_unauthorized: Callable[[Incoming], Awaitable[None]] | None = None,
+        count: Callable[[str], None] = lambda name: None,
+        timeout: float = 600.0,
     ) -> None:
-        """`when_unauthorized` is awaited at each 401, before the client hears of it."""
+        """`when_unauthorized` is awaited at each 401, before the client hears of it.
+
+        `count` adds one to a name in the tally. `timeout` is the longest silence, in seconds.
+        """
+        self._calls = CallCounter(count)
         self._when_unauthorized = when_unauthorized
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=_TIMEOUT,
+            timeout=aiohttp.ClientTimeout(sock_connect=_SECONDS_TO_CONNECT, sock_read=timeout),
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
             max_field_size=_LONGEST_HEADER,
         )
@@ -70,25 +78,29 @@ class Upstream:
         read: bool,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         target = URL(incoming.url, encoded=True)
-        try:
-            async with self._session.request(
-                method,
-                target,
-                headers=headers,
-                data=body,
-                allow_redirects=False,
-                auto_decompress=read,
-                proxy=proxy_for(target.scheme, target.host or ""),
-            ) as response:
-                if response.status == 401:
-                    await self.note_refused_key(incoming)
-                yield response
-        except (aiohttp.ClientError, TimeoutError) as error:
-            # The error's own text may hold the URL, and a query may hold a key.
-            cause = type(error).__name__
-            logger.warning("The call to %s failed: %s", target.host, cause)
-            status = 504 if isinstance(error, TimeoutError) else 502
-            raise UpstreamFailed(status, f"The call to the upstream failed: {cause}.") from None
+        with self._calls.watch(f"{target.host}:{target.port}") as call:
+            try:
+                async with self._session.request(
+                    method,
+                    target,
+                    headers=headers,
+                    data=body,
+                    allow_redirects=False,
+                    auto_decompress=read,
+                    proxy=proxy_for(target.scheme, target.host or ""),
+                ) as response:
+                    call.went(outcome_of(response.status))
+                    if response.status == 401:
+                        await self.note_refused_key(incoming)
+                    yield response
+            except (aiohttp.ClientError, TimeoutError) as error:
+                # The error's own text may hold the URL, and a query may hold a key.
+                cause = type(error).__name__
+                logger.warning("The call to %s failed: %s", target.host, cause)
+                status = 504 if isinstance(error, TimeoutError) else 502
+                is_unreachable = isinstance(error, aiohttp.ClientConnectorError)
+                call.went(Call.UNREACHABLE if is_unreachable else outcome_of(status))
+                raise UpstreamFailed(status, f"The call to the upstream failed: {cause}.") from None
 
     @asynccontextmanager
     async def post(self, incoming: Incoming) -> AsyncIterator[tuple[int, Headers, "Body"]]:
@@ -102,15 +114,17 @@ class Upstream:
     ) -> None:
         """Pass a request and its reply through as they are, at the pace of the slower side."""
         headers = for_upstream(incoming.headers)
-        async with self._open(method, incoming, headers, body, read=False) as response:
-            status = forwarded(cause, response.status)
-            await start(send, response.status, [*for_client(response.raw_headers), status])
-            try:
+        has_begun = False
+        try:
+            async with self._open(method, incoming, headers, body, read=False) as response:
+                status, has_begun = forwarded(cause, response.status), True
+                await start(send, response.status, [*for_client(response.raw_headers), status])
                 async for chunk in response.content.iter_any():
                     await write(send, chunk)
-            except (aiohttp.ClientError, TimeoutError):
-                return  # an unfinished reply makes the server drop the connection
-            await write(send, b"", more=False)
+                await write(send, b"", more=False)
+        except UpstreamFailed:
+            if not has_begun:  # otherwise the unfinished reply makes the server drop the connection
+                raise
 
     async def relay_unread(self, url: str, scope: Scope, receive: Receive, send: Send) -> None:
         """Relay a request while its body is still arriving, so that no upload is held whole."""

@@ -14,7 +14,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from askonce.base import BaseCache
 from askonce.errors import SettingError
 from askonce.estimate import Estimate
-from askonce.kinds import Cause
+from askonce.kinds import Call, Cause
 from askonce.stats import Stats, VerifierStats
 from askonce.telemetry.prices import Price, savings
 
@@ -57,6 +57,7 @@ class CacheCollector:
             yield from self._traffic(stats)
             yield from self._saved(stats.before_verifier())
             yield from self._verifier(stats.verifier)
+            yield from self._upstream(stats)
 
     def _traffic(self, stats: Stats) -> Iterator[Metric]:
         causes = {cause.value: 0 for cause in Cause} | stats.by_cause
@@ -70,6 +71,21 @@ class CacheCollector:
         yield self._counter("refreshed", "Hot entries computed again in time.", stats.refreshed)
         yield self._counters("skipped", "Results not stored or learned.", "reason", stats.skipped)
         yield self._counters("errors", "Failures of the cache.", "part", errors)
+
+    def _upstream(self, stats: Stats) -> Iterator[Metric]:
+        calls, errors = (
+            CounterMetricFamily(f"{self._prefix}_upstream_{name}", meaning, labels=labels)
+            for name, meaning, labels in [
+                ("calls", "The gateway's calls to each upstream.", ["upstream"]),
+                ("errors", "Those that failed, or were slow.", ["upstream", "kind"]),
+            ]
+        )
+        for host, outcomes in stats.upstream.items():
+            calls.add_metric([host], sum(outcomes.values()) - outcomes[Call.SLOW])
+            for outcome in sorted(outcomes.keys() - {Call.OK}):
+                errors.add_metric([host, outcome], outcomes[outcome])
+        yield from (calls, errors)
+        yield self._counter("fallbacks", "Cached answers served for a failure.", stats.fallbacks)
 
     def _saved(self, stats: Stats) -> Iterator[Metric]:
         read = Counter(dict.fromkeys([*self._prices, _UNPRICED], 0))
