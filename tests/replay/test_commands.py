@@ -10,8 +10,11 @@ from askonce.cli import build_app
 from askonce.encoders.minilm import MiniLM
 from askonce.kinds import Cause, Tier
 from askonce.match.judge import Verdict
+from askonce.replay import report
+from askonce.replay.log import Log, LoggedRequest, LoggedRequests
 from askonce.replay.player import Setting
 from askonce.replay.scores import Served
+from askonce.replay.summary import Summary
 from askonce.replay.tuning import Recommendation, held_out_of_log
 
 ROOT = Path(__file__).parents[2]
@@ -68,6 +71,22 @@ def test_the_report_opens_with_a_verdict_money_and_warnings(tmp_path):
     for text in ("1,000 requests, that saves 0.0015 of the 0.0020", "log is small", "line 5."):
         assert text in printed and text in page
     assert "too small to choose a setting" in page
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "standing"),
+    [(30, 0, "That is within it"), (4, 1, "More hits are needed"), (1, 9, "That is over it")],
+)
+def test_the_wrong_share_is_set_against_the_budget(right, wrong, standing):
+    hits = [Served(Tier.NORMALIZED, None, Verdict.AGREE, 0)] * right
+    hits += [Served(Tier.NORMALIZED, None, Verdict.DISAGREE, 0)] * wrong
+    log = Log(LoggedRequests(), [])
+    for line in range(len(hits)):
+        log.queries.append(LoggedRequest(line, f"line {line}", "Why?", label="a"))
+    summary = Summary(log, hits, Setting("max_error", 0.15))
+    for text in (str(summary), report.page("log", summary, {summary.setting: summary.score})):
+        assert f"{wrong / len(hits):.1%} were wrong" in text
+        assert f"against a budget of 15%. {standing}" in text
 
 
 def test_scopes_and_lifetimes_limit_hits(tmp_path):

@@ -122,12 +122,13 @@ def test_a_pipe_is_read_like_a_file(read):
         ("a.txt", "## Paying\nBy card.\n", "Markdown"),
         ("a.md", "How do I pay?\nBy card.\n", "no headings"),
         ("a.md", "# FAQ\n**How do I pay?** By card.\n", "make each of them a heading"),
+        ("a.json", '[{"id": 7, "body": "By card."}]', "neither a title nor a question"),
         ("a.txt", "%PDF-1.7\nHow do I pay?", "is a PDF"),
         ("a.jsonl.zst", b"(\xb5/\xfd\0\0", "archive other than gzip"),
         ("a.jsonl.gz", gzip.compress(LINES)[:-12], "damaged gzip"),
         ("a.parquet", LINES, "opened as Parquet"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_other_formats_are_refused_by_name(read, name, content, cause):
     with pytest.raises(SettingError, match=cause):

@@ -301,7 +301,7 @@ GEN_AI = {
 OTLP_SPANS = [
     otlp_span(http__method="POST"),
     otlp_span(**GEN_AI | {"gen_ai__operation__name": "execute_tool"}),
-    otlp_span(**GEN_AI),
+    otlp_span(**GEN_AI) | {"links": [otlp_span(kind="retry")]},
     otlp_span(**GEN_AI) | {"status": {"code": 2}},
 ]
 PHOENIX = {

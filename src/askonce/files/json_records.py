@@ -9,7 +9,7 @@ from typing import Any, TextIO
 from askonce.errors import SettingError
 from askonce.files.calls import conversation, is_api_reply, is_message
 from askonce.files.columns import ANSWER, QUESTION, Columns, Record, field, places
-from askonce.files.exports import named_columns
+from askonce.files.exports import export_of, named_columns
 from askonce.files.text import Content
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -106,7 +106,8 @@ def _unwrapped(value: object, columns: Columns, alone: bool) -> Iterator[dict[st
             yield from (step for step in steps if isinstance(step, dict))  # a trace of Langfuse
             return
     inner = {name: part for name, part in value.items() if _holds_rows(part, columns)}
-    if not (inner or alone):
+    is_span = (export := export_of(tuple(value))) and "run_type" in export.names
+    if is_span or not (inner or alone):
         yield value
         return
     rest = {name: part for name, part in value.items() if name not in inner}

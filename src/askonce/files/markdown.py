@@ -41,7 +41,7 @@ def is_an_faq(head: str, suffix: str, columns: Columns) -> bool:
 
 def read_markdown(text: str) -> Iterator[Record | RowNote]:
     """A heading over other headings is a title, unless it asks something and they don't."""
-    text = re.sub(r"\r\n?", "\n", text)
+    text = re.sub(r"(?:(?<! ) )?(?:\r\n?|\n)", "\n", text)  # two spaces there are a line break
     text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text)
     lines, sections = text.split("\n"), list(_sections(text))
     if not sections:

@@ -5,6 +5,7 @@ A record that can't be used is never dropped in silence: it comes back as a `Row
 
 import json
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -288,6 +289,8 @@ def _questions(fields: Mapping[str, Any], names: dict[str, str]) -> list[Any]:
         given = (text_of(value) if from_user else None) or (given if value is not given else None)
         if given is None:
             raise _Unusable("Its question is JSON of an unknown shape.")
+    elif header_key(name) == "body" and "answer" not in names:
+        raise _Unusable("It has a body, but neither a title nor a question.")
     # Alpaca's rows split one prompt into an instruction and its input.
     if header_key(name) in ("instruction", "prompt") and "input" in names:
         return [f"{_as_text(given)}\n{_as_text(fields[names['input']])}"]
@@ -332,5 +335,6 @@ def _implied_call(question: str, cells: dict[str, str]) -> ApiCall | None:
 
 def _as_text(value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = unicodedata.normalize("NFC", text)  # macOS may save an accent apart from its letter
     # JSON can spell half a surrogate pair, which no output can hold.
     return "" if value is None else text.encode(errors="replace").decode().replace("\0", "").strip()

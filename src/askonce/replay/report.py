@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from html import escape
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,10 +20,8 @@ from askonce.replay.summary import SMALL_LOG, DoubtfulHit, Summary
 _MOST_POINTS = 40
 _FEWEST_IN_A_POINT = 20
 _TIER_COLOURS = ("#0b3954", "#087e8b", "#8fd0d6")
-_SERIES = {  # the name, the colour, and where the labels stand
-    "max_error": ("error budget", "#087e8b", (6, 5)),
-    "threshold": ("fixed threshold", "#c8553d", (6, -9)),
-}
+_SERIES = {"max_error": ("Budget", "#087e8b"), "threshold": ("Threshold", "#c8553d")}
+_MARKERS = "os^Dv*P"
 _TIERS = {
     "exact": "The very same text had been asked before",
     "normalized": "The same but for case, punctuation or courtesy",
@@ -134,7 +133,8 @@ def _other_settings(summary: Summary, scores: Mapping[Setting, Score]) -> str:
         (
             escape(str(setting)) + ("<small>used above</small>" * (setting == summary.setting)),
             f"{score.hit_rate:.1%}",
-            f"{score.inexact.wrong:,} of {score.inexact.checked:,}",
+            f"{score.inexact.wrong:,} of {score.inexact.checked:,}"
+            + (f"<small>{score.inexact.share:.1%}</small>" if score.inexact.checked else ""),
         )
         for setting, score in sorted(scores.items())
     ]
@@ -144,19 +144,22 @@ def _other_settings(summary: Summary, scores: Mapping[Setting, Score]) -> str:
         details = f"<details><summary>Show them anyway</summary>{table}</details>"
         return _paragraphs([meaning, too_few]) + details
     advice = "To choose one, run askonce tune, which tests its choice on rows it has not seen."
-    chart = _chart(partial(_plot_against_wrong, scores=scores))
+    chart = _chart(partial(_plot_against_wrong, scores=scores, budget=summary.budget))
     return f'{_paragraphs([meaning, advice])}<div class="columns">{table}{chart}</div>'
 
 
 def _chart(plot: Callable[[Axes], None]) -> str:
     """One small chart as SVG, so that it is still readable on a phone."""
-    figure = Figure(figsize=(4.8, 3.3), layout="constrained")
+    figure = Figure(figsize=(4.8, 3.8), layout="constrained")
     axes = figure.subplots()
     plot(axes)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_ylabel("Hits, share of requests")
     axes.set_ylim(bottom=0)
+    # Below the chart, a name can cover neither a point nor another name.
+    if axes.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small")
     drawing = io.StringIO()
     figure.savefig(drawing, format="svg", metadata={"Date": None})
     svg = drawing.getvalue()
@@ -171,33 +174,28 @@ def _plot_over_time(axes: Axes, served: Sequence[Served]) -> None:
         shares = np.add.reduceat([int(each.tier is tier) for each in served], edges[:-1]) / sizes
         axes.bar(edges[:-1], shares, sizes, below, align="edge", color=colour, label=tier.value)
         below = below + shares
-    axes.set(
-        title="Hits over time", xlabel="Requests replayed", ylim=(0, max(below.max(), 0.05) * 1.2)
-    )
-    axes.legend(frameon=False, loc="upper left", ncols=3, columnspacing=1, handlelength=1)
+    axes.set(title="Hits over time", xlabel="Requests replayed", ylim=(0, max(below.max(), 0.05)))
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
 
 
-def _plot_against_wrong(axes: Axes, scores: Mapping[Setting, Score]) -> None:
-    for name, (label, colour, offset) in _SERIES.items():
-        points: dict[tuple[float, float], list[str]] = {}
-        for setting, score in sorted(scores.items()):
-            if setting.name == name and (share := score.inexact.share) is not None:
-                text = f"{setting.value * 100:g}%" if name == "max_error" else f"{setting.value:g}"
-                points.setdefault((share, score.hit_rate), []).append(text)
-        if points:
-            axes.plot(*zip(*points, strict=True), "o-", color=colour, label=label, clip_on=False)
-        for point, texts in points.items():
-            axes.annotate(
-                ", ".join(texts), point, offset, textcoords="offset points", color=colour, size=8
-            )
+def _plot_against_wrong(axes: Axes, scores: Mapping[Setting, Score], budget: float) -> None:
+    for name, (label, colour) in _SERIES.items():
+        points = [
+            (setting.value, share, score.hit_rate)
+            for setting, score in sorted(scores.items())
+            if setting.name == name and (share := score.inexact.share) is not None
+        ]
+        axes.plot([p[1] for p in points], [p[2] for p in points], color=colour, linewidth=1)
+        for (value, *point), marker in zip(points, cycle(_MARKERS)):
+            text = f"{label} {value * 100:g}%" if name == "max_error" else f"{label} {value:g}"
+            axes.plot(*point, marker, color=colour, fillstyle="none", label=text, clip_on=False)
+    axes.axvline(budget, color="#55636b", linestyle=":", label=f"Allowed: {budget * 100:g}% wrong")
     axes.set(title="Hits against wrong rate", xlabel="Wrong, share of inexact hits")
     axes.margins(0.15)
     axes.set_xlim(0, max(axes.get_xlim()[1], 0.02))
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=1))
-    if axes.lines:
-        axes.legend(frameon=False, loc="lower right")
-    else:
+    if not any(score.inexact.checked for score in scores.values()):
         axes.text(
             0.5, 0.5, "No inexact hit could be checked", ha="center", transform=axes.transAxes
         )

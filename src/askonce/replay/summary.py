@@ -60,6 +60,7 @@ class Summary:
         queries = log.queries
         self.served = served
         self.setting = setting
+        self.budget = setting.value if setting.name == "max_error" else DEFAULT_MAX_ERROR
         self.skipped = log.skipped
         self.score = Score(served)
         self.basis = basis_of(queries)
@@ -78,8 +79,7 @@ class Summary:
 
     def verdict(self) -> str:
         """The conclusion, in a few words."""
-        score = self.score
-        budget = self.setting.value if self.setting.name == "max_error" else DEFAULT_MAX_ERROR
+        score, budget = self.score, self.budget
         if score.inexact.interval[0] > budget:
             return "Too many hits would have been wrong."
         if score.hit_rate < _FEW_HITS:
@@ -101,10 +101,24 @@ class Summary:
         ]
         if wrong.checked:
             lines.append(f"Wrong answers: {wrong.wrong:,} of the {wrong.checked:,} checked.")
+        if score.inexact.share is not None:
+            lines.append(self._against_budget(score.inexact.share, *score.inexact.interval))
         if self.money is None or self.spent is None:
             return [*lines, "Give --cost-per-call to see what that is worth."]
         saved, spent = (_money(1000 * each / score.requests) for each in (self.money, self.spent))
         return [*lines, f"For every 1,000 requests, that saves {saved} of the {spent} they cost."]
+
+    def _against_budget(self, share: float, low: float, high: float) -> str:
+        if high <= self.budget:
+            standing = "That is within it."
+        elif low > self.budget:
+            standing = "That is over it."
+        else:
+            standing = "More hits are needed to tell whether it is kept."
+        return (
+            f"Of the hits for another wording, {share:.1%} were wrong (95% interval {low:.1%} to "
+            f"{high:.1%}), against a budget of {self.budget * 100:g}%. {standing}"
+        )
 
     def warnings(self) -> list[str]:
         lines = []
@@ -140,6 +154,7 @@ class Summary:
         return self.score.as_dict() | {
             "verdict": self.verdict(),
             "setting": {self.setting.name: self.setting.value},
+            "budget": self.budget,
             "checked_by": self.basis,
             "calls_saved": self.score.hits,
             "money_saved": self.money,
