@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from askonce.lang.frames import departure, frame
 from askonce.lang.language import OTHER, languages
 from askonce.lang.normalize import Normalizer
 from askonce.match.question import Question
 from askonce.match.rules.differences import unexplained
-from askonce.match.rules.frames import departure, frame
 from askonce.match.rules.vetoes import veto, written_apart
 
 DATA = Path(__file__).parents[1] / "data"

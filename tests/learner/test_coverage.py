@@ -81,3 +81,65 @@ def test_a_group_serves_a_new_frame_once_it_has_met_it(bank):
         bank.put(question, "Use the cash machine.", pool="desk")
     bank.flush()
     assert by_evidence(bank.get("I changed my PIN online in the app", pool="desk"))
+
+
+def teach(cache, frames, matters):
+    for frame in frames:
+        for answer, wishes in matters.items():
+            for wish in wishes:
+                cache.put(frame.format(wish), answer, pool="desk")
+    cache.flush()
+
+
+def served(cache, questions):
+    return [question for question in questions if cache.get(question, pool="desk").hit]
+
+
+def test_a_group_that_knows_one_negation_serves_no_negated_wish(warm):
+    frames = (*FRAMES, "I don't know how to {}", "I can't {}", "I am trying to {}", "I asked to {}")
+    matters = {
+        '{"action": "delete_account"}': ("delete my account", "close my account", "end my account"),
+        '{"action": "cancel_order"}': ("cancel my order", "stop my order", "void my order"),
+    }
+    teach(warm, frames, matters)
+    assert by_evidence(warm.get("I don't know how to delete my account online", pool="desk"))
+    negated = [
+        "I never asked to delete my account",
+        "I'm not trying to cancel my order",
+        "I don't need to close my account",
+        "Don't cancel my order",
+        "I didn't cancel my order",
+        "I don't want my account deleted",
+        "I know how to delete my account, but I don't want to",
+    ]
+    assert served(warm, negated) == []
+
+
+def test_a_chinese_group_minds_aspect_negation_and_what_is_added(warm):
+    frames = (
+        "怎么{}",
+        "我想{}",
+        "在哪里{}",
+        "我不会{}",
+        "无法{}怎么办",
+        "{}的流程是什么",
+        "手机上可以{}吗",
+    )
+    matters = {
+        "请在设置里注销。": ("注销账户", "注销我的账户", "删除账户", "永久注销账户"),
+        "请在订单页取消。": ("取消订单", "撤销订单", "取消我的订单", "取消这个订单"),
+    }
+    teach(warm, frames, matters)
+    assert by_evidence(warm.get("我想在手机上注销账户", pool="desk"))
+    others = [
+        "我注销了账户",
+        "我已经注销账户了",
+        "我注销过账户",
+        "订单被取消了",
+        "我不想注销账户",
+        "别取消我的订单",
+        "我没有取消订单",
+        "手机上怎么永久注销微博账户",
+        "怎么注销账户，怎么取消订单",
+    ]
+    assert served(warm, others) == []

@@ -5,9 +5,14 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from askonce.lang.characters import VERBATIM, may_hold_verbatim
+from askonce.lang.features import PRESENT, Feature, in_tense
 from askonce.lang.terms import WORD, Term
+
+if TYPE_CHECKING:
+    from askonce.lang.reading import Reading
 
 
 class Language:
@@ -42,6 +47,10 @@ class Language:
     def in_context(self, terms: list[Term]) -> list[Term]:
         """Joins set phrases, and settles the role of words that have several."""
         return terms
+
+    def features(self, reading: "Reading") -> Iterable[Feature]:
+        """What the grammar says of each word: its tense, who does it, and whose it is."""
+        return [in_tense(key, PRESENT) for key in reading.words]
 
     def figures(self, text: str) -> Iterable[str]:
         """The numbers that a text spells out in words, in digits."""

@@ -1,7 +1,7 @@
 """Cuts a question into terms, and keeps what the rules need to know about it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, repeat
 
@@ -24,6 +24,7 @@ from askonce.lang.terms import (
     SYMBOL,
     UNIT,
     WORD,
+    Denial,
     Role,
     Term,
     Word,
@@ -85,7 +86,7 @@ class Reading:
     def placed(self) -> tuple[Word, ...]:
         """The terms whose place matters: the content, qualifiers, and people."""
         if self._placed is None:
-            self._placed = tuple(_place(self.terms))
+            self._placed = tuple(_with_denials(_place(self.terms)))
         return self._placed
 
     def having(self, role: Role) -> set[str]:
@@ -133,6 +134,36 @@ def _place(terms: list[Term]) -> Iterator[Word]:
             apart = True
             if role is LINK and not (link and key in weak):
                 link = key if link in weak or not link else f"{link} {key}"
+
+
+def _with_denials(words: Iterable[Word]) -> Iterator[Word]:
+    """Gives each negation to the words that it governs.
+
+    A negated wish governs all that is wished for, up to the end of its clause. Any other negation
+    governs the next word alone: in "I don't know how to cancel", cancelling is still wanted.
+    """
+    sets, is_refusal = lexicon().sets, False
+    for word in words:
+        if word.opens_clause or word.link.partition(" ")[0] in sets["joining"]:
+            is_refusal = False
+        denial = _denial(word) if word.negated else None
+        is_refusal = denial is Denial.REFUSED or (is_refusal and not word.negated)
+        if is_refusal and word.role not in FUNCTION_ROLES:
+            denial = Denial.REFUSED
+        yield word._replace(denial=denial) if denial else word
+
+
+def _denial(word: Word) -> Denial | None:
+    """What the negation just before this word says of it."""
+    sets, lead = lexicon().sets, word.lead
+    if word.link.endswith("with") or (sets["ability"] & lead and "you" not in lead):
+        return None
+    if word.key in sets["wishing"] or sets["wishing"] & lead:
+        return Denial.REFUSED
+    if word.opens_clause and "do" in lead and lead <= sets["forbidding"]:
+        return Denial.REFUSED
+    has_subject = not (word.opens_clause or word.link or sets["asker"] & lead or "you" in lead)
+    return None if has_subject or "it" in lead else Denial.DISOWNED
 
 
 def _scan(normal: str, language: Language) -> list[Term]:

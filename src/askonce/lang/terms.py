@@ -42,6 +42,13 @@ class Term(NamedTuple):
     text: str  # as it is written
 
 
+class Denial(Enum):
+    """What a negation says of a word, where that is more than "it does not work"."""
+
+    REFUSED = "refused"  # "I don't want to cancel", "I never asked to cancel", "don't cancel"
+    DISOWNED = "disowned"  # "I didn't cancel"
+
+
 class Word(NamedTuple):
     """A term with what the function words before it say of it."""
 
@@ -50,13 +57,13 @@ class Word(NamedTuple):
     text: str
     link: str  # the preposition or conjunction that introduces it, if any
     determiner: str
-    negated: bool
+    negated: bool  # whether it is the first content word after a negation
     clause: int
     opens_clause: bool
     apart: bool  # whether a function word stands between it and the word before
-    lead: frozenset[str] = (
-        frozenset()
-    )  # the function words since the last content word of its clause
+    # The function words since the last content word of its clause.
+    lead: frozenset[str] = frozenset()
+    denial: Denial | None = None
 
 
 EDGE = Term("", BREAK, "")  # what lies before the first term and after the last

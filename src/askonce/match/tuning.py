@@ -22,7 +22,23 @@ class Tuning:
 
     # Gates and context items
 
-    # Rules and coverage
+    # Rules and coverage. A question's length is counted in content words.
+    large_group: int = tuned(12, 8, 18)  # members, from which a group has been worded in many ways
+    least_group_for_typos: int = tuned(5, 2, 12)  # members
+    terse_question: int = tuned(3, 2, 4)  # every word of it matters
+    short_question: int = tuned(6, 5, 7)  # no word of it may belong to another answer
+    short_two_clauses: int = tuned(8, 6, 10)  # no added clause of it may
+    known_from_groups: int = tuned(2, 1, 3)  # that have a word, before the model can weigh it
+    words_per_new_word: int = tuned(4, 3, 6)
+    topic_uses: float = tuned(4.0, 3.0, 6.0)  # of a topic's word, in the mean group that has it
+    central_share: float = tuned(0.25, 0.15, 0.4)  # of a group's members, that have a main word
+    marginal_share: float = tuned(0.05, 0.03, 0.1)  # the same, for a word of another topic
+    other_clause_share: float = tuned(
+        0.1, 0.05, 0.15
+    )  # the same, for each word of a second question
+    stray_share: float = tuned(0.02, 0.01, 0.04)  # of a group's members, that are there by mistake
+    harmless_proofs: int = tuned(4, 2, 8)  # right answers that prove a new word harmless
+    proofs_per_failure: int = tuned(10, 5, 20)
 
     # The vote
     kernel_sharpness: float = tuned(1.5, 0.75, 2.25)  # per unit of cosine

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
-from askonce.lang.en import spelling
+from askonce.lang.en import frames, spelling
+from askonce.lang.features import Feature
 from askonce.lang.language import Language
 from askonce.lang.lexicon import Vocabulary, lexicon, pattern
 from askonce.lang.terms import (
@@ -25,6 +27,9 @@ from askonce.lang.terms import (
     YES_OR_NO,
     Term,
 )
+
+if TYPE_CHECKING:
+    from askonce.lang.reading import Reading
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _IF = Term("if", LINK, "when")
@@ -113,6 +118,9 @@ class English(Language):
                 if f"{words[verb].key} {term.key}" in self._words.phrases:
                     words.insert(verb + 1, words.pop(place))
                     break
+
+    def features(self, reading: "Reading") -> Iterable[Feature]:
+        return frames.features(reading)
 
     def figures(self, text: str) -> Iterable[str]:
         # "One" is mostly a pronoun.

@@ -7,9 +7,11 @@ Its words are then joined where the vocabulary has a longer phrase, and split wh
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, lru_cache
+from typing import TYPE_CHECKING
 
 from askonce.lang.characters import HAN, has_han
 from askonce.lang.en import LANGUAGE as ENGLISH
+from askonce.lang.features import Feature
 from askonce.lang.language import Language
 from askonce.lang.lexicon import lexicon, pattern
 from askonce.lang.terms import (
@@ -28,7 +30,11 @@ from askonce.lang.terms import (
     YES_OR_NO,
     Term,
 )
+from askonce.lang.zh import frames
 from askonce.lang.zh.numerals import NUMERALS, value
+
+if TYPE_CHECKING:
+    from askonce.lang.reading import Reading
 
 _CAN = Term("can", MODAL, "can")
 _NOT = Term("not", NEGATION, "不")
@@ -109,6 +115,9 @@ class Chinese(Language):
             else:
                 result.append(_by_neighbours(before, term, after))
         return _how_as_why(result[1:])
+
+    def features(self, reading: "Reading") -> Iterable[Feature]:
+        return frames.features(reading)
 
     def figures(self, text: str) -> Iterable[str]:
         return map(value, _FIGURE.findall(text))

@@ -2,49 +2,26 @@
 
 A risk model knows only the kind of traffic it was fitted to. A look-alike, one word away from a
 cached question and with another answer, may never have been in that traffic, and it scores high.
-So each content word that the group has not met needs an excuse of its own:
-
-- The word has proved harmless: it was new to other groups, whose answers were right all the same.
-  In a small group, it must also be a mere addition to one of its questions.
-- The group has been worded in many ways, and the pool knows the word from several groups, so that
-  the model can weigh it. A plain word such as "see" needs no weighing.
-- The group has been worded in many ways, and the word is a small part of a long question that is
-  no mere edit of one of the group's.
-
-Only the last excuses a word that can turn a question round, such as "not", "why" or "disable", and
-nothing excuses a word of a language in which the rules can't tell those from the rest.
-No word that all of a group's members have may be left out.
-In a group of some size, one mistyped word is read as the word of the group's that is one slip away.
-
-Familiar words can still make a new question. So the group must also have shown who does what in it
-(`rules.frames`), and neither a short question nor an added clause may bring in another's topic.
-In a terse question every word matters: only the first excuse holds, and each word's use is checked.
-
-Nor does evidence cover an answer that was written for one asker's circumstances: see `tailored`.
+So a question must also pass each of `_CHECKS`. If it fails one it goes to the origin, and if the
+answer agrees, the group covers such questions from then on.
 """
 
-import re
+from collections.abc import Callable, Mapping
 from functools import cache
 
+from askonce.lang.frames import clauses, departure
 from askonce.lang.lexicon import lexicon
-from askonce.lang.reading import Reading, read
-from askonce.lang.terms import ASK, FUNCTION_ROLES, NEGATION, SYMBOL
-from askonce.lang.words import content_words, split
+from askonce.lang.reading import Reading
+from askonce.lang.terms import ASK, FUNCTION_ROLES, SYMBOL
+from askonce.lang.typos import corrected
+from askonce.lang.words import content_words
 from askonce.match.judge.sketch import Sketch, content_of, term
 from askonce.match.learner.events import Example, Member
 from askonce.match.learner.groups import Group, Groups
 from askonce.match.learner.profiles import Profile, hashed, hashed_frame, word_hash
-from askonce.match.rules.frames import added_words, departure
+from askonce.match.tuning import TUNING
 
-_SOME_WORDINGS, _MANY_WORDINGS = 5, 12
-_SEVERAL_GROUPS = 2
-_SMALL_PART = 4  # one content word in so many
-_TERSE, _BRIEF, _SHORT, _TWO_SHORT_CLAUSES = 3, 5, 6, 8  # content words
-_TOPICAL = 4  # members that have a word, in the mean group that has it at all
-_CENTRAL, _MARGINAL, _STRAY = 0.25, 0.05, 0.02  # shares of a group's members that have a word
 _FEWEST_USES = 2  # members that must have a word, since one may have it by chance
-_MOST_NEW_WORDS = 2  # that are checked for a slip, as each takes hundreds of look-ups
-_PROOFS, _PROOFS_PER_FAILURE = 4, 10
 _USUAL = 8  # members; one customer may bring the same detail in several wordings
 _NO_DETAIL = FUNCTION_ROLES | {SYMBOL}
 _MOST_RECORDS = 10_000
@@ -67,105 +44,170 @@ class Coverage:
         if not example.clear:
             return
         for word in example.unmet:
-            step = 1 if example.right else -_PROOFS_PER_FAILURE
+            step = 1 if example.right else -TUNING.proofs_per_failure
             self._proofs[word] = self._proofs.pop(word, 0) + step
         while len(self._proofs) > _MOST_RECORDS:
             del self._proofs[next(iter(self._proofs))]
 
     def gap(self, groups: Groups, group: Group, profile: Profile, unmet: list[int]) -> str | None:
         """A sentence on something that the evidence does not cover, or None."""
-        words = profile.words
-        if not words:
-            return "It has no words to go by."
-        if group.curated and len(words) == 1:
-            return "One word is too little to go by, where no audit would find a mistake."
-        if len(group) >= _SOME_WORDINGS and (reading := _corrected(groups, group, profile, unmet)):
-            profile = Profile(profile.row, hashed(reading.words), hashed_frame(reading), reading)
-            unmet = [key for key in profile.words if key not in group.counts]
-        lacking = (key for key in group.members[0].words if key not in profile.words)
-        if any(group.counts[key] == len(group) for key in lacking):
-            return "It lacks a word that every question with this answer has."
-        if stranger := self._stranger(groups, group, profile, unmet):
-            return f"No question with this answer has had “{stranger}”."
-        return _reframed(groups, group, profile)
-
-    def _stranger(
-        self, groups: Groups, group: Group, profile: Profile, unmet: list[int]
-    ) -> str | None:
-        """A word that the group has not met, and that has no excuse."""
-        words, allowed, plain = profile.words, 0, lexicon().sets["plain"]
-        proven = {key for key in unmet if self._proofs.get(key, 0) >= _PROOFS}
-        if not (unmet and profile.reading.language.understood):
-            excused = set()
-        elif len(group) < _MANY_WORDINGS:
-            extends = any(member and words.keys() >= set(member) for member in group.words)
-            excused = proven if extends else set()
-        elif len(words) <= _TERSE:
-            excused = proven
-        else:
-            known = {key for key in unmet if groups.spread.get(key, 0) >= _SEVERAL_GROUPS}
-            excused = known | proven | {key for key in unmet if words[key] in plain}
-            is_edit = any(map((words.keys() - unmet).issubset, group.words))
-            allowed = 0 if is_edit else len(words) // _SMALL_PART
-        pivots, opposites = {"not", *profile.reading.having(ASK)}, lexicon().stances
-        strangers = [
-            word
-            for key in unmet
-            if (word := words[key]) in pivots or word in opposites or key not in excused
-        ]
-        return strangers[0] if len(strangers) > allowed else None
+        case = _Case(groups, group, profile, self._proofs)
+        return next(filter(None, (check(case) for check in _CHECKS)), None)
 
 
-def _corrected(groups: Groups, group: Group, profile: Profile, unmet: list[int]) -> Reading | None:
-    """The question with one mistyped word put right, if the group's words show what was meant."""
-    reading, opposites = profile.reading, lexicon().stances
-    new = {profile.words[key] for key in unmet if groups.spread.get(key, 0) < _SEVERAL_GROUPS}
-    # With capitals, an unknown word is a name: USPS is no slip for "uses".
-    unknown = [text for key, _, text in reading.terms if key in new and text in reading.text]
-    for typed in unknown[:_MOST_NEW_WORDS]:
-        fitting = []
-        for meant in reading.language.corrections(typed):
-            terms = split(meant, reading.language)
-            keys = hashed(
-                key for key, role, _ in terms if role not in FUNCTION_ROLES or role is NEGATION
-            )
-            counts = {key: group.counts.get(number, 0) for number, key in keys.items()}
-            if any(key == "not" or (key in opposites and not n) for key, n in counts.items()):
-                return None  # "ulock" may be "lock", but also "unlock"
-            fitting.append((min(counts.values(), default=_FEWEST_USES), meant))
-        if fitting and max(fitting)[0] >= _FEWEST_USES:
-            return read(reading.text, re.sub(rf"\b{typed}\b", max(fitting)[1], reading.normal))
+class _Case:
+    """A question beside the group that claims it."""
+
+    def __init__(
+        self, groups: Groups, group: Group, profile: Profile, proofs: Mapping[int, int]
+    ) -> None:
+        self.groups, self.group, self.proofs = groups, group, proofs
+        self.profile = profile = self._without_typo(profile)
+        self.reading, self.length = profile.reading, len(profile.words)
+        self.is_large = len(group) >= TUNING.large_group
+        # For each of the question's words, the share of the members that have it.
+        self.shares = {
+            word: group.counts.get(key, 0) / len(group) for key, word in profile.words.items()
+        }
+        self.central = {
+            word for word, share in self.shares.items() if share >= TUNING.central_share
+        }
+        self.clauses = clauses(self.reading) if self.length <= TUNING.short_two_clauses else []
+        self.added = {word for clause in self.clauses[1:] for word in clause}
+
+    def _without_typo(self, profile: Profile) -> Profile:
+        counts = self.group.counts
+        new = {w for key, w in profile.words.items() if key not in counts and not self.is_known(w)}
+        if not new or len(self.group) < TUNING.least_group_for_typos:
+            return profile
+        reading = corrected(profile.reading, new, lambda word: counts.get(word_hash(word), 0))
+        words, frame = hashed(reading.words), hashed_frame(reading)
+        return profile._replace(words=words, frame=frame, reading=reading)
+
+    def is_known(self, word: str) -> bool:
+        """Whether the pool has met the word in enough groups for its model to weigh it."""
+        return self.groups.spread.get(word_hash(word), 0) >= TUNING.known_from_groups
+
+    def is_harmless(self, word: str) -> bool:
+        """Whether the word was often new to a group whose answer was right all the same."""
+        return self.proofs.get(word_hash(word), 0) >= TUNING.harmless_proofs
+
+    def is_topic(self, word: str) -> bool:
+        """Whether the groups that have the word use it again and again."""
+        key = word_hash(word)
+        return self.groups.counts.get(key, 0) >= TUNING.topic_uses * self.groups.spread.get(key, 1)
+
+
+def _too_few_words(case: _Case) -> str | None:
+    if not case.length:
+        return "It has no words to go by."
+    if case.group.curated and case.length == 1:
+        return "One word is too little to go by, where no audit would find a mistake."
     return None
 
 
-def _is_topic(groups: Groups, key: int) -> bool:
-    """Whether the groups that have this word use it again and again."""
-    return groups.counts.get(key, 0) >= _TOPICAL * groups.spread.get(key, 1)
+def _word_left_out(case: _Case) -> str | None:
+    group = case.group
+    lacking = (key for key in group.members[0].words if key not in case.profile.words)
+    if any(group.counts[key] == len(group) for key in lacking):
+        return "It lacks a word that every question with this answer has."
+    return None
 
 
-def _reframed(groups: Groups, group: Group, profile: Profile) -> str | None:
-    """A sentence on how the question puts familiar words to a new use, or None."""
-    words, reading = profile.words, profile.reading
-    shares = {word: group.counts.get(key, 0) / len(group) for key, word in words.items()}
-    added = added_words(reading) if len(words) <= _TWO_SHORT_CLAUSES else []
-    is_short, is_large = len(words) <= _SHORT, len(group) >= _MANY_WORDINGS
+def _new_word(case: _Case) -> str | None:
+    """Finds a word that the group has not met, and that may not pass."""
+    new = [word for word, share in case.shares.items() if not share]
+    suspect = [word for word in new if not _may_pass(case, word)]
+    if not suspect:
+        return None
+    # A long question has room for a few, unless it is a mere edit of one of the group's.
+    met = {key for key in case.profile.words if key in case.group.counts}
+    has_room = (
+        case.is_large
+        and case.reading.language.understood
+        and len(suspect) <= case.length // TUNING.words_per_new_word
+        and not any(map(met.issubset, case.group.words))
+    )
+    return None if has_room else f"No question with this answer has had “{suspect[0]}”."
+
+
+def _may_pass(case: _Case, word: str) -> bool:
+    """Whether a word that is new to the group is unlikely to change the question."""
+    reading, sets = case.reading, lexicon().sets
+    turns_it_round = (
+        word in sets["turning"] or word in lexicon().stances or word in reading.having(ASK)
+    )
+    if turns_it_round or not reading.language.understood:
+        return False
+    if not case.is_large:
+        asked = case.profile.words.keys()
+        only_adds = any(member and asked >= set(member) for member in case.group.words)
+        return only_adds and case.is_harmless(word)
+    if case.length <= TUNING.terse_question:
+        return case.is_harmless(word)
+    return case.is_harmless(word) or case.is_known(word) or word in sets["plain"]
+
+
+def _new_kind(case: _Case) -> str | None:
+    """Finds an unknown word that says which kind of thing is meant: "gift card", 港股交易."""
+    if case.length > TUNING.short_question:
+        return None
+    for before, word in zip(case.reading.placed, case.reading.placed[1:], strict=False):
+        is_new = case.shares.get(before.key) == 0 and not _may_pass(case, before.key)
+        if is_new and word.key in case.central and not word.apart:
+            return f"No question with this answer has had “{before.key}” before “{word.key}”."
+    return None
+
+
+def _other_topic(case: _Case) -> str | None:
+    """Finds a word that belongs to other answers, in a short question or in an added clause."""
+    is_short = case.length <= TUNING.short_question
     # In a longer question, a plain word such as "make" or "time" is seldom what it is about.
-    aside = lexicon().sets["plain"] if len(words) > _BRIEF else ()
-    for key, word in words.items() if is_large else ():
-        limit = _MARGINAL if word in added else _STRAY if is_short else -1
-        if shares[word] <= limit and word not in aside and _is_topic(groups, key):
+    aside = lexicon().sets["plain"] if case.length >= TUNING.short_question else ()
+    for word, share in case.shares.items() if case.is_large else ():
+        is_marginal = word in case.added and share <= TUNING.marginal_share
+        is_stray = is_short and share <= TUNING.stray_share
+        if (is_marginal or is_stray) and word not in aside and case.is_topic(word):
             return f"It brings in “{word}”, which is a matter for other answers."
-    is_terse = is_large and len(words) <= _TERSE
-    central = {
-        word
-        for word, share in shares.items()
-        if share >= _CENTRAL or (share and word in added and is_short)
-    }
-    # A large group has a few members that strayed in.
-    strays = _STRAY * len(group) * is_terse
-    shown = {name for key, name in profile.frame.items() if group.frames.get(key, 0) > strays}
-    feature = departure(reading, shown, central, strict=is_terse)
+    return None
+
+
+def _second_question(case: _Case) -> str | None:
+    """Finds a clause that has next to nothing in common with the group."""
+    for clause in case.clauses if len(case.clauses) > 1 else ():
+        if max(case.shares[word] for word in clause) > TUNING.other_clause_share:
+            continue
+        for word in clause:
+            is_new = not (
+                case.shares[word] or word in lexicon().sets["plain"] or case.is_harmless(word)
+            )
+            if is_new or case.is_topic(word):
+                return f"Its clause on “{word}” may be a second question, or a condition."
+    return None
+
+
+def _new_use(case: _Case) -> str | None:
+    """Finds familiar words in a new frame: another tense, agent or polarity."""
+    is_terse = case.is_large and case.length <= TUNING.terse_question
+    central = case.central
+    if case.length <= TUNING.short_question:
+        central = central | {word for word in case.added if case.shares[word]}
+    strays = TUNING.stray_share * len(case.group) * is_terse
+    counts = case.group.frames
+    shown = {name for key, name in case.profile.frame.items() if counts.get(key, 0) > strays}
+    feature = departure(case.reading, shown, central, strict=is_terse)
     return feature and f"No question with this answer has had {feature}."
+
+
+_CHECKS: tuple[Callable[[_Case], str | None], ...] = (
+    _too_few_words,
+    _word_left_out,
+    _new_word,
+    _other_topic,
+    _new_use,
+    _new_kind,
+    _second_question,
+)
 
 
 def tailored(group: Group, member: Member, own: Reading, asked: Reading) -> str | None:

@@ -19,9 +19,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askonce.encoders.base import Vector
+from askonce.lang.frames import frame
 from askonce.lang.reading import Reading
 from askonce.match.question import Question
-from askonce.match.rules.frames import frame
 
 Rows: TypeAlias = NDArray[np.int8]
 
