@@ -94,6 +94,7 @@ def responses(request, say, number):
         "novelty": {"kept": True},
         "output": output,
         "instructions": request.get("instructions"),
+        "previous_response_id": request.get("previous_response_id"),
         "user": request.get("user"),
         "metadata": request.get("metadata", {}),
         "usage": {

@@ -14,6 +14,7 @@ from askonce.engine.origins import computing
 from askonce.engine.request import ANY_VERSION, Address, Lineage, Request, Token, Usage, token
 from askonce.engine.review import Sample
 from askonce.engine.topics import TopicSummary
+from askonce.engine.transcripts import Transcript
 
 __all__ = [
     "ANY_VERSION",
@@ -30,6 +31,7 @@ __all__ = [
     "Sample",
     "Token",
     "TopicSummary",
+    "Transcript",
     "Usage",
     "answer_digest",
     "computing",

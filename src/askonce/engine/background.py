@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from askonce.engine.coherence import LogFollower
@@ -20,6 +20,7 @@ from askonce.stores.base import Store
 
 _CHORE_SECONDS = 0.1
 _REPORT_SECONDS = 0.5
+_SECONDS_FOR_RECORDS = 3.0
 _SECONDS_TO_STOP = 10.0
 
 
@@ -36,6 +37,7 @@ class Background:
         learner: LearnerWorker,
         leases: HeldLeases | None,
         counters: Counters,
+        recorders: Sequence[Worker[Any]],
         *,
         shared: bool,
     ) -> None:
@@ -47,6 +49,7 @@ class Background:
         self._learner = learner
         self._leases = leases
         self._counters = counters
+        self._recorders = recorders
         self._shared = shared
         self._following: Worker[None] = Worker(
             "follow", lambda _: follower.follow(), counters.failed, every=0
@@ -69,7 +72,8 @@ class Background:
 
     def wait(self, *, for_model: bool, timeout: float | None = None) -> None:
         """Wait for the writer, then the index, then the learner, each for `timeout` at most."""
-        self._writer.worker.drain(timeout)
+        for worker in (self._writer.worker, *self._recorders):
+            worker.drain(timeout)
         if self._indexer and for_model:
             self._indexer.load_model()
         self.attempt(self._follower.catch_up)
@@ -82,6 +86,8 @@ class Background:
         """Hand the store what only this process has: entries first, then leases and counts."""
         if self._chores.stopping or not self._writer.finish():
             return False
+        for worker in self._recorders:
+            worker.drain(_SECONDS_FOR_RECORDS)
         if self._leases:
             self.attempt(self._leases.maintain)
         self.attempt(self._report)
@@ -98,7 +104,8 @@ class Background:
                 self.attempt(self.purger.purge)
             self._writer.stop()
             workers: list[Worker[Any]] = [self._learner.worker, self._following, self._chores]
-            workers += [self.purger.worker, *([self._indexer.worker] if self._indexer else [])]
+            workers += [self.purger.worker, *self._recorders]
+            workers += [self._indexer.worker] if self._indexer else []
             for worker in workers:
                 worker.stop()
             deadline = time.monotonic() + _SECONDS_TO_STOP

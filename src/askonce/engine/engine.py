@@ -31,6 +31,7 @@ from askonce.engine.search import LookupMiss, VectorSearch
 from askonce.engine.shadow import ShadowMode
 from askonce.engine.spans import Found, spanned
 from askonce.engine.topics import Topics
+from askonce.engine.transcripts import Transcripts
 from askonce.engine.writing import Answer, Writer
 from askonce.errors import StoreError, UnsupportedValueError
 from askonce.kinds import Cause, Kind
@@ -89,7 +90,7 @@ class Engine:
             store, lambda salt: Keys(salt, settings.secret, reader.normalizer.identity), clock
         )
         entries = LiveEntries(store, follower)
-        self.records = Records(store, follower, entries)
+        self.records = Records(store, follower, entries, counters.failed)
         limit = min(settings.memory_bytes, settings.max_bytes)
         self._memory = memory = MemoryTier(limit, follower, entries, clock)
         self._indexer = indexer = vectors = None
@@ -126,6 +127,9 @@ class Engine:
         self._invalidator = ending = Invalidator(store, follower, entries, lookup, reader, matcher)
         self.counting = ending.counting
         self._excerpter = Excerpter(store, follower, reader)
+        self.transcripts = transcripts = Transcripts(
+            store, follower, entries, self._excerpter, int(settings.max_bytes), counters.failed
+        )
         held = follower, entries, self.records
         self.topics = topics = Topics(store, *held, reader, matcher, counters, self._catch_up)
         self.curator = Curator(store, *held, lookup, writer, learner, ending, topics)
@@ -136,9 +140,11 @@ class Engine:
         self._entries = entries
         self._background = Background(
             store, follower, memory, writer, indexer, learner, flights.leases, counters,
-            shared=self.shared,
+            [self.records.worker, transcripts.worker], shared=self.shared,
         )  # fmt: skip
         ending.when_retired = self._background.purger.owe
+        if store.snapshots:  # on a server, removing a key leaves nothing to purge
+            transcripts.when_removed = self._background.purger.owe
         follower.when_connected = self._background.start
         follower.listeners += [part for part in (memory, indexer, learner) if part]
         self._lost_at_flush = 0

@@ -6,7 +6,7 @@ reply to every client that waits for it, and settles the miss.
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeAlias
@@ -33,7 +33,8 @@ from askonce.gateway.headers import ENTRY, TICKET, for_follower, forwarded, serv
 from askonce.gateway.planning import Incoming, Plan, digest
 from askonce.gateway.protocols.base import MISSHAPEN, Assembler, Uncacheable, may_echo
 from askonce.gateway.ready import Rendered
-from askonce.gateway.response_ids import ResponseIds, renewed
+from askonce.gateway.response_ids import Issued, ResponseIds
+from askonce.gateway.response_records import PREVIOUS, Asked
 from askonce.gateway.tickets import Tickets
 from askonce.gateway.upstream import Body, Upstream, read_up_to
 from askonce.kinds import Cause, Tier
@@ -81,11 +82,20 @@ class Answering:
         self._tickets = tickets
         self._inline = InlineRunner(cache.engine.settings.encoder_timeout)
 
-    async def answer(self, plan: Plan, keep: Keep | None, send: Send) -> None:
-        """Send the reply. Raises `Uncacheable` if the request must pass through after all."""
+    async def answer(self, plan: Plan, body: bytes, keep: Keep | None, send: Send) -> None:
+        """Send the reply. Raises `Uncacheable` if the request must pass through after all.
+
+        `body` is the one that was planned.
+        """
+        asked, records = Asked(plan, body, self._engine.transcripts.position()), self._ids.records
+        needs_the_store = plan.reply_options.kept and not records.alone
+        if needs_the_store and not await sized(len(body), records.may_store, asked):
+            request = plan.request
+            self._engine.count_bypass(Cause.BYPASSED, request.shadow, request.tags)
+            raise Uncacheable  # only the provider can give it an id that works on every worker
         own = Broadcast(asyncio.get_running_loop())
         try:
-            found = await arun(self._look_up(plan, own))
+            found = await arun(self._look_up(asked, own))
         except UpstreamError as failure:
             status, headers, body = failure.reply
             note = forwarded(Cause.NEW, status, "collapsed")
@@ -94,7 +104,7 @@ class Answering:
         if isinstance(found, Result):
             if not found.hit:
                 plan.envelope.options.require_upstream()
-            await self._serve(plan, found, keep, send)
+            await self._serve(asked, found, keep, send)
         elif isinstance(found, Subscription):
             await _relay(found, plan, None, send)
         elif found.bypassed or not plan.request.store:
@@ -102,33 +112,37 @@ class Answering:
                 incoming = plan.envelope.incoming
                 await self._upstream.relay("POST", incoming, incoming.body, send, found.cause)
         else:
-            UpstreamCall(self._upstream, plan, found, own).start()
+            call = UpstreamCall(self._upstream, plan, found, own)
+            if plan.reply_options.kept:
+                call.when_stored = partial(records.keep_miss, asked)
+            call.start()
             await _relay(Subscription(own), plan, found.cause, send)
         return None
 
-    def _look_up(self, plan: Plan, own: Broadcast) -> Steps[Result | Miss | Subscription]:
-        options = plan.reply_options
-        if len(plan.envelope.incoming.body) <= QUICK_BYTES:
+    def _look_up(self, asked: Asked, own: Broadcast) -> Steps[Result | Miss | Subscription]:
+        plan, options = asked.plan, asked.plan.reply_options
+        if len(asked.body) <= QUICK_BYTES:
             plan.request.inline = self._inline
         if plan.envelope.options.only_if_cached:
             return self._engine.get(plan.request)
         # A live stream bears its caller's id, and may go on to repeat that caller's ignored text.
         may_be_heard = options.stream and not (options.kept or plan.parts.ignored)
-        may_be_heard &= options.framing is plan.protocol.framing
+        may_be_heard &= options.framing is plan.protocol.framing and PREVIOUS not in options.echo
         return self._engine.begin(
             plan.request,
             stream=own if may_be_heard else None,
             refresh=partial(ask_upstream, self._upstream, plan),
         )
 
-    async def _serve(self, plan: Plan, result: Result, keep: Keep | None, send: Send) -> None:
-        value, options, renew = result.value, plan.reply_options, None
+    async def _serve(self, asked: Asked, result: Result, keep: Keep | None, send: Send) -> None:
+        plan, renew, held = asked.plan, None, 0
+        value, options = result.value, plan.reply_options
         try:
             is_borrowed = _is_borrowed(plan, result)
             if options.kept or (is_borrowed and plan.protocol.has_own_ids):
-                reply = await asyncio.to_thread(self._under_own_ids, plan, value, is_borrowed)
+                size = len(asked.body) + len(value)
+                reply, renew, held = await sized(size, self._issue, asked, result, is_borrowed)
                 body = await sized(len(value), plan.protocol.body, reply, options)
-                renew = partial(renewed, reply["id"])
             else:
                 body = await sized(len(value), plan.protocol.render, value, options, is_borrowed)
         except (StoreError, *MISSHAPEN) as error:
@@ -140,13 +154,16 @@ class Answering:
         reporter = digest(bearer := envelope.incoming.bearer, envelope.users, envelope.owner_tags)
         ticket = self._tickets.for_hit(bearer, result, reporter)
         if keep and result.tier is Tier.EXACT and not is_personal:
-            keep(result, Rendered(kind, body, renew, ticket))
+            keep(result, Rendered(kind, body, renew, ticket, held))
         await respond(send, 200, [kind, *served(result), (TICKET, ticket())], body)
 
-    def _under_own_ids(self, plan: Plan, value: bytes, is_borrowed: bool) -> Json:
+    def _issue(self, asked: Asked, result: Result, is_borrowed: bool) -> Issued:
+        plan, value = asked.plan, result.value
         reply = plan.protocol.served(value, plan.reply_options, is_borrowed)
         # An agent sends a call back whole, and its next step hits only if the call is unchanged.
-        return self._ids.issue(plan, reply, own_items=is_borrowed or not _calls_a_tool(value))
+        return self._ids.issue(
+            asked, result, reply, own_items=is_borrowed or not _calls_a_tool(value)
+        )
 
 
 def _is_borrowed(plan: Plan, result: Result) -> bool:
@@ -196,6 +213,7 @@ class UpstreamCall:
 
     def __init__(self, upstream: Upstream, plan: Plan, miss: Miss, broadcast: Broadcast) -> None:
         self.head: ReplyHead | None = None
+        self.when_stored: Callable[[Result, Json], Awaitable[None]] | None = None
         self._upstream = upstream
         self._plan = plan
         self._miss = miss
@@ -316,9 +334,12 @@ class UpstreamCall:
         if plan.context and said.calls and not plan.form.forced:
             plan.context.rests_on_all = for_another_prompt(reply) != reply
         steps = self._miss.settle(
-            protocol.stored(reply, plan.reply_options.echo.keys() & {"instructions"}),
+            protocol.stored(reply, plan.reply_options.echo.keys() & {"instructions", PREVIOUS}),
             keep=said.ended and said.is_worth_keeping(plan.form),
             usage=protocol.usage(reply, plan.envelope.model),
             exact_only=said.is_exact_only(plan.form, plan.request.question),
         )
-        return (await arun(steps)).entry_id
+        result = await arun(steps)
+        if result.entry_id and self.when_stored:
+            await self.when_stored(result, reply)
+        return result.entry_id

@@ -1,6 +1,5 @@
 """The gateway as a bare ASGI app: it sends each request its way."""
 
-import asyncio
 from collections.abc import MutableMapping
 from contextlib import suppress
 from functools import partial
@@ -28,12 +27,14 @@ from askonce.gateway.asgi import (
     unless,
 )
 from askonce.gateway.batches import BatchRequest
-from askonce.gateway.config import Config
+from askonce.gateway.config import Config, store_url
 from askonce.gateway.cors import CorsHeaders
 from askonce.gateway.planning import BatchPlan, Bypass, Incoming, Plan, Planner, model_of
 from askonce.gateway.protocols.base import Uncacheable
 from askonce.gateway.protocols.table import endpoint_at, provider_at
 from askonce.gateway.ready import ReadyReplies
+from askonce.gateway.response_ids import Expansion, HeldError
+from askonce.gateway.response_records import PREVIOUS
 from askonce.gateway.retries import Retries
 from askonce.gateway.revocation import Revocations
 from askonce.gateway.tickets import Tickets
@@ -41,6 +42,8 @@ from askonce.gateway.upstream import Upstream
 from askonce.kinds import Cause
 
 HEALTH_PATH = "/health"
+# Left out where we may change a request's body, or read its reply.
+_ABOUT_THE_BYTES = (b"content-length", b"accept-encoding")
 
 
 class Gateway:
@@ -55,7 +58,8 @@ class Gateway:
         self._revocations = Revocations(cache, router.ignored_headers)
         self._cors = CorsHeaders(cache)
         self._retries = Retries(cache)
-        self._ids = response_ids.ResponseIds(cache, router.ignored_headers)
+        alone = config.workers == 1 and store_url(config).startswith(("memory:", "sqlite:"))
+        self._ids = response_ids.ResponseIds(cache, router.ignored_headers, alone=alone)
         self._upstream = Upstream(when_unauthorized=self._revocations.refuse)
         self._activity = ActivityLog(cache.engine)
         self._ready = ReadyReplies(cache, self._activity.add_repeat)
@@ -91,20 +95,40 @@ class Gateway:
     ) -> None:
         """Serves a request whose body has been read. `key` names it among the ready replies."""
         headers: Headers = scope["headers"]
-        if "/responses" in path and response_ids.MARK in body:
-            body, key = await asyncio.to_thread(self._ids.expanded, body, headers), None
-            headers = [pair for pair in headers if pair[0] != b"content-length"]
         target = _target(scope)
+        if not response_ids.may_hold_ids(path, body):
+            return await self._plan(path, target, headers, Expansion(body, body), key, send)
+        bodies, held = await self._ids.expand(body, headers), HeldError(send)
+        headers = [pair for pair in headers if pair[0] not in _ABOUT_THE_BYTES]
+        await self._plan(path, target, headers, bodies, key if bodies.read is body else None, held)
+        if held.messages and (
+            mended := await self._ids.without_lost_items(bodies.sent, headers, held.body())
+        ):
+            return await self._plan(path, target, headers, Expansion(mended, mended), None, send)
+        return await held.release()
+
+    async def _plan(
+        self,
+        path: str,
+        target: str,
+        headers: Headers,
+        bodies: Expansion,
+        key: bytes | None,
+        send: Send,
+    ) -> None:
+        body = bodies.read
         try:
             plan = await sized(len(body), self._planner.plan, target, headers, body)
         except Refused:
             if not (route := self._router.find(target, "")).settings.shadow:
                 raise
-            incoming = Incoming(self._router.url(route, target, headers), headers, body)
-            return await self._upstream.relay("POST", incoming, body, send, Cause.BYPASSED)
+            incoming = Incoming(self._router.url(route, target, headers), headers, bodies.sent)
+            return await self._upstream.relay("POST", incoming, bodies.sent, send, Cause.BYPASSED)
+        if bodies.previous:
+            plan = _sending(plan, bodies)
         exchange = self._activity.begin(plan, send)
         try:
-            return await self._planned(path, plan, key, exchange.send)
+            return await self._planned(path, plan, body, key, exchange.send)
         except Refused as refusal:
             exchange.status = refusal.status
             raise
@@ -112,7 +136,7 @@ class Gateway:
             self._activity.end(exchange)
 
     async def _planned(
-        self, path: str, plan: Plan | BatchPlan | Bypass, key: bytes | None, send: Send
+        self, path: str, plan: Plan | BatchPlan | Bypass, body: bytes, key: bytes | None, send: Send
     ) -> None:
         """Serves a request through the cache, or passes it through if it can't be cached."""
         incoming, cause = plan.envelope.incoming, Cause.BYPASSED
@@ -123,11 +147,13 @@ class Gateway:
                 self._cache.engine.count_bypass(cause, shadow, plan.envelope.owner_tags)
         else:
             with suppress(Uncacheable):
-                return await self._cached(plan, key, send)
+                return await self._cached(plan, body, key, send)
         plan.envelope.options.require_upstream()
         return await self._upstream.relay("POST", incoming, incoming.body, send, cause)
 
-    async def _cached(self, plan: Plan | BatchPlan, key: bytes | None, send: Send) -> None:
+    async def _cached(
+        self, plan: Plan | BatchPlan, body: bytes, key: bytes | None, send: Send
+    ) -> None:
         """Serves a cacheable request, once its key and its browser's origin are checked."""
         incoming, edition = plan.envelope.incoming, self._cache.engine.records.edition()
         cors: Headers | None = []
@@ -147,7 +173,7 @@ class Gateway:
                 plan.request.max_age = 0.0
         elif key and plan.request.max_age is None:
             keep = partial(self._ready.keep, key, edition, plan.request.address, cors or [])
-        return await self._answering.answer(plan, keep, send)
+        return await self._answering.answer(plan, body, keep, send)
 
     def _accepting(self, send: Send, incoming: Incoming) -> Send:
         """Wraps `send`, so that a refused key gets its hits back when its call succeeds."""
@@ -181,15 +207,39 @@ class Gateway:
             if (origin := dict(headers).get(b"origin")) and await self._cors.recall(url, origin):
                 send = self._cors.sending(send, url, origin)
             query = target.partition("?")[2]
-            reply = await asyncio.to_thread(self._ids.serve, method, resource, query, headers)
-            return await respond(send, *reply)
+            check = partial(self._check_credential, Incoming(url, headers, b""))
+            return await respond(
+                send, *await self._ids.serve(method, resource, query, headers, check)
+            )
+        if method == "DELETE":
+            await self._ids.note_deletion(path, headers)
         # The body may name a model that has its own route, or one of our ids.
         is_json = method == "POST" and b"json" in dict(headers).get(b"content-type", b"")
-        may_be_read = is_json and (self._router.reads_models or "/responses/" in path)
+        may_be_read = is_json and (self._router.reads_models or response_ids.may_hold_ids(path))
         if may_be_read and dict(headers).get(b"content-length") != b"0":
             body = await read_body(scope, receive)
             return await unless(disconnection(receive), self._post(path, scope, body, None, send))
         return await self._upstream.relay_unread(url, scope, receive, send)
+
+    async def _check_credential(self, incoming: Incoming) -> None:
+        """Asks the upstream for an id of ours. It looks for that only if it takes the key."""
+
+        async def note(message: MutableMapping[str, Any]) -> None:
+            if (status := message.get("status", 200)) not in (200, 400, 404):
+                raise Refused(
+                    401 if status in (401, 403) else 502, "The upstream did not take this token."
+                )
+
+        await self._upstream.relay("GET", incoming, None, note, Cause.BYPASSED)
+
+
+def _sending(plan: Plan | BatchPlan | Bypass, bodies: Expansion) -> Plan | BatchPlan | Bypass:
+    """The plan of a request whose earlier turns were written out for the lookup alone."""
+    envelope = plan.envelope._replace(incoming=plan.envelope.incoming._replace(body=bodies.sent))
+    if not isinstance(plan, Plan):
+        return plan._replace(envelope=envelope)
+    plan.envelope, plan.reply_options.echo[PREVIOUS] = envelope, bodies.previous
+    return plan
 
 
 def _target(scope: Scope) -> str:

@@ -55,7 +55,7 @@ class CorsHeaders:
             self._remember(name, headers)
             data = msgspec.msgpack.encode(headers)
             with suppress(StoreError):
-                await asyncio.to_thread(self._engine.records.put, name, data, _LIFETIME)
+                await asyncio.to_thread(self._engine.records.put_soon, name, data, _LIFETIME)
 
     def _remember(self, name: bytes, headers: Headers) -> None:
         if len(self._known) >= _MOST_REMEMBERED:

@@ -31,6 +31,7 @@ class Rendered(NamedTuple):
     body: bytes
     renew: Callable[[bytes], bytes] | None = None  # gives the body a new id, if each hit needs one
     ticket: Callable[[], bytes] | None = None  # gives each hit its own, for the header
+    held: int = 0  # the bytes that `renew` keeps in memory
 
 
 class Ready:
@@ -49,12 +50,12 @@ class Ready:
     )
 
     def __init__(self, address: Address, result: Result, more: Headers, reply: Rendered) -> None:
-        kind, body, self.renew, self.ticket = reply
+        kind, body, self.renew, self.ticket, held = reply
         self.address = address
         self.result = result
         self.fixed = [kind, (b"content-length", b"%d" % len(body)), *more]
         self.body = body
-        self.size = _OVERHEAD + 2 * len(body) + 4 * len(address[0])
+        self.size = _OVERHEAD + held + 2 * len(body) + 4 * len(address[0])
         self.headers: Headers = []
         self.second = int(result.age or 0)  # the age that `headers` state
 

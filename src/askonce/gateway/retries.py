@@ -33,5 +33,5 @@ class Retries:
         with suppress(StoreError):
             if self._engine.records.get(name)[0]:
                 return True
-            self._engine.records.put(name, b"1", _SECONDS)
+            self._engine.records.put_soon(name, b"1", _SECONDS)
         return False

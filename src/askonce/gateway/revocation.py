@@ -26,6 +26,7 @@ class Revocations:
         self._ignored_headers = ignored_headers
         self._refused: dict[tuple[bytes, ...], bool] = {}
         self._edition: int | None = None  # of the records that `_refused` copies
+        self._writing = asyncio.Lock()  # or a locked store would hold up every thread
         self._unsaved: set[tuple[bytes, ...]] = set()  # refusals that the store could not take
 
     async def is_refused(self, incoming: Incoming) -> bool:
@@ -56,7 +57,8 @@ class Revocations:
 
         self._unsaved.discard(names)
         try:
-            await asyncio.to_thread(write)
+            async with self._writing:
+                await asyncio.to_thread(write)
         except StoreError:
             logger.warning("The other workers could not be told whether a key works.")
             if state is _REFUSED and len(self._unsaved) < _MOST_REMEMBERED:
