@@ -102,6 +102,13 @@ def test_parquet(read, tmp_path):
     assert [(q.time, q.cost) for q in queries] == [(1773479000, None), (1773479100, 0.5)]
 
 
+def test_parquet_that_unpacks_past_the_limit_is_refused(read, tmp_path):
+    repeated = pa.DictionaryArray.from_arrays([0] * 40_000, ["Why? " * 6_000])
+    write_table(pa.table({"question": repeated}), tmp_path / "a.parquet")
+    with pytest.raises(SettingError, match="more than 1 GiB"):
+        read("a.parquet")
+
+
 def test_a_pipe_is_read_like_a_file(read):
     reading, writing = os.pipe()
     os.write(writing, gzip.compress(LINES))

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import Any
 
 from askonce.errors import SettingError
 from askonce.files import json_records, markdown, tables, workbooks
@@ -57,23 +59,32 @@ def _read_parquet(content: Content) -> Iterator[Record]:
         raise SettingError("Parquet needs the extra 'parquet': pip install pyarrow") from None
     try:
         with content.binary() as data, ParquetFile(data, coerce_int96_timestamp_unit="us") as file:
-            # Python's times have no nanoseconds.
-            schema = pa.schema(
-                column.with_type(pa.timestamp("us", column.type.tz))
-                if pa.types.is_timestamp(column.type)
-                else column
-                for column in file.schema_arrow
-            )
-            size, number = 16 * file.metadata.num_rows, 0
-            for batch in file.iter_batches(_ROWS_IN_A_BATCH):
-                if (size := size + batch.nbytes) > MOST_BYTES:
-                    raise SettingError(TOO_LARGE)
-                for row in batch.cast(schema, safe=False).to_pylist(maps_as_pydicts="lossy"):
-                    number += 1
-                    fields = json.loads(json.dumps(row, default=_text), parse_constant=_nothing)
-                    yield Record(number, f"row {number}", fields)
+            schema = pa.schema(map(_plain_column, file.schema_arrow))
+
+            def batches() -> Iterator[Any]:
+                return (b.cast(schema, safe=False) for b in file.iter_batches(_ROWS_IN_A_BATCH))
+
+            # Repeated values take next to no room in the file, so its size says little.
+            sizes = accumulate((b.nbytes for b in batches()), initial=64 * file.metadata.num_rows)
+            if any(size > MOST_BYTES for size in sizes):
+                raise SettingError(TOO_LARGE)
+            rows = (row for batch in batches() for row in batch.to_pylist(maps_as_pydicts="lossy"))
+            for number, row in enumerate(rows, 1):
+                fields = json.loads(json.dumps(row, default=_text), parse_constant=_nothing)
+                yield Record(number, f"row {number}", fields)
     except (pa.ArrowException, OSError) as error:
         raise SettingError(f"it can't be opened as Parquet ({error}); save it again") from None
+
+
+def _plain_column(column: Any) -> Any:
+    """With repeated values spelt out, and without the nanoseconds that Python's times lack."""
+    import pyarrow as pa
+
+    if pa.types.is_timestamp(column.type):
+        return column.with_type(pa.timestamp("us", column.type.tz))
+    return (
+        column.with_type(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+    )
 
 
 def _text(value: object) -> str:

@@ -19,6 +19,7 @@ _AROUND_ANSWER = re.compile(r"\A\**(?:A|Answer|答案?)\d{0,3}\**[:：]\** *|\n\
 _QUESTION_IN_TEXT = re.compile(
     r"[?？](?:\*\*|__|</summary>|</h\d>| *$)|^\W{0,4}[Q问]\d*[:：]", re.M
 )
+_LONGEST_HEADING = 5_000
 
 
 class _Section(NamedTuple):
@@ -70,8 +71,15 @@ def read_markdown(text: str) -> Iterator[Record | RowNote]:
 def _sections(text: str) -> Iterator[_Section]:
     from markdown_it import MarkdownIt
 
-    for token, inline in pairwise(MarkdownIt().parse(text)):
+    # Only a heading's emphasis and links are parsed, as that is slow on long text.
+    blocks, markup = MarkdownIt().disable("inline"), MarkdownIt()
+    for token, heading in pairwise(blocks.parse(text)):
         if token.type == "heading_open" and token.level == 0 and token.map:
+            if len(heading.content) > _LONGEST_HEADING:
+                raise SettingError(
+                    f"the heading in line {token.map[0] + 1} is too long; shorten it"
+                )
+            [inline] = markup.parseInline(heading.content)
             parts = (part for part in inline.children or () if part.type != "html_inline")
             title = "".join(" " if part.type == "softbreak" else part.content for part in parts)
             yield _Section(int(token.tag[1]), _AROUND_QUESTION.sub("", title.strip()), *token.map)
