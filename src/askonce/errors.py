@@ -19,3 +19,11 @@ class StoreError(AskonceError):
 
 class EncoderError(AskonceError):
     """The encoder is loading, absent, overloaded, too slow or broken. Lookups then miss."""
+
+
+class AnswerRefusedError(SettingError):
+    """An operator's answer can't be used. The dashboard translates the `code`."""
+
+    def __init__(self, code: str, message: str, detail: str = "") -> None:
+        super().__init__(message)
+        self.code, self.detail = code, detail

@@ -40,6 +40,14 @@ class WrongRate:
     # How many more verdicts would settle it, if they went as these did. None if no number would.
     more: int | None
 
+    def verdict(self) -> str:
+        """The standing, in words."""
+        if self.standing != "unknown":
+            return f"{self.standing} the budget"
+        if self.more is None:
+            return "not yet known, and more verdicts like these would not settle it"
+        return f"not yet known; about {self.more:,} more verdicts would settle it"
+
     @classmethod
     def of_counts(cls, verdicts: int, wrong: int, budget: float) -> "WrongRate":
         """From verdicts on hits that were all equally likely to be judged."""

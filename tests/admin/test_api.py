@@ -110,13 +110,19 @@ def test_the_openapi_document_is_valid_and_true(gateway, admin, chat):
     bodies = {"wrong": {"ticket": hit["ticket"]}, "search": {}, "invalidate": {"tag": "a"}}
     bodies["correct"] = {"entry": hit["entry"], "answer": "Write to us."}
     eventually(lambda: admin.get("requests").json()["requests"])
+    topic = {"topic": chat.ask("Where is the shop?").headers["askonce-entry"], "dry_run": True}
+    bodies |= {"topics/search": {}, "topics/approve": topic, "topics/retire": topic}
+    bodies["topics/correct"] = topic | {"answer": "In Lyon."}
+    bodies["topics/remove-wording"] = {"entry": topic["topic"]}
+    bodies["verdict"] = {"id": admin.get("review").json()["hits"][0]["id"], "wrong": False}
     for method, path in described:
         operation = document["paths"][path][method.lower()]
         name = operation["operationId"]
         if method == "GET":
-            query = {
-                p["name"]: p["schema"].get("maximum", hit["entry"]) for p in operation["parameters"]
-            }
+            given = [
+                p for p in operation["parameters"] if p["required"] or "maximum" in p["schema"]
+            ]
+            query = {p["name"]: p["schema"].get("maximum", hit["entry"]) for p in given}
             replies = admin.get(name, **query), admin.get(name, unknown=1)
         else:
             check(bodies[name], operation["requestBody"])
@@ -124,8 +130,9 @@ def test_the_openapi_document_is_valid_and_true(gateway, admin, chat):
         assert [reply.is_success for reply in replies] == [True, False]
         for reply in replies:
             promised = operation["responses"][str(reply.status_code)]
-            assert bool(reply.content) == ("content" in promised)
-            if reply.content:
+            is_json = bool(reply.content) and "content-disposition" not in reply.headers
+            assert is_json == ("content" in promised)
+            if is_json:
                 check(reply.json(), promised)
 
 

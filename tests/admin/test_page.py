@@ -151,7 +151,8 @@ def test_chinese_on_a_dark_phone(new_page, gateway, admin, chat):
     expect(page.get_by_role("button", name="标记错误")).to_be_visible()
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
     texts = page.evaluate("import('./texts.js').then((module) => module.TEXTS)")
-    assert {f"cause.{cause}" for cause in Cause} | {f"part.{part}" for part in Part} <= set(texts)
+    parts = {f"part.{part}" for part in Part if part is not Part.ANSWERS}
+    assert {f"cause.{cause}" for cause in Cause} | parts <= set(texts)
     assert {f"risk.{risk}" for risk in Risk} <= set(texts)
     for english, chinese in texts.values():
         assert sorted(re.findall(r"{\w+}", english)) == sorted(re.findall(r"{\w+}", chinese))

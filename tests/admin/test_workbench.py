@@ -122,6 +122,8 @@ def test_a_hit_leads_to_its_entry_which_is_corrected_and_then_erased(
 )
 def test_the_first_advice_brings_the_hits(new_page, upstream, tmp_path, varying, flag):
     def traffic(gateway):
+        upstream.script.clear()
+        upstream.script.extend(["A red kettle.", "Seven spoons."] * 4)
         chat = Chat(gateway.url, "sk-never-shown")
         outcomes = [chat.ask(f"What is in box {n % 2}?", **varying(n)).outcome for n in range(8)]
         Chat(gateway.url, "another-key").ask("What is in box 1?", **varying(7))
@@ -147,6 +149,7 @@ def test_the_first_advice_brings_the_hits(new_page, upstream, tmp_path, varying,
     with GatewayProcess(upstream.url, store=store, args=[*args, *shlex.split(setting)]) as gateway:
         assert flag not in Admin(gateway.url).get("advice").text
         assert traffic(gateway) == ["miss"] * 2 + ["exact"] * 6
+    upstream.script.clear()
 
 
 def test_a_failed_audit_shows_both_answers(new_page, gateway, upstream, admin, chat):

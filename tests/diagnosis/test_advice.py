@@ -39,10 +39,10 @@ def test_a_setting_is_advised_only_where_one_is_safe(part, name, flags):
 
 
 @pytest.mark.parametrize(
-    ("expires", "part"), [(5.0, Part.EXPIRED), (50.0, Part.REMOVED), (None, Part.NOT_STORED)]
+    ("expires", "part"), [(95.0, Part.EXPIRED), (150.0, Part.REMOVED), (None, Part.NOT_STORED)]
 )
 def test_the_same_request_misses_because_of_what_became_of_its_entry(expires, part):
-    [advice] = advice_for(missed(expires=expires), missed(at=10.0))
+    [advice] = advice_for(missed(expires=expires), missed(at=110.0))
     assert [cause.part for cause in advice.causes] == [part]
 
 

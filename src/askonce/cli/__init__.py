@@ -17,6 +17,7 @@ _COMMANDS = {
     "tune": ("tune", "tune"),
     "warm": ("warm", "warm"),
     "invalidate": ("invalidate", "invalidate"),
+    "topics": ("topics", "topics"),
     "stats": ("stats", "stats"),
     "export": ("transfer", "export_entries"),
     "import": ("transfer", "import_entries"),

@@ -2,7 +2,7 @@
 
 import re
 from collections import OrderedDict
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -35,13 +35,17 @@ class Part(StrEnum):
     EXPIRED = "expired"
     REMOVED = "removed"  # invalidated or evicted
     NOT_STORED = "not_stored"
+    ANSWERS = "answers"  # no cause: its name says whether the two requests' answers agreed
 
 
 class Difference(NamedTuple):
     """One way in which a missed request differs from an earlier one."""
 
     part: Part
-    name: str = ""  # a header's or a field's name, or a span's pattern
+    name: str = ""  # a header's or a field's name, or a span's pattern, or an entry's lifetime
+
+
+AGREED, DIFFERED, UNKNOWN = (Difference(Part.ANSWERS, x) for x in ("agreed", "differed", "unknown"))
 
 
 class Missed(NamedTuple):
@@ -53,6 +57,7 @@ class Missed(NamedTuple):
     parts: Mapping[Difference, bytes | str]  # everything else in its scope
     at: float
     expires: float | None  # of the entry that its answer became, if that was stored
+    entry: str | None = None  # its id
 
 
 class _Variant(NamedTuple):
@@ -63,7 +68,9 @@ class _Variant(NamedTuple):
     prompt: int
     names: tuple[Difference, ...]
     values: tuple[int, ...]
+    at: float
     expires: float | None
+    entry: str | None
 
 
 class Diagnoser:
@@ -73,7 +80,9 @@ class Diagnoser:
     punctuation. Rewordings would have hit too, so the lost hits found here are a lower bound.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, agree: Callable[[str, str], bool | None] | None = None) -> None:
+        """`agree` compares the answers of two entries, given their ids."""
+        self._agree = agree
         self._variants: OrderedDict[int, list[_Variant]] = OrderedDict()
         self._prompts: OrderedDict[int, str] = OrderedDict()
         self._prompt_characters = 0
@@ -89,7 +98,9 @@ class Diagnoser:
             hash(missed.prompt),
             tuple(hashes),
             tuple(hashes.values()),
+            missed.at,
             missed.expires,
+            missed.entry,
         )
         key = new.question
         if len(missed.question) <= _LONGEST_READ:
@@ -110,16 +121,21 @@ class Diagnoser:
         if old.prompt != new.prompt:
             if (prompt := self._prompts.get(old.prompt)) is None:
                 return ()
-            spans = differing_spans(prompt, missed.prompt)
+            spans = differing_spans(prompt, missed.prompt, missed.at)
             found += [Difference(Part.TIME if s.is_time else Part.TEXT, s.pattern) for s in spans]
             found += [] if spans else [Difference(Part.INSTRUCTIONS)]
         if not found and old.scope != new.scope:  # a picture, a file or the order of the turns
             found = [Difference(Part.HISTORY)]
+        if found and self._agree:
+            same = self._agree(old.entry, new.entry) if old.entry and new.entry else None
+            found.append(UNKNOWN if same is None else AGREED if same else DIFFERED)
         if found or old.question != new.question:
             return tuple(found)
         if old.expires is None:
             return (Difference(Part.NOT_STORED),)
-        return (Difference(Part.EXPIRED if old.expires <= missed.at else Part.REMOVED),)
+        if old.expires > missed.at:
+            return (Difference(Part.REMOVED),)
+        return (Difference(Part.EXPIRED, f"{old.expires - old.at:.2g}"),)
 
     def _keep_prompt(self, prompt: str) -> None:
         if self._prompts.pop(hash(prompt), None) is None:

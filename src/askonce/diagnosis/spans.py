@@ -6,11 +6,14 @@ A pattern is the few words that introduce a span, followed by the span's form: f
 
 import re
 from bisect import bisect_left
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 _MAX_SPANS = 3
 _MAX_SPAN_LENGTH = 200
 _MAX_LABEL_LENGTH = 40
+_DAY = 86_400
+_SAYS_NOW = re.compile(r"\b(?:current|now|today|the (?:time|date))\b|当前|现在|今天|今日", re.I)
 _STOPS = ".,;!?。，；！？)]\"'<"
 
 _NAME = r"(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
@@ -31,12 +34,15 @@ class Span(NamedTuple):
     is_time: bool
 
 
-def differing_spans(one: str, other: str) -> list[Span]:
-    """Patterns whose removal makes the two texts equal. Empty if a few can't do that."""
+def differing_spans(one: str, other: str, now: float | None = None) -> list[Span]:
+    """Patterns whose removal makes the two texts equal. Empty if a few can't do that.
+
+    Given `now`, when the `other` was sent, a date far from it is not taken for the time.
+    """
     spans: list[Span] = []
     while one != other:
         at = _first_difference(one, other)
-        span = _time_span(one, other, at) or _labelled_span(one, other, at)
+        span = _time_span(one, other, at, now) or _labelled_span(one, other, at)
         if span is None or span in spans or len(spans) == _MAX_SPANS:
             return []
         spans.append(span)
@@ -49,14 +55,30 @@ def _first_difference(one: str, other: str) -> int:
     return bisect_left(ends, True, key=lambda end: one[:end] != other[:end])
 
 
-def _time_span(one: str, other: str, at: int) -> Span | None:
+def _time_span(one: str, other: str, at: int, now: float | None) -> Span | None:
     ours, theirs = _time_around(one, at), _time_around(other, at)
     if not (ours and theirs) or _form(ours[0]) != _form(theirs[0]):
         return None
     label = _label(one, ours.start())
     if not label and ours[0].isdigit():  # the form alone would match every number
         return None
-    return Span(_escape(label) + _form(ours[0]), is_time=True)
+    is_time = now is None or bool(_SAYS_NOW.search(label)) or _may_be(theirs[0], now)
+    return Span(_escape(label) + _form(ours[0]), is_time)
+
+
+def _may_be(time: str, now: float) -> bool:
+    """Whether a written time may be the present one, in any time zone."""
+    numbers = {int(digits[:10]) for digits in re.findall(r"\d+", time)}
+    if stamps := [number for number in numbers if number > 10**9]:
+        return abs(stamps[0] - now) < _DAY
+    if re.fullmatch(r"[\d:]+ ?(?:[ap]m)?", time, re.I):
+        return True
+    days = (datetime.fromtimestamp(now + shift, UTC) for shift in (-_DAY, 0, _DAY))
+    has_year, names_month = max(numbers, default=0) > 1900, re.search(_NAME, time, re.I)
+    return any(
+        {day.day, *[day.year] * has_year, *[day.month] * (not names_month)} <= numbers
+        for day in days
+    )
 
 
 def _time_around(text: str, at: int) -> re.Match[str] | None:

@@ -26,7 +26,7 @@ from askonce.engine.records import Records
 from askonce.engine.request import ANY_VERSION, Request
 from askonce.engine.topics import Topics, apart_name
 from askonce.engine.writing import Writer
-from askonce.errors import SettingError, StoreError
+from askonce.errors import AnswerRefusedError, SettingError, StoreError
 from askonce.kinds import Kind
 from askonce.result import Pair
 from askonce.stores.base import Entry, Position, Store, key_tombstone, source_tombstone
@@ -154,9 +154,14 @@ class Curator:
         """
         return self._rewrite(began, entries, rewrite, ttl, [], remember=whole)
 
-    def take_out(self, entry: Entry, topic: Sequence[Entry]) -> int:
-        """Parts a wording from its topic for good, and retires its entries. Returns how many."""
-        own = [each for each in topic if apart_name(each) == apart_name(entry)]
+    def retire(self, entries: Sequence[Entry], *, whole: bool) -> int:
+        """Retires entries, and returns how many. A `whole` topic's answers in progress go too."""
+        self._invalidator.only(entries, with_their_answers=whole)
+        return len(entries)
+
+    def take_out(self, own: Sequence[Entry], topic: Sequence[Entry]) -> None:
+        """Retires the entries of one wording, and keeps it out of this topic from now on."""
+        entry = own[0]
         self._records.put(apart_name(entry), b"1", APPROVED_SECONDS, entry.tags)
         other = next((e for e in topic if e.alias and e.alias != entry.alias), None)
         if other and entry.alias:
@@ -166,7 +171,6 @@ class Curator:
             )  # fmt: skip
             self._invalidator.mark_wrong(pair, undo=False)
         self._invalidator.only(own)
-        return len(own)
 
     def uphold(self, new: Sequence[Entry]) -> None:
         """Keeps the origin from bringing back an answer that an operator has corrected.
@@ -228,9 +232,11 @@ class Curator:
 
     def _screen(self, entry: Entry, data: bytes) -> None:
         if len(data) > self._writer.largest_value:
-            raise SettingError(f"the answer is over {self._writer.largest_value} bytes")
+            raise AnswerRefusedError(
+                "too_large", f"the answer is over {self._writer.largest_value} bytes"
+            )
         if screen_reply(Request(entry.question), values.decode(data), curated=True):
-            raise SettingError("the answer holds a secret")
+            raise AnswerRefusedError("secret", "the answer holds a secret")
 
     def _remember(self, old: Sequence[Entry], right: Entry) -> None:
         """Notes for `uphold` which answers, and which group's, were replaced."""

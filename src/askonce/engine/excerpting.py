@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from askonce.admission.policy import LONGEST_INEXACT_QUESTION
+from askonce.engine.answers import answer_digest
 from askonce.engine.coherence import LogFollower
 from askonce.engine.flights import Miss
 from askonce.engine.keys import Keys
@@ -15,6 +16,7 @@ from askonce.stores.base import (
     Position,
     Store,
     Topic,
+    answer_tombstone,
     key_tombstone,
     scope_tombstone,
     tag_tombstone,
@@ -51,9 +53,12 @@ class Excerpter:
         found = {scope_tombstone(scope.realm), *map(tag_tombstone, request.tags)}
         if isinstance(outcome, Miss):
             found.update(outcome.closest.tombstones() if outcome.closest else ())
+            found.update(outcome.entry.tombstones() if outcome.entry else ())
             outcome = outcome.would_hit
         if outcome:
             found.update(map(tag_tombstone, outcome.tags))
+            own = outcome.pair.scope if outcome.pair else scope.scope
+            found.add(answer_tombstone(own, answer_digest(outcome.value)))
             names += [bytes.fromhex(outcome.entry_id)] if outcome.entry_id else []
             questions.add(outcome.matched_question or request.question)
         short = [text for text in questions if len(text) <= LONGEST_INEXACT_QUESTION]

@@ -3,6 +3,7 @@
 Every method may block, and raises `StoreError` if the store did not record it.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -83,9 +84,15 @@ class Invalidator:
         self._retire(sorted(tombstones))
         self._bar_own_questions(answers)
 
-    def only(self, entries: Sequence[Entry]) -> None:
-        """Retire these entries and no others. Their questions go to the origin next time."""
-        self._retire([key_tombstone(entry.key) for entry in entries])
+    def only(self, entries: Sequence[Entry], with_their_answers: bool = False) -> None:
+        """Retire these entries. Their questions go to the origin next time.
+
+        `with_their_answers`, calls in progress can't store an answer that several of them gave.
+        """
+        said = Counter((e.scope, e.answer) for e in entries if not is_shared_by_chance(e.answer))
+        answers = [answer_tombstone(*each) for each, count in said.items() if count > 1]
+        keys = [key_tombstone(entry.key) for entry in entries]
+        self._retire(keys + answers if with_their_answers else keys)
         self._bar_own_questions(entries)
 
     def keep_from(self, question: str, entry: Entry) -> bool:

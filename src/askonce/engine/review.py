@@ -87,7 +87,7 @@ class Review:
             hit.curated, hit.verified, request.shadow,
         )  # fmt: skip
         bare = Request(request.question, request.scope, request.version, tags=request.tags)
-        quoted = bare, msgspec.structs.replace(hit, value=None), view.keys
+        quoted = bare, hit, view.keys
 
         def tombstones() -> Iterator[str]:  # hashed off the request's path
             yield from self._excerpter.tombstones(*quoted)

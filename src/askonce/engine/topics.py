@@ -20,7 +20,7 @@ from askonce.match.decision import Query
 from askonce.match.grouping import group_ids
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
-from askonce.stores.base import DAYS_KEPT, Daily, Entry, Store
+from askonce.stores.base import DAYS_KEPT, Daily, Entry, Position, Store
 
 _WORDINGS_SHOWN, _ANSWERS_SHOWN = 4, 3
 _BATCH = 200
@@ -71,9 +71,12 @@ class Topics:
         self.catch_up = catch_up
 
     def ranked(
-        self, count: int, text: str = "", approved: bool | None = None
+        self, count: int, text: str = "", approved: bool | None = None, pool: bytes = b""
     ) -> tuple[list[TopicSummary], int]:
-        """The busiest topics that have these words in a question, and how many there are in all."""
+        """The busiest topics, and how many there are in all.
+
+        They may be limited to those with this `text` in their questions, or to pools that start so.
+        """
         self.catch_up()
         traffic, words = self._traffic(), text.casefold().split()
 
@@ -82,7 +85,7 @@ class Topics:
             return hits, len(rows)
 
         for _ in range(_ATTEMPTS):  # another, if some entries turn out to be gone
-            topics = self._grouped(self.catalog.rows(self._follower.now()))
+            topics = self._grouped(self._rows(pool))
             if approved is not None:
                 topics = [rows for rows in topics if all(r.faq_row for r in rows) == approved]
             if words:
@@ -96,7 +99,7 @@ class Topics:
     def around(self, key: bytes) -> TopicSummary | None:
         """The topic of this entry, with all its entries. None if the entry is gone."""
         self.catch_up()
-        rows = self.catalog.rows(self._follower.now())
+        rows = self._rows()
         if (own := next((row for row in rows if row.key == key), None)) is None:
             return None
         topics = self._grouped([row for row in rows if row.pool == own.pool])
@@ -111,10 +114,14 @@ class Topics:
         rows = [row for row in rows if row.key in entries]
         return self._summary(rows, self._traffic(), whole=True, entries=entries)
 
-    def approved(self) -> list[list[Entry]]:
+    def position(self) -> Position:
+        """The store's position, to be noted before reading entries that are to be rewritten."""
+        return self._follower.current_view().position
+
+    def approved(self, pool: bytes) -> list[list[Entry]]:
         """The curated entries of each topic that has any."""
         self.catch_up()
-        rows = [row for row in self.catalog.rows(self._follower.now()) if row.faq_row]
+        rows = [row for row in self._rows(pool) if row.faq_row]
         found = (self._read(row.key for row in topic) for topic in self._grouped(rows))
         return [list(entries.values()) for entries in found if entries]
 
@@ -122,7 +129,7 @@ class Topics:
         """The entries of this one's scope that have its answer, its row or its normal form."""
         answer = None if is_shared_by_chance(answer_of(entry)) else answer_of(entry)
         names = {entry.alias, entry.faq_row} - {None, b""}
-        rows = (row for row in self.catalog.rows(self._follower.now()) if row.scope == entry.scope)
+        rows = (row for row in self._rows() if row.scope == entry.scope)
         same = (r.key for r in rows if r.answer == answer or names & {r.alias, r.faq_row})
         return list(self._read(same).values())
 
@@ -132,6 +139,10 @@ class Topics:
             return None
         query = Query(self._reader.question(entry.question), Kind.ANSWER, entry.scope, entry.pool)
         return next(iter(group_ids(self._matcher, query, alone=True).values()), None)
+
+    def _rows(self, pool: bytes = b"") -> list[Row]:
+        rows = self.catalog.rows(self._follower.now())
+        return [row for row in rows if row.pool.startswith(pool)] if pool else rows
 
     def _grouped(self, rows: Sequence[Row]) -> list[list[Row]]:
         by_saying: dict[bytes, list[Row]] = defaultdict(list)

@@ -19,14 +19,14 @@ from askonce.diagnosis.diagnoser import Diagnoser, Difference
 from askonce.engine import Address, Engine, Miss, Note, Request
 from askonce.errors import StoreError
 from askonce.gateway.asgi import Send
-from askonce.gateway.diagnosing import diagnose
+from askonce.gateway.diagnosing import answer_text, answers_agree, diagnose, route_name
 from askonce.gateway.observing import outcome_of
 from askonce.gateway.planning import BatchPlan, Bypass, Plan
 from askonce.kinds import Cause, Tier
 from askonce.result import Pair, Result
 from askonce.runtime.worker import Worker
 from askonce.stores.base import Position, Topic
-from askonce.values import abridged
+from askonce.values import abridged, decode
 
 logger = logging.getLogger("askonce.gateway")
 
@@ -37,6 +37,7 @@ _STORED_PER_INTERVAL = 25
 _QUEUE_BYTES = 16 * 2**20
 _LEAST_WEIGHT = _QUEUE_BYTES // 250
 _LONGEST_TEXT = 1_000
+_LONGEST_ANSWER = 240
 _EXAMINED_IN_A_ROW = 16
 
 
@@ -54,6 +55,7 @@ class RequestRecord(Struct, omit_defaults=True):
     entry: str | None = None
     pair: Pair | None = None
     differences: tuple[Difference, ...] = ()
+    answer: str = ""  # as it was served, whatever became of its entry
 
 
 @dataclass(slots=True)
@@ -76,6 +78,7 @@ class Exchange:
 class _Listed(NamedTuple):
     record: RequestRecord
     note: Note  # still without its data
+    route: str = ""
 
 
 class ActivityLog:
@@ -84,7 +87,7 @@ class ActivityLog:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._clock = engine.settings.clock
-        self._diagnoser = Diagnoser()
+        self._diagnoser = Diagnoser(answers_agree(engine))
         self._exchanges: deque[Exchange] = deque()
         self._queued_bytes = 0
         self._lookups: deque[tuple[Request, Result | Miss, float, Position | None]] = deque(
@@ -129,21 +132,23 @@ class ActivityLog:
                 record = _with_outcome(RequestRecord(at, 200, cause=cause), request, found)
                 listed.append(_noted(record, position, request, found))
         listed.sort(key=lambda item: item.record.at)
-        self._store(Topic.REQUESTS, listed[-_STORED_PER_INTERVAL:])
+        newest = listed[-_STORED_PER_INTERVAL:]
+        self._store(Topic.REQUESTS, [(_with_answer(r, note), note) for r, note, _ in newest])
 
-        lost = Counter(record.differences for record, _ in listed if record.differences)
-        latest = {record.differences: note for record, note in listed}
+        lost = Counter((r.differences, route) for r, _, route in listed if r.differences)
+        latest = {(record.differences, route): note for record, note, route in listed}
         commonest, now = lost.most_common(_STORED_PER_INTERVAL), self._clock()
-        self._store(Topic.DIAGNOSES, [(LostHits(now, n, why), latest[why]) for why, n in commonest])
+        self._store(Topic.DIAGNOSES, [(LostHits(now, n, *by), latest[by]) for by, n in commonest])
 
     def _examine(self, exchange: Exchange, position: Position) -> _Listed:
         plan, record = exchange.plan, _record(exchange)
         if not isinstance(plan, Plan):
-            return _Listed(record, Note(b"", position))
+            return _noted(record, position, Request("", tags=plan.envelope.owner_tags), None)
         if isinstance(miss := plan.outcome, Miss) and record.question and record.status == 200:
-            expires = miss.entry.expires if miss.entry else None
-            record.differences = diagnose(self._diagnoser, plan, miss.cause, record.at, expires)
-        return _noted(record, position, plan.request, plan.outcome)
+            entry = miss.entry.expires if miss.entry else None, record.entry
+            record.differences = diagnose(self._diagnoser, plan, miss.cause, record.at, *entry)
+        listed = _noted(record, position, plan.request, plan.outcome)
+        return listed._replace(route=route_name(plan.envelope.route.settings))
 
     def _store(self, topic: Topic, records: Sequence[tuple[Struct, Note]]) -> None:
         if records:
@@ -155,7 +160,7 @@ def _noted(
     record: RequestRecord, position: Position, request: Request, outcome: Result | Miss | None
 ) -> _Listed:
     # Even a hash of a private question would let a guess at it be confirmed.
-    quoted = (request, outcome) if record.question else (None, None)
+    quoted = (request, outcome) if record.question else (Request("", tags=request.tags), None)
     return _Listed(record, Note(b"", position, *quoted))
 
 
@@ -193,6 +198,17 @@ def _with_hit(record: RequestRecord, question: str, hit: Result) -> RequestRecor
     record.tier, record.entry = hit.tier, hit.entry_id
     if question:
         record.question, record.pair = abridged(question, _LONGEST_TEXT), hit.pair
+    return record
+
+
+def _with_answer(record: RequestRecord, note: Note) -> RequestRecord:
+    """Add the answer that was served, or would have been. One that was not stored is left out."""
+    outcome = note.outcome
+    hit = outcome.would_hit if isinstance(outcome, Miss) else outcome
+    if hit:
+        record.answer = abridged(answer_text(hit.value), _LONGEST_ANSWER)
+    elif isinstance(outcome, Miss) and outcome.entry:
+        record.answer = abridged(answer_text(decode(outcome.entry.value)), _LONGEST_ANSWER)
     return record
 
 

@@ -37,7 +37,7 @@ def document(
         for status, meaning in failures.items()
     }
     kinds: list[type] = [failure, *(operation.takes for operation in operations)]
-    kinds += [operation.gives for operation in operations if operation.gives]
+    kinds += [op.gives for op in operations if op.gives and issubclass(op.gives, msgspec.Struct)]
     _, schemas = msgspec.json.schema_components(kinds, ref_template=_REFERENCE)
     paths = {op.path: {op.method.lower(): _described(op, schemas, errors)} for op in operations}
     queries = {operation.takes.__name__ for operation in operations if operation.method == "GET"}
@@ -57,7 +57,10 @@ def _described(
     operation: Operation, schemas: Mapping[str, Any], errors: dict[str, Any]
 ) -> dict[str, Any]:
     responses: dict[str, Any] = {"204": {"description": "Done."}}
-    if operation.gives:
+    if operation.gives and not issubclass(operation.gives, msgspec.Struct):
+        # It is not sent as JSON, so it states its own status.
+        responses = {vars(operation.gives)["STATUS"]: {"description": operation.gives.__doc__}}
+    elif operation.gives:
         responses = {"200": {"description": "The result.", "content": _content(operation.gives)}}
     described: dict[str, Any] = {"operationId": operation.name, "summary": operation.summary}
     if operation.method == "GET":

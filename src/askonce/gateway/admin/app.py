@@ -12,10 +12,11 @@ import msgspec
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from askonce.base import BaseCache
-from askonce.errors import SettingError, StoreError
+from askonce.errors import AnswerRefusedError, SettingError, StoreError
 from askonce.gateway import openapi
 from askonce.gateway.admin.access import is_admin
-from askonce.gateway.admin.operations import Failure, Operation, operations
+from askonce.gateway.admin.entries import Counted
+from askonce.gateway.admin.operations import Download, Failure, Operation, operations
 from askonce.gateway.asgi import JSON, Receive, Refused, Reply, Scope, Send, read_body, respond
 from askonce.gateway.config import Config
 from askonce.runtime.steps import arun, blocking
@@ -78,6 +79,9 @@ class AdminApp:
             reply = await self._reply(scope, receive)
         except Refused as refusal:
             reply = _failure(refusal.status, str(refusal))
+        except AnswerRefusedError as error:
+            failure = Failure(str(error), error.code, error.detail)
+            reply = Reply(400, [JSON], msgspec.json.encode(failure))
         except SettingError as error:
             reply = _failure(400, str(error))
         except StoreError as error:
@@ -105,9 +109,17 @@ class AdminApp:
             return _failure(401, "Send the admin token as 'Authorization: Bearer ...'.", challenge)
         given = await _input(operation, scope, receive)
         result = await self._in_turn(operation.path, lambda: operation.run(given))
-        if result is None:
+        reads = operation.method == "GET" or operation.name.endswith("search")
+        if not (reads or getattr(given, "dry_run", False)):
             logger.info("An operator made a change.", extra={"fields": {"change": operation.name}})
+        if result is None:
             return Reply(204, [], b"")
+        if isinstance(result, Counted):
+            return Reply(204, [(b"askonce-entries", b"%d" % result.entries)], b"")
+        if isinstance(result, Download):
+            media = b"content-type", f"{result.media}; charset=utf-8".encode()
+            saved = b"content-disposition", f'attachment; filename="{result.name}"'.encode()
+            return Reply(200, [media, saved], result.data)
         return Reply(200, [JSON], msgspec.json.encode(result))
 
     async def _in_turn(self, path: str, work: Callable[[], T]) -> T:

@@ -6,6 +6,8 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import msgspec
@@ -15,15 +17,15 @@ from askonce import values
 from askonce.base import BaseCache
 from askonce.decorators.layer import scope_tag
 from askonce.engine import Engine, token
-from askonce.errors import SettingError, UnsupportedValueError
-from askonce.gateway.answers import reworded
+from askonce.errors import AnswerRefusedError, SettingError, UnsupportedValueError
+from askonce.gateway.admin.rewriting import saying, words_of
 from askonce.gateway.asgi import Refused
 from askonce.gateway.documents import decode_object
 from askonce.gateway.protocols.base import MISSHAPEN
 from askonce.kinds import Kind
 from askonce.replies import read_reply
 from askonce.settings import checked_tags
-from askonce.stats import NAMESPACE_LABEL
+from askonce.stats import NAMESPACE_LABEL, namespace_of
 from askonce.stores.base import Entry, user_tag
 
 _PREVIEW = 240
@@ -60,6 +62,12 @@ class EntryView(Struct):
     created: float
     expires: float
     correctable: bool
+    approved: bool
+    source: Annotated[str, Meta(description="The FAQ that it was loaded from.")]
+    # These three are the starts of hashes. They tell apart entries that have one question.
+    application: str
+    scope: str
+    end_user: str
 
 
 class SearchResults(Struct):
@@ -79,6 +87,15 @@ class EntryName(Struct, forbid_unknown_fields=True):
 class NewAnswer(Struct, forbid_unknown_fields=True):
     entry: EntryId
     answer: Annotated[str, Meta(pattern=r"\S")]
+
+
+@dataclass
+class Counted:
+    """Done. The header Askonce-Entries says how many entries it reached."""
+
+    entries: int
+
+    STATUS = "204"
 
 
 class Invalidation(Struct, forbid_unknown_fields=True):
@@ -161,10 +178,32 @@ def answer_of(entry: Entry) -> str:
     return "\n".join(filter(None, [reply.text, *calls]))
 
 
-def _is_correctable(entry: Entry) -> bool:
+def is_correctable(entry: Entry) -> bool:
     """Whether the entry is an answer in words: a library's string, or a reply of the gateway's."""
-    reply = read_reply(_value_of(entry)) if entry.kind == Kind.ANSWER else None
-    return bool(reply and not reply.calls) and isinstance(values.decode(entry.value), str | bytes)
+    if entry.kind != Kind.ANSWER or _value_of(entry) is None:
+        return False
+    return words_of(values.decode(entry.value)) is not None
+
+
+def model_of(entry: Entry) -> str:
+    """A curated entry cost no tokens, so only its reply names its model."""
+    value = None if entry.model else _value_of(entry)
+    named = isinstance(value, dict) and (value.get("model") or value.get("modelVersion"))
+    return shortened(entry.model or str(named or ""))
+
+
+def application_of(entry: Entry) -> str:
+    return entry.pool[:3].hex()
+
+
+def users_of(entry: Entry) -> str:
+    return " ".join([tag[5:11] for tag in entry.tags if tag.startswith("user:")][:3])
+
+
+def visible_tags(entry: Entry) -> list[str]:
+    return [
+        t for t in entry.tags if not (_HASHED_TAG.fullmatch(t) or t.startswith(NAMESPACE_LABEL))
+    ]
 
 
 def shortened(text: str, words: Sequence[str] = ()) -> str:
@@ -178,24 +217,12 @@ def shortened(text: str, words: Sequence[str] = ()) -> str:
 
 
 def _view(entry: Entry) -> EntryView:
-    names = [
-        tag.removeprefix(NAMESPACE_LABEL) for tag in entry.tags if tag.startswith(NAMESPACE_LABEL)
-    ]
-    tags = [
-        t for t in entry.tags if not (_HASHED_TAG.fullmatch(t) or t.startswith(NAMESPACE_LABEL))
-    ]
     return EntryView(
-        entry.key.hex(),
-        entry.kind,
-        entry.question,
-        answer_of(entry),
-        shortened(entry.model),
-        "".join(names[:1]),
-        tags,
-        entry.created,
-        entry.expires,
-        correctable=_is_correctable(entry),
-    )
+        entry.key.hex(), entry.kind, entry.question, answer_of(entry), model_of(entry),
+        namespace_of(entry.tags), visible_tags(entry), entry.created, entry.expires,
+        is_correctable(entry), bool(entry.faq_row), entry.source, application_of(entry),
+        entry.scope[:3].hex(), users_of(entry),
+    )  # fmt: skip
 
 
 def read(engine: Engine, named: EntryName) -> EntryView:
@@ -209,23 +236,22 @@ def _existing(engine: Engine, entry_id: str) -> Entry:
     return entry
 
 
-def correct(engine: Engine, new: NewAnswer) -> None:
-    entry = _existing(engine, new.entry)
-    if not _is_correctable(entry):
-        raise SettingError("only an answer in words can be corrected; invalidate this entry")
-    if _is_json(answer_of(entry)) and not _is_json(new.answer):
-        raise SettingError("the old answer is JSON, so its clients need the new one to be JSON too")
-    engine.curator.correct_entry(new.entry, lambda old: reworded(old, new.answer))
+def correct(engine: Engine, new: NewAnswer) -> Counted:
+    if not is_correctable(_existing(engine, new.entry)):
+        raise AnswerRefusedError("not_text", "only an answer in words can be corrected; retire it")
+    return Counted(sum(engine.curator.correct_entry(new.entry, partial(saying, new.answer))))
 
 
-def _is_json(text: str) -> bool:
-    try:
-        return isinstance(msgspec.json.decode(text), dict | list)
-    except (ValueError, RecursionError):
-        return False
+def invalidate(cache: BaseCache, what: Invalidation) -> Counted:
+    cache.engine.entries()  # waits for the entries that are on their way to the store
+    with cache.engine.counting() as retired:
+        if what.everything:
+            retired.update(entry.key for entry in cache.engine.entries())
+        _invalidate(cache, what)
+    return Counted(len(retired))
 
 
-def invalidate(cache: BaseCache, what: Invalidation) -> None:
+def _invalidate(cache: BaseCache, what: Invalidation) -> None:
     engine = cache.engine
     if sum(map(bool, msgspec.structs.astuple(what))) != 1:
         raise SettingError(f"give exactly one of {', '.join(what.__struct_fields__)}")

@@ -43,6 +43,7 @@ class Overview(Struct):
     savings: list[Saving]
     money: float | None
     shadowing: Annotated[bool, Meta(description="Whether any route is in shadow mode.")]
+    only_shadow: Annotated[bool, Meta(description="Whether all are.")]
     shadow_money: Annotated[float | None, Meta(description="What shadow mode would have saved.")]
     currency: str
     health: Health
@@ -80,7 +81,8 @@ def overview(engine: Engine, config: Config) -> Overview:
     )
     health = _health(engine, config, stats.store_ok)
     shadowing = config.shadow or any(route.shadow for route in config.routes)
-    return Overview(stats, saved, money, shadowing, shadow_money, config.currency, health)
+    only = config.shadow and all(route.shadow is not False for route in config.routes)
+    return Overview(stats, saved, money, shadowing, only, shadow_money, config.currency, health)
 
 
 def _health(engine: Engine, config: Config, store_ok: bool) -> Health:

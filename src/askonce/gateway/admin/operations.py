@@ -1,13 +1,14 @@
 """The API's routes. The app and the OpenAPI document are both made from this table."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from askonce.base import BaseCache
-from askonce.gateway.admin import entries, figures, health, requests
+from askonce.gateway.admin import entries, figures, health, report, requests, review, topics
 from askonce.gateway.config import Config
 from askonce.gateway.diagnosing import current_advice
 
@@ -16,8 +17,21 @@ class Nothing(Struct, forbid_unknown_fields=True):
     pass
 
 
-class Failure(Struct):
+class Failure(Struct, omit_defaults=True):
     error: str
+    code: Annotated[str, Meta(description="Why an answer was refused, for programs.")] = ""
+    detail: str = ""
+
+
+@dataclass
+class Download:
+    """A file to save."""
+
+    name: str
+    media: str
+    data: bytes
+
+    STATUS = "200"
 
 
 class Operation(NamedTuple):
@@ -25,8 +39,8 @@ class Operation(NamedTuple):
     method: str
     summary: str
     takes: type[Struct]  # the query of a GET, or the body of a POST
-    gives: type[Struct] | None
-    run: Callable[[Any], Struct | None]  # it blocks
+    gives: type[Struct] | type[Download] | type[entries.Counted] | None
+    run: Callable[[Any], Struct | Download | entries.Counted | None]  # it blocks
 
     @property
     def path(self) -> str:
@@ -35,6 +49,7 @@ class Operation(NamedTuple):
 
 def operations(config: Config, cache: BaseCache) -> list[Operation]:
     engine = cache.engine
+    dated = partial(report.dated, engine, config)
     return [
         Operation(
             "stats", "GET", "Totals over all workers, what they saved, and the store's health",
@@ -79,11 +94,61 @@ def operations(config: Config, cache: BaseCache) -> list[Operation]:
             entries.EntryName, entries.EntryView, partial(entries.read, engine),
         ),
         Operation(
-            "correct", "POST", "Replace an entry's answer, for all its wordings",
-            entries.NewAnswer, None, partial(entries.correct, engine),
+            "correct", "POST", "Replace an answer in every entry of its scope that gives it",
+            entries.NewAnswer, entries.Counted, partial(entries.correct, engine),
         ),
         Operation(
             "invalidate", "POST", "Retire or erase entries on every node",
-            entries.Invalidation, None, partial(entries.invalidate, cache),
+            entries.Invalidation, entries.Counted, partial(entries.invalidate, cache),
+        ),
+        Operation(
+            "topics", "GET", "What people ask, busiest first",
+            topics.Listing, topics.TopicList, partial(topics.listed, engine),
+        ),
+        Operation(
+            "topics/search", "POST", "The topics whose questions have some words",
+            topics.TopicSearch, topics.TopicList, partial(topics.listed, engine),
+        ),
+        Operation(
+            "topic", "GET", "One topic, with its wordings and answers",
+            topics.TopicName, topics.TopicView, partial(topics.read, engine),
+        ),
+        Operation(
+            "topics/approve", "POST", "Make one of a topic's answers that of all its entries",
+            topics.Approval, topics.Outcome, partial(topics.approve, engine),
+        ),
+        Operation(
+            "topics/correct", "POST", "Give all of a topic's entries a new answer",
+            topics.Correction, topics.Outcome, partial(topics.correct, engine),
+        ),
+        Operation(
+            "topics/retire", "POST", "Retire all of a topic's entries",
+            topics.Action, topics.Outcome, partial(topics.retire, engine),
+        ),
+        Operation(
+            "topics/remove-wording", "POST", "Take a wording out of its topic",
+            topics.Parting, topics.Outcome, partial(topics.remove_wording, engine),
+        ),
+        Operation(
+            "faq.json", "GET", "The approved topics, as an FAQ file that warm reads",
+            topics.OfApplication, Download,
+            lambda wanted: Download("faq.json", "application/json", topics.faq(engine, wanted)),
+        ),
+        Operation(
+            "review", "GET", "A random sample of inexact hits that wait for a verdict",
+            review.Deal, review.Dealt, partial(review.deal, engine),
+        ),
+        Operation(
+            "verdict", "POST", "Say whether a sampled hit was wrong, and get the next ones",
+            review.Verdict, review.Dealt, partial(review.judge, engine),
+        ),
+        Operation(
+            "report", "GET", "Traffic, money and wrong hits, by day and namespace",
+            report.Days, report.Report, dated,
+        ),
+        Operation(
+            "report.csv", "GET", "The same, for a spreadsheet",
+            report.Days, Download,
+            lambda days: Download("report.csv", "text/csv", report.as_csv(dated(days))),
         ),
     ]  # fmt: skip

@@ -10,13 +10,14 @@ import msgspec
 from msgspec import Meta, Struct
 
 from askonce.admission.policy import LONGEST_INEXACT_QUESTION
-from askonce.diagnosis.advice import Culprit
+from askonce.diagnosis.advice import Culprit, causes_of
 from askonce.engine import Engine
 from askonce.errors import SettingError
 from askonce.gateway.activity import RequestRecord
 from askonce.gateway.admin.differences import Stretch, differences
 from askonce.gateway.admin.entries import answer_of, shortened
 from askonce.kinds import Cause, Tier
+from askonce.lang.normalize import Normalizer
 from askonce.result import FailedAudit, Pair
 from askonce.stores.base import Entry, Topic
 
@@ -94,14 +95,14 @@ def recent_requests(engine: Engine, wanted: Newest) -> RecentRequests:
         rows.append(
             RequestRow(
                 **fields,
-                answer=_preview(entry),
+                answer=shortened(record.answer),
                 status=record.status,
                 model=record.model or (entry.model if entry else ""),
                 tier=record.tier,
                 shadow=record.cause is Cause.SHADOW,
                 cause=None if record.tier else record.cause,
                 reason=record.reason,
-                causes=[Culprit(*difference) for difference in record.differences],
+                causes=[Culprit(*difference) for difference in causes_of(record.differences)],
             )
         )
     return RecentRequests(rows)
@@ -112,7 +113,11 @@ def recent_hits(engine: Engine, wanted: Newest) -> RecentHits:
     distinct = {(pair.asked, pair.key): pair for pair in sorted(engine.recent_hits(), key=_AT)}
     pairs = nlargest(wanted.limit, distinct.values(), _AT)
     found = zip(pairs, _entries(engine, [pair.key for pair in pairs]), strict=True)
-    return RecentHits([ListedRow(**_pair_fields(engine, p), answer=_preview(e)) for p, e in found])
+    # An entry that is newer than the hit no longer says what was served.
+    served = (
+        (pair, entry if entry and entry.created <= pair.at else None) for pair, entry in found
+    )
+    return RecentHits([ListedRow(**_pair_fields(engine, p), answer=_preview(e)) for p, e in served])
 
 
 def failed_audits(engine: Engine, wanted: Newest) -> FailedAudits:
@@ -161,6 +166,19 @@ def mark_wrong(engine: Engine, mark: WrongMark) -> None:
     if pair is None or not _could_be_ours(pair):
         raise SettingError("ticket is not the ticket of a hit")
     engine.mark_wrong(pair, undo=mark.undo)
+    if mark.undo and engine.is_marked_wrong(pair):
+        # The mark was made on another row: the same question in another spelling or match.
+        normal = Normalizer(engine.settings.synonyms or {}, engine.settings.stop_words)
+        for twin in _listed_pairs(engine):
+            if twin.pool == pair.pool and normal(twin.asked) == normal(pair.asked):
+                engine.mark_wrong(twin, undo=True)
+
+
+def _listed_pairs(engine: Engine) -> set[Pair]:
+    records = [*newest(engine, Topic.REQUESTS, RequestRecord)]
+    audits = newest(engine, Topic.AUDITS, FailedAudit)
+    pairs = [*engine.recent_hits(), *(r.pair for r in records if r.pair), *(a.pair for a in audits)]
+    return {msgspec.structs.replace(pair, at=0.0, confidence=0.0) for pair in pairs}
 
 
 def _could_be_ours(pair: Pair) -> bool:

@@ -20,9 +20,15 @@ export function showAdvice({ advice }) {
 }
 
 function row(advice) {
+  const { flags, route, agreed, differed } = advice;
+  const note = (text) => element("p", { class: "note" }, text);
   const risks = advice.risks.map((risk) => say(`risk.${risk}`)).join(" ");
-  const remedy = advice.flags
-    ? [element("pre", {}, advice.flags), element("p", { class: "note" }, say("risk", { risks }))]
-    : [element("p", { class: "note" }, say("noSetting"))];
-  return element("li", {}, element("div", {}, element("h3", {}, headline(advice)), ...remedy));
+  const compared = { agreed: count(agreed), compared: count(agreed + differed) };
+  const evidence = agreed + differed ? [note(say("agreedIn", compared))] : [];
+  const where = note(say(route ? "setInRoute" : "setFlag", { route }));
+  const remedy = flags
+    ? [where, element("pre", {}, flags), note(say("risk", { risks }))]
+    : [note(say(evidence.length ? "notAgreed" : "noSetting"))];
+  const title = element("h3", {}, headline(advice));
+  return element("li", {}, element("div", {}, title, ...evidence, ...remedy));
 }

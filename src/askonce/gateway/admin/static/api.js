@@ -1,13 +1,14 @@
 // The token is kept for this tab alone, and sent as a header: there is no cookie to borrow.
 
-import { notify } from "./dom.js";
+import { element, notify } from "./dom.js";
 import { say } from "./words.js";
 
 const TOKEN = "askonce-token";
 const [CALL_TIMEOUT, PING_TIMEOUT] = [40_000, 2_500];
-const FAILURES = { 401: "tokenRefused", 404: "entryGone", 503: "noStore" };
+const FAILURES = { 401: "tokenRefused", 404: "entryGone", 413: "refused.too_large", 503: "noStore" };
 
 export const session = new EventTarget();
+export const announceChange = () => session.dispatchEvent(new Event("changed"));
 export const signedIn = () => sessionStorage.getItem(TOKEN) !== null;
 
 export function signIn(token) {
@@ -23,6 +24,12 @@ export function signOut(refused) {
 
 // An error's message is in the page's language, except for the details of a refused input.
 export async function call(path, body) {
+  const reply = await send(path, body);
+  if (reply.status === 204) return { entries: Number(reply.headers.get("askonce-entries")) };
+  return reply.json().catch(() => Promise.reject(new Error(say("noGateway"))));
+}
+
+async function send(path, body) {
   const token = sessionStorage.getItem(TOKEN);
   const reply = await fetch(`api/${path}`, {
     method: body ? "POST" : "GET",
@@ -31,11 +38,23 @@ export async function call(path, body) {
     signal: AbortSignal.timeout(CALL_TIMEOUT),
   }).catch(() => null);
   if (reply?.status === 401 && token && token === sessionStorage.getItem(TOKEN)) signOut(true);
-  if (reply?.status === 204) return null;
+  if (reply?.ok) return reply;
   const content = await reply?.json().catch(() => null);
   if (!content) throw new Error(say("noGateway"));
-  if (reply.ok) return content;
-  throw new Error(FAILURES[reply.status] ? say(FAILURES[reply.status]) : content.error);
+  const known = content.code ? `refused.${content.code}` : FAILURES[reply.status];
+  throw new Error(say(known ?? "notValid", { why: content.error, detail: content.detail }));
+}
+
+// A link would not carry the token.
+export async function download(path, name, ...notice) {
+  try {
+    const href = URL.createObjectURL(await (await send(path)).blob());
+    element("a", { href, download: name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), CALL_TIMEOUT);
+    if (notice.length) notify(...notice);
+  } catch (error) {
+    notify(say("failed", { why: error.message }));
+  }
 }
 
 // Asks for a static file, which a slow store can't hold up.
@@ -47,14 +66,13 @@ export function gatewayAnswers() {
   );
 }
 
-// Makes a change, shows `notice` or the failure, and tells whether the change was made.
-export async function change(path, body, ...notice) {
+// Makes a change, and tells whether it was made. `notice` gives what to show for the reply.
+export async function change(path, body, notice) {
   try {
-    await call(path, body);
+    notify(...notice(await call(path, body)));
   } catch (error) {
     notify(say("failed", { why: error.message }));
     return false;
   }
-  notify(...notice);
   return true;
 }

@@ -1,8 +1,8 @@
 // Searching the entries, invalidating them, and erasing one user's data.
 
-import { call, change, session } from "./api.js";
+import { announceChange, call, change, session } from "./api.js";
 import { button, byId, confirmed, element, on, userText, write } from "./dom.js";
-import { announceChange, invalidateEntry, openEntry, terms } from "./entry.js";
+import { counted, invalidateEntry, openEntry, terms } from "./entry.js";
 import { SteadyList } from "./list.js";
 import { count, quoted, say } from "./words.js";
 
@@ -12,6 +12,8 @@ const PAGE = 20;
 const SMALL_STORE = 2000;
 
 const list = new SteadyList("entry-rows", "newer-entries", row);
+// The rows that were invalidated here. A list that was fetched earlier may still hold them.
+const struck = new Set();
 let query = { text: "", seconds: FIRST_LOOK };
 let found = null;
 let searches = 0;
@@ -56,6 +58,7 @@ function showCount() {
 
 // An invalidated row keeps its place, so that no other row slides under the pointer.
 function row(entry) {
+  const name = `${entry.id} ${entry.created}`;
   const strike = button("", invalidate, { class: "mark" });
   const node = element(
     "li",
@@ -71,20 +74,30 @@ function row(entry) {
   );
 
   function draw() {
-    node.classList.toggle("struck", entry.struck === true);
-    strike.textContent = say(entry.struck ? "struck" : "invalidate");
-    strike.setAttribute("aria-disabled", entry.struck === true);
+    node.classList.toggle("struck", struck.has(name));
+    strike.textContent = say(struck.has(name) ? "struck" : "invalidate");
+    strike.setAttribute("aria-disabled", struck.has(name));
   }
 
   async function invalidate() {
-    if (entry.struck) return;
-    entry.struck = true;
-    entry.struck = await invalidateEntry(entry);
-    draw();
+    if (struck.has(name)) return;
+    struck.add(name);
+    if (await invalidateEntry(entry)) await strikeTheGone(entry);
+    else struck.delete(name);
+    list.redrawRows();
   }
 
+  node.addEventListener("redraw", draw);
   draw();
   return node;
+}
+
+// Other rows with the same answer may have gone too.
+async function strikeTheGone({ scope, answer }) {
+  const alike = list.items.filter((each) => each.scope === scope && each.answer === answer);
+  for (const { id, created } of alike.filter((each) => !struck.has(`${each.id} ${each.created}`))) {
+    await call(`entry?id=${id}`).catch(() => struck.add(`${id} ${created}`));
+  }
 }
 
 async function invalidateMany(what, question, action, done) {
@@ -102,13 +115,14 @@ on("more-entries", "click", () =>
   search({ after: found.next }, (entries) => list.show([...list.items, ...entries])),
 );
 on("clear", "click", () =>
-  invalidateMany({ everything: true }, say("clearQuestion"), say("invalidate"), say("cleared")),
+  invalidateMany({ everything: true }, say("clearQuestion"), say("invalidate"), counted("cleared")),
 );
 on("erase", "submit", (event) => {
   event.preventDefault();
   const [kind, value] = [byId("erase-kind").value, byId("erase-name").value.trim()];
   const names = { kind: say(kind), name: quoted(value) };
-  invalidateMany({ [kind]: value }, say("eraseQuestion", names), say("erase"), say("erased", names));
+  const done = (reply) => counted(reply.entries ? "erased" : "erasedNothing", names)(reply);
+  invalidateMany({ [kind]: value }, say("eraseQuestion", names), say("erase"), done);
 });
 session.addEventListener("changed", () => found && searchAnew());
 session.addEventListener("redraw", showCount);

@@ -1,14 +1,17 @@
-// One entry in a dialog: read whole, corrected or invalidated.
+// One entry in a dialog: read whole, invalidated, or followed to its topic.
 
-import { call, change, session } from "./api.js";
+import { announceChange, call, change } from "./api.js";
 import { button, byId, confirmed, element, notify, on, write } from "./dom.js";
-import { moment, quoted, say } from "./words.js";
+import { applicationName, openTopic } from "./topic.js";
+import { count, moment, quoted, say } from "./words.js";
 
 const dialog = byId("entry");
 let entry = null;
 
 export const nameOf = ({ question, id }) => quoted(question || id);
-export const announceChange = () => session.dispatchEvent(new Event("changed"));
+export const counted = (text, names) => (reply) => [
+  say(text, { ...names, entries: count(reply.entries) }),
+];
 
 export async function openEntry(id) {
   try {
@@ -20,14 +23,18 @@ export async function openEntry(id) {
   write("entry-question", entry.question || say("noText"));
   write("entry-answer", entry.answer);
   byId("entry-correct").hidden = !entry.correctable;
-  edit(false);
+  byId("entry-topic").hidden = entry.kind !== "answer";
   dialog.showModal();
 }
 
-export function terms({ model, kind, namespace, created, expires, tags }) {
+export function terms(entry) {
+  const { model, kind, namespace, created, expires, tags, source, end_user: user } = entry;
   const texts = [
-    model || kind,
-    namespace && say("inNamespace", { name: quoted(namespace) }),
+    entry.approved && say("approved"),
+    source && say("fromSource", { name: quoted(source) }),
+    applicationName({ id: entry.application, model: model || kind, namespace }),
+    user && say("endUser", { id: user }),
+    say("context", { id: entry.scope }),
     say("lifetime", { created: moment(created), expires: moment(expires) }),
   ];
   return [...texts.filter(Boolean).map((text) => element("bdi", {}, text)), ...tags.map(tagButton)];
@@ -37,20 +44,18 @@ function tagButton(tag) {
   const action = say("invalidateTag", { tag: quoted(tag) });
   async function click() {
     if (!(await confirmed(say("confirm", { action }), say("invalidate")))) return;
-    finish(await change("invalidate", { tag }, say("invalidatedTag", { tag: quoted(tag) })));
+    finish(await change("invalidate", { tag }, counted("invalidatedTag", { tag: quoted(tag) })));
   }
   return button(tag, click, { class: "tag", dir: "auto", title: action, "aria-label": action });
 }
 
 export function invalidateEntry(which) {
-  return change("invalidate", { entry: which.id }, say("invalidated", { name: nameOf(which) }));
+  return change("invalidate", { entry: which.id }, counted("invalidated", { name: nameOf(which) }));
 }
 
-function edit(editing) {
-  byId("correction").hidden = !editing;
-  byId("entry-answer").hidden = byId("entry-actions").hidden = editing;
-  byId("new-answer").value = entry.answer;
-  if (editing) byId("new-answer").focus();
+function toTopic(answer) {
+  dialog.close();
+  openTopic(entry.id, answer);
 }
 
 function finish(changed) {
@@ -60,11 +65,6 @@ function finish(changed) {
 }
 
 on("entry-close", "click", () => dialog.close());
-on("entry-correct", "click", () => edit(true));
-on("correction-cancel", "click", () => edit(false));
+on("entry-correct", "click", () => toTopic(entry.answer));
+on("entry-topic", "click", () => toTopic());
 on("entry-invalidate", "click", async () => finish(await invalidateEntry(entry)));
-on("correction", "submit", async (event) => {
-  event.preventDefault();
-  const correction = { entry: entry.id, answer: byId("new-answer").value };
-  finish(await change("correct", correction, say("corrected", { name: nameOf(entry) })));
-});

@@ -1,6 +1,7 @@
 // The totals: the tiles, shadow mode's forecast, the wrong rate and the causes of misses.
 
-import { byId, element, fill, shape, write } from "./dom.js";
+import { byId, element, fill, write } from "./dom.js";
+import { gauge, interval, outlook, reviewCard, sentences, TONES } from "./rates.js";
 import { brief, count, duration, money, percent, say } from "./words.js";
 
 const LEAST_COMPARED = 30;
@@ -20,13 +21,13 @@ export function showFigures(overview) {
   showTiles(overview);
   showModels(overview);
   showVerifier(overview.stats.verifier);
-  showWrong(overview.stats);
+  showWrong(overview.stats, overview.only_shadow);
   showCauses(overview.stats);
   showShadow(overview);
-  showWelcome(overview.stats);
+  showWelcome(overview.stats, overview.only_shadow);
 }
 
-function showWelcome({ requests, stored }) {
+function showWelcome({ requests, stored }, inShadow) {
   const base = new URL("../v1", location.href).href;
   const messages = [{ role: "user", content: say("sampleQuestion") }];
   const lines = [
@@ -36,11 +37,16 @@ function showWelcome({ requests, stored }) {
     `-d '${JSON.stringify({ model: "gpt-4o-mini", messages })}'`,
   ];
   byId("welcome").hidden = requests + stored > 0;
+  write("welcome-try", say(inShadow ? "welcomeShadow" : "welcomeTry"));
   write("base-url", base);
   write("sample", lines.join(" \\\n  "));
 }
 
-function showShadow({ stats: { shadow }, shadowing, shadow_money: amount, currency }) {
+function showShadow({ stats: { shadow, max_error }, shadowing, shadow_money: amount, currency }) {
+  const { wrong } = shadow;
+  const verdict = say(`shadow.${wrong.standing}`, { budget: percent(wrong.budget) });
+  const allowance = wrong.budget > max_error && say("allowsForUpstream");
+  write("shadow-verdict", sentences(verdict, allowance, outlook(wrong)), TONES[wrong.standing]);
   byId("shadow").hidden = !shadowing;
   const tile = (name, value, note) =>
     element(
@@ -50,10 +56,10 @@ function showShadow({ stats: { shadow }, shadowing, shadow_money: amount, curren
       element("dd", { class: value ? "figure" : "figure absent" }, value ?? say("unmeasured")),
       element("dd", { class: "note" }, note),
     );
-  const differing = (name, { compared, differed }, note) => {
+  const differing = (name, { compared, differed }, note, range) => {
     const numbers = { compared: count(compared), differed: count(differed) };
-    const share = compared < LEAST_COMPARED ? null : percent(differed / compared);
-    return tile(name, share, say(note, numbers));
+    const share = range || compared >= LEAST_COMPARED ? percent(differed / compared) : null;
+    return tile(name, share, sentences(say(note, numbers), range));
   };
   const tokens = brief(sum(shadow.input_tokens_saved) + sum(shadow.output_tokens_saved));
   const [hits, requests] = [count(shadow.hits), count(shadow.requests)];
@@ -61,7 +67,7 @@ function showShadow({ stats: { shadow }, shadowing, shadow_money: amount, curren
   fill("shadow-figures", [
     tile("wouldHit", percent(shadow.hits / (shadow.requests || 1)), say("hitCount", { hits, requests })),
     tile("wouldSave", saved, say("andWaiting", { time: duration(shadow.seconds_saved) })),
-    differing("wouldDiffer", shadow.inexact, "ofInexact"),
+    differing("wouldDiffer", shadow.inexact, "ofInexact", interval(wrong)),
     differing("selfDiffers", shadow.exact, "ofRepeats"),
   ]);
 }
@@ -69,8 +75,10 @@ function showShadow({ stats: { shadow }, shadowing, shadow_money: amount, curren
 function showTiles({ stats, savings, money: amount, currency }) {
   const [input, output] = [sum(stats.input_tokens_saved), sum(stats.output_tokens_saved)];
   const unpriced = savings.some((saving) => saving.money === null);
-  figure("hit-rate", stats.requests ? percent(stats.hit_rate) : null, "noRequests");
-  write("hit-count", say("hitCount", { hits: count(stats.hits), requests: count(stats.requests) }));
+  const live = Math.max(stats.requests - stats.shadow.requests, stats.hits);
+  const none = stats.requests ? "noLiveRequests" : "noRequests";
+  figure("hit-rate", live ? percent(stats.hit_rate) : null, none);
+  write("hit-count", say("hitCount", { hits: count(stats.hits), requests: count(live) }));
   write("tokens", brief(input + output));
   write("tokens-note", say("tokensNote", { input: brief(input), output: brief(output) }));
   figure("money", amount === null ? null : money(amount, currency), "noPrices");
@@ -100,55 +108,26 @@ function showVerifier({ calls, hits, seconds, input_tokens: read, output_tokens:
   fill("verifier", calls ? facts : []);
 }
 
-// Only an interval that lies wholly on one side of the budget gives a verdict.
-function verdict({ share, low, high }, budget) {
-  if (share === null) return ["", ""];
-  if (high <= budget) return [say("withinBudget"), "good"];
-  return low > budget ? [say("overBudget"), "bad"] : [say("tooFewAudits"), "warn"];
-}
-
-function showWrong({ wrong, unaudited, max_error: budget }) {
-  const measured = wrong.share !== null;
-  const [text, tone] = verdict(wrong, budget);
-  write("verdict", text, `badge ${tone}`);
-  figure("wrong-rate", measured ? percent(wrong.share) : null, "unmeasured");
-  write(
-    "wrong-note",
-    measured
-      ? say("wrongNote", { low: percent(wrong.low), high: percent(wrong.high) })
-      : say("unmeasuredNote"),
-  );
-  byId("gauge").setAttribute("class", tone);
-  fill("gauge", gauge(wrong, budget));
+function showWrong({ wrong, by_judge: rate, by_review: reviewed, unaudited, feedback }, inShadow) {
+  const measured = rate.share !== null;
+  // Shadow mode has a verdict of its own, from many more comparisons.
+  byId("judge-card").hidden = inShadow;
+  write("verdict", say(`standing.${rate.standing}`), `badge ${TONES[rate.standing]}`);
+  figure("wrong-rate", measured ? percent(rate.share) : null, "unmeasured");
+  const basis = say(measured ? "wrongNote" : "unmeasuredNote");
+  write("wrong-note", sentences(basis, interval(rate), outlook(rate)));
+  byId("gauge").setAttribute("class", `gauge ${TONES[rate.standing]}`);
+  fill("gauge", gauge(rate));
   fill("audits", [
     fact(say("audits"), count(wrong.audits)),
     fact(say("auditsWrong"), count(wrong.wrong)),
     fact(say("auditsUnsure"), count(wrong.unsure)),
     fact(say("markedWrong"), count(wrong.marked_wrong)),
+    ...(feedback.wrong ? [fact(say("feedbackWrong"), count(feedback.wrong))] : []),
     ...(wrong.own_share === null ? [] : [fact(say("selfDiffers"), percent(wrong.own_share))]),
     ...(unaudited ? [fact(say("unaudited"), count(unaudited))] : []),
   ]);
-}
-
-function gauge({ share, low, high }, budget) {
-  const end = Math.max(2 * budget, 1.1 * (high ?? 0)) || 1;
-  const x = (value) => `${(100 * value) / end}%`;
-  const band = { y: 6, height: 8, rx: 4 };
-  const anchor = budget / end < 0.2 ? "start" : "middle";
-  const label = say("budget", { share: percent(budget) });
-  const estimate =
-    share === null
-      ? []
-      : [
-          shape("rect", { class: "interval", x: x(low), width: x(high - low), ...band }),
-          shape("circle", { cx: x(share), cy: 10, r: 5.5 }),
-        ];
-  return [
-    shape("rect", { class: "track", width: "100%", ...band }),
-    ...estimate,
-    shape("line", { x1: x(budget), x2: x(budget), y1: 0, y2: 20 }),
-    shape("text", { x: x(budget), y: 35, "text-anchor": anchor }, label),
-  ];
+  fill("review-summary", reviewCard(reviewed));
 }
 
 function showCauses({ by_cause: causes, misses }) {

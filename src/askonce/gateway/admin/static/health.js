@@ -6,13 +6,15 @@ import { fact, sum } from "./figures.js";
 import { count, say } from "./words.js";
 
 const known = { reachable: true, overview: null, upstream: { state: "unknown" } };
+const DOWN = ["unreachable", "failing", "hanging", "rate_limited"];
 
 // Takes the latest of any of the three.
 export function report(news) {
   const { reachable, overview, upstream } = Object.assign(known, news);
   if (!signedIn() || (reachable && !overview)) return;
   const [state, tone] = worstState(reachable, overview, upstream);
-  write("connection", say(tone === "bad" ? `${state}.long` : "live"), tone === "bad" ? "bad" : "");
+  const form = state === "upstreamDown" && overview.only_shadow ? "shadow" : "long";
+  write("connection", say(tone === "bad" ? `${state}.${form}` : "live"), tone === "bad" ? "bad" : "");
   write("health-state", say(state), `badge ${tone}`);
   document.querySelector("main").classList.toggle("stale", !reachable);
   if (overview) showDetails(overview, upstream);
@@ -22,8 +24,9 @@ function worstState(reachable, overview, upstream) {
   if (!reachable) return ["gatewayDown", "bad"];
   const { stats, health } = overview;
   if (!stats.store_ok || health.milliseconds === null) return ["storeDown", "bad"];
-  if (["unreachable", "failing"].includes(upstream.state)) return ["upstreamDown", "bad"];
-  const troubled = sum(health.recent_errors) > 0 || health.encoder === "failed";
+  if (DOWN.includes(upstream.state)) return ["upstreamDown", "bad"];
+  const troubled =
+    sum(health.recent_errors) > 0 || health.encoder === "failed" || upstream.state === "degraded";
   return troubled ? ["degraded", "warn"] : ["healthy", "good"];
 }
 
@@ -38,7 +41,9 @@ function showDetails({ stats, health }, upstream) {
         .join("\n"),
     });
   fill("health", [
-    fact(say("upstream"), say(`upstream.${upstream.state}`)),
+    ...(upstream.upstreams ?? [upstream]).map(({ host = "", state }) =>
+      fact(`${say("upstream")} ${host}`.trim(), say(`upstream.${state}`)),
+    ),
     fact(say("store"), `${health.store} · ${speed}`),
     fact(say("encoder"), say(`encoder.${health.encoder}`)),
     fact(say("stored"), count(stats.stored)),

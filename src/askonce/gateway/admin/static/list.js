@@ -33,6 +33,11 @@ export class SteadyList {
     this.#newer.classList.remove("due");
   }
 
+  // Has each row show its item's new state, without moving any.
+  redrawRows() {
+    for (const row of this.#list.children) row.dispatchEvent(new Event("redraw"));
+  }
+
   // For what has arrived by itself.
   offer(items) {
     this.#latest = items;

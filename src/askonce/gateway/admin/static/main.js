@@ -7,7 +7,10 @@ import { byId, on, press, write } from "./dom.js";
 import { refreshEntries } from "./entries.js";
 import { showFigures } from "./figures.js";
 import { report } from "./health.js";
+import { refreshReport } from "./report.js";
 import { refreshRequests } from "./requests.js";
+import { refreshReview } from "./review.js";
+import { refreshTopics } from "./topics.js";
 import { say, switchLanguage, translatePage } from "./words.js";
 
 const THEME = "askonce-theme";
@@ -45,10 +48,14 @@ const refreshAdvice = async () => showAdvice(await call("advice"));
 const ALWAYS = [refreshGateway, refreshTotals, refreshUpstream];
 const BY_VIEW = {
   overview: [refreshChart, refreshAdvice],
+  topics: [],
+  review: [refreshReview],
   requests: [refreshRequests],
   misses: [refreshAdvice],
   entries: [() => refreshEntries(entriesWritten)],
+  report: [],
 };
+const WHEN_OPENED = { topics: refreshTopics, report: refreshReport };
 
 // Each part goes at its own pace, so that a slow one delays no other. The header shows failures.
 function refresh() {
@@ -68,18 +75,19 @@ function showView() {
   for (const link of byId("views").children) {
     link.setAttribute("aria-current", link.hash === `#${view}` && "page");
   }
+  if (signedIn()) WHEN_OPENED[view]?.();
   refresh();
 }
 
 function open() {
   byId("sign-in").hidden = true;
   byId("sign-out").hidden = false;
-  refresh();
+  showView();
 }
 
 function close(refused) {
   main.hidden = byId("views").hidden = byId("sign-out").hidden = true;
-  byId("entry").close();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   byId("sign-in").hidden = false;
   byId("refused").hidden = !refused;
   write("connection", "");
@@ -149,4 +157,3 @@ if (!takeTokenFromLink()) {
   if (signedIn()) open();
   else close(false);
 }
-showView();

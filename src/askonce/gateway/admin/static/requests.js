@@ -26,10 +26,10 @@ export async function refreshRequests(asked = false) {
 }
 
 const plain = (stretches) => stretches.map(({ text }) => text).join("");
-const marked = (stretches) =>
+export const marked = (stretches) =>
   stretches.map(({ text, differs }) => (differs ? element("mark", {}, text) : text));
 
-function line(label, content, attributes = {}) {
+export function line(label, content, attributes = {}) {
   return [element("dt", {}, say(label)), userText("dd", attributes, ...content)];
 }
 
@@ -103,15 +103,24 @@ function markButtons(item, node) {
     const notice = wrong
       ? [say("marked", names), button(say("undo"), () => set(false))]
       : [say("unmarked", names)];
-    if (await change("wrong", { ticket: item.ticket, undo: !wrong }, ...notice)) {
+    if (await change("wrong", { ticket: item.ticket, undo: !wrong }, () => notice)) {
       item.marked_wrong = wrong;
-      draw();
+      await showMarks();
     }
     busy = false;
   }
 
+  node.addEventListener("redraw", draw);
   draw();
   return [mark, undo];
+}
+
+// A mark holds for its question, and so for every row that asked the same.
+async function showMarks() {
+  const listed = await call(`${kind}?limit=${MOST_SHOWN}`).catch(() => ({}));
+  const marks = new Map(listed[kind]?.map(({ ticket, marked_wrong: wrong }) => [ticket, wrong]));
+  for (const item of list.items) item.marked_wrong = marks.get(item.ticket) ?? item.marked_wrong;
+  list.redrawRows();
 }
 
 function choose(chosen, number) {

@@ -1,6 +1,9 @@
 // Each text in English, then in Chinese.
 
+import { ANSWER_TEXTS } from "./texts-answers.js";
+
 export const TEXTS = {
+  ...ANSWER_TEXTS,
   otherLanguage: ["中文", "English"],
   dark: ["Dark", "深色"],
   light: ["Light", "浅色"],
@@ -18,8 +21,12 @@ export const TEXTS = {
     "存储无响应。请求将直接发往上游，累计数据不完整。",
   ],
   "upstreamDown.long": [
-    "The upstream is failing. Only cached answers can be served.",
-    "上游出现故障，目前只能返回已缓存的答案。",
+    "An upstream is failing. Its clients get only the answers that are cached.",
+    "上游出现故障，其客户端目前只能得到已缓存的答案。",
+  ],
+  "upstreamDown.shadow": [
+    "An upstream is failing. In shadow mode the cache does not stand in for it.",
+    "上游出现故障。影子模式下缓存不会代为回答。",
   ],
   noGateway: ["The gateway does not answer.", "网关无响应。"],
   noStore: ["The store does not answer, or is too busy.", "存储无响应或过于繁忙。"],
@@ -44,6 +51,10 @@ export const TEXTS = {
     "Or run this twice, with your own model and key. The second reply comes from the cache.",
     "也可以换上你的模型和密钥，把下面的命令运行两次。第二次的回答来自缓存。",
   ],
+  welcomeShadow: [
+    "Or run this twice, with your own model and key. Both go upstream, and the second counts as a would-be hit.",
+    "也可以换上你的模型和密钥，把下面的命令运行两次。两次都会发往上游，第二次记为本可命中。",
+  ],
   sampleQuestion: ["How do I delete a file in Python?", "Python 怎么删除文件？"],
 
   shadowMode: ["Shadow mode", "影子模式"],
@@ -57,14 +68,31 @@ export const TEXTS = {
   andWaiting: ["and {time} of waiting", "以及 {time}的等待"],
   wouldDiffer: ["Would have differed", "预计答案不一致"],
   ofInexact: [
-    "{differed} of {compared} reworded questions",
-    "{compared} 个换了说法的问题中有 {differed} 个",
+    "{differed} of {compared} reworded questions.",
+    "{compared} 个换了说法的问题中有 {differed} 个。",
   ],
   selfDiffers: ["Upstream differs from itself", "上游自身前后不一致"],
-  ofRepeats: ["{differed} of {compared} exact repeats", "{compared} 次原样重复中有 {differed} 次"],
+  ofRepeats: ["{differed} of {compared} exact repeats.", "{compared} 次原样重复中有 {differed} 次。"],
+  "shadow.within": [
+    "Ready to go live: the share that would have differed is within the budget of {budget}.",
+    "可以正式启用：预计不一致的比例在 {budget} 的预算之内。",
+  ],
+  "shadow.over": [
+    "Do not go live yet: more answers would have differed than the budget of {budget} allows. See Failed audits, under Requests.",
+    "暂勿正式启用：预计不一致的比例超出了 {budget} 的预算。详见“请求”中的“抽检不一致”。",
+  ],
+  "shadow.unknown": [
+    "It is not yet known whether the cache would keep to the budget of {budget}.",
+    "尚不能确定缓存能否保持在 {budget} 的预算之内。",
+  ],
+  allowsForUpstream: [
+    "That includes what the upstream surely varies by itself.",
+    "该预算已计入上游自身确定存在的波动。",
+  ],
 
   hitRate: ["Hit rate", "命中率"],
   hitCount: ["{hits} of {requests} requests", "{requests} 次请求，命中 {hits} 次"],
+  noLiveRequests: ["None served yet", "尚未正式启用"],
   noRequests: ["No requests yet", "暂无请求"],
   tokensSaved: ["Tokens saved", "节省 token"],
   tokensNote: ["{input} in, {output} out", "输入 {input}，输出 {output}"],
@@ -101,20 +129,12 @@ export const TEXTS = {
   semantic: ["Semantic", "语义命中"],
   misses: ["Missed", "未命中"],
 
-  wrongRate: ["Wrong hits", "错误命中率"],
   unmeasured: ["Unmeasured", "尚未测量"],
   unmeasuredNote: [
     "Audits send a few inexact hits upstream and compare the answers. There are too few verdicts yet.",
     "抽检会把少量非精确命中发往上游并比对答案，目前的结论还太少。",
   ],
-  wrongNote: [
-    "of inexact hits; 95% interval {low} to {high}",
-    "占非精确命中；95% 置信区间 {low} 至 {high}",
-  ],
-  budget: ["Budget {share}", "预算 {share}"],
-  withinBudget: ["Within budget", "在预算内"],
-  overBudget: ["Over budget", "超出预算"],
-  tooFewAudits: ["Not yet certain", "尚不确定"],
+  wrongNote: ["Of inexact hits.", "占非精确命中。"],
   audits: ["Audits", "抽检次数"],
   auditsWrong: ["Found wrong", "判定错误"],
   auditsUnsure: ["Judge unsure", "无法判定"],
@@ -161,6 +181,19 @@ export const TEXTS = {
   and: [" and ", "，且"],
   seeSetting: ["See the setting that wins them back →", "查看可以挽回的设置 →"],
   noSetting: ["No setting can safely change that.", "没有可以安全改变这一点的设置。"],
+  notAgreed: [
+    "No setting is advised, as the answers are not known to stay the same.",
+    "无法确认答案不受其影响，因此不建议更改设置。",
+  ],
+  agreedIn: ["The answers agreed in {agreed} of {compared} cases.", "{compared} 次比对中有 {agreed} 次答案一致。"],
+  setFlag: [
+    "Give askonce serve this whole value. It replaces that of the file or the variable.",
+    "请把下面的完整取值传给 askonce serve，它会覆盖配置文件或环境变量中的值。",
+  ],
+  setInRoute: [
+    "The route with {route} has its own value. Set this there, in the file's [[routes]].",
+    "路由 {route} 有自己的取值，请在配置文件中它的 [[routes]] 下这样设置。",
+  ],
   risk: ["Risk: {risks}", "风险：{risks}"],
   "risk.shared": [
     "If the upstream tells users apart by it, one user gets another's answer.",
@@ -217,7 +250,10 @@ export const TEXTS = {
   upstream: ["Upstream", "上游"],
   "upstream.ok": ["answers", "正常"],
   "upstream.unknown": ["no recent call", "最近没有调用"],
-  "upstream.failing": ["last call failed", "最近一次调用失败"],
+  "upstream.degraded": ["some calls fail", "部分调用失败"],
+  "upstream.failing": ["calls fail", "调用失败"],
+  "upstream.hanging": ["does not answer in time", "迟迟没有响应"],
+  "upstream.rate_limited": ["refuses calls (429)", "限流中（429）"],
   "upstream.unreachable": ["can't be reached", "无法连接"],
   store: ["Store", "存储"],
   noAnswer: ["no answer", "无响应"],
@@ -249,22 +285,21 @@ export const TEXTS = {
   lifetime: ["{created}, expires {expires}", "{created} 写入，{expires} 过期"],
   invalidate: ["Invalidate", "作废"],
   struck: ["Invalidated", "已作废"],
-  invalidated: ["Invalidated {name}.", "已作废{name}。"],
+  invalidated: [
+    "Invalidated {name}. Entries with that answer: {entries}.",
+    "已作废{name}，共 {entries} 个使用该答案的条目。",
+  ],
   invalidateTag: ["Invalidate every entry tagged {tag}", "作废带有标签{tag}的所有条目"],
-  invalidatedTag: ["Invalidated every entry tagged {tag}.", "已作废带有标签{tag}的所有条目。"],
+  invalidatedTag: [
+    "Invalidated every entry tagged {tag}: {entries}.",
+    "已作废带有标签{tag}的 {entries} 个条目。",
+  ],
   inNamespace: ["namespace {name}", "命名空间{name}"],
   open: ["Open", "查看"],
   close: ["Close", "关闭"],
   entry: ["Entry", "条目"],
   question: ["Question", "问题"],
   answer: ["Answer", "答案"],
-  correct: ["Correct the answer", "修正答案"],
-  correctNote: [
-    "The new answer serves this question and its other wordings, until the entry expires.",
-    "在条目过期之前，这个问题及其他问法都会得到新答案。",
-  ],
-  save: ["Save", "保存"],
-  corrected: ["Corrected the answer to {name}.", "已修正{name}的答案。"],
   eraseTitle: ["Erase one user's data", "删除某个用户的数据"],
   eraseNote: [
     "Deletes their entries and recent requests. Name them as their requests do.",
@@ -276,10 +311,17 @@ export const TEXTS = {
   namespace: ["Namespace", "命名空间"],
   erase: ["Erase", "删除"],
   eraseQuestion: ["{kind} {name}: erase all data for good?", "永久删除{kind}{name}的全部数据？"],
-  erased: ["{kind} {name}: all data is erased.", "已删除{kind}{name}的全部数据。"],
+  erased: [
+    "{kind} {name}: erased, with the listed requests. Entries: {entries}.",
+    "已删除{kind}{name}的 {entries} 个条目及其请求记录。",
+  ],
+  erasedNothing: [
+    "{kind} {name} had 0 entries. Check the spelling and capitals. Any requests listed under that name are erased.",
+    "{kind}{name}名下有 0 个条目，请检查拼写和大小写。该名称下的请求记录（如有）已删除。",
+  ],
   startOver: ["Start over", "重新开始"],
   startOverNote: ["Drops every entry and all that was learned.", "清除全部条目和已学到的内容。"],
-  cleared: ["Invalidated every entry.", "已作废全部条目。"],
+  cleared: ["Invalidated every entry: {entries}.", "已作废全部 {entries} 个条目。"],
   clearAll: ["Invalidate all", "全部作废"],
   clearQuestion: [
     "Invalidate every entry, and drop all that was learned, corrections included? The totals stay.",
