@@ -52,6 +52,7 @@ def test_the_question_is_found_beside_megabytes_of_passages(template):
         f"你是客服。\n\n请根据以下资料回答：\n{CONTEXT}\n\n退款要多久",
         f"{QUESTION}\n\nAnswer using the following context:\n{CONTEXT}\n\nQuestion: Is it free?",
         f"<Question>Is it free?</Question>\n<Answer>{REFUNDS}</Answer>\n{CONTEXT}\n\n{QUESTION}",
+        f"<Question>Is it free?</Question>\n<Answer>\n<p>{CONTEXT}</p></Answer>\n\n{QUESTION}",
         "Is this allowed?\n\nContext: I bought a lamp.",
     ],
 )
@@ -90,6 +91,16 @@ def test_a_prompt_that_restates_a_chat_matches_only_exactly(text, asks):
 )
 def test_other_prompts_may_match_loosely(text, asks):
     assert not find_layout(text, asks=asks).exact_only
+
+
+def test_a_label_inside_a_passage_does_not_hide_a_question_that_comes_first():
+    cited = [*PASSAGES, "Sources:\n- faq.md"]
+    question, passages, _ = slots("bare question, then an order", QUESTION, cited)
+    assert (question, passages[0].text) == (QUESTION, REFUNDS)
+
+
+def test_passages_with_no_question_match_only_exactly():
+    assert find_layout(f"Be brief.\n\nContext:\n{CONTEXT}\n\nrefund time", asks=True).exact_only
 
 
 def test_indentation_and_inner_spacing_are_part_of_a_passage():

@@ -18,7 +18,7 @@ _INTRODUCTION, _ANSWER_FROM, _ANSWERING, _ROLE, _CONDENSING = (
 _TAG = rf"(?:retrieved_|relevant_)?(?:{words('material')}|{words('tag')})"
 _PASSAGE_TAG = re.compile(rf"<(/?)({_TAG})(?: [^<>\n]{{0,500}})?>", re.IGNORECASE)
 _QUESTION_TAG = re.compile(rf"<({words('question')})>", re.IGNORECASE)
-_ANSWER_TAG = re.compile(rf"\s*+<{words('answer')}>\s*+[^<]", re.IGNORECASE)
+_ANSWER_TAG = re.compile(rf"\s*+<{words('answer')}>(?!</|\s*+\Z)", re.IGNORECASE)
 _BLANK_LINES = re.compile(r"[ \t]*+(?:[ \t\r]*+\n)*+")
 _EDGE = 24_000  # characters; a template's own text is no longer than this before or after its slots
 # A shorter lead-in to a "Question:" is more likely typed than filled in.
@@ -37,7 +37,7 @@ class Layout(NamedTuple):
     question: TextRange | None = None
     passages: TextRange | None = None
     is_loose: bool = False  # no tag or rule sets the passages off, so they may hold instructions
-    exact_only: bool = False  # the answer restates a chat, or the text is one
+    exact_only: bool = False  # it condenses a chat, or has a chat or passages but no question
 
 
 def find_layout(text: str, *, asks: bool) -> Layout:
@@ -55,7 +55,8 @@ def find_layout(text: str, *, asks: bool) -> Layout:
     question, passages, is_loose, _ = layout
     is_chat = any(m.kind in ("history", "assistant") and m.end < len(text) - 1 for m in marks)
     passages = passages and _unpadded(text, *passages)
-    return Layout(question, passages, is_loose, asks and is_chat and not question)
+    is_filled = passages is not None and passages.end - passages.start >= _SHORTEST_TEMPLATE
+    return Layout(question, passages, is_loose, asks and not question and (is_chat or is_filled))
 
 
 def _slots(text: str, marks: list[Mark], asks: bool) -> Layout:
@@ -140,13 +141,16 @@ def _after_introduction(text: str, marks: list[Mark]) -> int | None:
         return rule.end
     # A label in a code block shows how to lay out the answer.
     labels = islice((mark for mark in marks if mark.kind == "context"), 10)
-    if label := next((m for m in labels if text.count("```", 0, m.start) % 2 == 0), None):
+    label = next((m for m in labels if text.count("```", 0, m.start) % 2 == 0), None)
+    if not (found := _INTRODUCTION.search(text, 0, NEAR)):
+        return label.end if label else None
+    line, paragraph = (text.find(gap, found.end(), NEAR) for gap in ("\n", "\n\n"))
+    has_colon = line >= 0 and text[line - 1] in ":："
+    # After "Answer from the following:" and some text, a label is a passage's own.
+    is_order = has_colon and _ANSWER_FROM.match(text, text.rfind("\n", 0, line) + 1)
+    if label and not (is_order and len(text[line : label.start].strip()) >= _SHORTEST_TEMPLATE):
         return label.end
-    if found := _INTRODUCTION.search(text, 0, NEAR):
-        line, paragraph = (text.find(gap, found.end(), NEAR) for gap in ("\n", "\n\n"))
-        if line >= 0:
-            return line if paragraph < 0 or text[line - 1] in ":：" else paragraph
-    return None
+    return None if line < 0 else line if has_colon or paragraph < 0 else paragraph
 
 
 def _open_ended(text: str, marks: list[Mark], start: int, question: TextRange | None) -> TextRange:
