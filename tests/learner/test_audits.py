@@ -95,10 +95,11 @@ def test_a_hot_inexact_hit_is_audited_once_and_is_then_exact(cache):
 
 
 def test_outdated_answers_stop_soon_after_an_unannounced_change(warm):
+    assert sum(warm.get(q, pool="desk").hit for q, _ in LATER[200:300]) > 20
     results = [(ask(warm, q, answer(t, "new"), pool="desk"), t) for q, t in LATER[:200]]
     outdated = [n for n, (result, t) in enumerate(results) if result.value != answer(t, "new")]
-    assert 0 < len(outdated) <= 45
-    assert outdated[-1] < 120
+    assert len(outdated) <= 45
+    assert max(outdated, default=0) < 120
 
 
 def test_one_changed_answer_does_not_stop_the_other_hits(warm):

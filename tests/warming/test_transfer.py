@@ -82,6 +82,26 @@ def test_imported_entries_match_semantically_and_serve_decorators(source, file, 
         assert embedder(cache).result([b"b", "a"]).hit
 
 
+@pytest.mark.parametrize("how", [{"tag": "faq"}, {"scope": "acme"}, {"question": QUESTION}])
+def test_what_was_invalidated_after_the_export_stays_out(target, file, how):
+    target.invalidate(**how)  # which is before the entry, and so does not count
+    target.put(QUESTION, "Use the link.", scope="acme", tags="faq")
+    target.put("Where is the shop?", "In Leeds.")
+    target.export_entries(file)
+    target.clear()
+    assert target.import_entries(file) == (2, 0, 0)
+    target.invalidate(**how)
+    assert target.import_entries(file) == (1, 0, 1)
+    assert not target.get(QUESTION, scope="acme") and target.get("Where is the shop?")
+
+
+def test_another_stores_export_is_new_whatever_this_one_has_invalidated(source, target, file):
+    source.put(QUESTION, "Use the link.", tags="faq")
+    source.export_entries(file)
+    target.invalidate(tag="faq")
+    assert target.import_entries(file) == (1, 0, 0)
+
+
 def test_expired_and_outdated_entries_stay_out(source, target, file, clock):
     source.put("Short?", "Old.", ttl=5)
     source.put("Long?", "Old.")

@@ -34,5 +34,5 @@ def import_entries(
         done = cache.import_entries(file)
     typer.echo(
         f"Imported {done.stored:,} entries. {done.expired:,} had expired, "
-        f"and {done.outdated:,} were older than the store's own."
+        f"and {done.outdated:,} had been replaced or invalidated since."
     )

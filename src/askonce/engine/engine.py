@@ -9,6 +9,7 @@ from typing import Any
 from askonce import values
 from askonce.admission.policy import Admission, Refusal
 from askonce.encoders.managed import load_encoder
+from askonce.engine import importing
 from askonce.engine.background import Background
 from askonce.engine.batching import Batcher, FulfilMany
 from askonce.engine.coherence import LiveEntries, LogFollower
@@ -381,7 +382,7 @@ class Engine:
     def load(self, entries: Iterable[Entry]) -> tuple[int, int]:
         """Store entries from `dump`. Returns how many were stored, and how many were outdated."""
         self.flush(for_model=False)
-        counts = self._writer.load(entries, lambda text: self._reader.question(text).wording)
+        counts = importing.load(entries, self._store, self._follower, self._reader, self._writer)
         if not self.flush(for_model=False):
             raise StoreError("the store lost some of the imported entries")
         return counts

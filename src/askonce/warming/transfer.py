@@ -34,7 +34,7 @@ class Imported(NamedTuple):
 
     stored: int
     expired: int
-    outdated: int  # the store held a newer entry for the same request
+    outdated: int  # the store held a newer entry for the same request, or has invalidated it
 
 
 class _Format(msgspec.Struct):
@@ -65,6 +65,8 @@ class _Line(msgspec.Struct, kw_only=True, omit_defaults=True):
     faq_row: _Name = ""  # shared by the wordings of one curated answer
     source: str = ""  # the FAQ that it was loaded from
     corrected: bool = False
+    origin: _Name = ""  # names the store that it came from
+    position: tuple[Annotated[int, msgspec.Meta(ge=0)], _Count] = (0, 0)  # in that store's log
 
 
 def export_entries(engine: Engine, path: Path) -> int:
@@ -73,13 +75,13 @@ def export_entries(engine: Engine, path: Path) -> int:
     The file appears whole or not at all, and only its owner can read it.
     """
     _check_replaceable(path)
-    entries, count = engine.dump(), 0
+    entries, origin, count = engine.dump(), _origin(engine), 0
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".askonce-") as folder:
         draft = Path(folder, "export")
         draft.touch(0o600)
         with draft.open("wb") as file:
             for entry in entries:
-                file.write(msgspec.json.encode(_line(entry)) + b"\n")
+                file.write(msgspec.json.encode(_line(entry, origin)) + b"\n")
                 count += 1
             file.flush()
             os.fsync(file.fileno())
@@ -97,7 +99,12 @@ def _check_replaceable(path: Path) -> None:
         raise SettingError(f"{path} is not a file that an export may replace")
 
 
-def _line(entry: Entry) -> _Line:
+def _origin(engine: Engine) -> str:
+    engine.ping()
+    return engine.transcripts.keyed(b"origin").hex()
+
+
+def _line(entry: Entry, origin: str) -> _Line:
     names: dict[str, Any] = {
         name: getattr(entry, name).hex() for name in ("key", "scope", "realm", "pool", "wording")
     }
@@ -113,6 +120,8 @@ def _line(entry: Entry) -> _Line:
     kept += ("source", "corrected")
     return _Line(
         format=FORMAT,
+        origin=origin,
+        position=(entry.epoch, entry.start_sequence),
         kind=Kind(entry.kind),
         exact_only=entry.alias is None,
         faq_row=entry.faq_row.hex(),
@@ -146,16 +155,17 @@ def import_entries(engine: Engine, path: Path) -> Imported:
     """
     if not path.is_file():
         raise SettingError(f"there is no file {path}")
-    total = sum(1 for _ in _entries(path))
-    stored, outdated = engine.load(_entries(path))
+    origin = _origin(engine)
+    total = sum(1 for _ in _entries(path, origin))
+    stored, outdated = engine.load(_entries(path, origin))
     return Imported(stored, total - stored - outdated, outdated)
 
 
-def _entries(path: Path) -> Iterator[Entry]:
+def _entries(path: Path, origin: str) -> Iterator[Entry]:
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, text in enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1):
             try:
-                entry = _entry(_parsed(text)) if text.strip() else None
+                entry = _entry(_parsed(text), origin) if text.strip() else None
             except (ValueError, TypeError, RecursionError) as error:
                 raise SettingError(
                     f"{path}, line {number}, is not an entry from askonce export: {error}"
@@ -175,15 +185,17 @@ def _parsed(text: str) -> _Line:
     return line
 
 
-def _entry(line: _Line) -> Entry:
+def _entry(line: _Line, origin: str) -> Entry:
+    """A position means something only in the store that it came from."""
+    epoch, number = line.position if line.origin == origin else (0, 0)
     entry = Entry(
         key=bytes.fromhex(line.key),
         scope=bytes.fromhex(line.scope),
         value=line.data or values.encode(line.value),
         created=line.created,
         expires=line.expires,
-        epoch=0,
-        start_sequence=0,
+        epoch=epoch,
+        start_sequence=number,
         revision=secrets.randbits(63),
         kind=line.kind.value,
         question=line.question,
