@@ -24,12 +24,18 @@ spend = itertools.count()
 
 async def check(request, api_key):
     spent = next(spend)
-    return UserAPIKeyAuth(api_key=api_key, team_id="one", spend=spent, team_spend=spent, user_spend=spent)
+    return UserAPIKeyAuth(api_key=api_key, team_id="one", spend=spent, team_spend=spent)
 """
 # LiteLLM must fetch nothing and report nothing.
 OFFLINE = {
     f"LITELLM_LOCAL_{name}": "True"
-    for name in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "POLICY_TEMPLATES")
+    for name in (
+        "MODEL_COST_MAP",
+        "ANTHROPIC_BETA_HEADERS",
+        "AUTOROUTER_PRESETS",
+        "BLOG_POSTS",
+        "POLICY_TEMPLATES",
+    )
 }
 
 pytestmark = pytest.mark.skipif(not shutil.which("litellm"), reason="LiteLLM is not installed")
@@ -62,8 +68,8 @@ def litellm(example, folder, **variables):
 
 def numbers(url, *callers):
     """Which of the upstream's answers each caller gets. A caller is a key and more fields."""
-    answers = (Chat(url, key).ask(QUESTION, model=MODEL, **fields) for key, fields in callers)
-    return [int(answer.text[-2]) for answer in answers]
+    texts = [Chat(url, key).ask(QUESTION, model=MODEL, **fields).text for key, fields in callers]
+    return [list(dict.fromkeys(texts)).index(text) + 1 for text in texts]
 
 
 def test_in_front(gateway, upstream, tmp_path):
@@ -74,10 +80,8 @@ def test_in_front(gateway, upstream, tmp_path):
     # On such an upstream, a `user` in the body keeps nobody apart.
     base = gateway.url + "/impersonal/v1"
     with litellm("in_front.yaml", tmp_path, CACHE_BASE_URL=base) as url:
-        seen = numbers(url, *callers, *callers)
-        print([call.headers for call in upstream.calls])
-        assert seen == [1, 2, 3, 4, 5, 6] * 2
-        assert numbers(url, fresh, callers[0], callers[1]) == [7, 7, 2]
+        seen = numbers(url, *callers, *callers, fresh, *callers[:2])
+    assert seen == [1, 2, 3, 4, 5, 6] * 2 + [7, 7, 2]
 
 
 def test_behind(upstream, tmp_path):

@@ -12,7 +12,8 @@ from askonce.gateway.asgi import Headers, Refused
 from askonce.gateway.protocols.table import PROVIDERS
 from askonce.result import Result
 
-_OURS = b"askonce-"
+# The second form is for proxies that pass on only headers that begin with X-, as LiteLLM does.
+_OURS = (b"askonce-", b"x-askonce-")
 ENTRY, TICKET = b"askonce-entry", b"askonce-ticket"
 _HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer "
@@ -26,7 +27,8 @@ _INCIDENTAL = re.compile(
     rb"|x-stainless-.*|(x-)?idempotency-key|(.*-)?(request|correlation|trace|span)-?id|postman-token"
     rb"|traceparent|tracestate|b3|x-b3-.*|x-datadog-.*|sentry-trace|newrelic|sw8(-.*)?"
     rb"|x-cloud-trace-context|x-request-start|langsmith-trace|x-vercel-id|grpc-trace-bin"
-    rb"|x-litellm-call-id|x-openwebui-((user-)?message-(parent-)?id|task|user-(id|name|email))"
+    rb"|x-litellm-(call-id|user_api_key_(\w*spend|budget_reset_at))"
+    rb"|x-openwebui-((user-)?message-(parent-)?id|task|user-(id|name|email))"
     + b"".join(b"|" + name for provider in PROVIDERS for name in provider.incidental_headers)
 )
 # These are no credentials, but say who asks, in which chat, from where or in which language. They
@@ -59,6 +61,7 @@ class Options:
     store: bool = True
     max_age: float | None = None
     only_if_cached: bool = False
+    stale_if_error: float | None = None
     users: list[str] = field(default_factory=list)
 
     def require_upstream(self) -> None:
@@ -70,10 +73,10 @@ class Options:
 def read_options(headers: Headers) -> Options:
     options = Options()
     for name, value in headers:
-        if name.startswith(_OURS):
-            _read_ours(options, name.decode("latin-1").title(), value)
-        elif name == b"cache-control":
+        if name in (b"cache-control", b"x-askonce-cache-control"):
             _read_cache_control(options, value.decode("latin-1").lower())
+        elif name.startswith(_OURS):
+            _read_ours(options, name.removeprefix(b"x-").decode("latin-1").title(), value)
         elif name in _END_USER:
             options.users.append(value.decode("latin-1"))
         elif name == b"content-encoding" and value.lower() != b"identity":
@@ -109,6 +112,8 @@ def _read_cache_control(options: Options, value: str) -> None:
             options.store = False
         elif name == "only-if-cached":
             options.only_if_cached = True
+        elif name == "stale-if-error":
+            options.stale_if_error = _seconds("Cache-Control: stale-if-error", argument.strip('"'))
         elif name == "max-age":
             options.max_age = _seconds("Cache-Control: max-age", argument.strip('"'))
             options.fresh |= not options.max_age
