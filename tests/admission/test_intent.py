@@ -147,6 +147,7 @@ def test_only_the_question_and_what_it_follows_up_are_about_the_moment(cache, cl
         ("I have lung cancer. Can I still travel?\nThanks,\nJosé García", "private"),
         ("我叫王磊，我有乙肝，能入职吗？", "private"),
         ("我同事张晓明欠了二十万网贷", "private"),
+        ("Hello, my name is Dana", "ordinary"),
         ("我叫王磊", "ordinary"),
         ("我叫王磊，怎么修改密码？", "ordinary"),
         ("I'm Dana and I have diabetes. What can I eat?", "ordinary"),
@@ -158,7 +159,7 @@ def test_only_the_question_and_what_it_follows_up_are_about_the_moment(cache, cl
         ("2027/01/02 17:18:19.123456+08:00\n怎么退款", "ordinary"),
         ("2027-01-02 17:18:19 My phone is 415 555 0132", "private"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_full_name_with_a_sensitive_detail_is_private_and_a_date_is_not(
     cache, clock, text, wanted

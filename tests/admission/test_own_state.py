@@ -31,13 +31,14 @@ def cache(shared):
         (BALANCE, "Hi! You've got **310 euros** to spend. You can top up in the app."),
         ("How many vacation days have I got left?", "Eleven days remain: 11 of 25."),
         ("Where's my package?", "It left the Bristol hub this morning."),
+        ("Which tariff am I on?", "You are on Unlimited Plus."),
         ("When is my invoice due?", "It is due on 9 February."),
         ("Can I afford a laptop?", "Your balance is $212, so probably not."),
         ("我账户里还剩多少钱？", "您的账户余额为3,200元。"),
         ("我的快递到哪儿了", "您的包裹已到达南京转运中心。"),
         ("¿Cuánto dinero tengo?", "Tienes 310 euros."),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_own_state_is_stored_only_under_a_scope(cache, question, answer):
     for scope, hits in (None, [False] * 3), ("alice", [False, True, True]):
