@@ -11,7 +11,7 @@ import random
 from collections import Counter
 from pathlib import Path
 
-from askonce.admission.policy import Refusal, admit
+from askonce.admission.policy import Refusal, admit, screen_reply
 from askonce.encoders.managed import load_encoder
 from askonce.engine import Request
 
@@ -24,6 +24,8 @@ SETS = {
     "AlpacaEval": "answers/reruns.jsonl",
 }
 LABELLED = Path(__file__).parents[1] / "tests" / "data" / "admission.tsv"
+ANSWERED = LABELLED.with_name("admission_answers.tsv")
+ANSWER_SETS = ("answers/bitext.jsonl", "answers/grounded_zh.jsonl")
 
 
 class CountingEncoder:
@@ -40,12 +42,20 @@ class CountingEncoder:
 
 
 def treatment(text, encoder):
-    admission = admit(Request(text), encoder)
+    admission = admit(Request(text, anonymous=True), encoder)
     if isinstance(admission, Refusal):
         return str(admission.cause)
     if admission.brief:
         return "brief"
     return "verbatim" if "subject" in (admission.exact_only or "") else "ordinary"
+
+
+def objection(question, answer, encoder):
+    request = Request(question, anonymous=True)
+    admission = admit(request, encoder)
+    if isinstance(admission, Refusal):
+        return str(admission.cause)
+    return screen_reply(request, answer, admission)
 
 
 def questions(path, count):
@@ -72,6 +82,16 @@ def main():
     for name, used in ("With the encoder", encoder), ("With none", None):
         right = Counter(label for text, label in rows if treatment(text, used) == label)
         print(name, *(f"{label} {right[label]}/{total}" for label, total in totals.items()))
+
+    rows = [line.split("\t") for line in ANSWERED.read_text("utf-8").splitlines()]
+    totals, wanted = Counter(row[2] for row in rows), {"own": "personal", "named": "private"}
+    for name, used in ("With the encoder", encoder), ("With none", None):
+        right = Counter(kind for *pair, kind in rows if objection(*pair, used) == wanted.get(kind))
+        print(name, *(f"{kind} {right[kind]}/{total}" for kind, total in totals.items()))
+    for path in ANSWER_SETS:
+        lines = (options.data / path).read_text("utf-8").strip().split("\n")[1::2]
+        found = [objection(r["question"], r["answer"], encoder) for r in map(json.loads, lines)]
+        print(path, f"taken for the asker's own state: {found.count('personal')}/{len(found)}")
 
 
 if __name__ == "__main__":

@@ -50,9 +50,9 @@ RECIPES = {
     "instructions": Recipe(14, (-0.6, -1.4, 0.0)),
     "replies": Recipe(16, (-0.4,)),
     "contacts": Recipe(16, (0.4,)),
-    "records": Recipe(15, (-0.4, -1.5, -0.2), 48, 48),
+    "records": Recipe(15, (-0.4, -2.0, -0.6), 48, 48),
     "statements": Recipe(16, (-0.5,), 64, 64),
-    "details": Recipe(15, (-0.5, -2.5, -0.5), 64, 48),
+    "details": Recipe(15, (-0.7, -3.0, -1.2), 64, 48),
 }
 # Added to the log-odds, since a leak is worse than a lost hit.
 CAUTION = {("questions", "private"): 0.6, ("questions", "random"): 0.4}

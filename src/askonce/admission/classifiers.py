@@ -92,6 +92,10 @@ _NEW_SECRET = Patterns(
     r"(?:an?|some|\d+) (?:[\w-]+,? ){0,3}(?:pass(?:word|phrase)|uuid)s?(?:\W*$|,| (?:for|with)\b)",
     r"^(?:请|帮我|给我){0,2}(?:随机)?生成.{0,10}(?:密[码碼]|口令|uuid)[吧。!！]?$",
 )
+# The classifier takes this for a request to make up a name.
+_INTRODUCTION = re.compile(
+    r"(?i)(?:\w+[,!] |hi |hello )?(?:i['’]?m|i am|my name is|call me) \w+\W*"
+)
 # An order not to do something, or to do it only at times, makes no request random.
 _FORBIDS = re.compile(
     r"(?i)(?:\b(?:never|not|if|when|avoid)\b|n't|不要|禁止|勿|如果)(?!.*(?:same|重复))"
@@ -248,6 +252,8 @@ def _labels(text: str, encoder: ManagedEncoder | None) -> Labels:
     data = utf8(text)
     ruled_out = frozenset(() if _ANY_VALUE.which(data) else (PRIVATE,))
     labels = _QUESTIONS.labels(text, encoder, ruled_out) if text.strip() else frozenset()
+    if RANDOM in labels and _INTRODUCTION.fullmatch(text):
+        return labels - {RANDOM}
     return labels | {RANDOM} if _NEW_SECRET.which(data) else labels
 
 

@@ -17,17 +17,13 @@ _STATEMENTS = Classifier("statements")
 _LONGEST_READ, _MOST_SENTENCES, _LONGEST_SENTENCE = 1_500, 8, 160
 
 # Whatever the question, these say what the asker's record holds, unless they are hedged.
-_RECORD = (
-    r"balance|salary|pay|bill|invoice|payment|points|score|limit|total|order|parcel|package|refund"
-    r"|claim|application|booking|appointment|subscription|account|plan|loan|bonus|membership"
-)
 _STATUS = (
     r"shipped|dispatched|delivered|out for delivery|in transit|approved|rejected|overdue|suspended"
     r"|tomorrow|yesterday|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 )
 _CLAIM = re.compile(
-    rf"\byour (?:[\w'-]+ ){{0,3}}(?:{_RECORD})s?(?: [\w#$£€.,'-]+){{0,3}}?"
-    r"(?::| is| are| was| were| has| comes| stands| renews| expires| arrives| will arrive)"
+    r"\byour(?: (?!or |and )[\w#$£€.'-]+){1,5}?"
+    r"(?::(?! \d\.(?!\d))| is| are| was| were| has| comes| stands| renews| expires| arrives| will arrive)"
     rf" (?:[\w']+ ){{0,3}}?(?:[-$£€¥₹]*\d|{_STATUS})"
     r"|\byou(?: \w+ly| still| now)?(?: have|'ve| owe| spent| paid)(?: got| used| earned| spent)?"
     r" (?:[$£€¥₹]\d|[\d.,]+ (?:\w+ )?(?:points|miles|credits|dollars|euros|pounds|unread|unpaid"
@@ -38,9 +34,16 @@ _CLAIM = re.compile(
     re.IGNORECASE,
 )
 _HEDGE = re.compile(
-    r"\b(?:if|once|when|after|unless|until|whether|usually|typically|suppose|example|say|means"
+    r"\b(?:if|once|when|after|unless|until|whether|usually|typically|in case|suppose|example|say|means"
     r"|within|to \d|sure|ensure|check that)\b|\d ?[-–] ?\d+ \w*[ ]?days"
     r"|如果|若|一般|通常|例如|假设|是否",
+    re.IGNORECASE,
+)
+# An answer to `OWN` that has none of these neither advises nor gives a rule, so it gives the record.
+_ADVICE = re.compile(
+    r"\b(?:can(?:not|'t)?|may|should|please|usually|most|within|takes?|see|check|open|go|sign|log"
+    r"|look|visit|call|contact|text|use|enter|tap|ask|app|portal|we|help|assist|provide|sorry"
+    r"|answer|reply|response)\b|[?？]|请|可|一般|通常|建议|需要|登录|查看|回答|答案",
     re.IGNORECASE,
 )
 _LOOK_AHEAD = 20  # characters after a claim in which a hedge still counts
@@ -48,6 +51,7 @@ _YOURS = re.compile(r"(?i)your?\b|[您你的]")
 _CLAUSE_END = re.compile(r"[;；]|, (?=(?:and|but|so) )|，(?=[您你请如])")
 _FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
 _WORD = re.compile(r"[^\W\d一-鿿]{4,}|[一-鿿]")
+_LABEL = re.compile(r"\W*(?:[a-z][a-z_]*\W*)?")  # such as an intent, or the name of a field
 _IDENTIFIER = re.compile(r"[a-z]+(?:_[a-z]+)+")
 
 
@@ -59,7 +63,10 @@ def record_labels(question: str, encoder: ManagedEncoder | None) -> Labels:
 def claims_about_the_asker(answer: str, asked_for: bool) -> list[str]:
     """The answer's statements about the asker's record. It never blocks."""
     sentences = sentences_of(answer[:_LONGEST_READ].replace("*", ""))[:_MOST_SENTENCES]
-    clauses = (clause for each in sentences for clause in _CLAUSE_END.split(each))
+    clauses = [clause for each in sentences for clause in _CLAUSE_END.split(each)]
+    if asked_for and not any(map(_ADVICE.search, clauses)):
+        if prose := [clause for clause in clauses if not _LABEL.fullmatch(clause)]:
+            return prose
     return [clause for clause in clauses if _is_claim(clause[:_LONGEST_SENTENCE], asked_for)]
 
 

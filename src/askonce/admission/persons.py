@@ -33,7 +33,7 @@ _SURNAME = (
 _CHINESE_NAME = rf"{_SURNAME}\p{{Han}}{{1,2}}?"
 _NAMES = Patterns(
     rf"\b(?:{_INTRODUCTION})[,:]?\s+({_NAME})",
-    rf"(?:^|[.!?,]\s|\n)({_NAME})(?: here\b|, (?:aged? )?\d\d\b|\s*$"
+    rf"(?:^|[.!?,–—-]\s|\n)({_NAME})(?: here\b| speaking\b|, (?:aged? )?\d\d\b|\s*$"
     r"| (?:is|was|has|had|owes|earns|suffers|takes|tested|filed|got)\b)",
     r"\bmy (?:full )?name is ([a-z]+ [a-z]+)",
     r"\b(?:i am|i['’]?m) ((?-i:[a-z]+ [a-z]+))(?:,| and) i\b",
@@ -45,7 +45,7 @@ _NAMES = Patterns(
 # Where names are written in lower case, these show that two words are none.
 _NO_NAME = re.compile(
     r"\b(?:an?|and|the|not|so|very|really|still|in|on|at|from|with|i|my|to|here|new|your"
-    r"|\w{3,}(?:ing|ed|ly))\b"
+    r"|[a-z]{4,}(?:ing|ed|ly))\b"
 )
 _ONLY_INTRODUCES = re.compile(rf"(?i)\W*(?:(?:my |our )?(?:{_INTRODUCTION}))?\W*")
 _CLAUSE_END = re.compile(r"[,，;；]| and | but ")
