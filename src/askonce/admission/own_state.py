@@ -22,8 +22,8 @@ _STATUS = (
     r"|tomorrow|yesterday|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 )
 _CLAIM = re.compile(
-    r"\byour(?: (?!or |and )[\w#$£€.'-]+){1,5}?"
-    r"(?::(?! \d\.(?!\d))| is| are| was| were| has| comes| stands| renews| expires| arrives| will arrive)"
+    r"\byour(?: (?!or |and )[\w#$£€.'-]+){1,5}?(?::(?! \d\.(?!\d))"
+    r"| is| are| was| were| has| comes| stands| renews| expires| arrives| will arrive)"
     rf" (?:[\w']+ ){{0,3}}?(?:[-$£€¥₹]*\d|{_STATUS})"
     r"|\byou(?: \w+ly| still| now)?(?: have|'ve| owe| spent| paid)(?: got| used| earned| spent)?"
     r" (?:[$£€¥₹]\d|[\d.,]+ (?:\w+ )?(?:points|miles|credits|dollars|euros|pounds|unread|unpaid"
@@ -34,12 +34,12 @@ _CLAIM = re.compile(
     re.IGNORECASE,
 )
 _HEDGE = re.compile(
-    r"\b(?:if|once|when|after|unless|until|whether|usually|typically|in case|suppose|example|say|means"
-    r"|within|to \d|sure|ensure|check that)\b|\d ?[-–] ?\d+ \w*[ ]?days"
-    r"|如果|若|一般|通常|例如|假设|是否",
+    r"\b(?:if|once|when|after|unless|until|whether|usually|typically|in case|suppose"
+    r"|example|say|means|within|to \d|sure|ensure|check that)\b"
+    r"|\d ?[-–] ?\d+ \w*[ ]?days|如果|若|一般|通常|例如|假设|是否",
     re.IGNORECASE,
 )
-# An answer to `OWN` that has none of these neither advises nor gives a rule, so it gives the record.
+# An answer to `OWN` with none of these gives no advice and no rule, so it gives the record.
 _ADVICE = re.compile(
     r"\b(?:can(?:not|'t)?|may|should|please|usually|most|within|takes?|see|check|open|go|sign|log"
     r"|look|visit|call|contact|text|use|enter|tap|ask|app|portal|we|help|assist|provide|sorry"
@@ -64,9 +64,9 @@ def claims_about_the_asker(answer: str, asked_for: bool) -> list[str]:
     """The answer's statements about the asker's record. It never blocks."""
     sentences = sentences_of(answer[:_LONGEST_READ].replace("*", ""))[:_MOST_SENTENCES]
     clauses = [clause for each in sentences for clause in _CLAUSE_END.split(each)]
-    if asked_for and not any(map(_ADVICE.search, clauses)):
-        if prose := [clause for clause in clauses if not _LABEL.fullmatch(clause)]:
-            return prose
+    prose = [clause for clause in clauses if not _LABEL.fullmatch(clause)] if asked_for else []
+    if prose and not any(map(_ADVICE.search, clauses)):
+        return prose
     return [clause for clause in clauses if _is_claim(clause[:_LONGEST_SENTENCE], asked_for)]
 
 
