@@ -1,36 +1,36 @@
 """The vetoes and the no-evidence rule, pair by pair."""
 
+from itertools import chain
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from askonce.lang.characters import has_han
 from askonce.lang.frames import departure, frame
 from askonce.lang.language import OTHER, languages
+from askonce.lang.lexicon import lexicon
 from askonce.lang.normalize import Normalizer
-from askonce.match.question import Question
-from askonce.match.rules.differences import unexplained
-from askonce.match.rules.vetoes import veto, written_apart
+from askonce.lang.reading import read
+from askonce.match.rules import unexplained, veto, written_apart
 
 DATA = Path(__file__).parents[1] / "data"
 
 
 def question(text):
-    return Question(text, Normalizer()(text), encoder=None)
+    return read(text, Normalizer()(text))
 
 
 def vetoed(cached, asked, same_language=True):
-    return veto(question(cached).reading, question(asked).reading, same_language=same_language)
+    return veto(question(cached), question(asked), same_language=same_language)
 
 
 def serves(cached, asked):
     cached, asked = question(cached), question(asked)
     if cached.normal == asked.normal:
-        return not written_apart(cached.reading, asked.reading)
-    return not (
-        veto(cached.reading, asked.reading, same_language=True) or unexplained(cached, asked)
-    )
+        return not written_apart(cached, asked)
+    return not (veto(cached, asked, same_language=True) or unexplained(cached, asked))
 
 
 def pairs(path, label):
@@ -56,6 +56,13 @@ def pairs(path, label):
         ("Flights from Oslo to Rome", "I need to fly to Oslo from Rome", "directions"),
         ("北京到上海的机票", "上海到北京的机票多少钱", "directions"),
         ("My landlord owes me", "I owe my landlord", "roles"),
+        ("Delete my account", "I never asked you to delete my account", "wish"),
+        ("怎么在网页上注销账户", "我不想注销账户", "wish"),
+        ("Sort orders by status and city", "Sort orders by city and status", "order"),
+        ("How many orders by status and city?", "Count the orders by city, status", "order"),
+        ("Stop it and then clear the cache", "Clear the cache and then stop it", "order"),
+        ("按状态和城市给订单排序", "按城市和状态给订单排序", "order"),
+        ("The package arrived today 😍", "The package arrived today 😡", "😍"),
         ("Explain the policy", "What is the policy? Reply in German.", "german"),
         ("介绍会员权益", "用表格介绍会员权益", "table"),
         ("What is inflation?", "什么是通货膨胀", "languages"),
@@ -95,7 +102,7 @@ def test_each_language_tells_its_look_alikes_from_its_rewordings(language):
     assert [pair for pair in pairs(path, "0") if serves(*pair) or serves(*pair[::-1])] == []
     rewordings = pairs(path, "1")
     assert [pair for pair in rewordings if not (serves(*pair) and serves(*pair[::-1]))] == []
-    assert {question(asked).reading.language for _, asked in rewordings} == {language}
+    assert {question(asked).language for _, asked in rewordings} == {language}
 
 
 @pytest.mark.parametrize(("name", "share"), [("near_miss.tsv", 0.85), ("hard_pairs.tsv", 0.65)])
@@ -187,7 +194,7 @@ TEXTS = st.one_of(
 def test_any_text_is_judged_and_none_conflicts_with_itself(one, other):
     assert vetoed(one, one) is None
     assert bool(vetoed(one, other)) == bool(vetoed(other, one))
-    reading = question(one).reading
+    reading = question(one)
     assert departure(reading, frame(reading), reading.keys) is None
     assert unexplained(question(one), question(other)) != ""
 
@@ -224,3 +231,29 @@ def test_an_answer_that_adds_a_definition_or_examples_serves_one_way(wider, narr
 )
 def test_where_number_and_capitals_are_harmless(cached, asked, same):
     assert serves(cached, asked) is same
+
+
+@pytest.mark.parametrize(
+    ("cached", "asked", "same"),
+    [
+        (
+            "Show the name and city of each customer",
+            "Show the city and name of each customer",
+            False,
+        ),
+        ("显示客户的姓名和城市", "显示客户的城市和姓名", False),
+        ("Compare React and Vue", "Compare Vue and React", True),
+        ("Do you ship to Spain and Italy?", "Do you ship to Italy and Spain?", True),
+        ("Find a hotel with parking and wifi", "Find a hotel with wifi and parking", True),
+    ],
+)
+def test_a_command_is_carried_out_in_the_order_given(cached, asked, same):
+    assert serves(cached, asked) is same
+
+
+def test_no_language_changes_another():
+    english, chinese = (lexicon(language) for language in languages())
+    assert not any(map(has_han, chain(english.stances, english.implied, *english.sets.values())))
+    # Chinese borrows what English words mean, and none of their grammar.
+    assert "senses" in vetoed("怎么 enable 通知", "怎么 disable 通知")
+    assert not chinese.sets["passive"]

@@ -12,7 +12,6 @@ from functools import lru_cache
 from itertools import takewhile
 
 from askonce.lang.features import SHORT, Feature, Weight
-from askonce.lang.lexicon import lexicon
 from askonce.lang.reading import Reading
 from askonce.lang.terms import FUNCTION_ROLES, PERSON, WORD, Denial, Term, Word
 
@@ -39,7 +38,7 @@ def departure(
 
 def clauses(reading: Reading) -> list[list[str]]:
     """The content words of each clause. Any but the first may add a question or a condition."""
-    joining, found = lexicon().sets["joining"], [list[str]()]
+    joining, found = reading.lexicon.sets["joining"], [list[str]()]
     for word in reading.placed:
         if found[-1] and (word.opens_clause or word.link.partition(" ")[0] in joining):
             found.append([])
@@ -52,10 +51,10 @@ def clauses(reading: Reading) -> list[list[str]]:
 def _features(reading: Reading) -> dict[str, Feature]:
     found = list(reading.language.features(reading))
     for before, word in zip((None, *reading.placed), reading.placed, strict=False):
-        found += _circumstances(word, before)
+        found += _circumstances(word, before, reading)
         found += _polarity(word)
     ending = {term.key for term in takewhile(_is_function_word, reversed(reading.terms))}
-    if "not" in ending and ending & lexicon().sets["wishing"]:  # "…, but I don't want to"
+    if "not" in ending and ending & reading.lexicon.sets["wishing"]:  # "…, but I don't want to"
         found.append(Feature("", "a refusal at its end"))
     return {feature.name: feature for feature in found}
 
@@ -64,9 +63,9 @@ def _is_function_word(term: Term) -> bool:
     return term.role in FUNCTION_ROLES
 
 
-def _circumstances(word: Word, before: Word | None) -> Iterator[Feature]:
+def _circumstances(word: Word, before: Word | None, reading: Reading) -> Iterator[Feature]:
     """Other people, conditions and exceptions."""
-    others = lexicon().sets["other_party"]
+    others = reading.lexicon.sets["other_party"]
     if word.key in others:
         yield Feature("", "an unknown person" if word.role is PERSON else "another person")
     follows = before and before.clause == word.clause and word.role not in FUNCTION_ROLES
@@ -74,7 +73,7 @@ def _circumstances(word: Word, before: Word | None) -> Iterator[Feature]:
         before
         and follows
         and before.key in others
-        and word.link in {"", *lexicon().sets["weak_link"]}
+        and word.link in {"", *reading.lexicon.sets["weak_link"]}
     ):
         yield Feature(word.key, "said of another person")
     # "What do I do if …" only states the matter.

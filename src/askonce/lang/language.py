@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from askonce.lang.characters import VERBATIM, may_hold_verbatim
 from askonce.lang.features import PRESENT, Feature, in_tense
-from askonce.lang.terms import WORD, Term
+from askonce.lang.terms import WORD, Term, Word
 
 if TYPE_CHECKING:
     from askonce.lang.reading import Reading
@@ -24,6 +24,7 @@ class Language:
 
     code = "other"
     understood = False
+    borrows = "en"  # the language whose words, units and abbreviations turn up in this one
     script = re.compile(r"\w")  # only a text that has such a character is offered to `claim`
 
     def claim(self, prose: str) -> float:
@@ -59,6 +60,20 @@ class Language:
     def inflection(self, word: str) -> str:
         """One of "past", "ongoing" and "plural", or empty for a word's plain form."""
         return ""
+
+    def same_form(self, one: Word, other: Word, cached: "Reading", asked: "Reading") -> bool:
+        """Whether two wordings of one word have the same tense and number, as far as it matters."""
+        return True
+
+    def same_determiner(self, one: Word, other: Word, cached: "Reading", asked: "Reading") -> bool:
+        """Whether a word stands for the same thing in both questions."""
+        shared = cached.keys & asked.keys
+        differing = {one.determiner} ^ {other.determiner}
+        return all(cached.lexicon.is_implied(word, shared) for word in differing - {""})
+
+    def narrower(self, normal: str) -> Iterable[str]:
+        """The questions that this one only adds to, by asking for reasons or a definition."""
+        return ()
 
     def capital_matters(self, word: str) -> bool:
         """Whether a word that is typed with capitals may be another word without them."""

@@ -3,6 +3,9 @@
 A file is a list of sections. Commas separate phrases, and `(a/b/)` in a phrase stands for each of
 its alternatives, the empty one too. Phrases match in any inflection.
 
+A question is read by its own language's lists. One that borrows words from another language also
+gets what that language knows of their meaning, but never its grammar.
+
 | Section | A line | Meaning |
 |---|---|---|
 | a role, such as `[ask]` | `key = a, b` | The key and the phrases are one term of that role |
@@ -26,14 +29,18 @@ from collections.abc import Iterator, Set
 from functools import cache, lru_cache
 from itertools import permutations, product
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from askonce.lang.language import OTHER, Language, languages
 from askonce.lang.terms import FUNCTION_ROLES, NUMBER, WORD, Role, Term
 
 _ROLES = {role.value: role for role in Role}
 _SHORTEST_ROOT, _LONGEST_AFFIX = 3, 7  # letters
+_GRAMMAR = "grammar", "word_classes"  # the files that are never borrowed
 _HEADING = re.compile(r"\[([a-z_ ]+)\]")
+
+
+Sets: TypeAlias = defaultdict[str, set[str]]
 
 
 class Stance(NamedTuple):
@@ -145,21 +152,32 @@ class Vocabulary:
 
 
 class Lexicon:
-    """Each language's vocabulary, and what is known of the keys of all of them."""
+    """The vocabularies of some languages, and what is known of their keys."""
 
-    def __init__(self) -> None:
-        self.vocabularies = {language.code: Vocabulary(language) for language in languages()}
+    def __init__(self, own: Set[Language]) -> None:
+        lenders = {language.borrows for language in own}
+        chosen = [each for each in languages() if each in own or each.code in lenders]
+        self.vocabularies = {language.code: _vocabulary(language) for language in chosen}
         self.alike: dict[str, list[int]] = {}  # the lines that a key is in
         self.implied: dict[str, list[int]] = {}  # the same, by wording
         self.stances: dict[str, list[Stance]] = {}
         self.addresses: dict[str, Stance] = {}
         self.affixes: dict[str, list[str]] = {}  # those that each is opposed to
         self.formats: dict[str, str] = {}
-        self.sets: defaultdict[str, set[str]] = defaultdict(set)  # wordings and their keys
+        self.sets: Sets = defaultdict(set)  # wordings and their keys
         self._conditions: dict[int, Condition] = {}
-        lines = [(each, *line) for each in languages() for line in _listings(each)]
+        self._patterns: dict[str, list[str]] = {}
+        self.opposites_by_affix = lru_cache(1 << 12)(self._opposites_by_affix)
+        lines = [(each, *line) for each in chosen for line in _lines(each, each in own)]
         for number, (language, section, line) in enumerate(lines):
-            self._learn(self.vocabularies[language.code], section, line, number)
+            if section.startswith("pattern "):
+                self._patterns.setdefault(section.removeprefix("pattern "), []).append(line)
+            else:
+                self._learn(self.vocabularies[language.code], section, line, number)
+
+    def pattern(self, name: str) -> str:
+        """A regular expression for any line under `[pattern NAME]`."""
+        return f"(?:{'|'.join(self._patterns.get(name, ['(?!)']))})"
 
     def are_alike(self, one: str, other: str, context: Set[str]) -> bool:
         """Whether one key may stand for the other among the keys of `context`."""
@@ -169,6 +187,17 @@ class Lexicon:
     def is_implied(self, wording: str, context: Set[str]) -> bool:
         """Whether a word adds nothing to a question that has the keys of `context`."""
         return any(self._conditions[line].holds(context) for line in self.implied.get(wording, ()))
+
+    def _opposites_by_affix(self, word: str) -> frozenset[str]:
+        """The word's opposites, whether they exist or not: "unlock" and "lockless" for "lock"."""
+        found: list[str] = []
+        if not re.match(self.pattern("no_affix"), word):
+            longest = len(word) - (_SHORTEST_ROOT if word.isascii() else 1)
+            for size in range(min(longest, _LONGEST_AFFIX) + 1):
+                end = len(word) - size
+                for affix, root in (f"{word[:size]}*", word[size:]), (f"*{word[end:]}", word[:end]):
+                    found += [opposed.replace("*", root) for opposed in self.affixes.get(affix, ())]
+        return frozenset(found)
 
     def _learn(self, words: Vocabulary, section: str, line: str, number: int) -> None:
         kind, _, name = section.partition(" ")
@@ -217,9 +246,11 @@ def _listings(language: Language) -> list[tuple[str, str]]:
     return [line for line in _lines(language) if not line[0].startswith("pattern ")]
 
 
-def _lines(language: Language) -> Iterator[tuple[str, str]]:
+def _lines(language: Language, with_grammar: bool = True) -> Iterator[tuple[str, str]]:
     """Each line of a language's files, after the heading of its section."""
     for file in sorted((Path(__file__).parent / language.code).glob("*.txt")):
+        if file.stem in _GRAMMAR and not with_grammar:
+            continue
         section = ""
         for line in file.read_text("utf-8").splitlines():
             if heading := _HEADING.fullmatch(line):
@@ -230,24 +261,16 @@ def _lines(language: Language) -> Iterator[tuple[str, str]]:
 
 @cache
 def pattern(name: str) -> str:
-    """A regular expression for any line under `[pattern NAME]`, in any language."""
+    """A regular expression for any line under `[pattern NAME]`, for a text in any language."""
     lines = (line for language in (*languages(), OTHER) for line in _lines(language))
     return f"(?:{'|'.join(line for section, line in lines if section == f'pattern {name}')})"
 
 
-@lru_cache(1 << 12)
-def opposites_by_affix(word: str) -> frozenset[str]:
-    """The word's opposites, whether they exist or not: "unlock" and "lockless" for "lock"."""
-    affixes, found = lexicon().affixes, list[str]()
-    if not re.match(pattern("no_affix"), word):
-        longest = len(word) - (_SHORTEST_ROOT if word.isascii() else 1)
-        for size in range(min(longest, _LONGEST_AFFIX) + 1):
-            end = len(word) - size
-            for affix, root in (f"{word[:size]}*", word[size:]), (f"*{word[end:]}", word[:end]):
-                found += [opposed.replace("*", root) for opposed in affixes.get(affix, ())]
-    return frozenset(found)
-
-
 @cache
-def lexicon() -> Lexicon:
-    return Lexicon()
+def lexicon(*own: Language) -> Lexicon:
+    """The lexicon of these languages. With none, of all: for a text that may be in any."""
+    return _lexicon(frozenset(own or languages()))
+
+
+_lexicon = cache(Lexicon)
+_vocabulary = cache(Vocabulary)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
-from askonce.lang.lexicon import lexicon
+from askonce.lang.lexicon import Sets
 from askonce.lang.terms import EDGE, IDENTIFIER, NUMBER, Term
 
 _GROUPED = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
@@ -33,21 +33,25 @@ def total(parts: Iterable[tuple[Decimal, bool]]) -> str:
     return f"{sum(groups, figure).normalize():f}"
 
 
-def joined(terms: list[Term]) -> list[Term]:
+def joined(terms: list[Term], sets: Sets) -> list[Term]:
     """Gives each run of number words its value, and puts a currency sign after its figure."""
-    sets = lexicon().sets
     result: list[Term] = []
     run: list[Term] = []
     for term, after in zip(terms, [*terms[1:], EDGE], strict=False):
-        if term.key == "and" and run and _is_scale(run[-1]) and after.text in sets["cardinal"]:
+        if (
+            term.key == "and"
+            and run
+            and _is_scale(run[-1], sets)
+            and after.text in sets["cardinal"]
+        ):
             continue
         if term.role is not NUMBER:
             is_variant = run and term.text in sets["variant"]  # iPhone 15 Pro
             result.append(term._replace(role=IDENTIFIER) if is_variant else term)
             run = []
-        elif 0 < len(run) < _MOST_WORDS and _continues(run[-1], term):
+        elif 0 < len(run) < _MOST_WORDS and _continues(run[-1], term, sets):
             run.append(term)
-            value = total((Decimal(part.key), _is_scale(part)) for part in run)
+            value = total((Decimal(part.key), _is_scale(part, sets)) for part in run)
             place = -1 if result[-1].role is NUMBER else -2
             result[place] = Term(value, NUMBER, " ".join(part.text for part in run))
         else:
@@ -57,12 +61,12 @@ def joined(terms: list[Term]) -> list[Term]:
     return result
 
 
-def _is_scale(term: Term) -> bool:
-    return term.text.isalpha() and term.text in lexicon().sets["scale"]
+def _is_scale(term: Term, sets: Sets) -> bool:
+    return term.text.isalpha() and term.text in sets["scale"]
 
 
-def _continues(last: Term, term: Term) -> bool:
+def _continues(last: Term, term: Term, sets: Sets) -> bool:
     if not (_is_amount(last.key) and term.key.isdecimal() and term.text.isalpha()):
         return False
     is_tens = last.text.isalpha() and len(last.key) == 2 and last.key[1] == "0" != term.key
-    return _is_scale(last) or _is_scale(term) or (is_tens and len(term.key) == 1)
+    return _is_scale(last, sets) or _is_scale(term, sets) or (is_tens and len(term.key) == 1)

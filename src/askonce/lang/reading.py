@@ -8,7 +8,7 @@ from itertools import chain, repeat
 from askonce.lang import numbers
 from askonce.lang.characters import EMOJI_JOINERS, HAN, MARKS, MOOD_EMOJI, QUOTED, URL
 from askonce.lang.language import Language, language_of, languages
-from askonce.lang.lexicon import lexicon, pattern
+from askonce.lang.lexicon import Sets, lexicon, pattern
 from askonce.lang.terms import (
     ASK,
     BREAK,
@@ -62,6 +62,7 @@ class Reading:
         "content",
         "keys",
         "language",
+        "lexicon",
         "normal",
         "terms",
         "text",
@@ -72,6 +73,7 @@ class Reading:
     def __init__(self, text: str, normal: str) -> None:
         self.text, self.normal = text, normal
         self.language = language_of(normal)
+        self.lexicon = lexicon(self.language)
         self.terms = terms = _scan(normal, self.language)
         self.tokens = tuple([key for key, role, _ in terms if role is not BREAK])
         self.keys = frozenset(self.tokens)
@@ -86,8 +88,13 @@ class Reading:
     def placed(self) -> tuple[Word, ...]:
         """The terms whose place matters: the content, qualifiers, and people."""
         if self._placed is None:
-            self._placed = tuple(_with_denials(_place(self.terms)))
+            sets = self.lexicon.sets
+            self._placed = tuple(_with_denials(_place(self.terms, sets), sets))
         return self._placed
+
+    @property
+    def is_negative(self) -> bool:
+        return "not" in self.keys
 
     def having(self, role: Role) -> set[str]:
         """The keys of the terms that have this role."""
@@ -101,13 +108,13 @@ def read(text: str, normal: str) -> Reading:
 def warm_up() -> None:
     """Loads the dictionaries now, so that no request has to."""
     for language in languages():
-        for sample in lexicon().sets["sample"]:
+        for sample in lexicon(language).sets["sample"]:
             language.claim(sample)
             language.terms(language.fold(sample))
 
 
-def _place(terms: list[Term]) -> Iterator[Word]:
-    weak = lexicon().sets["weak_link"]
+def _place(terms: list[Term], sets: Sets) -> Iterator[Word]:
+    weak = sets["weak_link"]
     clause, link, determiner, negated, opens, apart = 0, "", "", False, True, False
     lead = _NO_WORDS
     for place, (key, role, text) in enumerate(terms, 1):
@@ -136,31 +143,38 @@ def _place(terms: list[Term]) -> Iterator[Word]:
                 link = key if link in weak or not link else f"{link} {key}"
 
 
-def _with_denials(words: Iterable[Word]) -> Iterator[Word]:
+def _with_denials(words: Iterable[Word], sets: Sets) -> Iterator[Word]:
     """Gives each negation to the words that it governs.
 
     A negated wish governs all that is wished for, up to the end of its clause. Any other negation
     governs the next word alone: in "I don't know how to cancel", cancelling is still wanted.
     """
-    sets, is_refusal = lexicon().sets, False
+    is_unwanted = False
     for word in words:
-        if word.opens_clause or word.link.partition(" ")[0] in sets["joining"]:
-            is_refusal = False
-        denial = _denial(word) if word.negated else None
-        is_refusal = denial is Denial.REFUSED or (is_refusal and not word.negated)
-        if is_refusal and word.role not in FUNCTION_ROLES:
-            denial = Denial.REFUSED
-        yield word._replace(denial=denial) if denial else word
+        if word.negated:
+            is_unwanted = _negates_a_wish(word, sets)
+        elif word.opens_clause or word.link.partition(" ")[0] in sets["joining"]:
+            is_unwanted = False
+        if is_unwanted and word.role not in FUNCTION_ROLES:
+            yield word._replace(denial=Denial.REFUSED)
+        else:
+            yield word._replace(denial=_denial(word, sets)) if word.negated else word
 
 
-def _denial(word: Word) -> Denial | None:
+def _negates_a_wish(word: Word, sets: Sets) -> bool:
+    """As in "I don't want to" and "I never asked to", but not "I can't ask" or "without asking"."""
+    if word.link.endswith("with") or sets["ability"] & word.lead:
+        return False
+    is_askers = word.key in sets["wishing"] and sets["asker"] & word.lead
+    return bool(is_askers or sets["wishing"] & word.lead)
+
+
+def _denial(word: Word, sets: Sets) -> Denial | None:
     """What the negation just before this word says of it."""
-    sets, lead = lexicon().sets, word.lead
+    lead = word.lead
     if word.link.endswith("with") or (sets["ability"] & lead and "you" not in lead):
         return None
-    if word.key in sets["wishing"] or sets["wishing"] & lead:
-        return Denial.REFUSED
-    if word.opens_clause and "do" in lead and lead <= sets["forbidding"]:
+    if word.opens_clause and {"not"} < lead <= sets["forbidding"]:
         return Denial.REFUSED
     has_subject = not (word.opens_clause or word.link or sets["asker"] & lead or "you" in lead)
     return None if has_subject or "it" in lead else Denial.DISOWNED
@@ -189,11 +203,12 @@ def _scan(normal: str, language: Language) -> list[Term]:
             found.append(Term(text, IDENTIFIER, text))
         elif kind == "sign":
             is_aside = text in "()" and not _OPERATOR.search(normal)
-            found.append(_BREAK if is_aside else _unit(text) or Term(text, SYMBOL, text))
+            found.append(_BREAK if is_aside else _unit(text, language) or Term(text, SYMBOL, text))
     while found and found[-1].role is BREAK:
         found.pop()
     found = language.in_context(found)
-    return numbers.joined(found) if NUMBER in [term.role for term in found] else found
+    has_number = NUMBER in [term.role for term in found]
+    return numbers.joined(found, lexicon(language).sets) if has_number else found
 
 
 @lru_cache(1 << 14)
@@ -201,12 +216,12 @@ def _chunk(text: str, language: Language) -> tuple[Term, ...]:
     """Letters and digits with no space between: a word, a figure, both, or a code."""
     if _NUMBER.fullmatch(text):
         return (Term(numbers.from_digits(text), NUMBER, text),)
-    if not text.isalpha() and _listed(text.lower()):  # 2fa, km/h, °c
-        return (_unit(text.lower()) or Term(text.lower(), WORD, text),)
+    if not text.isalpha() and _listed(text.lower(), language):  # 2fa, km/h, °c
+        return (_unit(text.lower(), language) or Term(text.lower(), WORD, text),)
     if measure := _MEASURE.fullmatch(text):
         figure, rest = _chunk(measure[1], language), _chunk(measure[2], language)
         hyphenated = "-" in text[1:] and len(measure[2]) > 2
-        if hyphenated or rest[0].text in ("am", "pm") or _unit(rest[0].key):
+        if hyphenated or rest[0].text in ("am", "pm") or _unit(rest[0].key, language):
             return figure + rest
     if thousands := re.fullmatch(r"(\d{2,3})k", text):  # 4k and 5k are a screen and a race
         return _chunk(thousands[1] + "000", language)
@@ -221,12 +236,12 @@ def _chunk(text: str, language: Language) -> tuple[Term, ...]:
     return (Term(text if _CASE_MATTERS.search(text) else text.lower(), IDENTIFIER, text),)
 
 
-def _listed(phrase: str) -> Term | None:
-    """A term that any language lists. Units and abbreviations cross borders."""
-    found = (words.phrases.get(phrase) for words in lexicon().vocabularies.values())
+def _listed(phrase: str, language: Language) -> Term | None:
+    """A term that the language lists or borrows. Units and abbreviations cross borders."""
+    found = (words.phrases.get(phrase) for words in lexicon(language).vocabularies.values())
     return next((terms[0] for terms in found if terms), None)
 
 
-def _unit(text: str) -> Term | None:
-    term = _listed(text)
+def _unit(text: str, language: Language) -> Term | None:
+    term = _listed(text, language)
     return term if term and term.role is UNIT else None

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Container
 
-from askonce.lang.lexicon import lexicon
 from askonce.lang.reading import Reading, read
 from askonce.lang.terms import FUNCTION_ROLES, NEGATION
 from askonce.lang.words import split
@@ -24,7 +23,7 @@ def corrected(reading: Reading, new: Container[str], uses: Callable[[str], int])
         for meant in reading.language.corrections(typed):
             terms = split(meant, reading.language)
             if any(
-                role is NEGATION or (key in lexicon().stances and not uses(key))
+                role is NEGATION or (key in reading.lexicon.stances and not uses(key))
                 for key, role, _ in terms
             ):
                 return reading  # "ulock" may be "lock", but also "unlock"

@@ -56,7 +56,7 @@ def _terms(token: str, language: Language) -> Sequence[Term]:
     # A text may borrow words in the script of another language.
     if not language.script.match(token):
         language = next((other for other in languages() if other.script.match(token)), language)
-    words = lexicon().vocabularies.get(language.code)
+    words = lexicon(language).vocabularies.get(language.code)
     terms: list[Term] = []
     for term in language.terms(token):
         listed = words.phrases.get(term.key) if words else None

@@ -6,9 +6,10 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from askonce.lang.en import frames, spelling
+from askonce.lang.en.plurals import is_any_number
 from askonce.lang.features import Feature
 from askonce.lang.language import Language
-from askonce.lang.lexicon import Vocabulary, lexicon, pattern
+from askonce.lang.lexicon import Sets, Vocabulary, lexicon
 from askonce.lang.terms import (
     ASK,
     BREAK,
@@ -26,6 +27,7 @@ from askonce.lang.terms import (
     WORD,
     YES_OR_NO,
     Term,
+    Word,
 )
 
 if TYPE_CHECKING:
@@ -45,11 +47,11 @@ class English(Language):
 
     @cached_property
     def _words(self) -> Vocabulary:
-        return lexicon().vocabularies[self.code]
+        return lexicon(self).vocabularies[self.code]
 
     def claim(self, prose: str) -> float:
         """The dictionary has many foreign words too, so a bare majority of them is not enough."""
-        words, sets = _WORD.findall(prose.lower()), lexicon().sets
+        words, sets = _WORD.findall(prose.lower()), _sets()
         english = sum(map(sets["english"].__contains__, words))
         foreign = sum(map(sets["not_english"].__contains__, words))
         if english != foreign:
@@ -81,7 +83,7 @@ class English(Language):
 
     def in_context(self, terms: list[Term]) -> list[Term]:
         self._rejoin_particles(terms)
-        found, auxiliaries = self._words.with_phrases(terms), lexicon().sets["auxiliary"]
+        found, auxiliaries = self._words.with_phrases(terms), _sets()["auxiliary"]
         if [term.key for term in found[-2:]] == ["or", "not"] and found[0].key in auxiliaries:
             del found[-2:]
         result: list[Term] = []
@@ -107,7 +109,7 @@ class English(Language):
 
     def _rejoin_particles(self, words: list[Term]) -> None:
         """Makes "turn notifications off" read as "turn off notifications"."""
-        particles = lexicon().sets["particle"]
+        particles = _sets()["particle"]
         for place, term in enumerate(words):
             if term.key not in particles:
                 continue
@@ -124,28 +126,52 @@ class English(Language):
 
     def figures(self, text: str) -> Iterable[str]:
         # "One" is mostly a pronoun.
-        for word in lexicon().sets["cardinal"].intersection(_WORD.findall(text.lower())) - {"one"}:
+        for word in _sets()["cardinal"].intersection(_WORD.findall(text.lower())) - {"one"}:
             yield self._words.key(word)
 
     def inflection(self, word: str) -> str:
         return _inflection(word, self._words)
+
+    def same_form(self, one: Word, other: Word, cached: "Reading", asked: "Reading") -> bool:
+        if one.role is not WORD or self.is_misspelling(one.text, other.text):
+            return True
+        short, long = sorted((one.text, other.text), key=len)
+        forms = {self.inflection(short), self.inflection(long)}
+        if forms == {"", "plural"}:
+            return is_any_number(one, cached) and is_any_number(other, asked)
+        return len(forms) == 1 and short + "e" != long  # silicon is not silicone
+
+    def same_determiner(self, one: Word, other: Word, cached: "Reading", asked: "Reading") -> bool:
+        differing = {one.determiner} ^ {other.determiner}
+        if "a" not in differing:
+            return super().same_determiner(one, other, cached, asked)
+        # "Cold" is not "a cold", nor "Visa" "a visa".
+        is_name = any(one.text.capitalize() in reading.text[1:] for reading in (cached, asked))
+        return "" in differing and not (is_name or one.key in _sets()["counted_otherwise"])
+
+    def narrower(self, normal: str) -> Iterable[str]:
+        if more := re.search(lexicon(self).pattern("and_more"), normal):
+            yield normal[: more.start()]
+        if both := re.match(lexicon(self).pattern("defined_first"), normal):
+            head, tail = both["head"], normal[both.end() :]
+            yield f"{head}{' of ' * (both.end('head') == both.end())}{both['topic']}{tail}"
 
     def capital_matters(self, word: str) -> bool:
         """For an ordinary word, such as REST or Zoom. "Hi Can I pay" only begins anew."""
         lower = word.lower()
         role = terms[0].role if (terms := self._words.phrases.get(lower)) else WORD
         may_be_name = role in (WORD, NEGATION) or (word.isupper() and role in FUNCTION_ROLES)
-        is_ordinary = lower in spelling.dictionary() and lower not in lexicon().sets["caseless"]
-        names_no_other = word.istitle() and re.fullmatch(pattern("never_a_name"), lower)
+        is_ordinary = lower in spelling.dictionary() and lower not in _sets()["caseless"]
+        names_no_other = word.istitle() and re.fullmatch(
+            lexicon(self).pattern("never_a_name"), lower
+        )
         return may_be_name and is_ordinary and not names_no_other
 
     def is_misspelling(self, one: str, other: str) -> bool:
         return spelling.is_misspelling(one, other)
 
     def corrections(self, word: str) -> Sequence[str]:
-        is_listed = (
-            word in lexicon().sets["caseless"] or self._words.base(word) in self._words.phrases
-        )
+        is_listed = word in _sets()["caseless"] or self._words.base(word) in self._words.phrases
         return () if is_listed else spelling.corrections(word)
 
     def mentions(self, word: str) -> Iterable[str]:
@@ -157,6 +183,10 @@ class English(Language):
         # A short root turns up inside unrelated words, so it must start one.
         root = word[: max(len(word) - 3, _ROOT)]
         return (root,) if len(root) > _ROOT else (f" {root}",)
+
+
+def _sets() -> Sets:
+    return lexicon(LANGUAGE).sets
 
 
 @lru_cache(1 << 14)
@@ -192,7 +222,7 @@ def _as_function_word(before: Term, term: Term, after: Term) -> Term:
 def _adds_nothing(before: Term, text: str, after: Term) -> bool:
     """As in "But why?", "does it really exist" and "a joke that you know"."""
     if text == "really":
-        return before.role is not NEGATION and after.text in lexicon().sets["ungradable"]
+        return before.role is not NEGATION and after.text in _sets()["ungradable"]
     if text in ("that", "which"):
         return before.role is WORD and after.key in ("i", "you", "we")
     return text == "but" and before.role is BREAK
@@ -211,7 +241,7 @@ def _function_word(before: Term, term: Term, after: Term, has_verb: bool) -> Ter
         return Term("do something", WORD, text)
     if text in ("which", "who") and before.role is WORD:
         return Term("that", QUALIFIER, text)
-    if text == "when" and after.role is not BREAK and after.key not in lexicon().sets["auxiliary"]:
+    if text == "when" and after.role is not BREAK and after.key not in _sets()["auxiliary"]:
         is_condition = before.role is WORD or after.role is PERSON or after.text.endswith("ing")
         return _IF if is_condition else term
     # "What is it for", "vitamin a", "a for loop", "my will".

@@ -14,7 +14,6 @@ from askonce.lang.features import (
     in_tense,
     to_do,
 )
-from askonce.lang.lexicon import lexicon
 from askonce.lang.terms import FUNCTION_ROLES, WORD, Denial, Word
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ def features(reading: "Reading") -> Iterator[Feature]:
             continue
         if not (word.negated or word.denial is Denial.REFUSED):
             yield from _action(word, reading)
-        if lexicon().sets["not_mine"] & word.lead:
+        if reading.lexicon.sets["not_mine"] & word.lead:
             yield Feature(word.key, "as another's", SHORT)
         if before and before.clause == word.clause and not word.link:
             yield from _neighbours(before, word, reading)
@@ -39,7 +38,7 @@ def features(reading: "Reading") -> Iterator[Feature]:
 
 def _action(word: Word, reading: "Reading") -> Iterator[Feature]:
     """The word's tense, and who does it."""
-    sets, lead, form = lexicon().sets, word.lead, reading.language.inflection(word.text)
+    sets, lead, form = reading.lexicon.sets, word.lead, reading.language.inflection(word.text)
     may_be_verb = not (word.determiner or word.link)
     # "Can it be changed" is not about the past, and "did you change it" is.
     is_past = "be" not in lead if form == "past" else may_be_verb and bool(sets["past"] & lead)
@@ -65,7 +64,7 @@ def _action(word: Word, reading: "Reading") -> Iterator[Feature]:
 
 def _neighbours(before: Word, word: Word, reading: "Reading") -> Iterator[Feature]:
     """A verb and its object, or a noun and its kind."""
-    plain, inflection = lexicon().sets["plain"], reading.language.inflection
+    plain, inflection = reading.lexicon.sets["plain"], reading.language.inflection
     if before.role is WORD and word.determiner and word.key not in plain:
         yield Feature(before.key, f"done to “{word.key}”", longest=0, topical=True)
     elif before.determiner and not (word.apart or before.key in plain):

@@ -13,7 +13,7 @@ from askonce.lang.characters import HAN, has_han
 from askonce.lang.en import LANGUAGE as ENGLISH
 from askonce.lang.features import Feature
 from askonce.lang.language import Language
-from askonce.lang.lexicon import lexicon, pattern
+from askonce.lang.lexicon import lexicon
 from askonce.lang.terms import (
     ASK,
     BREAK,
@@ -66,7 +66,7 @@ class Chinese(Language):
         if len(_KANA_OR_HANGUL.findall(prose)) > 1:
             return 0.0
         words = _LATIN_WORD.findall(prose.lower())
-        english = sum(map(lexicon().sets["english"].__contains__, words))
+        english = sum(map(lexicon(ENGLISH).sets["english"].__contains__, words))
         han = sum(map(len, self.script.findall(prose)))
         return 2.0 * (han > 3 * english - 3 * (han > len(words)))
 
@@ -97,7 +97,7 @@ class Chinese(Language):
         return _with_values(found)
 
     def in_context(self, terms: list[Term]) -> list[Term]:
-        sets = lexicon().sets
+        sets = lexicon(LANGUAGE).sets
         result = [EDGE]
         for term, after in zip(terms, [*terms[1:], EDGE], strict=False):
             before = result[-1]
@@ -134,12 +134,14 @@ class Chinese(Language):
 
 @cache
 def _phrases() -> dict[str, tuple[Term, ...]]:
-    return lexicon().vocabularies["zh"].phrases
+    return lexicon(LANGUAGE).vocabularies["zh"].phrases
 
 
 def _borrowed(term: Term) -> Term:
     """An English word. Even a function word is content here, as in for循环."""
-    terms = _phrases().get(term.key) or lexicon().vocabularies["en"].phrases.get(term.key, ())
+    terms = _phrases().get(term.key) or lexicon(LANGUAGE).vocabularies["en"].phrases.get(
+        term.key, ()
+    )
     if len(terms) == 1 and terms[0].role not in FUNCTION_ROLES:
         return terms[0]._replace(text=term.text)
     return term._replace(key=term.key.lower())
@@ -161,7 +163,9 @@ def _word(text: str) -> tuple[Term, ...]:
             return _word(text[:-size]) + phrases[text[-size:]]
     if len(text) > 1 and text[0] in "不没未无非":
         return (_NOT, *_word(text[1:]))
-    if re.fullmatch(pattern("two_words"), text) or (text[0] in "这那哪几每" and _counts(text[1:])):
+    if re.fullmatch(lexicon(LANGUAGE).pattern("two_words"), text) or (
+        text[0] in "这那哪几每" and _counts(text[1:])
+    ):
         return _word(text[0]) + _word(text[1:])
     return (Term(text, WORD, text),)
 
@@ -170,7 +174,9 @@ def _counts(text: str) -> bool:
     """Whether it is a measure word or a unit."""
     terms = _phrases().get(text)
     return (
-        text == "个人" or text in lexicon().sets["counter"] or bool(terms and terms[0][1] is UNIT)
+        text == "个人"
+        or text in lexicon(LANGUAGE).sets["counter"]
+        or bool(terms and terms[0][1] is UNIT)
     )
 
 
@@ -189,7 +195,7 @@ def _with_values(terms: list[Term]) -> list[Term]:
 def _by_neighbours(before: Term, term: Term, after: Term) -> Term:
     """Settles the words that have two roles."""
     text, last = term.text, after.role is BREAK
-    if text == "个" or (last and text in lexicon().sets["final"]):
+    if text == "个" or (last and text in lexicon(LANGUAGE).sets["final"]):
         return term._replace(role=GLUE)
     if text == "还" and after.role not in (MODAL, NEGATION, LINK):
         return term._replace(role=WORD)  # "to repay" rather than "still"

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from askonce.lang.features import FUTURE, PAST, PRESENT, SHORT, TERSE, Feature, in_tense, to_do
-from askonce.lang.lexicon import lexicon
+from askonce.lang.lexicon import Sets
 from askonce.lang.terms import ASK, BREAK, FUNCTION_ROLES, GLUE, Denial, Term
 
 if TYPE_CHECKING:
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 
 def features(reading: "Reading") -> Iterator[Feature]:
-    sets, tenses = lexicon().sets, dict[str, str]()
+    sets, tenses = reading.lexicon.sets, dict[str, str]()
     for is_break, terms in groupby(reading.terms, lambda term: term.role is BREAK):
         if not is_break and (clause := [term for term in terms if term.role is not GLUE]):
-            tenses |= _tenses(clause)
+            tenses |= _tenses(clause, sets)
     if tenses and not reading.having(ASK) and sets["not_yet_done"].isdisjoint(reading.keys):
         yield Feature("", "a mere report of what was done", SHORT)
     for before, word in zip((None, *reading.placed), reading.placed, strict=False):
@@ -38,9 +38,9 @@ def features(reading: "Reading") -> Iterator[Feature]:
             )
 
 
-def _tenses(clause: list[Term]) -> Iterator[tuple[str, str]]:
+def _tenses(clause: list[Term], sets: Sets) -> Iterator[tuple[str, str]]:
     """The words of a clause that are marked for aspect, each with its tense."""
-    sets, keys = lexicon().sets, [term.key for term in clause]
+    keys = [term.key for term in clause]
     content = [at for at, term in enumerate(clause) if term.role not in FUNCTION_ROLES]
     for place, key in enumerate(keys):
         earlier = [keys[at] for at in content if at < place]

@@ -4,14 +4,17 @@
 "my child swallowed magnets" and "how to read lines".
 """
 
-from askonce.lang.lexicon import lexicon
-from askonce.lang.reading import Reading
+from typing import TYPE_CHECKING
+
 from askonce.lang.terms import ASK, PERSON, Word
 
+if TYPE_CHECKING:
+    from askonce.lang.reading import Reading
 
-def is_any_number(word: Word, reading: Reading) -> bool:
+
+def is_any_number(word: Word, reading: "Reading") -> bool:
     """Whether the question would be the same with `word` in its other number."""
-    sets, words = lexicon().sets, reading.placed
+    sets, words = reading.lexicon.sets, reading.placed
     if word.key in sets["any_number"]:
         return True
     if word.key in sets["plural_otherwise"] or word not in words:
@@ -32,18 +35,18 @@ def is_any_number(word: Word, reading: Reading) -> bool:
     )
 
 
-def _is_any_case(start: int, reading: Reading) -> bool:
+def _is_any_case(start: int, reading: "Reading") -> bool:
     """As in "how to deal with a bully" and "the best degree for an entrepreneur"."""
-    sets, words = lexicon().sets, reading.placed
+    sets, words = reading.lexicon.sets, reading.placed
     if "how" in reading.keys:
         return bool(start) and words[start - 1].key in sets["any_object"]
     is_ranked = "what" in reading.keys and not sets["ranking"].isdisjoint(reading.keys)
     return is_ranked and words[start].link in ("for", "in")
 
 
-def _is_topic(start: int, reading: Reading) -> bool:
+def _is_topic(start: int, reading: "Reading") -> bool:
     """Whether the phrase at `start` is the topic of a question about nobody."""
-    sets, first = lexicon().sets, reading.placed[start]
+    sets, first = reading.lexicon.sets, reading.placed[start]
     if reading.having(PERSON) or "my" in reading.keys:
         return False
     if start:  # "examples of a mammal", "the difference between a frog and a toad"
