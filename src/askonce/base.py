@@ -5,11 +5,14 @@ import weakref
 from collections.abc import Callable, Iterable
 from enum import Enum
 from functools import partial
+from hashlib import sha256
 from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias
 
-from askonce.engine import Engine, Request, computing, depend_on, token
+from askonce import values
+from askonce.engine import Engine, Request, Token, computing, depend_on, token
 from askonce.errors import SettingError
 from askonce.kinds import Tier
+from askonce.prompts.arguments import parts_of
 from askonce.result import Result
 from askonce.runtime.steps import Steps
 from askonce.settings import Settings, checked_tags, checked_ttl, checked_version
@@ -18,6 +21,10 @@ from askonce.stores.base import user_tag
 P = ParamSpec("P")
 
 Tags: TypeAlias = str | Iterable[str]
+History: TypeAlias = Iterable[object]  # earlier messages, each with a role and text as its content
+Passages: TypeAlias = Iterable[object]  # texts or documents
+
+_IN_CONTEXT = "askonce: a scope with earlier turns or passages"
 
 
 class Unset(Enum):
@@ -95,6 +102,33 @@ class BaseCache:
             tags=() if tags == () else checked_tags(tags),
             **options,
         )
+
+    def request_in_context(
+        self,
+        question: str,
+        scope: object,
+        history: History | None,
+        passages: Passages | None,
+        **options: Any,
+    ) -> Request:
+        """`request`, for a question that may come with earlier turns and retrieved passages."""
+        request = self.request(question, scope, **options)
+        if history is None and passages is None:
+            return request
+        parts = parts_of(request.question, history or (), passages or ())
+        messages, own = parts.conversation.messages, request.scope
+
+        def narrowed(*more: object) -> Token:
+            return token([_IN_CONTEXT, own, messages, *more]) if more or messages[1:] else own
+
+        settings = self.engine.settings
+        key = sha256(values.encode([settings.secret, request.pool or own])).digest()
+        request.context = parts.context(narrowed, key, across_chats=settings.history == "learned")
+        request.scope = narrowed(*map(list, parts.passages))
+        request.given_scope = (own,)
+        request.history, request.material = parts.screened["history"], parts.screened["material"]
+        request.instructions = [request.instructions, parts.screened["instructions"]]
+        return request
 
     def _check_terms(self, pool: object, ttl: float | None, tags: Tags) -> tuple[str, ...]:
         """Refuse wrong terms on a hit as on a miss, and return the tags.

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
-from askonce.base import Tags, Unset
+from askonce.base import History, Passages, Tags, Unset
 from askonce.decorators.decorators import Decorators
 from askonce.engine import token
 from askonce.result import Result
@@ -29,13 +29,18 @@ class Cache(Decorators):
         scope: object = None,
         pool: object = None,
         max_age: float | None = None,
+        history: History | None = None,
+        passages: Passages | None = None,
     ) -> Result:
         """Look the question up. A miss has `hit` False and `value` None."""
-        if max_age is None and type(question) is str:
+        if max_age is None and history is passages is None and type(question) is str:
             address = question, scope if scope is None else token(scope), self._version
             if (hit := self.engine.peek(address)) is not None:
                 return hit
-        return run(self.engine.get(self.request(question, scope, pool=pool, max_age=max_age)))
+        request = self.request_in_context(
+            question, scope, history, passages, pool=pool, max_age=max_age
+        )
+        return run(self.engine.get(request))
 
     def get_or_compute(
         self,
@@ -46,15 +51,19 @@ class Cache(Decorators):
         ttl: float | None = None,
         tags: Tags = (),
         fresh: bool = False,
+        history: History | None = None,
+        passages: Passages | None = None,
     ) -> Result:
         """Serve the question, calling `compute(question)` on a miss, or always if `fresh`."""
         if (ttl is not None or tags or pool is not None) and (pool, ttl, tags) != self._good_terms:
             tags = self._check_terms(pool, ttl, tags)
-        if not fresh and type(question) is str:
+        if not fresh and history is passages is None and type(question) is str:
             address = question, scope if scope is None else token(scope), self._version
             if (hit := self.engine.peek(address)) is not None:
                 return hit
-        request = self.request(question, scope, pool=pool, ttl=ttl, tags=tags, fresh=fresh)
+        request = self.request_in_context(
+            question, scope, history, passages, pool=pool, ttl=ttl, tags=tags, fresh=fresh
+        )
         return run(self._get_or_compute(request, compute))
 
     def put(
@@ -67,9 +76,13 @@ class Cache(Decorators):
         ttl: float | None = None,
         tags: Tags = (),
         teach: bool = True,
+        history: History | None = None,
+        passages: Passages | None = None,
     ) -> str | None:
         """Cache a value. Returns the entry's id, or None if a safety rule or an outage forbids."""
-        request = self.request(question, scope, pool=pool, ttl=ttl, tags=tags, teach=teach)
+        request = self.request_in_context(
+            question, scope, history, passages, pool=pool, ttl=ttl, tags=tags, teach=teach
+        )
         return run(self.engine.put(request, value)).entry_id
 
     def invalidate(
@@ -151,12 +164,16 @@ class AsyncCache(Decorators):
         scope: object = None,
         pool: object = None,
         max_age: float | None = None,
+        history: History | None = None,
+        passages: Passages | None = None,
     ) -> Result:
-        if max_age is None and type(question) is str:
+        if max_age is None and history is passages is None and type(question) is str:
             address = question, scope if scope is None else token(scope), self._version
             if (hit := self.engine.peek(address)) is not None:
                 return hit
-        request = self.request(question, scope, pool=pool, max_age=max_age)
+        request = self.request_in_context(
+            question, scope, history, passages, pool=pool, max_age=max_age
+        )
         return await arun(self.engine.get(request))
 
     async def get_or_compute(
@@ -168,15 +185,19 @@ class AsyncCache(Decorators):
         ttl: float | None = None,
         tags: Tags = (),
         fresh: bool = False,
+        history: History | None = None,
+        passages: Passages | None = None,
     ) -> Result:
         """`compute` may be async. A plain function runs in a thread."""
         if (ttl is not None or tags or pool is not None) and (pool, ttl, tags) != self._good_terms:
             tags = self._check_terms(pool, ttl, tags)
-        if not fresh and type(question) is str:
+        if not fresh and history is passages is None and type(question) is str:
             address = question, scope if scope is None else token(scope), self._version
             if (hit := self.engine.peek(address)) is not None:
                 return hit
-        request = self.request(question, scope, pool=pool, ttl=ttl, tags=tags, fresh=fresh)
+        request = self.request_in_context(
+            question, scope, history, passages, pool=pool, ttl=ttl, tags=tags, fresh=fresh
+        )
         return await arun(self._get_or_compute(request, compute))
 
     async def put(
@@ -189,8 +210,12 @@ class AsyncCache(Decorators):
         ttl: float | None = None,
         tags: Tags = (),
         teach: bool = True,
+        history: History | None = None,
+        passages: Passages | None = None,
     ) -> str | None:
-        request = self.request(question, scope, pool=pool, ttl=ttl, tags=tags, teach=teach)
+        request = self.request_in_context(
+            question, scope, history, passages, pool=pool, ttl=ttl, tags=tags, teach=teach
+        )
         return (await arun(self.engine.put(request, value))).entry_id
 
     async def invalidate(

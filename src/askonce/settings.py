@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 from msgspec.structs import force_setattr
@@ -43,6 +43,10 @@ class Settings(msgspec.Struct, frozen=True):
     version: Annotated[str | int | None, about("The knowledge base's version.")] = None
     threshold: Annotated[float | None, about("A fixed cosine, instead of learning.")] = None
     semantic: Annotated[bool, about("Use the semantic tier.")] = True
+    history: Annotated[
+        Literal["learned", "exact"],
+        about("Whether other chats may share a later turn's answer.", '"learned" or "exact"'),
+    ] = "learned"
     encoder: object = None
     encoder_timeout: Annotated[
         float,
@@ -88,6 +92,8 @@ class Settings(msgspec.Struct, frozen=True):
             # "false", from a variable, would turn it on.
             if isinstance(default, bool) and (value := getattr(self, name)) not in (True, False):
                 raise SettingError(f"{name} must be True or False, not {value!r}")
+        if self.history not in ("learned", "exact"):
+            raise SettingError(f'history must be "learned" or "exact", not {self.history!r}')
         if not isinstance(self.secret, str):
             raise SettingError(f"secret must be text, not {type(self.secret).__name__}")
         synonyms = {} if self.synonyms is None else self.synonyms

@@ -3,7 +3,8 @@ import uuid
 import pytest
 
 from tests.gateway.clients import DIALECTS
-from tests.support.gateway import GatewayProcess
+from tests.support.gateway import GatewayProcess, eventually
+from tests.support.prompts import ANSWER, QUESTION, REFUNDS, SHIPPING, WARRANTY, filled
 from tests.support.upstream import MockUpstream
 
 
@@ -57,3 +58,29 @@ def second_gateway(_shared):
     with GatewayProcess(upstream.url, store=first.store, args=["--no-semantic"]) as gateway:
         yield gateway
         assert "Traceback" not in gateway.output, gateway.output
+
+
+@pytest.fixture
+def learned(gateway, upstream):
+    """Waits until the gateway has learned from every answer so far.
+
+    It learns in order, so that is when one more answer has shown that a passage does not matter.
+    """
+
+    def wait():
+        client = DIALECTS["chat"](gateway.url, f"key-{uuid.uuid4().hex}")
+
+        def ask(*passages, **options):
+            system, message = filled("rules", QUESTION, passages)
+            return client.ask(message, system=system, **options)
+
+        for other in SHIPPING, WARRANTY:
+            upstream.script.append(ANSWER)
+            ask(REFUNDS, other)
+        upstream.script.extend([ANSWER] * 3000)
+        eventually(
+            lambda: ask(REFUNDS, headers={"Cache-Control": "no-store"}).outcome == "normalized"
+        )
+        upstream.script.clear()
+
+    return wait

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from askonce import SettingError
 from askonce.integrations.langchain import CachedEmbeddings, CachedRetriever, LLMCache
-from tests.support.prompts import ANSWER, PASSAGES, REFUNDS, SHIPPING, VOUCHERS, filled
+from tests.support.prompts import ANSWER, REFUNDS, SHIPPING, VOUCHERS, WARRANTY, filled
 
 QUESTION, REWORDED = "How do I reset my password?", "How can I reset my password?"
 TOOL_CALL = {"name": "lookup", "args": {}, "id": "call-1"}
@@ -83,6 +83,7 @@ def test_questions_about_one_context_stay_apart(cache, model, repeats):
 
 def test_a_rag_prompt_is_read_as_the_gateway_reads_it(cache):
     model = Model(cache=LLMCache(cache, ignore_text="Customer: .*"))
+    model.reply = lambda: AIMessage(ANSWER)
 
     def calls(question, name, *passages):
         system, message = filled("rules", question, passages)
@@ -91,8 +92,10 @@ def test_a_rag_prompt_is_read_as_the_gateway_reads_it(cache):
         return len(model.calls)
 
     assert calls(QUESTION, "Dana", REFUNDS, SHIPPING) == 1
-    assert calls(REWORDED, "Luis", SHIPPING, REFUNDS) == 1
-    assert calls(REWORDED, "Luis", SHIPPING, REFUNDS.replace("5", "9")) == 2
+    assert calls(REWORDED, "Dana", REFUNDS, SHIPPING) == 1
+    assert calls(REWORDED, "Luis", SHIPPING, REFUNDS) == 2
+    assert calls(QUESTION, "Mei", REFUNDS, SHIPPING) == 2
+    assert calls(REWORDED, "Mei", SHIPPING, REFUNDS.replace("5", "9")) == 3
 
 
 def test_hits_across_passages_are_audited_and_stop_when_wrong(cache, model):
@@ -102,15 +105,13 @@ def test_hits_across_passages_are_audited_and_stop_when_wrong(cache, model):
         cache.flush()
         return len(model.calls) == before
 
-    for number in range(8):
-        hits(f"What is form {number}?", "A form.", *PASSAGES[number % 4 :], *PASSAGES[: number % 4])
     crossed = []
     for number in range(100, 160):
-        question = f"How long does refund {number} take?"
-        hits(question, ANSWER, *PASSAGES[:3])
-        crossed.append(
-            hits(question, "Never: you get a voucher in 9 days.", *PASSAGES[:2], VOUCHERS)
-        )
+        question, answer = f"How long does refund {number} take?", f"{ANSWER} Quote R{number}."
+        for others in [SHIPPING], [WARRANTY], [VOUCHERS]:
+            hits(question, answer, REFUNDS, *others)
+        changed = "Never: you get a voucher in 9 days."
+        crossed.append(hits(question, changed, REFUNDS, SHIPPING, WARRANTY))
     assert crossed[0] and not any(crossed[-15:])
 
 
@@ -118,9 +119,12 @@ def test_a_plain_prompt_and_a_greeting_are_read_too(cache, model):
     llm = FakeListLLM(responses=["First.", "Second."], cache=LLMCache(cache))
     prompts = [filled("no label", text, [REFUNDS])[1] for text in (QUESTION, QUESTION.lower())]
     assert [llm.invoke(prompt) for prompt in prompts] == ["First.", "First."]
-    model.invoke(QUESTION)
-    model.invoke([HumanMessage("Hi"), AIMessage("Hello! How can I help?"), HumanMessage(QUESTION)])
-    assert len(model.calls) == 1
+    model.reply = lambda: AIMessage(ANSWER)
+    opening = [HumanMessage("Hi"), AIMessage("Hello! How can I help?")]
+    for turns, question in ([], QUESTION), (opening, QUESTION), (opening, REWORDED), ([], REWORDED):
+        model.invoke([*turns, HumanMessage(question)])
+        cache.flush()
+    assert len(model.calls) == 2
 
 
 def test_only_an_exact_hit_says_anything_of_the_first_question(cache, model):

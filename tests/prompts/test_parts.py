@@ -59,27 +59,6 @@ def test_a_message_stays_whole_where_unsure(plan, message):
     assert (parts.question, parts.passages) == (message, [])
 
 
-@pytest.mark.parametrize(
-    ("opening", "counts"),
-    [
-        (["hi", "Hello! How can I assist you today? 😊"], False),
-        (["Good morning!", "Hi there, welcome to Acme Bank. What can I help you with?"], False),
-        (["hey", "Hi, I'm Ava, your virtual assistant.", "hello?", "I'm here to help!"], False),
-        (["在吗", "您好，我是小安，请问有什么可以帮您的吗？"], False),
-        (["hi", "Hello Dana! How can I help?"], True),
-        (["hi", "Hi! Your account is frozen. How can I help?"], True),
-        (["hi", "Hello! Do you want to close your account?"], True),
-        (["hi, I lost my card", "Hello! How can I help?"], True),
-        (["你好", "您好，您的订单已发货。"], True),
-        (["👎", "Hello! How can I help?"], True),
-    ],
-)
-def test_only_pure_greetings_leave_the_scope(plan, opening, counts):
-    system = "You are Ava (小安) of Acme Bank. If your account is frozen, say so."
-    bare, greeted = (plan(*turns, QUESTION, system=system) for turns in ([], opening))
-    assert (greeted.request.address != bare.request.address) == counts
-
-
 def test_no_text_is_lost_between_the_parts(plan):
     """Two prompts that differ never have the same question and scope."""
     pieces = [

@@ -85,7 +85,7 @@ class Curator:
         keys, now = self._follower.current_view().keys, self._follower.now()
         names, scopes, any_version = set(), set(), False
         for request in requests:
-            scope = (request.context and request.context.scope) or request.scope
+            scope = request.context.surroundings.scope if request.context else request.scope
             names.add(source_tombstone(keys.of_scope(scope, "", None).realm, source))
             scopes |= {keys.of_scope(scope, v, None).scope for v in (request.version, ANY_VERSION)}
             any_version |= request.version == ANY_VERSION

@@ -10,12 +10,12 @@ from askonce.kinds import Kind
 ANY_VERSION_RECORD = b"any version"
 
 
-def faq_scopes(request: Request, keys: Keys, any_version: bool) -> Iterator[ScopeKeys]:
-    """Those for any prompt, for any version, and for both. The narrowest comes first."""
+def faq_scopes(request: Request, keys: Keys, any_version: bool) -> Iterator[tuple[ScopeKeys, bool]]:
+    """Those for any prompt, any version and both, each with whether it is for any prompt."""
     if request.faq_scope is not None:
-        yield keys.of_scope(request.faq_scope, request.version, None)
+        yield keys.of_scope(request.faq_scope, request.version, None), True
     if any_version and request.kind in (Kind.ANSWER, Kind.RETRIEVAL):
-        own = (request.context and request.context.scope) or request.scope
-        yield keys.of_scope(own, ANY_VERSION, request.pool)
+        own = request.context.surroundings.first_turn_scope if request.context else request.scope
+        yield keys.of_scope(own, ANY_VERSION, request.pool), False
         if request.faq_scope is not None:
-            yield keys.of_scope(request.faq_scope, ANY_VERSION, None)
+            yield keys.of_scope(request.faq_scope, ANY_VERSION, None), True

@@ -324,7 +324,7 @@ class SingleFlight:
         if leader._answer is None:
             return None
         grounds = leader._entry.grounds if leader._entry else b""
-        if not (leader._answer.shareable and miss.request.supports(grounds, same_key=True)):
+        if not (leader._answer.shareable and miss.request.may_take(grounds)):
             return self._open(miss)  # the next answer would be no better, so they ask together
         return self._share(leader._answer, leader._entry, miss)
 

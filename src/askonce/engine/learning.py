@@ -16,6 +16,7 @@ from askonce.engine.counters import Counters
 from askonce.engine.migration import Migration, answer_text
 from askonce.engine.search import LookupMiss, comparable_of
 from askonce.kinds import Cause, Kind
+from askonce.match.context.items import decode_grounds
 from askonce.match.decision import Comparable, Decision, Outcome, Query
 from askonce.match.learner.picks import Picked
 from askonce.match.matcher import Matcher
@@ -76,13 +77,18 @@ class PendingOutcome:
     closest: Entry | None  # the decision's candidate
     is_put: bool
     inline: InlineRunner | None = None  # its request's
+    grounds: bytes | None = None  # in the query's scope, if that is not the entry's
+    greetings: frozenset[int] = frozenset()
 
     def outcome(self) -> Outcome:
         comparable, curated = comparable_of(self.comparable, self.entry), bool(self.entry.faq_row)
         wait = self.inline.wait_for_turn if self.inline else None
+        is_apart = self.grounds is not None
+        grounds = decode_grounds(self.entry.grounds if self.grounds is None else self.grounds)
         return Outcome(
-            self.query, self.entry.key, comparable, self.decision, curated, self.is_put, wait
-        )
+            self.query, self.entry.key, comparable, self.decision, curated, self.is_put, wait,
+            grounds, self.greetings, is_apart,
+        )  # fmt: skip
 
     def source(self, quoted: bool) -> _Source:
         """Evidence outlives its entry, unless the answer is `quoted` in it."""
@@ -150,6 +156,15 @@ class LearnerWorker:
         source = _Source(view.position, _owners(scope_keys.realm, miss.request.tags))
         if not self.worker.offer(_PendingPick(picked, source), _LEAST_WEIGHT):
             self._counters.add("skipped.learning")
+
+    def teach_welcome(self, query: Query) -> None:
+        """Note that the query's prompt wants answers like those of an FAQ for any prompt."""
+
+        def learn() -> None:
+            made = self._excerpts(self._matcher.learn_welcome(query))
+            excerpts.add(self._store, Topic.TRAINING_EVENTS, made)
+
+        self.worker.offer(learn, _LEAST_WEIGHT, urgent=True)
 
     def review(self, queries: list[Query]) -> None:
         """Queue an FAQ's wordings to be learned from again, after what is queued now."""

@@ -136,7 +136,7 @@ class MemoryTier:
         slot.generation = generation
         if request.max_age is not None and now - slot.entry.created > request.max_age:
             return None
-        if not request.supports(slot.entry.grounds, same_key=not slot.is_pointer):
+        if not request.may_take(slot.entry.grounds):
             return None
         if slot.is_pointer and (
             request.exact_only

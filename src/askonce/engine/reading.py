@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 
 from msgspec.structs import replace
@@ -18,18 +19,20 @@ from askonce.admission.policy import (
 )
 from askonce.encoders.semaphore import PrioritySemaphore
 from askonce.engine.blending import blended
+from askonce.engine.chats import Chats
 from askonce.engine.coherence import LiveEntries, LogFollower, View
 from askonce.engine.counters import Counters
 from askonce.engine.faqs import ANY_VERSION_RECORD, faq_scopes
 from askonce.engine.keys import ScopeKeys
 from askonce.engine.memory import MemoryTier, Slot, exact_hit
-from askonce.engine.request import Request
+from askonce.engine.request import Request, token
 from askonce.engine.search import Location, LookupMiss, ScopeCandidates, VectorSearch
 from askonce.errors import EncoderError, StoreError, UnsupportedValueError
 from askonce.kinds import Cause, Kind, Tier
 from askonce.match.blend import Blender
+from askonce.match.context.crossing import crossing_route
 from askonce.match.decision import Query
-from askonce.match.matcher import Matcher
+from askonce.match.matcher import Matcher, is_settled
 from askonce.match.question import Reader
 from askonce.result import Pair, Result
 from askonce.runtime.inline import Inline, attempting
@@ -67,6 +70,7 @@ class Lookup:
         self._vectors = vectors
         self._reader = reader
         self._matcher = matcher
+        self._chats = Chats(reader, matcher, vectors)
         self._blender = Blender()
         self._counters = counters
         self._encoder = reader.encoder if vectors else None
@@ -101,7 +105,8 @@ class Lookup:
     def prepare(self, request: Request) -> LookupMiss:
         """Get ready to store a value for the request, without looking for one."""
         (miss,) = self._locate([request])
-        return self._admitted(miss, auditable=False)
+        miss = self._admitted(miss, auditable=False)
+        return self._chats.home(miss, self._chats.shared(miss))
 
     def admit(self, request: Request) -> Admission | Refusal:
         return excluded(request, self._bypass) or admit(request, self._encoder)
@@ -118,10 +123,9 @@ class Lookup:
         entries = [next(found) if key else None for key in keys]
         for miss, entry in zip(misses, entries, strict=True):
             miss.passed_curated |= bool(entry and entry.faq_row)  # if it ends as a miss at all
+            miss.same_key = entry if entry and not miss.request.may_take(entry.grounds) else None
         return [
-            self.serve(miss, entry)
-            if entry and miss.request.supports(entry.grounds, same_key=True)
-            else None
+            self.serve(miss, entry) if entry and not miss.same_key else None
             for miss, entry in zip(misses, entries, strict=True)
         ]
 
@@ -138,6 +142,7 @@ class Lookup:
         miss = LookupMiss(request, location=_location(request, self._follower.current_view()))
         if miss.location is None:
             return None
+        miss.location = _widened(request, miss.location)
         query = self._query(request, miss.location, auditable=False)
         self._decide(miss, query, self._candidates(request, miss.location, query), blends=False)
         hit = miss.decision is not None and miss.decision.cause is None
@@ -203,6 +208,7 @@ class Lookup:
         if miss.excluded:
             return miss
         try:
+            miss.location = miss.location and _widened(request, miss.location)
             admission = admit(request, self._encoder)
             if isinstance(admission, Refusal):
                 miss.because(*admission)
@@ -220,15 +226,21 @@ class Lookup:
 
     def _query(self, request: Request, location: Location, auditable: bool) -> Query:
         question, keys = self._reader.question(request.question), location.scope_keys
-        return Query(question, request.kind, keys.scope, keys.pool, auditable)
+        items = request.context.items if request.context else None
+        return Query(question, request.kind, keys.scope, keys.pool, auditable, items=items)
 
     def _inexact(self, miss: LookupMiss) -> Result | LookupMiss:
         """Search the normalized and semantic tiers, if admission allows."""
         try:
             if miss.query and miss.location:
-                hit = self._match_faq(miss) or self._match(miss, miss.location, miss.query)
-                if hit:
+                shared = self._chats.shared(miss)
+                hit = self._match_faq(miss, shared or miss) or (shared and self._match(shared))
+                if hit := hit or self._match(miss):
                     return hit
+                faq, miss = miss.in_faq, self._chats.home(miss, shared)
+                miss.in_faq = faq
+                if faq and faq.decision and is_settled(faq.decision) and not miss.closest:
+                    miss.because(faq.cause, faq.why)
             elif miss.cause is Cause.RANDOM and (hit := self._match_curated_spelling(miss)):
                 return hit
         except Exception as error:
@@ -237,14 +249,15 @@ class Lookup:
             miss.because(Cause.FRESH, "The caller asked for a fresh answer.")
         return miss
 
-    def _match_faq(self, miss: LookupMiss) -> Result | None:
+    def _match_faq(self, miss: LookupMiss, host: LookupMiss) -> Result | None:
         """Search the FAQs for any prompt or any version. A miss there leaves no trace."""
-        assert miss.location and miss.query
-        for location in self._faq_locations(miss.request, miss.location):
-            faq = LookupMiss(miss.request, admission=miss.admission, location=location)
-            faq.query = self._query(miss.request, location, auditable=False)
-            faq.query.repeats = miss.query.repeats
-            hit = self._match(faq, location, faq.query)
+        assert miss.location and host.query
+        context = miss.request.context
+        if host.query.is_follow_up or (host is miss and context and context.surroundings.history):
+            return None
+        for location, for_any_prompt in self._faq_locations(miss.request, miss.location):
+            faq = self._in_faq(miss, location, host.query, for_any_prompt)
+            hit = self._match(faq)
             miss.passed_curated |= faq.passed_curated
             miss.in_faq = miss.in_faq if miss.in_faq and miss.in_faq.candidates else faq
             if hit:
@@ -256,25 +269,39 @@ class Lookup:
         request, own = miss.request, miss.location
         if own is None or request.exact_only or len(request.question) > LONGEST_INEXACT_QUESTION:
             return None
-        for location in (own, *self._faq_locations(request, own)):
-            query = self._query(request, location, auditable=False)
-            same = self._candidates(request, location, query).worded([query.question.wording])
-            faq = LookupMiss(request, location=location, query=query)
-            if same and same[0].curated and (hit := self._match(faq, location, query)):
+        if request.history:
+            return None
+        host = self._query(request, own, auditable=False)
+        for location, for_any_prompt in ((own, False), *self._faq_locations(request, own)):
+            faq = self._in_faq(miss, location, host, for_any_prompt)
+            assert faq.query
+            same = self._candidates(request, location, faq.query).worded([host.question.wording])
+            if same and same[0].curated and (hit := self._match(faq)):
                 return hit
         return None
 
-    def _faq_locations(self, request: Request, own: Location) -> Iterator[Location]:
+    def _in_faq(
+        self, miss: LookupMiss, location: Location, host: Query, for_any_prompt: bool
+    ) -> LookupMiss:
+        """The same request in an FAQ's scope. One for any prompt is for any passages too."""
+        query = self._query(miss.request, location, auditable=False)
+        query.repeats, query.host, query.for_any_prompt = host.repeats, host, for_any_prompt
+        query.items = None if for_any_prompt else query.items
+        return LookupMiss(miss.request, admission=miss.admission, location=location, query=query)
+
+    def _faq_locations(self, request: Request, own: Location) -> Iterator[tuple[Location, bool]]:
         keys, vectors, any_version = own.view.keys, self._vectors, True
         if vectors and vectors.index.shared:
             any_version = any(self._entries.get([keys.record(ANY_VERSION_RECORD)]))
-        for scope_keys in faq_scopes(request, keys, any_version):
+        for scope_keys, for_any_prompt in faq_scopes(request, keys, any_version):
             if not (vectors and vectors.is_empty(scope_keys.scope)):  # as it mostly is
-                yield own._replace(scope_keys=scope_keys)
+                yield own._replace(scope_keys=scope_keys), for_any_prompt
 
-    def _match(self, miss: LookupMiss, location: Location, query: Query) -> Result | None:
+    def _match(self, miss: LookupMiss) -> Result | None:
         """Search one scope for another text's entry, and serve it or note why not."""
-        request, learned = miss.request, self._matcher.generation
+        request, location, query = miss.request, miss.location, miss.query
+        assert location and query
+        learned = self._matcher.generation
         candidates = self._candidates(request, location, query)
         candidates.made_since = self._made_since(request)
         candidates.least_start_sequence = self._matcher.least_start_sequence(
@@ -290,14 +317,16 @@ class Lookup:
             return None
         if decision.cause is None and miss.closest:
             if not request.fresh:
-                is_same = miss.closest.question == request.question and not miss.closest.grounds
+                is_same = miss.closest.question == request.question and not (
+                    miss.closest.grounds or query.items or (query.host and query.host.turns)
+                )
                 tier = Tier.EXACT if is_same else tier
                 return self.serve(miss, miss.closest, tier, learned)
             decision.cause = Cause.FRESH  # the learner will compare the two answers
             miss.passed_curated |= bool(miss.closest.faq_row)
-        elif tier is Tier.NORMALIZED and miss.closest and miss.closest.faq_row:
+        elif miss.twin and miss.twin.curated and not query.turns:
             # Otherwise the origin's answer would take over the curated one's normal form.
-            miss.query = None
+            miss.lesson, miss.query = copy(miss) if query.items else None, None
         if query.repeats and not request.fresh:
             self._memory.discard(request.address)
         miss.because(decision.cause or Cause.NEW, decision.why)
@@ -314,14 +343,19 @@ class Lookup:
         """Set the miss's `decision` and `closest`, if there is anything to compare it with."""
         tier = Tier.NORMALIZED
         if same := candidates.worded([query.question.wording]):
-            miss.decision = self._matcher.check_normalized(query, same[0])
-        elif self._vectors and (obstacle := self._vectors.obstacle(query)):
-            miss.because(*obstacle)
-        elif self._vectors:
-            blends = blends and not self._matcher.is_marked_wrong(query)
-            find = self._blender.find if blends else self._matcher.find
-            with self._turn():
-                tier, miss.decision = Tier.SEMANTIC, find(query, candidates)
+            miss.twin, miss.decision = same[0], self._matcher.check_normalized(query, same[0])
+        is_refused = miss.decision is not None and miss.decision.cause is Cause.VETOED
+        # An entry from another context may have the same wording, and hide one that serves.
+        if self._vectors and (not same or (is_refused and crossing_route(query, same[0]))):
+            if obstacle := self._vectors.obstacle(query):
+                miss.because(*obstacle)
+            else:
+                blends = blends and not self._matcher.is_marked_wrong(query)
+                find = self._blender.find if blends else self._matcher.find
+                with self._turn():
+                    found = find(query, candidates)
+                if not same or is_settled(found):
+                    tier, miss.decision = Tier.SEMANTIC, found
         if miss.decision and miss.decision.candidate:
             miss.closest = candidates.seen[miss.decision.candidate.key]
         if miss.blend:
@@ -376,7 +410,8 @@ class Lookup:
         self._memory.record_hit(slot, request.shadow)
         if miss.blend and tier is Tier.SEMANTIC:  # not kept: it must end with any of its sources
             return blended(result, request, miss.blend, miss.sources)
-        self._memory.put(request.address, slot, location.view.position)
+        if request.may_take(entry.grounds):
+            self._memory.put(request.address, slot, location.view.position)
         return result
 
     def _made_since(self, request: Request) -> float:
@@ -399,13 +434,25 @@ def _erasing(entry: Entry, asked: Location, normal: str, tags: Sequence[str]) ->
     yield from map(tag_tombstone, tags)
 
 
+def _widened(request: Request, location: Location) -> Location:
+    """The location in the scope of the inexact tiers, which leaves the context items out."""
+    if request.context is None:
+        return (
+            location.in_scope(request, request.scope, request.pool)
+            if request.given_scope
+            else location
+        )
+    around = request.context.surroundings
+    # Evidence about one history must not mix with that about first turns.
+    pool = token([request.pool, around.scope]) if around.history else request.pool
+    return location.in_scope(request, around.scope, pool)
+
+
 def _location(request: Request, view: View) -> Location | None:
     """Where a request's entry belongs. None if the request is not valid Unicode."""
     try:
         keys = view.keys.of_scope(request.scope, request.version, request.pool)
         key = view.keys.key(keys.digest, request.question)
-        if request.context and (wider := request.context.scope):
-            keys = view.keys.of_scope(wider, request.version, request.pool)
         return Location(view, keys, key)
     except (UnicodeEncodeError, UnsupportedValueError):
         return None

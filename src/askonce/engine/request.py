@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from askonce import values
 from askonce.errors import UnsupportedValueError
@@ -14,6 +14,7 @@ from askonce.kinds import Kind
 
 if TYPE_CHECKING:
     from askonce.encoders.base import Vector
+    from askonce.match.context.items import Context
     from askonce.match.decision import Comparable
     from askonce.runtime.inline import InlineRunner
 
@@ -38,28 +39,6 @@ def token(scope: object) -> Token:
     return packed if len(packed) <= _LONGEST_TOKEN else b"\xc1" + hashlib.sha256(packed).digest()
 
 
-class Context(Protocol):
-    """Text that may differ between a request and the one whose answer it takes.
-
-    An entry's *grounds* say how much of its own request's context it rests on.
-    """
-
-    @property
-    def scope(self) -> Token:
-        """The wider scope of the inexact tiers, if they have their own."""
-
-    @property
-    def varies_within_key(self) -> bool:
-        """Whether some of it is left out of the request's own scope too."""
-
-    def grounds(self, answer: str, brief: bool) -> bytes: ...
-
-    def supports(self, grounds: bytes) -> bool: ...
-
-    def differs(self, grounds: bytes) -> bool:
-        """Whether the entry's request had other passages."""
-
-
 @dataclass(slots=True)
 class Request:
     """A question, its scope and its options. `BaseCache.request` makes and checks one."""
@@ -78,6 +57,8 @@ class Request:
     teach: bool = True
     shadow: bool = False  # go to the origin even on a hit, and only count the hit
     max_age: float | None = None
+    # The caller's own scope, if `scope` holds a history or passages too. Invalidations name it.
+    given_scope: tuple[Token] | None = None
     anonymous: bool = False  # nothing in it says who asks, though the origin may know
     faq_row: bytes = b""  # makes a `put` curated; the wordings of one answer have the same id
     source: str = ""  # the name of the FAQ that a curated `put` comes from
@@ -89,20 +70,18 @@ class Request:
     comparable: Callable[[Any], "Comparable"] = values.as_text  # what of a value the judge compares
     # For a query's embedding, which may be a blend: puts another vector into a cached value.
     with_vector: Callable[[Any, "Vector"], object] | None = None
-    context: Context | None = None
+    context: "Context | None" = None
     inline: "InlineRunner | None" = None  # lets a local search run on the caller's event loop
 
     @property
     def address(self) -> Address:
         return self.question, self.scope, self.version
 
-    def supports(self, grounds: bytes, *, same_key: bool = False) -> bool:
-        """Whether an entry with these grounds may serve this request."""
-        if self.must_miss or not grounds:
-            return not self.must_miss
-        if self.context is None:
-            return False
-        return (same_key and not self.context.varies_within_key) or self.context.supports(grounds)
+    def may_take(self, grounds: bytes) -> bool:
+        """Whether an entry that was found for this address suits the request's ignored text."""
+        return not self.must_miss and (
+            not self.context or self.context.has_ignored_text_of(grounds)
+        )
 
 
 class Usage(NamedTuple):

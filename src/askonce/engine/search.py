@@ -13,10 +13,11 @@ from askonce import values
 from askonce.admission.policy import Admission, Refusal
 from askonce.engine.coherence import LiveEntries, View
 from askonce.engine.keys import Keys, ScopeKeys
-from askonce.engine.request import Request
+from askonce.engine.request import Request, Token
 from askonce.indexes.base import Index
 from askonce.kinds import Cause
 from askonce.match.blend import Blend
+from askonce.match.context.items import decode_grounds
 from askonce.match.decision import Candidate, Comparable, Decision, Query
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
@@ -117,7 +118,7 @@ class ScopeCandidates:
     def nearest(self, count: int, floor: float) -> list[Candidate]:
         if self.vectors is None:
             return []
-        found = self.vectors.nearest(self.query, count, floor, but=self.own_key)
+        found = self.vectors.nearest(self.query, count, floor, but=self._barred_key)
         return [self._candidate(entry, cosine) for entry, cosine in found if self._usable(entry)]
 
     def worded(self, wordings: Sequence[bytes]) -> list[Candidate]:
@@ -125,28 +126,30 @@ class ScopeCandidates:
         found = self.entries.find([alias(self.query.scope, wording) for wording in wordings])
         return [self._candidate(entry) for entry in found if entry and self._usable(entry)]
 
+    @property
+    def _barred_key(self) -> bytes:
+        """The request's own entry is no candidate, unless other ignored text may have made it."""
+        return b"" if self.request.context and self.request.context.ignored else self.own_key
+
     def _usable(self, entry: Entry) -> bool:
         return (
             entry.scope == self.query.scope
-            and entry.key != self.own_key
+            and entry.key != self._barred_key
             and entry.alias is not None
             and entry.kind == self.query.kind
             and self.only in (None, entry.key)
             and (entry.created >= self.made_since or bool(entry.faq_row))
             and entry.start_sequence >= self.least_start_sequence
             and (entry.expires <= self.ending_by or bool(entry.faq_row))
-            and self.request.supports(entry.grounds)
+            and not self.request.must_miss
         )
 
     def _candidate(self, entry: Entry, cosine: float = 0.0) -> Candidate:
         self.seen[entry.key] = entry
         question = self.reader.question(entry.question)
         comparable = cache(partial(comparable_of, self.request.comparable, entry))
-        context = self.request.context
-        other_passages = bool(entry.grounds and context and context.differs(entry.grounds))
-        return Candidate(
-            entry.key, question, comparable, cosine, other_passages, bool(entry.faq_row)
-        )
+        grounds = decode_grounds(entry.grounds)
+        return Candidate(entry.key, question, comparable, cosine, grounds, bool(entry.faq_row))
 
 
 class Location(NamedTuple):
@@ -155,6 +158,16 @@ class Location(NamedTuple):
     view: View
     scope_keys: ScopeKeys
     key: bytes
+
+    def in_scope(self, request: Request, scope: Token, pool: Token) -> "Location":
+        """The same key, in another of the request's scopes."""
+        keys = self.view.keys
+        scope_keys = keys.of_scope(scope, request.version, pool)
+        if request.given_scope:
+            scope_keys = scope_keys._replace(
+                realm=keys.of_scope(*request.given_scope, "", None).realm
+            )
+        return self._replace(scope_keys=scope_keys)
 
 
 @dataclass(slots=True)
@@ -174,6 +187,11 @@ class LookupMiss:
     sources: Sequence[Entry] = ()  # those of the decision's blend
     candidates: ScopeCandidates | None = None  # those that the semantic tier turned down
     in_faq: "LookupMiss | None" = None  # the same request's miss in its `faq_scope`
+    same_key: Entry | None = None  # the request's own entry, if it had other ignored text
+    twin: Candidate | None = None  # the entry with the same normal form
+    history_matters: str | None = None  # why no other chat's answer was looked for
+    teaches: bool = True
+    lesson: "LookupMiss | None" = None  # the search that its answer teaches, if not this one
 
     @property
     def blend(self) -> Blend | None:

@@ -172,6 +172,7 @@ class VerifierTier:
             return None
         pool, entry = self._matcher.pool(query), miss.candidates.seen[live[0].key]
         decision = oversight.decide(query, pool, live[0], picked_again, self._max_error)
+        decision = self._matcher.check_host(query, decision)
         miss.decision, miss.closest = decision, entry
         if decision.cause is not None:
             miss.because(decision.cause, decision.why)

@@ -19,11 +19,15 @@ from askonce.engine.counters import Counters
 from askonce.engine.indexer import Indexer
 from askonce.engine.keys import renamed
 from askonce.engine.learning import LearnerWorker, PendingOutcome
+from askonce.engine.lessons import grounds_of, outcome_of
 from askonce.engine.memory import MemoryTier, Slot, exact_hit
 from askonce.engine.request import Lineage, Usage
-from askonce.engine.search import Location, LookupMiss
+from askonce.engine.search import Location, LookupMiss, comparable_of
 from askonce.errors import StoreError
 from askonce.kinds import Kind
+from askonce.match.context.rules import is_like
+from askonce.match.decision import Withheld
+from askonce.match.gate import Route
 from askonce.runtime.steps import Notifier, Steps, Wait, blocking
 from askonce.runtime.worker import Worker
 from askonce.settings import Settings
@@ -207,11 +211,9 @@ class Writer:
         if miss.blend:
             miss.blend.audit(request.comparable(answer.value))
         write = _Write(entry, when_written=answer.when_written)
-        if miss.query and entry.alias and request.teach:
-            write.outcome = PendingOutcome(
-                miss.query, entry, request.comparable, miss.decision, miss.closest, answer.is_put,
-                request.inline,
-            )  # fmt: skip
+        if self._shows_a_wish_for_faq(miss, answer):
+            return "curated"
+        write.outcome = outcome_of(miss, entry, answer.value, answer.is_put, answer.exact_only)
         if not (request.fresh or answer.is_put):
             write.yields_since = location.view.position
         elif request.fresh and not answer.is_put and miss.query and claim():
@@ -243,6 +245,19 @@ class Writer:
         if not answer.is_put and self._would_hide_curated(miss):
             return "curated"
         return "too_large" if len(answer.data) > self.largest_value else None
+
+    def _shows_a_wish_for_faq(self, miss: LookupMiss, answer: Answer) -> bool:
+        """Whether an FAQ for any prompt was held back, and may serve this prompt from now on."""
+        faq = miss.in_faq
+        notes = faq and faq.decision and faq.decision.notes
+        if not (isinstance(notes, Withheld) and notes.route is Route.PROMPT):
+            return False
+        assert faq and faq.closest and faq.query and faq.query.host
+        comparable = miss.request.comparable
+        texts = str(comparable(answer.value)), str(comparable_of(comparable, faq.closest))
+        if is_alike := is_like(*texts, miss.request.question):
+            self._learner.teach_welcome(faq.query.host)
+        return is_alike
 
     def _would_hide_curated(self, miss: LookupMiss) -> bool:
         """Whether the origin was asked in spite of a curated answer, which must go on serving."""
@@ -280,10 +295,10 @@ class Writer:
             model=answer.usage.model,
             input_tokens=answer.usage.input_tokens,
             output_tokens=answer.usage.output_tokens,
-            realm=scope_keys.realm if request.version else b"",
+            realm=scope_keys.realm if scope_keys.realm != scope_keys.scope else b"",
             wording=keys.wording(query.question.normal if query else request.question),
             faq_row=request.faq_row and keys.alias(scope_keys.scope, request.faq_row),
-            grounds=_grounds(miss, answer),
+            grounds=grounds_of(miss, answer.value),
             answer=answer_digest(answer.value) if request.kind is Kind.ANSWER else b"",
             source=request.source,
         )
@@ -385,10 +400,3 @@ class Writer:
                 write.when_written()
             write.tried = True
         self._progress.notify()
-
-
-def _grounds(miss: LookupMiss, answer: Answer) -> bytes:
-    if (context := miss.request.context) is None:
-        return b""
-    brief = miss.admission is not None and miss.admission.brief
-    return context.grounds(str(miss.request.comparable(answer.value)), brief)

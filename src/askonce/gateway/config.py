@@ -57,6 +57,7 @@ class RouteSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ignore_fields: tuple[str, ...] | None = None
     ignore_text: tuple[str, ...] | None = None
     share_between_users: bool | None = None
+    history: Literal["learned", "exact"] | None = None
     shadow: bool | None = None
     blend_queries: bool | None = None
 

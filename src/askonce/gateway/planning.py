@@ -35,9 +35,8 @@ from askonce.gateway.protocols.table import endpoint_at, is_impersonal, provider
 from askonce.gateway.routes import MatchedRoute, Router
 from askonce.gateway.tags import namespace_tags, with_own_tags
 from askonce.kinds import Cause
-from askonce.prompts.context import PromptContext
+from askonce.match.context.items import Context
 from askonce.prompts.parts import PromptParts, read_parts
-from askonce.prompts.sharing import SharedPassages
 from askonce.replies import HIGHEST_TEMPERATURE, AnswerForm, text_of
 from askonce.result import Result
 from askonce.settings import checked_version
@@ -85,7 +84,7 @@ class Plan:
     protocol: Protocol
     request: Request
     parts: PromptParts
-    context: PromptContext | None
+    context: Context | None
     reply_options: ReplyOptions
     form: AnswerForm
     is_sampled: bool  # it sets a temperature above 0
@@ -112,12 +111,11 @@ class Bypass(NamedTuple):
 
 
 class Planner:
-    """Makes each request's plan. Keep one for all, as it learns which passages they share."""
+    """Makes each request's plan."""
 
     def __init__(self, cache: BaseCache, config: Config) -> None:
         self.router = Router(config)
         self._cache = cache
-        self._shared = SharedPassages()
 
     def plan(self, target: str, headers: Headers, body: bytes) -> Plan | BatchPlan | Bypass:
         """Plans a POST. `target` is the path and query as they were sent. Raises `Refused`."""
@@ -196,13 +194,13 @@ class Planner:
             parts.question, scope(), envelope, pool=pool, comparable=_comparable, **parts.screened
         )
         # The FAQ of `warm --any-prompt` is nobody's personal answer, so all end users share it.
-        is_opening = len(conversation.turns) == 1 and conversation.turns[0].only_text
-        if is_opening and not (form.json or form.forced):
+        turns, across_chats = conversation.turns, route.settings.history == "learned"
+        is_plain = all(turn.only_text for turn in turns if turn.role == "user")
+        asks = turns[-1].role == "user" and (across_chats or len(turns) == 1)
+        if asks and is_plain and not (form.json or form.forced):
             request.faq_scope = digest("faq", envelope.caller, envelope.model)
-        # Where each user has a scope of their own, their different questions count as askers.
-        user = "".join(envelope.users) if asker is envelope.caller else ""
         keyed_pool = digest(self._cache.engine.settings.secret, pool)
-        request.context = context = parts.context(scope, keyed_pool, self._shared, user)
+        request.context = context = parts.context(scope, keyed_pool, across_chats=across_chats)
         # A reply repeats these fields, which other callers' requests need not share.
         echo = {name: document.get(name) for name in (f.split(".")[0] for f in ignored_fields)}
         echo |= {"instructions": instructions} if context else {}

@@ -85,7 +85,7 @@ class ResponseRecords:
         if verdict is None:
             text = privacy.readable(decode_object(asked.body)["input"])
             # What is ignored differs between users, so it is screened as their own words are.
-            spans = (span.text for span in plan.parts.ignored if span.text in text)
+            spans = (span for span in plan.parts.ignored if span in text)
             verdict = not (
                 privacy.is_private_document(text) or any(map(privacy.is_private_message, spans))
             )

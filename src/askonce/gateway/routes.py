@@ -65,6 +65,7 @@ def _route(given: RouteSettings, config: Config) -> MatchedRoute:
         "ignore_text",
         "share_between_users",
         "shadow",
+        "history",
         "blend_queries",
     )
     inherited = {name: getattr(config, name) for name in names if getattr(given, name) is None}

@@ -28,10 +28,9 @@ from askonce.integrations.llm_strings import read_llm_string
 from askonce.integrations.naming import name_for
 from askonce.integrations.pairing import OpenMisses
 from askonce.kinds import Tier
-from askonce.prompts.context import PromptContext
+from askonce.prompts.conversation import Conversation, Spot, Turn
 from askonce.prompts.ignoring import IgnoredText
-from askonce.prompts.parts import Conversation, PromptParts, Spot, Turn, read_parts
-from askonce.prompts.sharing import SharedPassages
+from askonce.prompts.parts import PromptParts, read_parts
 from askonce.replies import field, for_another_prompt, read_reply, text_of
 from askonce.result import Result
 from askonce.runtime.steps import Steps, arun, blocking, run
@@ -68,7 +67,6 @@ class LLMCache(caches.BaseCache):
     ) -> None:
         patterns = checked_words("ignore_text", ignore_text)
         self._ignored = IgnoredText(patterns) if patterns else None
-        self._shared = SharedPassages()
         self._cache = cache
         self._scope = scope
         self._terms = cache.request("", ttl=ttl, tags=tags)
@@ -132,7 +130,7 @@ class LLMCache(caches.BaseCache):
         calls = any(reply.is_exact_only(form, request.question) for reply in replies)
         miss = self._open.take(request.address)
         context = (miss.request if miss else request).context
-        if isinstance(context, PromptContext):  # a call is served with its reasoning
+        if context:  # a call is served with its reasoning
             reasoned = (g for g in generations if for_another_prompt(g) != g)
             context.rests_on_all = any(map(_calls_a_tool, reasoned))
         if miss:
@@ -146,10 +144,10 @@ class LLMCache(caches.BaseCache):
         messages = _messages(prompt) or [{"type": "human", "content": prompt, _BARE: True}]
         results = _said(messages, "tool", "function")
         if conversation := _conversation(messages):
-            conversation.material, conversation.exact_only = list(results), bool(results)
+            conversation.material = list(results)
             parts = read_parts(conversation, ignored=self._ignored)
         else:
-            parts = PromptParts(instructions=list(_said(messages, "system")))
+            parts = PromptParts(Conversation(), instructions=list(_said(messages, "system")))
             parts.screened = {
                 "exact_only": True,
                 "instructions": "\n".join(parts.instructions),
@@ -170,8 +168,11 @@ class LLMCache(caches.BaseCache):
             **parts.screened,
         )
         request.scope = scope()
-        keyed_pool = sha256(values.encode([self._cache.engine.settings.secret, request.pool]))
-        request.context = parts.context(scope, keyed_pool.digest(), self._shared)
+        settings = self._cache.engine.settings
+        keyed_pool = sha256(values.encode([settings.secret, request.pool]))
+        request.context = parts.context(
+            scope, keyed_pool.digest(), across_chats=settings.history == "learned"
+        )
         return request
 
 
@@ -187,7 +188,7 @@ def _messages(prompt: str) -> list[_Message]:
 
 
 def _conversation(messages: list[_Message]) -> Conversation | None:
-    """None unless the last message is a user's that holds one text and nothing else."""
+    """None unless it ends in a user's message of one text, or in the results of tools after one."""
     conversation = Conversation(messages)
     for message in messages:
         content, role = message.get("content"), _ROLES.get(message.get("type"), "tool")
@@ -199,7 +200,8 @@ def _conversation(messages: list[_Message]) -> Conversation | None:
             conversation.instructions += spots
         else:
             conversation.turns.append(Turn(role, message, spots, only_text))
-    last = conversation.turns[-1] if messages[-1].get("type") == "human" else None
+    asking = [turn for turn in conversation.turns if turn.role == "user"]
+    last = asking[-1] if asking and messages[-1].get("type") in ("human", "tool") else None
     asks = last and last.only_text and len(last.texts) == 1 and last.texts[0].text
     return conversation if asks else None
 

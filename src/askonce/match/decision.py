@@ -6,11 +6,20 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from askonce.encoders.base import Vector
 from askonce.kinds import Cause, Kind
+from askonce.match.context.items import NO_GROUNDS, Grounds, Items
 from askonce.match.gate import Route
 from askonce.match.question import Question
 
 # The part of a value that a judge compares: text, document ids or a vector.
 Comparable: TypeAlias = str | tuple[str, ...] | Vector
+
+
+class Turn(NamedTuple):
+    """An earlier turn of the user, as the matcher reads it."""
+
+    question: Question
+    sentences: tuple[frozenset[int], ...]  # the hashed words of each
+    reply: bytes  # the digest of its answer
 
 
 @dataclass(slots=True)
@@ -26,6 +35,13 @@ class Query:
     pool: bytes
     auditable: bool = False  # whether the caller goes to the origin on a miss
     repeats: int = 0  # how often this very text has been served an inexact hit here
+    items: Items | None = None  # None if it has none, and once its answer is stored
+    turns: tuple[Turn, ...] = ()  # its history, unless that is part of the scope
+    is_follow_up: bool = False  # its scope is then one topic's
+    # In an FAQ's scope, the request's own query, whose pool says whether the FAQ may serve it.
+    host: "Query | None" = None
+    for_any_prompt: bool = False  # the scope is that of such an FAQ
+    doubt: str | None = None  # why its history may change the answer
 
 
 @dataclass(slots=True)
@@ -36,7 +52,7 @@ class Candidate:
     question: Question
     comparable: Callable[[], Comparable]
     similarity: float = 0.0  # cosine in the index, when it came from there
-    other_passages: bool = False  # its request had other retrieved passages than the new one
+    grounds: Grounds = NO_GROUNDS
     curated: bool = False  # an operator wrote its answer
 
 
@@ -81,3 +97,6 @@ class Outcome:
     curated: bool = False  # an operator wrote the answer
     is_put: bool = False
     before_judging: Callable[[], object] | None = None  # may wait, so that requests go first
+    grounds: Grounds = NO_GROUNDS
+    greetings: frozenset[int] = frozenset()  # the items of its request's opening
+    is_apart: bool = False  # its entry is not in the query's scope, or answers only its own text

@@ -17,12 +17,14 @@ class Route(IntEnum):
     NORMALIZED = 0
     RULES = 1
     EVIDENCE = 2
-    CONTEXT = 3  # any of those, from an entry whose request had other passages or ignored text
+    CONTEXT = 3  # any of those, from an entry whose request had other context items
     VERIFIER = 4
     # Two kinds of its picks have gates of their own: see `verifier.oversight`.
     SECOND_LOOK = 5
     RARE_PICK = 6
     BLEND = 7
+    HISTORY = 8  # any of those, from an entry whose request had other earlier turns
+    PROMPT = 9  # from an FAQ that was loaded for any prompt
 
 
 class Policy(NamedTuple):
@@ -46,6 +48,8 @@ POLICIES = {
     Route.RULES: Policy(excused=float("inf")),
     Route.EVIDENCE: Policy(),
     Route.CONTEXT: Policy(),
+    Route.HISTORY: Policy(trial=_VERDICTS_TO_PROVE),
+    Route.PROMPT: Policy(trial=1),
     Route.VERIFIER: Policy(probation=True),
     Route.RARE_PICK: Policy(probation=True, barred_by=Route.VERIFIER),
     # It hides the right answer, which a real call that ends in a pick seldom lacks.

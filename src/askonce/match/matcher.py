@@ -15,6 +15,7 @@ from zlib import crc32
 from askonce.encoders.base import Vector
 from askonce.estimate import Estimate
 from askonce.kinds import Cause, Kind
+from askonce.match.context.crossing import history_objection, objection
 from askonce.match.decision import (
     Candidate,
     Candidates,
@@ -26,11 +27,9 @@ from askonce.match.decision import (
 )
 from askonce.match.gate import Route
 from askonce.match.judge import Judge
-from askonce.match.judge.judge import text_digest
 from askonce.match.learner import events
 from askonce.match.learner.corrections import Corrections
-from askonce.match.learner.coverage import tailored
-from askonce.match.learner.events import TrainingEvent
+from askonce.match.learner.events import Audit, TrainingEvent
 from askonce.match.learner.evidence import Evidence
 from askonce.match.learner.groups import MemberId
 from askonce.match.learner.labeller import Labeller, agree
@@ -38,9 +37,8 @@ from askonce.match.learner.picks import Picked, event_of, retraction
 from askonce.match.learner.pools import Pool, Pools
 from askonce.match.learner.profiles import profile_of
 from askonce.match.question import Question, Reader
-from askonce.match.release import IN_DOUBT, release
+from askonce.match.release import IN_DOUBT, on_trial, release
 from askonce.match.rules.differences import unexplained
-from askonce.match.rules.echo import echoed
 from askonce.match.rules.vetoes import unreadable, veto, written_apart
 
 _NEIGHBOURS = 4
@@ -88,7 +86,7 @@ class Matcher:
         if self._corrections.has_pair(query, candidate.question):
             return Decision(candidate, Cause.MARKED_WRONG, _MARKED_WRONG)
         cached, asked = candidate.question.reading, query.question.reading
-        if why := written_apart(cached, asked) or self.check_echo(query, candidate):
+        if why := written_apart(cached, asked) or self.check_context(query, candidate):
             return Decision(candidate, Cause.VETOED, why)
         hit = Decision(candidate, None, "They differ only in how they are written.", 1.0)
         return self._release(query, self._pools.get(query.pool), Route.NORMALIZED, hit)
@@ -119,6 +117,11 @@ class Matcher:
         """Learn from a pick of the verifier. Returns records, as `learn`."""
         pool = self._pools.open(picked.query.pool)
         return self._apply(event_of(picked, pool, self._event_space(), self._writer))
+
+    def learn_welcome(self, query: Query) -> list[bytes]:
+        """Learn that the query's prompt wants an FAQ's answers. Returns records, as `learn`."""
+        header = self._event_space(), self._writer, query.pool, query.scope
+        return self._apply(TrainingEvent(*header, b"", audit=Audit(Route.PROMPT, True, None)))
 
     def learn_reports(self) -> list[bytes]:
         """Learn from the hits that users have marked wrong. Returns records, as `learn`."""
@@ -228,7 +231,7 @@ class Matcher:
         for candidate in islice(evidence.sources(candidates), _MEMBERS_TRIED):
             if refusal := self.check_vetoes(query, candidate):
                 return passed_over or refusal
-            if why := self._particular(query, pool, candidate):
+            if why := objection(query, pool, candidate, by_group=True):
                 passed_over = passed_over or Decision(candidate, Cause.VETOED, why)
                 continue
             if pool.may_be_outdated(_member_id(query, candidate)):
@@ -238,21 +241,6 @@ class Matcher:
             return self._release(query, pool, Route.EVIDENCE, hit)
         return passed_over
 
-    def _particular(self, query: Query, pool: Pool, candidate: Candidate) -> str | None:
-        """A sentence on what a member's answer may owe to its own asker."""
-        if query.kind is not Kind.ANSWER:
-            return None
-        member_id, answer = _member_id(query, candidate), candidate.comparable()
-        group = pool.group_of(member_id)
-        if group and isinstance(answer, str) and group.is_stock(text_digest(answer)):
-            return None
-        if why := self.check_echo(query, candidate):
-            return why
-        readings = candidate.question.reading, query.question.reading
-        with pool.lock:
-            group = pool.group_of(member_id)
-            return tailored(group, group.member(member_id), *readings) if group else None
-
     def _by_rule(
         self, query: Query, pool: Pool | None, evidence: Evidence | None, candidates: Candidates
     ) -> Decision:
@@ -261,10 +249,12 @@ class Matcher:
         for candidate in candidates.nearest(_NEIGHBOURS, floor):
             if why := unexplained(candidate.question, query.question):
                 refusals.append(Decision(candidate, Cause.UNEXPLAINED, why))
-            elif refusal := self._refusal(query, candidate):
+            elif refusal := self.check_vetoes(query, candidate):
                 return refusal
-            elif evidence and (objection := evidence.objection(candidate, 2 * self._max_error)):
-                return objection
+            elif why := self.check_context(query, candidate):
+                refusals.insert(0, Decision(candidate, Cause.VETOED, why))
+            elif evidence and (doubt := evidence.objection(candidate, 2 * self._max_error)):
+                return doubt
             else:
                 why = "Every difference in wording is harmless."
                 hit = Decision(candidate, None, why, 1 - self._max_error)
@@ -277,7 +267,7 @@ class Matcher:
     def _refusal(self, query: Query, candidate: Candidate) -> Decision | None:
         if refusal := self.check_vetoes(query, candidate):
             return refusal
-        why = self.check_echo(query, candidate)
+        why = self.check_context(query, candidate)
         return Decision(candidate, Cause.VETOED, why) if why else None
 
     def check_vetoes(self, query: Query, candidate: Candidate) -> Decision | None:
@@ -288,18 +278,34 @@ class Matcher:
         why = veto(cached, asked, same_language=query.kind is Kind.ANSWER)
         return Decision(candidate, Cause.VETOED, why) if why else None
 
-    def check_echo(self, query: Query, candidate: Candidate) -> str | None:
-        """A sentence on what the answer repeats from its own question, and from no other."""
-        if query.kind is not Kind.ANSWER or not isinstance(answer := candidate.comparable(), str):
-            return None
-        pool, asked = self._pools.get(query.pool), query.question
-        group = pool.group_of(_member_id(query, candidate)) if pool else None
-        common = group.common_words() if group else ()
-        word = echoed(answer, [candidate.question.text], [asked.text, asked.normal], common)
-        return word and f"The answer repeats “{word}”, which the new question lacks."
+    def check_context(self, query: Query, candidate: Candidate) -> str | None:
+        """A sentence on why the answer must stay with its own request, if it must."""
+        return objection(query, self._pools.get(query.pool), candidate)
+
+    def check_host(self, query: Query, hit: Decision) -> Decision:
+        """A hit from an FAQ's own scope, unless the request's pool holds it back."""
+        host, candidate = query.host, hit.candidate
+        if host is None or candidate is None or hit.cause is not None:
+            return hit
+        pool, own = self._pools.get(host.pool), self._pools.get(query.pool)
+        if query.for_any_prompt and (pool is None or pool.gates[Route.PROMPT].closed):
+            return on_trial(candidate, Route.PROMPT)
+        if query.for_any_prompt and pool and host.items:
+            with pool.lock:
+                if not pool.sightings.are_harmless(host.items.greetings):
+                    return Decision(candidate, Cause.VETOED, "Its greeting is a new one here.")
+        if not host.turns:
+            return hit
+        group = own.group_of(_member_id(query, candidate)) if own else None
+        if not (pool and own and group):
+            return on_trial(candidate, Route.HISTORY)
+        if why := history_objection(host, own, group, candidate, ()):
+            return Decision(candidate, Cause.VETOED, why)
+        return on_trial(candidate, Route.HISTORY) if pool.gates[Route.HISTORY].closed else hit
 
     def _release(self, query: Query, pool: Pool | None, grounds: Route, hit: Decision) -> Decision:
-        return release(query, pool, hit, grounds, adapts=self.threshold is None)
+        hit = release(query, pool, hit, grounds, adapts=self.threshold is None)
+        return self.check_host(query, hit)
 
 
 def is_settled(decision: Decision) -> bool:

@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 
 from askonce.kinds import Cause
-from askonce.match.decision import Decision, Query, Withheld
+from askonce.match.context.crossing import crossing_route
+from askonce.match.decision import Candidate, Decision, Query, Withheld
 from askonce.match.gate import Route
 from askonce.match.learner.groups import MemberId
 from askonce.match.learner.pools import Pool
 
 IN_DOUBT = "The origin has lately given another answer to such questions."
+_ON_TRIAL = {
+    Route.HISTORY: "Hits across chats start once enough of them would have been right.",
+    Route.PROMPT: "This prompt has yet to get an answer like the FAQ's from the origin.",
+}
 _HOT = 15  # repeats of one inexact hit
 
 
@@ -20,16 +25,25 @@ def release(
     Unless the cache `adapts`, audits only measure.
     """
     candidate, by_evidence = hit.candidate, grounds is Route.EVIDENCE
-    # The origin may not know an operator's answer, and so can't speak against it.
-    if pool is None or candidate is None or (candidate.curated and not by_evidence):
+    if pool is None or candidate is None:
         return hit
     routes = [grounds]
-    if candidate.other_passages:
-        routes.insert(hit.verified, Route.CONTEXT)
+    if crossing := crossing_route(query, candidate):
+        routes.insert(hit.verified, crossing)
     route = routes[0]
-    if adapts and not candidate.curated and (closed := closed_route(pool, routes)) is not None:
+    # The origin may not know an operator's answer, and so can't speak against it.
+    if candidate.curated:
+        routes = [each for each in routes if each is Route.HISTORY]
+    # Other histories always need evidence, even where audits only measure.
+    if (closed := closed_route(pool, routes)) is not None and (adapts or closed is Route.HISTORY):
+        if pool.gates[closed].on_trial:
+            return on_trial(candidate, closed)
         why = "Too many audits of such hits have failed here lately."
         return Decision(candidate, Cause.UNCERTAIN, why, 0.0, Withheld(closed))
+    if crossing is Route.HISTORY:
+        hit.why += " Other chats have shown that such earlier turns don't change the answer."
+    if candidate.curated and not by_evidence:
+        return hit
     # A bare lookup brings no answer to lift a doubt, so it loses only what the group earned.
     heeds_doubts = adapts and (query.auditable or by_evidence or hit.verified)
     if heeds_doubts and _is_doubted(pool, MemberId(query.scope, candidate.question.wording)):
@@ -43,6 +57,11 @@ def release(
     why = "It would have hit, and goes to the origin as an audit."
     withheld = Withheld(route, served, by_evidence)
     return Decision(candidate, Cause.AUDIT, why, hit.confidence, withheld)
+
+
+def on_trial(candidate: Candidate, route: Route) -> Decision:
+    """The miss of a route that has yet to prove itself."""
+    return Decision(candidate, Cause.UNCERTAIN, _ON_TRIAL[route], 0.0, Withheld(route))
 
 
 def closed_route(pool: Pool, routes: Sequence[Route]) -> Route | None:

@@ -21,6 +21,12 @@ class Tuning:
     """The tuned values, by the part that reads them."""
 
     # Gates and context items
+    usual_members: int = tuned(8, 5, 12)  # that have a word, before it is no one asker's detail
+    proofs_of_a_turn: int = tuned(2, 1, 4)  # usual answers after a word, before it is harmless
+    changed_share: float = tuned(0.2, 0.1, 0.35)  # of answers after a word, from which it is blamed
+    # An earlier question that is this near to a group, beside the new one, may have its topic.
+    same_topic: float = tuned(0.5, 0.4, 0.65)
+    words_like_an_faq: float = tuned(0.3, 0.2, 0.5)  # of an FAQ's, that a prompt's answer must have
 
     # Rules and coverage. A question's length is counted in content words.
     large_group: int = tuned(12, 8, 18)  # members, from which a group has been worded in many ways

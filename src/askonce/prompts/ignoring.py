@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import re2
 
@@ -11,11 +11,6 @@ from askonce.errors import SettingError
 _PLACEHOLDER = "\ufffc".encode()
 # Each search may read to the end of the text. Later matches stay in the scope.
 _MOST_MATCHES = 64
-
-
-class IgnoredSpan(NamedTuple):
-    text: str
-    pattern: str  # which matched it
 
 
 def compile_pattern(setting: str, pattern: str, *, ignore_case: bool = False) -> Any:
@@ -43,16 +38,16 @@ class IgnoredText:
     """The patterns of the setting `ignore_text`."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._patterns = {source: compile_pattern("ignore_text", source) for source in patterns}
+        self._patterns = [compile_pattern("ignore_text", each) for each in dict.fromkeys(patterns)]
 
-    def cut(self, text: str, spans: list[IgnoredSpan]) -> str:
+    def cut(self, text: str, spans: list[str]) -> str:
         """The text with a placeholder for each match. The matches are added to `spans`."""
         data = text.encode(errors="surrogatepass")
-        for source, pattern in self._patterns.items():
+        for pattern in self._patterns:
             kept: list[bytes] = []
             at = 0
             for found in islice(pattern.finditer(data), _MOST_MATCHES):
-                spans.append(IgnoredSpan(found[0].decode(errors="replace"), source))
+                spans.append(found[0].decode(errors="replace"))
                 kept += data[at : found.start()], _PLACEHOLDER
                 at = found.end()
             data = b"".join([*kept, data[at:]])

@@ -2,69 +2,35 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import compress
-from typing import Any, Literal, NamedTuple
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any
 
-from askonce.prompts.context import PromptContext, Retrieval
-from askonce.prompts.greetings import is_greeting, is_welcome
-from askonce.prompts.ignoring import IgnoredSpan, IgnoredText
-from askonce.prompts.passages import Passage, split_passages
-from askonce.prompts.sharing import SharedPassages
+from askonce.match.context.items import Context, Exchange, Passage, Surroundings
+from askonce.prompts.conversation import Conversation, Spot, Turn, contents_of
+from askonce.prompts.ignoring import IgnoredText
+from askonce.prompts.passages import split_passages
 from askonce.prompts.templates import Layout, TextRange, find_layout
 
 # A template has several lines, a tag or a label. Most prompts have none, and are not searched.
 _TEMPLATE_SIGNS = ("\n", ":", "：", "】")
+# Keeps an answer that follows searches from a request whose model has yet to choose them.
+_AFTER_SEARCHES = {"role": "tool"}
 _MOST_LAYOUTS = 10_000
 _layouts: dict[tuple[int, int, bool], Layout] = {}
-
-
-class Spot(NamedTuple):
-    """Where a text stands in a request."""
-
-    holder: dict[str, Any]
-    key: str
-
-    @property
-    def text(self) -> str:
-        if not isinstance(text := self.holder[self.key], str):
-            raise TypeError("not text")
-        return text
-
-    def put(self, value: object) -> None:
-        self.holder[self.key] = value
-
-
-class Turn(NamedTuple):
-    """One message of a conversation."""
-
-    role: Literal["user", "assistant", "tool"]
-    message: object  # as it stands in `Conversation.messages`
-    texts: list[Spot]
-    only_text: bool = True  # it has no picture, file or tool call
-
-
-@dataclass(slots=True)
-class Conversation:
-    """A request's texts, by who wrote them. Each protocol and framework makes one."""
-
-    messages: list[Any] = field(default_factory=list)  # the request's own list
-    instructions: list[Spot] = field(default_factory=list)
-    turns: list[Turn] = field(default_factory=list)
-    material: list[str] = field(default_factory=list)  # attached documents and tool results
-    exact_only: bool = False
 
 
 @dataclass
 class PromptParts:
     """What a request is made of."""
 
+    conversation: Conversation
     question: str = ""
     instructions: list[str] = field(default_factory=list)  # less passages and ignored text
     template: list[str] = field(default_factory=list)  # around the question, less the same
     retrieved: list[str] = field(default_factory=list)  # each stretch of passages
-    ignored: list[IgnoredSpan] = field(default_factory=list)
-    history: list[str] = field(default_factory=list)  # the user's earlier texts, less greetings
+    ignored: list[str] = field(default_factory=list)
+    history: list[str] = field(default_factory=list)  # the user's earlier texts
     exact_only: bool = False  # a template has the model restate a chat
     # The fields of the engine's `Request` that the safety rules read.
     screened: dict[str, Any] = field(default_factory=dict)
@@ -76,37 +42,58 @@ class PromptParts:
         return [passage for text in self.retrieved for passage in split_passages(text)]
 
     def context(
-        self, scope: Callable[[], object], pool: bytes, shared: SharedPassages, user: str = ""
-    ) -> PromptContext | None:
+        self, scope: Callable[[], bytes | str | None], key: bytes, *, across_chats: bool
+    ) -> Context | None:
         """What may differ between this request and one whose answer it takes, if anything.
 
-        `scope` digests the request as it stands when called, which is after the passages have been
-        cut out of it. `pool` is a keyed digest of the instructions, and `user` names the end user.
+        `scope` digests the request as it stands when called, with more or less cut out of it.
         """
-
-        def retrieval() -> Retrieval:
-            for spot, frame in self.frames:
-                spot.put(frame)
-            flags = shared.note(pool, user or self.question, self.passages)
-            common = list(compress(self.passages, flags))
-            return Retrieval(self.passages, common, scope() if self.retrieved else None)
-
-        if not (self.retrieved or self.ignored):
+        if not (
+            self.retrieved or self.ignored or len(self.conversation.turns) > 1 or self.passages
+        ):
             return None
-        return PromptContext(self.question, self.ignored, pool, retrieval)
+        return Context(key, self.question, self.ignored, partial(self._around, scope, across_chats))
+
+    def _around(self, scope: Callable[[], bytes | str | None], across_chats: bool) -> Surroundings:
+        conversation, messages = self.conversation, list(self.conversation.messages)
+        opening, earlier, searches = conversation.divide()
+        if not across_chats:
+            opening, earlier = [], []
+        elif not all(turn.only_text for turn in earlier if turn.role == "user"):
+            earlier = []
+        for spot, frame in self.frames:
+            spot.put(frame)
+        conversation.drop(opening + searches)
+        conversation.messages += [_AFTER_SEARCHES] * bool(searches)
+        own = scope()
+        conversation.drop(earlier)
+        first_turn = scope() if earlier else own
+        conversation.messages[:] = messages
+        return Surroundings(
+            own,
+            first_turn,
+            "\n".join([*self.instructions, *self.template]),
+            [*self.passages, *_results(searches)],
+            [text for turn in opening for text in contents_of(turn.message)],
+            [
+                text
+                for turn in searches
+                if turn.role != "tool"
+                for text in contents_of(turn.message)
+            ],
+            _exchanges(earlier),
+        )
 
 
 def read_parts(
     conversation: Conversation, named: str = "", ignored: IgnoredText | None = None
 ) -> PromptParts:
-    """Reads the parts, and cuts the question, ignored text and greetings out of the request.
+    """Reads the parts, and cuts the question and ignored text out of the request.
 
     What is left is its scope. `named` is the question, if the client has said what it is.
     """
-    parts = PromptParts()
+    parts = PromptParts(conversation)
     system = [_read_instructions(parts, spot, ignored) for spot in conversation.instructions]
-    if len(conversation.turns) > 1:
-        _drop_greetings(conversation, "\n".join(parts.instructions))
     *earlier, last = (turn.texts for turn in conversation.turns if turn.role == "user")
     holding = [spot for spot in last if named and named in spot.text]
     spot = (holding or last)[-1]
@@ -196,16 +183,28 @@ def _without_repeat(after: str, question: str) -> list[str]:
     return [after.removesuffix(repeat), ""] if after.endswith(repeat) else [after]
 
 
-def _drop_greetings(conversation: Conversation, instructions: str) -> None:
-    """Drops the opening turns that only greet, up to a turn of the user."""
-    turns, count = conversation.turns, 0
-    for place, turn in enumerate(turns):
-        if turn.role == "user":
-            count = place
-        text = "\n".join(spot.text for spot in turn.texts)
-        greets = is_greeting(text) if turn.role == "user" else is_welcome(text, instructions)
-        if not (greets and turn.only_text and turn.role != "tool"):
-            break
-    dropped = {id(turn.message) for turn in turns[:count]}
-    conversation.messages[:] = [m for m in conversation.messages if id(m) not in dropped]
-    del turns[:count]
+def _results(turns: list[Turn]) -> list[Passage]:
+    texts = (text for turn in turns if turn.role == "tool" for text in contents_of(turn.message))
+    return [passage for text in texts if text.strip() for passage in split_passages(text)]
+
+
+def _exchanges(turns: list[Turn]) -> list[Exchange]:
+    """The turns from one of the user's to the next. An earlier question may be in its template."""
+    starts = [at for at, turn in enumerate(turns) if turn.role == "user"]
+    exchanges = []
+    for start, end in pairwise([*starts, len(turns)]):
+        asked, rest = turns[start].text, turns[start + 1 : end]
+        question, span, _, _ = _layout(asked, asks=True)
+        found = _results(rest)
+        if question and span:
+            found += split_passages(asked[span.start : span.end])
+            found.append(Passage("".join(_outside(asked, question, span))))
+            asked = asked[question.start : question.end]
+        replies = [turn.text for turn in rest if turn.role == "assistant" and turn.texts]
+        exchanges.append(Exchange(asked, "\n".join(replies), tuple(p.text for p in found)))
+    return exchanges
+
+
+def _outside(text: str, *spans: TextRange) -> list[str]:
+    edges = [0, *sorted(edge for span in spans for edge in span), len(text)]
+    return [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]

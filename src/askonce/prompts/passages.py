@@ -2,10 +2,10 @@
 
 import re
 from contextlib import suppress
-from typing import NamedTuple
 
 from msgspec import MsgspecError, Raw, json
 
+from askonce.match.context.items import Passage
 from askonce.prompts.marks import words
 
 _NAME = words("passage")
@@ -15,29 +15,10 @@ _NUMBER_ATTRIBUTE = re.compile(r""" (?:id|index)=["']?\d{1,3}["']?(?=[ >])""")
 _DIVIDER = rf"[ \t]*+(?:-{{3,}}+|={{3,}}+|```json|\[END {_NAME} \d{{1,3}}\])?\r?(?:\n|\Z)"
 _GAP = re.compile(rf'(\n(?:(?:{_DIVIDER})++|(?={_LABEL}|\{{")|(?<=\}}\n)(?=```)))', re.IGNORECASE)
 _ENDS = tuple('.!?:。！？："”>}')
-# What loaders write above a chunk. Any other "label: value" may be about the customer.
-_OTHER_FIELD = re.compile(
-    r"^(?!#|\w{0,20}(?:source|file|page|title|url|path|doc|section|来源|标题|文件))[^\n:：]{1,40}[:：]",
-    re.IGNORECASE | re.MULTILINE,
-)
 _SHORTEST = 80  # bytes
 # More than this is a document, not a retriever's choice.
 _MOST_PASSAGES, _MOST_CHARACTERS = 500, 250_000
 _DEEPEST_LIST = 4
-
-
-class Passage(NamedTuple):
-    """One retrieved passage."""
-
-    text: str  # without its number
-    number: str = ""  # by which an answer may cite it
-
-    @property
-    def may_be_shared(self) -> bool:
-        """False if it is short, or headed by what may be a record."""
-        heading, _, body = self.text.rpartition("\n\n")
-        is_long = len(body[:_SHORTEST].encode(errors="replace")) >= _SHORTEST
-        return is_long and not _OTHER_FIELD.search(heading)
 
 
 def split_passages(context: str) -> tuple[Passage, ...]:

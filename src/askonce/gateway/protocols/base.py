@@ -11,7 +11,7 @@ from askonce.gateway import sse
 from askonce.gateway.documents import Json, decode_object, encode
 from askonce.gateway.framing import NAMED_EVENTS, Framing
 from askonce.gateway.protocols.endpoint import Endpoint
-from askonce.prompts.parts import Conversation
+from askonce.prompts.conversation import Conversation
 from askonce.replies import SEARCHING_MODEL, AnswerForm, asks_for_search, for_another_prompt
 
 # What reading a document of an unexpected shape raises.

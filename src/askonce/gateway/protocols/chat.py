@@ -22,7 +22,7 @@ from askonce.gateway.protocols.base import (
     require_own_tools,
     without,
 )
-from askonce.prompts.parts import Conversation, Spot, Turn
+from askonce.prompts.conversation import Conversation, Spot, Turn
 
 _DONE = b"[DONE]"
 # A delta's other strings are fragments. Some servers repeat these in each delta.
@@ -47,7 +47,9 @@ class Chat(Protocol):
         if request.get("n") not in (None, 1):
             raise Uncacheable
         messages = request["messages"]
-        conversation = Conversation(messages, exact_only=messages[-1]["role"] != "user")
+        conversation = Conversation(
+            messages, exact_only=messages[-1]["role"] not in ("user", "tool")
+        )
         for message in messages:
             role, spots = message["role"], _texts(message)
             if role in ("system", "developer"):

@@ -27,7 +27,7 @@ from askonce.gateway.protocols.base import (
 )
 from askonce.gateway.protocols.batch import MOST_INPUTS, BatchProtocol, Inputs, Outputs
 from askonce.gateway.protocols.endpoint import Provider, root_of
-from askonce.prompts.parts import Conversation, Spot, Turn
+from askonce.prompts.conversation import Conversation, Spot, Turn
 from askonce.replies import AnswerForm
 
 _VERSION = r"/v1(?:(?:alpha|beta)\d?)?"
@@ -137,7 +137,8 @@ class Generate(Protocol):
                 turn = Turn("user" if is_user and spots else "tool", content, spots, only_text)
                 conversation.turns.append(turn)
             # The last content decides.
-            conversation.exact_only = not (is_user and spots) or "functionResponse" in kinds
+            asks = is_user and bool(spots) and "functionResponse" not in kinds
+            conversation.exact_only = not (asks or kinds == {"functionResponse"})
         request["contents"] = contents
         return conversation
 

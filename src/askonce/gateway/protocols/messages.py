@@ -23,7 +23,7 @@ from askonce.gateway.protocols.base import (
 )
 from askonce.gateway.protocols.endpoint import Provider
 from askonce.gateway.protocols.openai import API_ROOT, OpenAI
-from askonce.prompts.parts import Conversation, Spot, Turn
+from askonce.prompts.conversation import Conversation, Spot, Turn
 
 _STATEFUL = (
     "container", "diagnostics", "thread", "resumption", "compaction", "mcp_servers",
@@ -110,7 +110,8 @@ class Messages(Protocol):
             else:
                 conversation.turns.append(Turn("assistant", message, spots, only_text))
             # The last message decides.
-            conversation.exact_only = role != "user" or not spots or "tool_result" in kinds
+            asks = bool(spots) and "tool_result" not in kinds
+            conversation.exact_only = role != "user" or not (asks or kinds == {"tool_result"})
         return conversation
 
     def as_clients_send(self, request: Json, *, exactly: bool) -> Json:

@@ -24,7 +24,7 @@ from askonce.gateway.protocols.base import (
 )
 from askonce.gateway.protocols.batch import MOST_INPUTS, BatchProtocol, Inputs, Outputs
 from askonce.gateway.protocols.endpoint import Provider, required, root_of
-from askonce.prompts.parts import Conversation, Spot, Turn
+from askonce.prompts.conversation import Conversation, Spot, Turn
 
 _UNCACHED_PATH = re.compile(r"/api/(?:tags|show|ps|version|pull|push|create|copy|delete|blobs/.*)")
 # The fields of a reply that a stream sends in pieces.
@@ -66,7 +66,9 @@ class Chat(Protocol):
     def read(self, request: Json) -> Conversation:
         require_own_tools(request, (None, "function"))
         messages = request["messages"]
-        conversation = Conversation(messages, exact_only=messages[-1]["role"] != "user")
+        conversation = Conversation(
+            messages, exact_only=messages[-1]["role"] not in ("user", "tool")
+        )
         for message in messages:
             role = message["role"]
             spots = [Spot(message, "content")] if message.get("content") else []

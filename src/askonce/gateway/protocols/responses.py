@@ -18,7 +18,7 @@ from askonce.gateway.protocols.base import (
     require_own_tools,
     without,
 )
-from askonce.prompts.parts import Conversation, Spot, Turn
+from askonce.prompts.conversation import Conversation, Spot, Turn
 
 # By the kind of a tool call: the field that holds its input, and the events that carry it.
 _CALLS = {
@@ -53,7 +53,10 @@ class Responses(Protocol):
             conversation.turns.append(Turn("user", request, [Spot(request, "input")]))
             return conversation
         conversation.messages = request["input"]
-        conversation.exact_only = request["input"][-1].get("role") != "user"
+        last = request["input"][-1]
+        conversation.exact_only = not (
+            last.get("role") == "user" or last.get("type") in _CALL_OUTPUTS
+        )
         for item in request["input"]:
             _read_item(drop_hints(item), conversation)
         return conversation

@@ -7,16 +7,12 @@ answer agrees, the group covers such questions from then on.
 """
 
 from collections.abc import Callable, Mapping
-from functools import cache
 
 from askonce.lang.frames import clauses, departure
 from askonce.lang.lexicon import lexicon
-from askonce.lang.reading import Reading
 from askonce.lang.terms import ASK, FUNCTION_ROLES, SYMBOL
 from askonce.lang.typos import corrected
-from askonce.lang.words import content_words
-from askonce.match.judge.sketch import Sketch, content_of, term
-from askonce.match.learner.events import Example, Member
+from askonce.match.learner.events import Example
 from askonce.match.learner.groups import Group, Groups
 from askonce.match.learner.profiles import Profile, hashed, hashed_frame, word_hash
 from askonce.match.tuning import TUNING
@@ -208,53 +204,3 @@ _CHECKS: tuple[Callable[[_Case], str | None], ...] = (
     _new_kind,
     _second_question,
 )
-
-
-def tailored(group: Group, member: Member, own: Reading, asked: Reading) -> str | None:
-    """A sentence on a detail of a member's question that its answer may give in other words.
-
-    No list links "alzheimers" to "dementia". But an answer that owes nothing to the detail has no
-    word beyond those that the origin also uses for questions without it.
-    """
-    known = asked.content | lexicon().sets["plain"]
-
-    def is_usual(key: str) -> bool:
-        return key in known or group.counts.get(word_hash(key), 0) >= _USUAL
-
-    details = {
-        key: text
-        for key, role, text in own.terms
-        if not (role in _NO_DETAIL or is_usual(key) or (len(key) == 1 and key.isascii()))
-    }
-    if member.curated or not details:
-        return None
-    hashes = hashed(details).keys()
-    others = [each.answer for each in group.members if hashes.isdisjoint(each.words)]
-    words = content_of(member.answer.terms) - _plain_terms() - set(map(term, asked.content))
-    # Other askers' details may have drawn the same word, so one that is echoed must be frequent.
-    often = max(len(others) // _USUAL, _FEWEST_USES)
-    echoes = member.answer.echoes
-    if all(_is_shared(word, others, often if word in echoes else _FEWEST_USES) for word in words):
-        return None
-    for key, text in details.items():
-        meant = (content_words(each, own.language) for each in own.language.corrections(text))
-        if not (_is_shared(term(key), others, often) or any(all(map(is_usual, k)) for k in meant)):
-            return f"The answer may be tailored to “{text}”, which the new question lacks."
-    return None
-
-
-def _is_shared(word: str, answers: list[Sketch], least: int) -> bool:
-    """Whether `least` answers use the word although their questions lack it, or most use it."""
-    using = unprompted = 0
-    for answer in answers:
-        if word in answer.terms:
-            using += 1
-            unprompted += word not in answer.echoes
-            if unprompted == least:
-                return True
-    return using >= _USUAL and 2 * using > len(answers)
-
-
-@cache
-def _plain_terms() -> frozenset[str]:
-    return frozenset(map(term, lexicon().sets["plain"]))

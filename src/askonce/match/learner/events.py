@@ -7,6 +7,7 @@ they taught is learned again.
 import msgspec
 from msgspec import Struct
 
+from askonce.match.context.sightings import Sighting, Verdict
 from askonce.match.gate import Route
 from askonce.match.judge import Sketch
 
@@ -75,6 +76,8 @@ class TrainingEvent(Struct, array_like=True, frozen=True):
     self_likeness: float | None = None  # to an earlier answer to (nearly) the same question
     ambiguous: bool | None = None  # whether it suits two groups about equally
     repeated: bool | None = None  # whether it agrees with the origin's last answer to this question
+    sighting: Sighting | None = None  # for the group that it joins
+    verdict: Verdict | None = None
 
 
 pack = msgspec.msgpack.Encoder().encode

@@ -1,7 +1,7 @@
 """Groups of questions whose answers agree."""
 
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from hashlib import blake2b
 from itertools import chain, islice
 from typing import NamedTuple, TypeVar
@@ -9,7 +9,6 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from askonce.match.judge import Answers, Sketch, Statistics
-from askonce.match.judge.sketch import term
 from askonce.match.learner.events import Member
 from askonce.match.learner.key_words import KeyWords
 from askonce.match.learner.profiles import TO_COSINE, Rows, products, quantize
@@ -18,9 +17,6 @@ Key = TypeVar("Key")
 
 ESTABLISHED = 3  # members; the failure of a smaller group may just be a look-alike's
 _STREAK_TO_RETIRE = 3  # one or two failures in a row are often mislabelled questions
-# Answers that make a word common. One may give its asker's detail in another word ("epilepsy" for
-# "epileptic"), and a customer who tries several wordings brings the same detail each time.
-_LEAST_UNPROMPTED, _LEAST_PROMPTED = 2, 8
 # These bound memory, and the time of a vote.
 _MOST_MEMBERS = 160
 _MOST_DOUBTED_SCOPES = 16
@@ -82,15 +78,6 @@ class Group:
     def member(self, member_id: MemberId) -> Member:
         return self.members[self.ids.index(member_id)]
 
-    def common_words(self) -> "_CommonWords":
-        """The words that belong to the group's answer, and not to one member's question."""
-        return _CommonWords(self.answers.sketches, bool(self.curated))
-
-    def is_stock(self, digest: bytes) -> bool:
-        """Whether most members, and very many, got this very text. It is then nobody's own."""
-        count = [answer.digest for answer in self.answers.sketches].count(digest)
-        return count >= _LEAST_PROMPTED and 2 * count > len(self.answers.sketches)
-
     def challenge(self, scope: bytes, contested: str) -> None:
         """Serve the scope no more, until an answer confirms the group's."""
         streak, earlier = self.doubts.pop(scope, (0, ""))
@@ -106,23 +93,6 @@ class Group:
     def is_retired(self, scope: bytes) -> bool:
         """Whether the origin has stopped giving this answer in the scope."""
         return scope in self.doubts and self.doubts[scope].streak >= _STREAK_TO_RETIRE
-
-
-class _CommonWords:
-    """Those that answers use although their own questions lack them, or that very many use."""
-
-    def __init__(self, answers: Sequence[Sketch], curated: bool) -> None:
-        self._answers = answers
-        self._curated = curated
-
-    def __contains__(self, key: object) -> bool:
-        word = term(str(key))
-        using = [answer for answer in self._answers if word in answer.terms]
-        unprompted = sum(word not in answer.echoes for answer in using)
-        is_usual = 2 * len(using) > len(self._answers)
-        if self._curated:  # an operator's answer holds no customer's detail
-            return len(using) > 1 and (unprompted > 0 or (is_usual and len(using) >= ESTABLISHED))
-        return unprompted >= _LEAST_UNPROMPTED or (is_usual and len(using) >= _LEAST_PROMPTED)
 
 
 class Groups:

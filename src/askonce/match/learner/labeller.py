@@ -4,6 +4,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from askonce.match.context.setting import Setting
 from askonce.match.decision import Comparable, Outcome, Query, Withheld
 from askonce.match.gate import Route
 from askonce.match.judge import Answers, Finding, Judge, Sketch, Verdict
@@ -52,6 +53,7 @@ class Labeller:
         if answer is None or not query.question.encoder.fits(query.question.text):
             withheld = _withheld(outcome)
             audit = Audit(withheld.route, None, withheld.served) if withheld else None
+            member_id = member_id._replace(wording=b"") if outcome.is_apart else member_id
             needed = audit or pool.group_of(member_id)
             return (
                 TrainingEvent(*self._header, query.pool, *member_id, audit=audit)
@@ -61,17 +63,31 @@ class Labeller:
         case = _Case(self._judge, pool, outcome, answer)
         pool.sampler.count_foretold(stands_for * case.was_foretold())
         joining = case.joining()
-        return TrainingEvent(
-            *self._header,
-            query.pool,
-            *member_id,
-            joining,
-            case.example(),
-            case.challenge(joining),
-            case.audit(),
-            case.self_likeness(),
-            case.ambiguous(),
-            case.repeated(),
+        setting = Setting(pool, outcome, answer, case.claim, joining)
+        if setting.is_apart:
+            # It may confirm what the pool knows, but it speaks against nothing.
+            member_id = setting.member_id
+            event = TrainingEvent(*self._header, query.pool, query.scope, b"")
+            if setting.may_join:
+                event = TrainingEvent(*self._header, query.pool, *member_id, joining)
+        else:
+            event = TrainingEvent(
+                *self._header, query.pool, *member_id, joining,
+                self_likeness=case.self_likeness(), ambiguous=case.ambiguous(),
+            )  # fmt: skip
+            if not setting.may_explain_the_answer:
+                event = replace(event, example=case.example(), challenge=case.challenge(joining))
+        repeated, audit = case.repeated(member_id), case.audit()
+        if (route := setting.route_since_last_asked(member_id)) is not None:
+            # That tests the route between the two contexts, and not the origin against itself.
+            is_free = repeated is not None and not audit and not setting.has_come_up
+            repeated, audit = None, Audit(route, repeated, None) if is_free else audit
+        return replace(
+            event,
+            audit=audit,
+            repeated=repeated,
+            sighting=setting.sighting() if event.joining else None,
+            verdict=setting.verdict(case.contradicts_the_claim()),
         )
 
     def report(self, pool: Pool, query: Query, served: MemberId) -> TrainingEvent | None:
@@ -118,7 +134,7 @@ class _Case:
         self._member_id = MemberId(query.scope, query.question.wording)
         self._statistics = pool.statistics()
         self._profile = profile_of(query.question)
-        self._claim = claim = pool.claim(self._profile, query.scope)
+        self.claim = claim = pool.claim(self._profile, query.scope)
         near = pool.groups.near(self._profile.row, None, _GROUPS_CONSIDERED)
         groups = [claim.ranking.group if claim else None, pool.groups.by_answer.get(answer.digest)]
         groups += [group for group, nearness in near if nearness >= _LEAST_NEARNESS]
@@ -135,13 +151,18 @@ class _Case:
 
     def was_foretold(self) -> bool:
         """Whether most of the vote went to a group that had this answer. Less may be chance."""
-        is_firm = self._claim is not None and self._claim.ranking.score >= _MAJORITY
+        is_firm = self.claim is not None and self.claim.ranking.score >= _MAJORITY
         return is_firm and self._finding.verdict is Verdict.AGREE
+
+    def contradicts_the_claim(self) -> bool:
+        """Whether the question clearly belongs to a group that has another answer."""
+        is_clear = self.claim is not None and self.claim.ranking.clear and not self.claim.gap
+        return is_clear and self._heard and self._finding.verdict is Verdict.DISAGREE
 
     def joining(self) -> Joining:
         """The group that the answer suits best, or a new one, and any that prove to be the same."""
         comparison, groups = self._comparison, self._groups
-        cast = self._claim.ranking.votes if self._claim else {}
+        cast = self.claim.ranking.votes if self.claim else {}
         votes = [min(max(cast.get(group.id, 0.0), 0.0), _ENOUGH_VOTE) for group in groups]
         scores = [
             fit.score + _VOTE_WEIGHT * vote
@@ -168,7 +189,7 @@ class _Case:
 
     def example(self) -> Example | None:
         """Whether the claim was right, if its group could have served the scope."""
-        claim, withheld = self._claim, _withheld(self._outcome)
+        claim, withheld = self.claim, _withheld(self._outcome)
         if not (claim and self._heard and claim.present and not claim.doubted):
             return None
         if self._outcome.curated and self._pool.group_of(self._member_id):
@@ -185,7 +206,7 @@ class _Case:
 
     def challenge(self, joining: Joining) -> Challenge | None:
         """A doubt about the claim's group. One miss lifts it, so a new answer is reason enough."""
-        claim, finding = self._claim, self._finding
+        claim, finding = self.claim, self._finding
         if not (claim and self._heard and finding.verdict is Verdict.DISAGREE):
             return None
         ranking, home = claim.ranking, self._pool.groups.get(joining.group)
@@ -198,12 +219,19 @@ class _Case:
 
     def audit(self) -> Audit | None:
         """The verdict on the answer that would have been served, if one was held back."""
-        outcome, claim = self._outcome, self._claim
+        outcome, claim = self._outcome, self.claim
         withheld = _withheld(outcome)
         if withheld is None or outcome.decision is None or outcome.decision.candidate is None:
             # A `put` shows for free whether a closed route would have been right.
-            if outcome.is_put and claim and self._heard and self._would_serve(claim):
-                return Audit(Route.EVIDENCE, _RIGHT[self._finding.verdict], None)
+            if (
+                outcome.is_put
+                and not self._query.doubt
+                and claim
+                and self._heard
+                and self._would_serve(claim)
+            ):
+                route = Route.HISTORY if self._query.turns else Route.EVIDENCE
+                return Audit(route, _RIGHT[self._finding.verdict], None)
             return None
         candidate = outcome.decision.candidate
         cached = self._judge.sketch(candidate.comparable(), candidate.question.text)
@@ -212,7 +240,7 @@ class _Case:
 
     def self_likeness(self) -> float | None:
         """The cosine to the answer of a question that is (nearly) this one, if there is such."""
-        claim, answer = self._claim, self._answer
+        claim, answer = self.claim, self._answer
         if not (claim and answer.core and claim.ranking.nearest >= _NEARLY_THE_SAME):
             return None
         earlier = claim.ranking.nearest_answer
@@ -227,13 +255,13 @@ class _Case:
         places = [at for at, group in enumerate(self._groups) if len(group) >= ESTABLISHED]
         return self._comparison.is_ambiguous(places)
 
-    def repeated(self) -> bool | None:
+    def repeated(self, member_id: MemberId) -> bool | None:
         """Whether the origin stands by its last answer to this very question, if it gave one."""
-        group, outcome = self._pool.group_of(self._member_id), self._outcome
+        group, outcome = self._pool.group_of(member_id), self._outcome
         # A `put` may be a correction. And a normalized hit that was held back can't excuse itself.
         if group is None or group.curated or outcome.is_put or _withheld(outcome):
             return None
-        member = group.member(self._member_id)
+        member = group.member(member_id)
         return None if member.picked else self._serves(member.answer, group)
 
     def _serves(self, cached: Sketch | None, group: Group | None) -> bool | None:

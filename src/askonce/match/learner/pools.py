@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from askonce.estimate import Estimate
+from askonce.match.context.sightings import Sightings
 from askonce.match.gate import Gate, Route
 from askonce.match.judge import Statistics
 from askonce.match.learner.audits import Ledger, Repeats, VerifierRecord
@@ -44,7 +45,8 @@ class Pool:
 
     __slots__ = (
         "_answers", "_coverage", "_figures", "_hits", "_max_error", "_repeats", "_reweigh_at",
-        "_statistics", "calibration", "gates", "groups", "lock", "sampler", "verifier",
+        "_statistics", "calibration", "gates", "groups", "lock", "sampler", "sightings",
+        "verifier",
     )  # fmt: skip
 
     def __init__(self, max_error: float) -> None:
@@ -53,6 +55,7 @@ class Pool:
         self.calibration = Calibration()
         self.gates = {route: Gate(route) for route in Route}
         self.sampler = Sampler()
+        self.sightings = Sightings()
         self.verifier = VerifierRecord()
         self._max_error = max_error
         self._coverage = Coverage()
@@ -65,7 +68,7 @@ class Pool:
     @property
     def size(self) -> int:
         parts = self.groups, self.calibration, self._coverage, self._figures, self._statistics
-        return _POOL_BYTES + sum(part.size for part in parts)
+        return _POOL_BYTES + self.sightings.size + sum(part.size for part in parts)
 
     def tolerance(self, route: Route) -> float:
         """The budget, on top of what the origin surely gets wrong against itself.
@@ -139,6 +142,8 @@ class Pool:
                 self._statistics.observe_placing(event.ambiguous)
             if event.repeated is not None:
                 self._repeats.add(event.repeated)
+            if event.verdict:
+                self.sightings.count(event.verdict.present, event.verdict.agreed)
             if event.example:
                 self._count(event.example)
             shaken = bool(event.challenge and self._challenge(event.challenge, event.scope))
@@ -148,6 +153,7 @@ class Pool:
                 self._join_picked(member_id, event.joining, event.example)
             elif event.joining:
                 group = self._join(member_id, event.joining, own)
+                self.sightings.add(group.id, [event.sighting] if event.sighting else [])
                 group.losses += event.example is not None and event.example.right is False
             else:
                 self.groups.leave(member_id)
@@ -208,6 +214,7 @@ class Pool:
             if other and other is not group:
                 group, other = (other, group) if len(other) > len(group) else (group, other)
                 groups.merge(group, other)
+                self.sightings.merge(group.id, other.id)
         return group
 
 

@@ -127,7 +127,7 @@ class Shortlist:
             if self.matcher.check_vetoes(self.query, candidate):
                 return None
             answer = candidate.comparable()
-            if isinstance(answer, str) and not self.matcher.check_echo(self.query, candidate):
+            if isinstance(answer, str) and not self.matcher.check_context(self.query, candidate):
                 others = [each.question.text for each in members if each is not candidate]
                 shown = tuple(others[: _WORDINGS_SHOWN - 1])
                 return Offer(candidate, Choice(candidate.question.text, answer, shown))

@@ -1,8 +1,9 @@
 import pytest
 
 from askonce import Cache
-from askonce.lang.words import content_words
-from askonce.match.rules.echo import echoed
+from askonce.lang.normalize import Normalizer
+from askonce.match.context.rules import leak_from_question
+from askonce.match.question import Reader
 
 
 @pytest.mark.parametrize(
@@ -34,20 +35,20 @@ from askonce.match.rules.echo import echoed
     ],
 )
 def test_the_detail_that_an_answer_repeats(own, new, answer, word):
-    assert echoed(answer, [own], [new]) == word
+    with Cache() as cache:
+        questions = map(Reader(Normalizer(), cache.engine.encoder).question, (own, new))
+        why = leak_from_question(answer, *questions, seen=(), curated=False)
+    assert why == (word and f"The answer repeats “{word}”, which the new question lacks.")
 
 
 def test_a_word_that_other_answers_use_is_the_topic():
-    texts = "Cancel the overdraft", ["End my overdraft"], ["I want to stop borrowing"]
-    assert echoed(*texts) == "overdraft"
-    assert echoed(*texts, common=set(content_words("Overdrafts end in a day."))) is None
-
-
-def test_a_passage_that_the_new_request_has_too_is_no_echo():
-    passages = ["Returns go to the Leeds depot.", "Gift cards never expire."]
-    answer = "Send it to Leeds."
-    assert echoed(answer, passages, passages[:1]) is None
-    assert echoed(answer, passages, passages[1:]) == "leeds"
+    with Cache() as cache:
+        served = []
+        for taught in "Good morning, how do I pay?", "Where do I pay?", "What is the way to pay?":
+            cache.put(taught, "Pay in the app, by the morning of the due date.")
+            cache.flush()
+            served.append(cache.get("How do I pay?").hit)
+    assert served == [False, False, True]
 
 
 @pytest.mark.parametrize(

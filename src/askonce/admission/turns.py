@@ -1,0 +1,33 @@
+"""Reads what a user's turn means for the rest of its chat."""
+
+import re
+from functools import lru_cache
+
+from askonce.admission.classifiers import Classifier
+from askonce.encoders.managed import ManagedEncoder
+
+_CONDITIONS = Classifier("conditions")
+_FOLLOW_UPS = Classifier("follow_ups")
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？；])|\n")
+_PART = 160  # characters that a classifier reads at once
+_LONGEST_FOLLOW_UP = 80  # bytes
+
+
+@lru_cache(4096)
+def sentences_of(turn: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, _SENTENCE_END.split(turn))))
+
+
+def states_a_condition(turn: str, encoder: ManagedEncoder) -> bool:
+    """Whether the user says who they are or gives an order, as in "I'm 16" or "Be brief"."""
+    return any(
+        _CONDITIONS.labels(sentence[start : start + _PART], encoder)
+        for sentence in sentences_of(turn)
+        for start in range(0, len(sentence), _PART)
+    )
+
+
+def is_follow_up(turn: str, encoder: ManagedEncoder) -> bool:
+    """Whether the turn leans on the one before, as "How long does that take?" and "Thanks" do."""
+    is_short = len(turn.encode(errors="replace")) <= _LONGEST_FOLLOW_UP
+    return is_short and bool(_FOLLOW_UPS.labels(turn, encoder))

@@ -1,0 +1,1 @@
+"""What surrounds a question, and the two rules for serving an answer across it."""

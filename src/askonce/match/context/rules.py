@@ -1,0 +1,180 @@
+"""The two rules by which an entry serves a request with other context items.
+
+*Nothing leaks out.* If the entry's request had something that the new one lacks, each content word
+of the answer must be in the new request, or in an agreeing answer that was written without it.
+Agreement alone would not do, as the judge lets an extra sentence pass.
+
+*Nothing is overlooked.* If the new request has an item that the entry's lacked, the origin must
+have given this group's answer with that item present.
+
+The evidence for both is the group's sightings. With none, all must be the same.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence, Set
+from functools import cache
+from itertools import combinations
+
+from askonce.lang.characters import has_han
+from askonce.lang.lexicon import lexicon
+from askonce.lang.terms import FUNCTION_ROLES, SYMBOL
+from askonce.lang.words import content_words, language_of_text, plain, split
+from askonce.match.context.items import Grounds
+from askonce.match.context.sightings import Sighting
+from askonce.match.context.words import repeated, unpack, words_of
+from askonce.match.learner.groups import Group
+from askonce.match.learner.profiles import word_hash
+from askonce.match.question import Question
+from askonce.match.tuning import TUNING
+
+# One answer may give its asker's detail in another word, as "epilepsy" for "epileptic".
+_WITNESSES_OF_A_DETAIL = 2
+_NO_DETAIL = FUNCTION_ROLES | {SYMBOL}
+_runs = re.compile(r"[^\s?!？！。]+").findall
+
+
+def leak_from_question(
+    answer: str, own: Question, asked: Question, seen: Sequence[Sighting], curated: bool
+) -> str | None:
+    """The first rule for the words that the answer repeats from its own question."""
+    new = f"{asked.text}\n{asked.normal}"
+    if set(_runs(own.text.lower())).issubset(_runs(new.lower())):
+        return None  # as for most hits on the normalized tier, which must be quick
+    present, body, words = {term.key for term in split(new)}, plain(new), lexicon()
+    # An operator's answer holds no customer's detail, and only has to suit another wording.
+    least = 1 if curated else _WITNESSES_OF_A_DETAIL
+    for key, word in repeated(answer, own.text, present).items():
+        # Without spaces, the same words are cut differently from one text to the next.
+        is_present = word in body and bool(has_han(word))
+        is_present |= key in words.alike and any(words.are_alike(key, k, present) for k in present)
+        if not is_present and _unshared({word_hash(key)}, seen, least, curated):
+            return f"The answer repeats “{word}”, which the new question lacks."
+    return None
+
+
+def leak_from_detail(
+    answer: str, own: Question, asked: Question, seen: Sequence[Sighting], group: Group
+) -> str | None:
+    """The first rule for a detail of the answer's own question, such as "alzheimers".
+
+    The answer may give it in other words, which no list links to it.
+    """
+    known = asked.reading.content | lexicon().sets["plain"]
+
+    def is_usual(key: str) -> bool:
+        return key in known or group.counts.get(word_hash(key), 0) >= TUNING.usual_members
+
+    details = {
+        word_hash(key): text
+        for key, role, text in own.reading.terms
+        if not (role in _NO_DETAIL or is_usual(key) or (len(key) == 1 and key.isascii()))
+    }
+    if not details:
+        return None
+    others = [each for each in seen if details.keys().isdisjoint(unpack(each.asked))]
+    words = words_of(answer) - _plain_words() - set(map(word_hash, asked.reading.content))
+    # Other askers' details may have drawn the same word, so one of the question's must be frequent.
+    often = max(len(others) // TUNING.usual_members, _WITNESSES_OF_A_DETAIL)
+    echoes = words & words_of(own.text)
+    if not (_unshared(words, others, _WITNESSES_OF_A_DETAIL) or _unshared(echoes, others, often)):
+        return None
+    language = own.reading.language
+    for word, text in details.items():
+        meant = (content_words(each, language) for each in language.corrections(text))
+        if _unshared({word}, others, often) and not any(all(map(is_usual, k)) for k in meant):
+            return f"The answer may be tailored to “{text}”, which the new question lacks."
+    return None
+
+
+def leaks_out(
+    words: Set[int], theirs: Grounds, ours: Set[int], seen: Sequence[Sighting], curated: bool
+) -> bool:
+    """The first rule for context items. `words` are the answer's, less the two questions'."""
+    items = theirs.items or {}
+    lacking = items.keys() - ours
+    if not lacking:
+        return False
+    taken = _held(items, lacking) & words
+    kept = _held(items, items.keys() & ours).union(unpack(theirs.instructed))
+    if curated:  # an operator has read it, so it owes nothing to the asker
+        return bool((_held(items, lacking.intersection(theirs.passages)) & words) - kept)
+    # "Premium" may be in a passage that both have, and yet be this customer's plan.
+    unexplained = (set(words) - kept) | taken
+    for witness in seen:
+        had = witness.grounds.items or {}
+        if lacking.isdisjoint(had):
+            said = unexplained.intersection(unpack(witness.said))
+            unexplained -= said.difference(unpack(witness.asked)) - _held(had, had.keys() - ours)
+            if not unexplained:
+                return False
+    return True
+
+
+def overlooked(words: Set[int], added: Iterable[int], seen: Sequence[Sighting]) -> list[int]:
+    """The second rule: the added items that lack evidence. `words` are the answer's.
+
+    An answer that took words of its own from an item is no evidence, though the judge let it pass.
+    """
+
+    def is_harmless(item: int) -> bool:
+        takings = [each.grounds.items.get(item) for each in seen if each.grounds.items]
+        extras = [set(unpack(taken)) - words for taken in takings if taken is not None]
+        if not (extras and all(extras)):
+            return bool(extras)
+        without = b"".join(each.said for each in seen if item not in (each.grounds.items or {}))
+        return any(map(set(unpack(without)).issuperset, extras))
+
+    return [item for item in added if not is_harmless(item)]
+
+
+def is_reordered(theirs: Sequence[int], ours: Sequence[int], seen: Sequence[Sighting]) -> bool:
+    """The second rule for order: whether two passages have changed places without evidence."""
+    places = {item: place for place, item in enumerate(theirs)}
+    common = [item for item in dict.fromkeys(ours) if item in places]
+    swapped = {(a, b) for a, b in combinations(common, 2) if places[a] > places[b]}
+    for witness in seen if swapped else ():
+        order = [item for item in witness.grounds.passages if item in places]
+        swapped.difference_update(combinations(order, 2))
+    return bool(swapped)
+
+
+def is_like(fresh: str, curated: str, question: str) -> bool:
+    """Whether the origin's answer shows that its prompt wants answers such as the curated one.
+
+    A filter's verdict, a rewritten question or an answer in another language has few of its words.
+    """
+    words = (words_of(curated) - words_of(question)) or words_of(curated)
+    shared = len(words & words_of(fresh))
+    is_enough = shared >= max(min(2, len(words)), TUNING.words_like_an_faq * len(words))
+    return is_enough and language_of_text(fresh) is language_of_text(curated)
+
+
+def _held(items: dict[int, bytes], some: Iterable[int]) -> set[int]:
+    """The answer's words that any of these items holds."""
+    return set(unpack(b"".join(map(items.__getitem__, some))))
+
+
+def _unshared(
+    words: Collection[int], seen: Sequence[Sighting], least: int, curated: bool = False
+) -> bool:
+    """Whether any word is neither in `least` answers whose questions lack it, nor in most of many.
+
+    It takes many, since a customer who tries several wordings brings the same detail each time.
+    """
+    left, using, unprompted = set(words), Counter[int](), Counter[int]()
+    for witness in seen:
+        if not left:
+            return False
+        said = left.intersection(unpack(witness.said))
+        own = said.difference(unpack(witness.asked))
+        using.update(said)
+        unprompted.update(own)
+        left -= {word for word in own if unprompted[word] >= least}
+    many = _WITNESSES_OF_A_DETAIL + 1 if curated else TUNING.usual_members
+    return any(using[word] < many or 2 * using[word] <= len(seen) for word in left)
+
+
+@cache
+def _plain_words() -> frozenset[int]:
+    return frozenset(map(word_hash, lexicon().sets["plain"]))

@@ -1,0 +1,90 @@
+"""What an answer of the origin teaches, given what surrounded its question."""
+
+from askonce.match.context import history
+from askonce.match.context.sightings import Sighting, Verdict
+from askonce.match.context.words import pack, words_of
+from askonce.match.decision import Outcome
+from askonce.match.gate import Route
+from askonce.match.judge.sketch import Opening, Sketch
+from askonce.match.learner.events import Joining
+from askonce.match.learner.groups import MemberId
+from askonce.match.learner.pools import Claim, Pool
+
+# The most words, besides the question's, of a bare verdict; and of one that opens with yes or no.
+_VERDICT, _YES_OR_NO = 1, 6
+
+
+class Setting:
+    """The context of one answer, set against that of the answers before it."""
+
+    def __init__(
+        self, pool: Pool, outcome: Outcome, answer: Sketch, claim: Claim | None, joining: Joining
+    ) -> None:
+        self._pool, self._outcome, self._answer = pool, outcome, answer
+        self._query = query = outcome.query
+        self._claimed = claimed = claim.ranking.group if claim else None
+        self._home = pool.groups.get(joining.group)
+        self.has_come_up = bool(claimed and history.has_come_up(query, pool, claimed))
+        self.is_apart = outcome.is_apart or self.has_come_up
+
+    @property
+    def member_id(self) -> MemberId:
+        """The name of an answer that is apart. No request has its scope, so it serves none."""
+        return MemberId(self._query.scope + b"apart", self._query.question.wording)
+
+    @property
+    def may_join(self) -> bool:
+        """Whether an answer that is apart joins a group.
+
+        It founds one only where no group is near, or beside an FAQ, whose questions the origin
+        never gets as a first turn.
+        """
+        decision = self._outcome.decision
+        is_beside_faq = decision and decision.candidate and decision.candidate.curated
+        return bool(self._home or is_beside_faq or self._claimed is None)
+
+    @property
+    def may_explain_the_answer(self) -> bool:
+        """Whether the answer is a new one, and its context unlike that of the claiming group's."""
+        if self._home or self._claimed is None:
+            return False
+        own = self._outcome.grounds
+        with self._pool.lock:
+            known = [each.grounds for each in self._pool.sightings.of(self._claimed.id)]
+        if own.history:
+            return all(each.history != own.history for each in known)
+        had = [(each.items or {}).keys() - each.ignored for each in known if not each.history]
+        present = (own.items or {}).keys() - own.ignored
+        return bool(had and (present.difference(*had) or set.intersection(*had) - present))
+
+    def route_since_last_asked(self, member_id: MemberId) -> Route | None:
+        """The route between this context and the one that this very question had last."""
+        with self._pool.lock:
+            group = self._pool.group_of(member_id)
+            seen = self._pool.sightings.of(group.id) if group else ()
+        last = next((each.grounds for each in seen if each.wording == member_id.wording), None)
+        own = self._outcome.grounds
+        if last is None or (last.items or {}).keys() == (own.items or {}).keys():
+            return Route.CONTEXT if last and last.passages != own.passages else None
+        return Route.CONTEXT if last.history == own.history else Route.HISTORY
+
+    def sighting(self) -> Sighting | None:
+        outcome, question = self._outcome, self._query.question
+        if not isinstance(outcome.comparable, str) or outcome.grounds.items is None:
+            return None
+        said, asked = words_of(outcome.comparable), words_of(question.text)
+        most = _YES_OR_NO if self._answer.opening in (Opening.YES, Opening.NO) else _VERDICT
+        is_verdict = len(said - asked) <= most
+        return Sighting(question.wording, pack(asked), pack(said), outcome.grounds, is_verdict)
+
+    def verdict(self, contradicts: bool) -> Verdict | None:
+        """Whether the answer was a usual one, for the record of all that came before it."""
+        if self.has_come_up or self._outcome.curated or not (contradicts or self._home):
+            return None
+        present = {word for turn in self._query.turns for words in turn.sentences for word in words}
+        if present and self._claimed and not self._query.doubt:
+            present.add(self._claimed.id)
+        # An FAQ's answers have no sightings of their own, and go by this record.
+        present |= self._outcome.greetings
+        present.update(self._outcome.grounds.passages if self._pool.groups.curated else ())
+        return Verdict(tuple(present), not contradicts) if present else None
