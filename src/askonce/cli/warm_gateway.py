@@ -16,8 +16,8 @@ from askonce.engine import Fulfil, Miss, Request
 from askonce.errors import AskonceError, SettingError
 from askonce.files.calls import ApiCall
 from askonce.files.text import read_text
-from askonce.gateway.answering import ask_upstream
 from askonce.gateway.answers import stored_answer
+from askonce.gateway.calls import ask_upstream
 from askonce.gateway.config import Config
 from askonce.gateway.headers import credentials
 from askonce.gateway.planning import Plan, Planner
@@ -106,6 +106,7 @@ class GatewayTarget:
     is_async = True
 
     def __init__(self, cache: BaseCache, config: Config, template: Template) -> None:
+        self._cache = cache
         self._planner, self._template = Planner(cache, config), template
         self._body: Callable[[str], bytes] = template.body
         self._upstream = lru_cache(1)(Upstream)  # made on first use, in the running event loop
@@ -139,7 +140,7 @@ class GatewayTarget:
     def _fulfil(self, question: str, miss: Miss) -> Steps[Result]:
         plan = self._plan(question)
         plan.reply_options = plan.reply_options._replace(stream=False, usage=True)
-        head = yield from ask_upstream(self._upstream(), plan, miss)
+        head = yield from ask_upstream(self._cache, self._upstream(), plan, miss)
         if head is None or head.status != 200:
             raise AskonceError(f"status {head.status if head else 502}")
         return Result(False, entry_id=head.entry_id)

@@ -264,9 +264,11 @@ class LogFollower:
 class LiveEntries:
     """Reads unexpired entries: those in the store, and the pending ones on their way to it."""
 
-    def __init__(self, store: Store, follower: LogFollower) -> None:
+    def __init__(self, store: Store, follower: LogFollower, *, stale: bool = False) -> None:
+        """With `stale`, it also reads the expired entries that the store still has."""
         self._store = store
         self._follower = follower
+        self._stale = stale
         self._lock = threading.Lock()
         self._pending: dict[bytes, Entry] = {}  # under both key and alias
         self._pending_in: dict[bytes, dict[bytes, Entry]] = {}  # by scope, if they have an alias
@@ -293,7 +295,7 @@ class LiveEntries:
         now = self._follower.now()
         if self._follower.clock_steps:
             found = [entry and self._on_this_clock(entry, now) for entry in found]
-        return [entry if entry and now < entry.expires else None for entry in found]
+        return [e if e and (now < e.expires or self._stale) else None for e in found]
 
     def _unwritten(self, name: bytes) -> Entry | None:
         entry = self._pending.get(name)

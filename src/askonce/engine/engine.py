@@ -4,6 +4,7 @@ import math
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from askonce import values
@@ -16,6 +17,7 @@ from askonce.engine.coherence import LiveEntries, LogFollower
 from askonce.engine.counters import Counters
 from askonce.engine.curation import Curator
 from askonce.engine.excerpting import Excerpter, Note
+from askonce.engine.fallback import Fallback
 from askonce.engine.feedback import Feedback
 from askonce.engine.flights import Fulfil, Miss, SingleFlight
 from askonce.engine.handover import Handover
@@ -120,6 +122,14 @@ class Engine:
         )
         self._flights = flights = SingleFlight(store.leases, follower, lookup, writer, counters)
         self.handover = Handover(flights, lookup, writer, learner, entries, self.records)
+        expired = LiveEntries(store, follower, stale=True)
+        unkept = MemoryTier(0, follower, expired, clock)
+        stale = Lookup(
+            settings, follower, expired, unkept, None, reader, matcher, counters, local=False
+        )
+        live = partial(self._search, auditable=False)
+        self.fallback = Fallback(live, stale, lookup.admit, counters, clock)
+        self.count = counters.add
         self._verifier = None
         if settings.verifier is not None:
             from askonce.engine.verifying import VerifierTier  # most caches never load it
@@ -183,7 +193,12 @@ class Engine:
     def fetch(
         self, request: Request, fulfil: Fulfil, *, refresh: Fulfil | None = None, share: bool = True
     ) -> Steps[Result]:
-        """Serve a request, from the origin on a miss."""
+        """Serve a request, from the origin on a miss. If that fails, see `Fallback`."""
+        return self.fallback.guard(request, self._fetch(request, fulfil, refresh, share))
+
+    def _fetch(
+        self, request: Request, fulfil: Fulfil, refresh: Fulfil | None, share: bool
+    ) -> Steps[Result]:
         found = yield from self.begin(request, refresh=refresh, share=share)
         if isinstance(found, Result):
             return found

@@ -6,64 +6,48 @@ reply to every client that waits for it, and settles the miss.
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from askonce.base import BaseCache
 from askonce.engine import Miss
 from askonce.errors import StoreError
 from askonce.gateway.asgi import (
     JSON,
-    LARGEST_BODY,
     QUICK_BYTES,
     Headers,
     Refused,
-    Reply,
     Send,
     respond,
     sized,
     start,
     write,
 )
-from askonce.gateway.documents import Json, decode_object
-from askonce.gateway.framing import Framer
+from askonce.gateway.calls import ReplyHead, UpstreamCall, UpstreamError, ask_upstream
+from askonce.gateway.documents import decode_object
 from askonce.gateway.headers import ENTRY, TICKET, for_follower, forwarded, served
-from askonce.gateway.planning import Incoming, Plan, digest
-from askonce.gateway.protocols.base import MISSHAPEN, Assembler, Uncacheable, may_echo
+from askonce.gateway.planning import Plan, digest
+from askonce.gateway.protocols.base import MISSHAPEN, Uncacheable, may_echo
 from askonce.gateway.ready import Rendered
 from askonce.gateway.response_ids import Issued, ResponseIds
 from askonce.gateway.response_records import PREVIOUS, Asked
+from askonce.gateway.standby import Standby
 from askonce.gateway.tickets import Tickets
-from askonce.gateway.upstream import Body, Upstream, read_up_to
+from askonce.gateway.upstream import Upstream
 from askonce.kinds import Cause, Tier
-from askonce.replies import for_another_prompt, read_reply
+from askonce.replies import read_reply
 from askonce.result import Result
 from askonce.runtime.broadcast import Broadcast, Subscription
 from askonce.runtime.inline import InlineRunner
-from askonce.runtime.steps import Origin, Steps, arun, start_task
+from askonce.runtime.steps import Steps, arun
 
 logger = logging.getLogger("askonce.gateway")
 
-# Clients hang up at the terminator. Reading on to the end lets the connection be used again.
-_SECONDS_TO_FINISH = 1.0
-
-
-class ReplyHead(NamedTuple):
-    """The first chunk of a call's broadcast. The later ones are parts of the body."""
-
-    status: int
-    headers: Headers
-    is_stream: bool = False  # each part is one or more frames
-    entry_id: str | None = None
-
-
-class UpstreamError(Exception):
-    """The upstream's error reply, on its way to those who waited for the call."""
-
-    def __init__(self, reply: Reply) -> None:
-        self.reply = reply
+# An audit waits for the upstream this long, or so many times as long as the cached answer took.
+_AUDIT_SECONDS, _AUDIT_TIMES = 5.0, 3
 
 
 # Keeps an exact hit's reply ready to send again.
@@ -76,6 +60,7 @@ class Answering:
     def __init__(
         self, cache: BaseCache, upstream: Upstream, ids: ResponseIds, tickets: Tickets
     ) -> None:
+        self._cache = cache
         self._engine = cache.engine
         self._upstream = upstream
         self._ids = ids
@@ -93,7 +78,18 @@ class Answering:
             request = plan.request
             self._engine.count_bypass(Cause.BYPASSED, request.shadow, request.tags)
             raise Uncacheable  # only the provider can give it an id that works on every worker
-        own = Broadcast(asyncio.get_running_loop())
+        standby = Standby(send, partial(self._fall_back, plan))
+        if found := await standby.watch(self._reply(asked, keep, standby)):
+            plan.outcome = found
+            await self._serve(asked, found, None, send)
+
+    async def _fall_back(self, plan: Plan) -> Result | None:
+        options = plan.envelope.options
+        request = replace(plan.request, max_age=options.max_age)  # another try had lowered it
+        return await arun(self._engine.fallback.find(request, options.stale_if_error or 0.0))
+
+    async def _reply(self, asked: Asked, keep: Keep | None, standby: Standby[Result]) -> None:
+        plan, send, own = asked.plan, standby.send, Broadcast(asyncio.get_running_loop())
         try:
             found = await arun(self._look_up(asked, own))
         except UpstreamError as failure:
@@ -112,11 +108,18 @@ class Answering:
                 incoming = plan.envelope.incoming
                 await self._upstream.relay("POST", incoming, incoming.body, send, found.cause)
         else:
-            call = UpstreamCall(self._upstream, plan, found, own)
+            call = UpstreamCall(self._cache, self._upstream, plan, found, own)
             if plan.reply_options.kept:
-                call.when_stored = partial(records.keep_miss, asked)
+                call.when_stored = partial(self._ids.records.keep_miss, asked)
             call.start()
-            await _relay(Subscription(own), plan, found.cause, send)
+            relay = _relay(Subscription(own), plan, found.cause, send)
+            if found.cause is Cause.AUDIT and found.closest:
+                await standby.expect(
+                    relay, max(_AUDIT_SECONDS, _AUDIT_TIMES * found.closest.seconds)
+                )
+            else:
+                is_retry = plan.request.max_age != plan.envelope.options.max_age
+                await (standby.expect(relay, None) if is_retry else relay)
         return None
 
     def _look_up(self, asked: Asked, own: Broadcast) -> Steps[Result | Miss | Subscription]:
@@ -131,7 +134,7 @@ class Answering:
         return self._engine.begin(
             plan.request,
             stream=own if may_be_heard else None,
-            refresh=partial(ask_upstream, self._upstream, plan),
+            refresh=partial(ask_upstream, self._cache, self._upstream, plan),
         )
 
     async def _serve(self, asked: Asked, result: Result, keep: Keep | None, send: Send) -> None:
@@ -199,147 +202,3 @@ def _headers(head: ReplyHead, cause: Cause | None) -> Headers:
     if head.entry_id is None:
         return [*head.headers, forwarded(cause, head.status)]
     return [*head.headers, forwarded(cause, head.status, "stored"), (ENTRY, head.entry_id.encode())]
-
-
-def ask_upstream(upstream: Upstream, plan: Plan, miss: Miss) -> Steps[ReplyHead | None]:
-    """Settle a miss that no client waits for, as when refreshing or warming."""
-    call = UpstreamCall(upstream, plan, miss, Broadcast())
-    yield Origin(call.run)
-    return call.head
-
-
-class UpstreamCall:
-    """One call to the upstream for a miss: published as it arrives, and stored if it ends well."""
-
-    def __init__(self, upstream: Upstream, plan: Plan, miss: Miss, broadcast: Broadcast) -> None:
-        self.head: ReplyHead | None = None
-        self.when_stored: Callable[[Result, Json], Awaitable[None]] | None = None
-        self._upstream = upstream
-        self._plan = plan
-        self._miss = miss
-        self._broadcast = broadcast
-        self._assembler: Assembler | None = plan.protocol.assembler(plan.reply_options.framing)
-        self._answered = False
-        self._size = 0
-
-    def start(self) -> None:
-        """Run for as long as any client reads the reply or waits for the answer."""
-        task = start_task(self.run())
-        task.add_done_callback(lambda _: self._end())  # a task may be cancelled before it runs
-
-        def cancel() -> None:
-            task.get_loop().call_later(_SECONDS_TO_FINISH if self._answered else 0, task.cancel)
-
-        self._broadcast.when_deserted = partial(self._miss.when_deserted, cancel)
-
-    async def run(self) -> None:
-        incoming, protocol = self._plan.envelope.incoming, self._plan.protocol
-        try:
-            if not (self._plan.reply_options.usage or self._plan.request.shadow):
-                # The entry should serve callers who want the usage, too.
-                body = await sized(len(incoming.body), protocol.asking_for_usage, incoming.body)
-                if await self._ask(incoming._replace(body=body), altered=True):
-                    return
-            await self._ask(incoming, altered=False)
-        except Refused as refusal:
-            if self.head is None:
-                self._fail(protocol.provider.refusing(refusal))
-        except Exception as error:  # its message may quote the reply
-            logger.error("The call to the upstream went wrong: %s", type(error).__name__)
-        finally:
-            self._end()
-
-    def _end(self) -> None:
-        self._miss.abandon()
-        given_up = Refused(502, "The call to the upstream was given up.")
-        self._broadcast.end(None if self._answered else given_up)
-
-    async def _ask(self, incoming: Incoming, *, altered: bool) -> bool:
-        """Make the call. False if the upstream refuses our alteration of the request."""
-        protocol, framing = self._plan.protocol, self._plan.reply_options.framing
-        async with self._upstream.post(incoming) as (status, headers, body):
-            if status == 200 and framing.sign in dict(headers).get(b"content-type", b""):
-                await self._publish_stream(headers, body)
-                return True
-            data, whole = await read_up_to(body, LARGEST_BODY)
-            if not whole:
-                self._open(ReplyHead(status, headers))
-                await self._publish_rest(data, body)
-            elif altered and status in (400, 422) and protocol.refuses_usage(data):
-                return False
-            elif status != 200:
-                if protocol.provider.refuses_key(status, data):
-                    await self._upstream.note_refused_key(incoming)
-                self._fail(Reply(status, headers, data))
-            else:
-                self._publish(Reply(status, headers, data), await self._keep_plain(data))
-        return True
-
-    def _open(self, head: ReplyHead) -> None:
-        self.head = head
-        self._broadcast.publish(head)
-
-    def _fail(self, reply: Reply) -> None:
-        self._miss.fail(UpstreamError(reply))
-        self._publish(reply, None)
-
-    def _publish(self, reply: Reply, entry_id: str | None) -> None:
-        length = (b"content-length", b"%d" % len(reply.body))
-        self._open(ReplyHead(reply.status, [*reply.headers, length], entry_id=entry_id))
-        self._broadcast.publish(reply.body)
-        self._broadcast.end()
-
-    async def _publish_stream(self, headers: Headers, body: Body) -> None:
-        self._open(ReplyHead(200, headers, is_stream=True))
-        framer = Framer(self._plan.reply_options.framing)
-        while self._size <= LARGEST_BODY and (chunk := await body.readany()):
-            self._size += len(chunk)
-            if frames := framer.feed(chunk):
-                # Stored before the terminator is sent, so that the caller's next request hits.
-                await self._assemble(frames)
-                self._broadcast.publish(frames)
-        if self._size <= LARGEST_BODY:
-            await self._assemble(bytes(framer.rest), last=True)
-        await self._publish_rest(bytes(framer.rest), body)
-
-    async def _publish_rest(self, data: bytes, body: Body) -> None:
-        """Pass on what can't be stored, without holding it."""
-        self._miss.abandon()
-        self._broadcast.publish(data)
-        while chunk := await body.readany():
-            await self._broadcast.drain()
-            self._broadcast.publish(chunk)
-        self._broadcast.end()
-
-    async def _assemble(self, frames: bytes, last: bool = False) -> None:
-        try:
-            if self._assembler and (reply := self._assembler.feed(frames, last)):
-                self._assembler = None
-                await self._keep(reply)
-                self._answered = True
-        except MISSHAPEN as error:
-            self._assembler = None
-            logger.debug("A stream is not stored: %s", type(error).__name__)
-
-    async def _keep_plain(self, data: bytes) -> str | None:
-        with suppress(*MISSHAPEN):
-            return await self._keep(await sized(len(data), decode_object, data))
-        return None
-
-    async def _keep(self, reply: Json) -> str | None:
-        """Settle the miss with a whole reply. Returns the entry's id, if it was stored."""
-        plan, protocol, said = self._plan, self._plan.protocol, read_reply(reply)
-        if said is None:
-            raise ValueError("not a reply")
-        if plan.context and said.calls and not plan.form.forced:
-            plan.context.rests_on_all = for_another_prompt(reply) != reply
-        steps = self._miss.settle(
-            protocol.stored(reply, plan.reply_options.echo.keys() & {"instructions", PREVIOUS}),
-            keep=said.ended and said.is_worth_keeping(plan.form),
-            usage=protocol.usage(reply, plan.envelope.model),
-            exact_only=said.is_exact_only(plan.form, plan.request.question),
-        )
-        result = await arun(steps)
-        if result.entry_id and self.when_stored:
-            await self.when_stored(result, reply)
-        return result.entry_id

@@ -60,7 +60,9 @@ class Gateway:
         self._retries = Retries(cache)
         alone = config.workers == 1 and store_url(config).startswith(("memory:", "sqlite:"))
         self._ids = response_ids.ResponseIds(cache, router.ignored_headers, alone=alone)
-        self._upstream = Upstream(when_unauthorized=self._revocations.refuse)
+        self._upstream = Upstream(
+            self._revocations.refuse, cache.engine.count, config.upstream_timeout
+        )
         self._activity = ActivityLog(cache.engine)
         self._ready = ReadyReplies(cache, self._activity.add_repeat)
         tickets = Tickets(cache.engine)
@@ -165,8 +167,7 @@ class Gateway:
         for request in [plan.request] if isinstance(plan, Plan) else plan.requests.values():
             request.must_miss = is_refused or cors is None
         if isinstance(plan, BatchPlan):
-            batch = BatchRequest(self._cache, self._upstream, plan)
-            return await respond(send, *await batch.reply())
+            return await BatchRequest(self._cache, self._upstream, plan).serve(send)
         keep = None
         if plan.is_sampled and plan.envelope.users:
             if await self._retries.is_retry(plan):

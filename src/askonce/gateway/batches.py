@@ -5,11 +5,13 @@ from functools import partial
 
 from askonce.base import BaseCache
 from askonce.engine import Miss, Usage
-from askonce.gateway.asgi import JSON, Refused, Reply, sized
+from askonce.gateway.asgi import JSON, Refused, Reply, Send, respond, sized
 from askonce.gateway.documents import Json
 from askonce.gateway.headers import ENTRY, cache_status, forwarded, served
 from askonce.gateway.planning import BatchPlan
 from askonce.gateway.protocols.base import MISSHAPEN, Uncacheable
+from askonce.gateway.reply_terms import ReplyTerms, terms_in
+from askonce.gateway.standby import Standby
 from askonce.gateway.upstream import Upstream, read_up_to
 from askonce.kinds import Cause
 from askonce.result import Result
@@ -27,6 +29,7 @@ class BatchRequest:
     """One request whose inputs are each cached by themselves."""
 
     def __init__(self, cache: BaseCache, upstream: Upstream, plan: BatchPlan) -> None:
+        self._cache = cache
         self._engine = cache.engine
         self._upstream = upstream
         self._plan = plan
@@ -35,13 +38,29 @@ class BatchRequest:
         self._last: Reply | None = None  # the upstream's
         self._passes_through = False  # whether that is the reply to send
 
-    async def reply(self) -> Reply:
+    async def serve(self, send: Send) -> None:
         """Raises `Uncacheable` if the upstream's reply to some of the inputs can't be read."""
+        standby = Standby(send, self._fall_back)
+        if found := await standby.watch(self._reply(standby.send)):
+            self._results, self._last = found, None
+            await respond(send, *await self._assembled())
+
+    async def _fall_back(self) -> dict[str, Result] | None:
+        """Only a whole reply can stand in."""
+        found, grace = {}, self._plan.envelope.options.stale_if_error or 0.0
+        for text, request in self._plan.requests.items():
+            if (hit := await arun(self._engine.fallback.find(request, grace))) is None:
+                return None
+            found[text] = hit
+        return found
+
+    async def _reply(self, send: Send) -> None:
         requests = self._plan.requests
         with suppress(_Unread):
             results = await arun(self._engine.fetch_many([*requests.values()], self._fulfil))
             self._results = dict(zip(requests, results, strict=True))
-        return self._last if self._last and self._passes_through else await self._assembled()
+        passed = self._last if self._passes_through else None
+        await respond(send, *(passed or await self._assembled()))
 
     def _fulfil(self, misses: list[Miss]) -> Steps[list[Result]]:
         results: list[Result] = yield Origin(partial(self._fetch, misses))
@@ -66,7 +85,10 @@ class BatchRequest:
             raise Refused(502, f"The upstream's reply is over {_LARGEST_REPLY // 2**20} MB.")
         if self._plan.protocol.provider.refuses_key(status, data):
             await self._upstream.note_refused_key(incoming)
-        results = await arun(blocking(self._settle, misses, texts, data)) if status == 200 else []
+        results = []
+        if status == 200:
+            terms = terms_in(headers, self._plan.envelope, self._cache)
+            results = await arun(blocking(self._settle, misses, texts, data, terms))
         if status == 200 and not (results or whole):
             raise Uncacheable
         self._last, self._passes_through = Reply(status, headers, b""), whole or not results
@@ -77,7 +99,9 @@ class BatchRequest:
             raise _Unread
         return results
 
-    def _settle(self, misses: list[Miss], texts: list[str], data: bytes) -> list[Result]:
+    def _settle(
+        self, misses: list[Miss], texts: list[str], data: bytes, terms: ReplyTerms
+    ) -> list[Result]:
         try:
             outputs = self._plan.protocol.outputs(data)
             tokens = int(outputs.usage.get(self._plan.protocol.tokens_field) or 0)
@@ -92,7 +116,9 @@ class BatchRequest:
         results = []
         for miss in misses:
             usage = Usage(self._plan.envelope.model, round(each * len(miss.request.question)))
-            results.append(run(miss.settle(values[miss.request.question], usage=usage)))
+            terms.apply(miss)
+            value = values[miss.request.question]
+            results.append(run(miss.settle(value, keep=terms.keep, usage=usage)))
         return results
 
     async def _assembled(self) -> Reply:

@@ -89,13 +89,13 @@ def _read_ours(options: Options, name: str, value: bytes) -> None:
         case "Askonce-Question":
             options.question = _text(name, value)
         case "Askonce-Tags":
-            options.tags += [_text(name, tag.strip()) for tag in value.split(b",") if tag.strip()]
+            options.tags += read_tags(value)
         case "Askonce-Version":
             options.version = _text(name, value)
         case "Askonce-Namespace":
             options.namespace = _text(name, value)
         case "Askonce-Ttl":
-            options.ttl = _seconds("Askonce-TTL", value.decode("latin-1"))
+            options.ttl = read_seconds("Askonce-TTL", value.decode("latin-1"))
             if not options.ttl:
                 raise Refused(400, "Askonce-TTL must be above 0.")
         case _:
@@ -113,10 +113,16 @@ def _read_cache_control(options: Options, value: str) -> None:
         elif name == "only-if-cached":
             options.only_if_cached = True
         elif name == "stale-if-error":
-            options.stale_if_error = _seconds("Cache-Control: stale-if-error", argument.strip('"'))
+            options.stale_if_error = read_seconds(
+                "Cache-Control: stale-if-error", argument.strip('"')
+            )
         elif name == "max-age":
-            options.max_age = _seconds("Cache-Control: max-age", argument.strip('"'))
+            options.max_age = read_seconds("Cache-Control: max-age", argument.strip('"'))
             options.fresh |= not options.max_age
+
+
+def read_tags(value: bytes) -> list[str]:
+    return [_text("Askonce-Tags", tag.strip()) for tag in value.split(b",") if tag.strip()]
 
 
 def _text(name: str, value: bytes) -> str:
@@ -126,7 +132,7 @@ def _text(name: str, value: bytes) -> str:
         raise Refused(400, f"{name} must be UTF-8, percent-encoded.") from None
 
 
-def _seconds(name: str, value: str) -> float:
+def read_seconds(name: str, value: str) -> float:
     if not _SECONDS.fullmatch(value):
         raise Refused(400, f"{name} must be a number of seconds.")
     return float(value)

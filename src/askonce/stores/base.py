@@ -114,6 +114,11 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     source: str = ""  # the name of the FAQ that it was loaded from
     corrected: bool = False  # an operator has rewritten it since it was computed or loaded
     dies_with: tuple[str, ...] = ()  # more tombstones: those of what a record quotes
+    grace: float = 0.0  # seconds for which it is kept after it expires, for `stale-if-error`
+
+    @property
+    def kept_until(self) -> float:
+        return self.expires + self.grace
 
     def tombstones(self) -> list[str]:
         """The names of the tombstones that would kill it."""

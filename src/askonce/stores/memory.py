@@ -114,7 +114,7 @@ class MemoryStore:
         # Nobody reads an expired entry for long, so those gather at the old end.
         now = self._clock()
         for entry in list(islice(self._entries.values(), 2)):
-            if entry.expires <= now:
+            if entry.kept_until <= now:
                 self._remove(entry.key)
         while self._bytes > self._max_bytes:
             self._remove(next(iter(self._entries)))

@@ -56,7 +56,7 @@ class _Operation(NamedTuple):
 _OPERATIONS = (
     _Operation("lookup", "Look a question up", schema.Lookup, schema.Found),
     _Operation("store", "Store the value for a miss", schema.Store, schema.Stored),
-    _Operation("abandon", "Say that a miss will get no value", schema.Abandon, schema.Done),
+    _Operation("abandon", "Say that a miss will get no value", schema.Abandon, schema.Abandoned),
     _Operation("feedback", "Say whether a hit was wrong", schema.Feedback, schema.Heeded),
     _Operation("invalidate", "Retire your entries by tag", schema.Invalidate, schema.Done),
 )

@@ -64,6 +64,12 @@ class Abandon(Struct, forbid_unknown_fields=True):
     ticket: _MissTicket
 
 
+class Abandoned(Struct):
+    hit: Annotated[bool, _about("Whether the cache has a value to fall back on.")]
+    value: Any = None
+    tier: Tier | None = None
+
+
 class Feedback(Struct, forbid_unknown_fields=True):
     ticket: Annotated[str, _about("A hit's ticket, or its Askonce-Ticket header. It works once.")]
     wrong: bool

@@ -144,11 +144,14 @@ class Service:
             entry_id = (await arun(steps)).entry_id
         return schema.Stored(entry_id is not None, entry_id)
 
-    async def abandon(self, bearer: bytes, given: schema.Abandon) -> schema.Done:
-        if (ticket := given.ticket.encode()) != BLANK:
-            async with self._ending(ticket, await self._read(bearer, ticket, MissTicket), None):
-                pass
-        return schema.Done()
+    async def abandon(self, bearer: bytes, given: schema.Abandon) -> schema.Abandoned:
+        if (ticket := given.ticket.encode()) == BLANK:
+            return schema.Abandoned(False)
+        content = await self._read(bearer, ticket, MissTicket)
+        request = await self._request_in(bearer, content, name_of(ticket))
+        async with self._ending(ticket, content, None):
+            found = await arun(self._engine.fallback.find(request, 0.0)) if request else None
+        return schema.Abandoned(True, found.value, found.tier) if found else schema.Abandoned(False)
 
     async def feedback(self, bearer: bytes, given: schema.Feedback) -> schema.Heeded:
         ticket = given.ticket.encode()

@@ -63,7 +63,7 @@ class KeyValueStore:
         # Callers wait for this write, so a frozen server has to show at their pace.
         living = list(compress(entries, self._ledger.alive(entries, Pace.REQUEST)))
         for entry in living:
-            life = min(max(entry.expires - self._clock(), 0), LONGEST_LIFE)
+            life = min(max(entry.kept_until - self._clock(), 0), LONGEST_LIFE)
             items.append(TableItem(_name(entry.key), msgspec.msgpack.encode(entry), life))
             if entry.alias is not None:
                 items.append(TableItem(_alias_name(entry.alias), entry.key, life))

@@ -58,7 +58,7 @@ class RedisEntries:
         aliases: list[tuple[bytes, Command]] = []
         now, option = self._clock(), ("GET",) if tell_replaced else ()
         for entry in entries:
-            life = max(1, int(min(max(entry.expires - now, 0), LONGEST_LIFE) * 1000))
+            life = max(1, int(min(max(entry.kept_until - now, 0), LONGEST_LIFE) * 1000))
             name = self._entry_prefix + hexlify(entry.key)
             value = _revision(entry) + msgspec.msgpack.encode(entry)
             command: Command = ("SET", name, value, "PX", life, *option)
@@ -103,7 +103,7 @@ class RedisEntries:
         if (entry := _decoded(data)) is None:
             return None
         # Redis counts the life down, whatever the writer's clock and ours say.
-        life = entry.expires - self._clock()
+        life = entry.kept_until - self._clock()
         skew = life - milliseconds_left / 1000
         if skew < _CLOCK_TOLERANCE or life > LONGEST_LIFE:
             return entry

@@ -124,7 +124,7 @@ class SQLiteStore:
             replaced = for_rows(db, "DELETE FROM entries WHERE key IN ({})", keys)
             numbers = self.log.record(db, [entry.written() for entry in living])
             rows = [
-                (number, entry.key, entry.scope, entry.expires, *columns[id(entry)])
+                (number, entry.key, entry.scope, entry.kept_until, *columns[id(entry)])
                 for number, entry in zip(numbers, living, strict=True)
             ]
             for_rows(db, "INSERT OR IGNORE INTO entries {}", rows)

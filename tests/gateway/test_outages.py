@@ -1,0 +1,134 @@
+"""What is served while the upstream fails, and what a reply's own headers say about its entry."""
+
+import itertools
+import json
+import re
+
+import pytest
+
+from askonce import Cache
+from tests.gateway.clients import Api, outcome
+from tests.support import replies
+from tests.support.replies import Say
+from tests.support.upstream import Raw
+
+QUESTION, ANSWER = "How do I reset my password?", "Use the link."
+FAILURES = {
+    "500": Raw(b"{}", 500),
+    "429": Raw(b"{}", 429),
+    "broken off": Raw([], drop=True),
+}
+STALE = {"cache-control": "stale-if-error=600"}
+# Enough would-be hits for some to be picked for an audit.
+REWORDINGS = [
+    f"{opening}How can I reset my password?{closing}"
+    for opening, closing in itertools.product(
+        ["", "Hi. ", "Hello. "], ["", " Thanks.", " Thank you."]
+    )
+]
+
+
+def said(client, question=QUESTION, headers=None, **fields):
+    reply = client.post(json=client.body(question, **fields), headers=headers)
+    return ANSWER if reply.status_code == 200 and ANSWER in reply.text else reply.status_code
+
+
+def ttl(reply):
+    return int(re.search(r"ttl=(-?\d+)", reply.headers["cache-status"])[1])
+
+
+def has_expired(client):
+    return said(client, headers={"cache-control": "only-if-cached"}) == 504
+
+
+@pytest.fixture
+def failing(upstream):
+    """Call it with what the upstream is to send from now on."""
+    usual = upstream.answer
+    yield lambda failure: setattr(upstream, "answer", lambda call: failure)
+    upstream.answer = usual
+
+
+def until_audited(ask, was_audited):
+    """Asks for would-be hits until one has gone to the origin. Returns all that they got."""
+    got = []
+    for question in itertools.islice(itertools.cycle(REWORDINGS), 20_000):
+        got.append(ask(question))
+        if was_audited():
+            return set(got)
+    raise AssertionError("nothing was audited")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("failure", FAILURES)
+def test_an_audit_that_fails_gets_the_cached_answer(chat, upstream, failing, failure, stream):
+    upstream.script.append(ANSWER)
+    chat.ask(QUESTION)
+    failing(FAILURES[failure])
+    got = until_audited(lambda text: said(chat, text, stream=stream), lambda: upstream.calls[1:])
+    assert got == {ANSWER}
+
+
+def test_the_library_and_the_api_fall_back_too(gateway, key):
+    calls = []
+
+    def fail(question):
+        calls.append(question)
+        raise ConnectionError
+
+    with Cache() as cache:
+        cache.get_or_compute(QUESTION, lambda question: ANSWER)
+        cache.flush()
+        assert until_audited(lambda q: cache.get_or_compute(q, fail).value, lambda: calls) == {
+            ANSWER
+        }
+        assert cache.stats().fallbacks == 1
+        with pytest.raises(ConnectionError):
+            cache.get_or_compute("Where is the shop?", fail)
+
+    def ask(question):
+        if not (found := api.lookup(question))["hit"]:
+            calls.append(question)
+            found = api.call("abandon", ticket=found["ticket"]).json()
+        return found["value"]
+
+    api = Api(gateway.url, key)
+    api.fetch(QUESTION, ANSWER)
+    assert until_audited(ask, lambda: calls[1:]) == {ANSWER}
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_another_try_that_fails_gets_the_first_answer(chat, upstream, failure):
+    upstream.script.extend([ANSWER, FAILURES[failure], FAILURES["500"]])
+    fields = {"temperature": 0.7, "user": "ann"}
+    assert [said(chat, **fields) for _ in range(2)] == [ANSWER] * 2
+    assert said(chat, headers={"cache-control": "no-cache"}, **fields) == 500
+    assert len(upstream.calls) == 3
+
+
+def reply_with(headers, stream=False):
+    reply = replies.chat({}, Say(ANSWER), 1)
+    body = replies.chat_stream({}, reply) if stream else json.dumps(reply).encode()
+    return Raw(body, headers=headers)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_reply_may_give_its_tags_and_lifetime(chat, upstream, gateway, stream):
+    tag = f"文档-{chat.key}"
+    headers = {"Askonce-Tags": f"faq, %E6%96%87%E6%A1%A3-{chat.key}", "Askonce-TTL": "200000"}
+    upstream.script.extend([reply_with(headers, stream)] * 2)
+    said(chat, stream=stream)
+    assert 170_000 < ttl(chat.ask(QUESTION)) <= 200_000
+    with Cache(gateway.store, semantic=False) as cache:
+        cache.invalidate(tag=tag)
+    said(chat, headers={"askonce-ttl": "100"}, stream=stream)
+    assert ttl(chat.ask(QUESTION)) <= 100 and len(upstream.calls) == 2
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Askonce-TTL": "0"}, {"Askonce-TTL": "1h"}, {"Askonce-Tags": "%ff"}]
+)
+def test_a_reply_with_no_lifetime_or_a_bad_header_is_not_stored(chat, upstream, headers):
+    upstream.script.append(reply_with(headers))
+    assert chat.ask(QUESTION).text == ANSWER
+    assert outcome(chat.post(json=chat.body(QUESTION))) == "miss"
