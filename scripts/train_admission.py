@@ -52,7 +52,7 @@ RECIPES = {
     "contacts": Recipe(16, (0.4,)),
     "records": Recipe(15, (-0.4, -2.0, -0.6), 48, 48),
     "statements": Recipe(16, (-0.5,), 64, 64),
-    "details": Recipe(15, (-0.7, -3.0, -1.2), 64, 48),
+    "details": Recipe(15, (-0.2, -3.0, -0.7), 64, 48),
 }
 # Added to the log-odds, since a leak is worse than a lost hit.
 CAUTION = {("questions", "private"): 0.6, ("questions", "random"): 0.4}
