@@ -31,6 +31,11 @@ def by_argument(cache):
     return lambda question: search(question, user.get())
 
 
+def by_filter(cache):
+    search = cache.retrieval()(lambda question, where: [{"id": where["$and"][0]["owner"]}])
+    return lambda question: search(question, {"$and": [{"owner": user.get()}]})
+
+
 def by_lookup(cache):
     return lambda question: cache.get_or_compute(question, own_files, scope=user.get()).value
 
@@ -59,7 +64,16 @@ def two_deep(cache):
 @pytest.mark.parametrize("inner_is_cached", [False, True])
 @pytest.mark.parametrize(
     "inner",
-    [by_retrieval, by_tool, by_argument, by_lookup, by_decorating_anew, by_method, two_deep],
+    [
+        by_retrieval,
+        by_tool,
+        by_argument,
+        by_filter,
+        by_lookup,
+        by_decorating_anew,
+        by_method,
+        two_deep,
+    ],
 )
 def test_an_answer_that_lacks_an_inner_scope_is_not_stored(cache, inner, inner_is_cached):
     search = inner(cache)

@@ -136,3 +136,20 @@ def test_a_temperature_above_one_is_never_cached():
         ask = cache.answers(name="ask")(lambda question, temperature: ANSWER)
         hits = [ask.result(QUESTION, temperature).hit for temperature in (1.2, 1.2, 1, 1)]
     assert hits == [False, False, False, True]
+
+
+@pytest.mark.parametrize("record", [lambda x: {"answer": x, "sources": []}, lambda x: (x, ["faq"])])
+@pytest.mark.parametrize(
+    ("answer", "hits"),
+    [
+        ("In Leeds.", [True, True]),
+        ("I'm sorry, but I can't help with that.", [False, False]),
+        ("Error: the model timed out", [False, False]),
+        ("They seem to be lost.\n</think>\nIn Leeds.", [True, False]),
+    ],
+    ids=range(4),
+)
+def test_an_answer_beside_its_sources_is_examined_too(cache, record, answer, hits):
+    ask = cache.answers()(lambda question: record(answer))
+    ask("Where is the office?")
+    assert [ask.result(x).hit for x in ("Where is the office?", "where is the office")] == hits

@@ -209,6 +209,7 @@ def test_a_retry_does_not_join_the_stream_that_it_left(cache):
         (("ha", "ha", "ha"), "hahaha"),
         (("1", "10", " days", "\n", "\n\n", "OK"), "110 days\n\n\nOK"),
         (("1", "10"), None),
+        (("Refunds ta", "\n\nError: the connection was lost"), None),
         (("Searching…", "Refunds", "Refunds take", TEXT), None),
         (("Re▌", "Refunds▌", "Refunds take▌", TEXT), None),
     ],

@@ -96,6 +96,14 @@ _NEW_SECRET = Patterns(
 _INTRODUCTION = re.compile(
     r"(?i)(?:\w+[,!] |hi |hello )?(?:i['’]?m|i am|my name is|call me) \w+\W*"
 )
+# A mistake about instructions turns a whole application's cache off, so one of these must occur.
+_CHANCE = re.compile(
+    r"random|differ|same|unique|original|new\b|invent|make up|brainstorm|dice|roll|coin"
+    r"|pass(?:wor|phrase|e\b)|uuid|po[eè][mst]|haiku|limerick|sonnet|verse|stor(?:y|ies)|tale|joke"
+    r"|shuffle|tarot|riddle|song|lyric|slogan|al[eé]at|zuf[aä]ll|gedicht|contraseña|случайн"
+    r"|стих|ランダム|詩|시를|随机|不同|重复|密码|诗|故事|笑话|歌词|对联|起名",
+    re.IGNORECASE,
+)
 # An order not to do something, or to do it only at times, makes no request random.
 _FORBIDS = re.compile(
     r"(?i)(?:\b(?:never|not|if|when|avoid)\b|n't|不要|禁止|勿|如果)(?!.*(?:same|重复))"
@@ -221,7 +229,8 @@ def instruction_labels(instructions: str, encoder: ManagedEncoder | None = None)
     prose = (each for each in sentences if " " in each or not each.isascii())  # not an id
     labels: Labels = frozenset()
     for each in (sentence[:_PART] for sentence in prose):
-        ruled_out = frozenset([RANDOM] if _FORBIDS.search(each) else [])
+        may_be_random = _CHANCE.search(each) and not _FORBIDS.search(each)
+        ruled_out = frozenset(() if may_be_random else (RANDOM,))
         labels |= _INSTRUCTIONS.labels(each, encoder, ruled_out)
     return labels
 

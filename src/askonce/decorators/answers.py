@@ -16,6 +16,7 @@ from askonce.kinds import Kind, Tier
 from askonce.replies import (
     HIGHEST_TEMPERATURE,
     AnswerForm,
+    ModelReply,
     field,
     for_another_prompt,
     read_reply,
@@ -25,6 +26,7 @@ from askonce.result import Result
 from askonce.runtime.steps import Steps
 
 _EARLIER_TURNS = ("history", "chat_history", "messages")
+_ANSWER_FIELDS = ("answer", "response", "reply", "result", "output", "text")
 _NOT_THE_ASKER = {*_EARLIER_TURNS, "model", "temperature", "max_tokens", "stream", "k", "top_k"}
 
 
@@ -88,8 +90,18 @@ class AnswerLayer(Layer):
         if value is None or not self._is_confident(value):
             return StorageTerms(False)
         if (reply := read_reply(value)) is None:
-            return StorageTerms(True)
+            return self._examine_record(value)
         return StorageTerms(reply.is_worth_keeping(AnswerForm()), exact_only=reply.is_bound)
+
+    def _examine_record(self, value: Any) -> StorageTerms:
+        """An answer that comes with its sources is judged like one that comes alone."""
+        answer = value[0] if type(value) is tuple and value else field(value, *_ANSWER_FIELDS)
+        if not (isinstance(answer, str) and answer):
+            return StorageTerms(True)
+        reply = ModelReply(answer)
+        # Reasoning can't be cut out of a record of the user's own.
+        is_bound = reply.is_bound or for_another_prompt(answer) != answer
+        return StorageTerms(reply.is_worth_keeping(AnswerForm()), exact_only=is_bound)
 
     def _is_confident(self, value: Any) -> bool:
         if self._min_confidence is None:

@@ -22,11 +22,12 @@ _QUESTION_NAMES = [
     for words in ("question", "query|q", "message|msg|input|utterance", "prompt|text")
 ]
 # The name of a parameter that says whose data a call is about.
-ASKER_NAME = re.compile(
+_ASKER_NAME = re.compile(
     r"(?:\w+_)?(?:user(?:name)?|uid|customer|tenant|account|owner|member|employee|patient|session"
     r"|org(?:ani[sz]ation)?|workspace|role|group)s?(?:_?(?:id|name)s?)?",
     re.IGNORECASE,
 )
+_FILTER_NAME = re.compile(r"\w*(?:filters?|where|settings|kwargs)", re.IGNORECASE)
 
 
 class Parameters:
@@ -62,7 +63,7 @@ class Parameters:
         # A later parameter with a default is a setting, such as `prompt=TEMPLATE`.
         names = [names[0], *(name for name in names[1:] if name not in self._defaults)]
         likely = [name for kind in _QUESTION_NAMES for name in names if kind.fullmatch(name)]
-        return [*likely, *(name for name in names if not ASKER_NAME.fullmatch(name)), *names][0]
+        return [*likely, *(name for name in names if not _ASKER_NAME.fullmatch(name)), *names][0]
 
     def given(self, bound: dict[str, Any]) -> dict[str, Any]:
         """The arguments that differ from their defaults, with those of `**keywords` among them."""
@@ -126,6 +127,22 @@ class Parameters:
                     f"the argument {name!r} of {self._label} can't be part of a cache key "
                     f"({error}). If it has no effect on the result, list it in ignore="
                 ) from None
+
+
+def askers_in(value: Any, is_filter: bool = False) -> Iterator[object]:
+    """The arguments that say whose data is wanted, and such conditions of a search's filter."""
+    fields = dict(value) if hasattr(value, "model_fields_set") else value
+    if isinstance(fields, Mapping):
+        if is_filter and _ASKER_NAME.fullmatch(str(fields.get("key"))):
+            yield [item for name, item in fields.items() if name in ("value", "match") and item]
+        for name, item in fields.items():
+            if _ASKER_NAME.fullmatch(str(name)):
+                yield item
+            elif is_filter or _FILTER_NAME.fullmatch(str(name)):
+                yield from askers_in(item, True)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from askers_in(item, is_filter)
 
 
 def is_small_constant(value: object) -> bool:

@@ -14,7 +14,7 @@ import msgspec
 
 from askonce import values
 from askonce.base import BaseCache, Tags
-from askonce.decorators.arguments import ASKER_NAME, Parameters, is_small_constant, texts_in
+from askonce.decorators.arguments import Parameters, askers_in, is_small_constant, texts_in
 from askonce.decorators.identity import Identity, Subject, class_name, is_callable_object
 from askonce.decorators.prompts import Prompts
 from askonce.engine import (
@@ -180,11 +180,12 @@ class Layer(Subject):
             return self._bind(args, kwargs, kind, own_scope)
         rest = (own_scope, *args[start:], *kwargs.values())
         key = (kind, len(kwargs), *kwargs, *rest, *map(type, rest))  # 1 is not True, nor 1.0
+        scopes = self._scopes
         try:
-            scope, others = self._scopes[key]
+            scope, others = scopes[key]
         except (KeyError, TypeError):
             call = self._bind(args, kwargs, kind, own_scope)
-            if all(map(is_small_constant, rest)):
+            if all(map(is_small_constant, rest)) and scopes is self._scopes:
                 if len(self._scopes) >= SCOPES_REMEMBERED:
                     self._scopes.clear()
                 self._scopes[key] = call.scope, call.others
@@ -254,7 +255,7 @@ class Layer(Subject):
     def _whose(self, call: Call) -> list[object]:
         """What of a call says whose data it reads."""
         is_unscoped = self.parameters.owner and call.own_scope is None
-        named = [x for name, x in self._given(call).items() if ASKER_NAME.fullmatch(name)]
+        named = [*askers_in(self._given(call))]
         return [call.own_scope, *named] if self._scope_varies and not is_unscoped else named
 
     def collecting(self, call: Call, lineage: Lineage) -> AbstractContextManager[None]:

@@ -8,6 +8,7 @@ import dis
 import re
 import sysconfig
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import pairwise
 from operator import getitem
@@ -20,6 +21,7 @@ _PROMPT_NAME = re.compile(r"prompt|template|instruction|persona(?!l)|system|chai
 # Where frameworks keep the text inside a prompt's object, beside clients and ids.
 _PROMPT_FIELDS = ("messages", "content", "text", "first", "middle", "last", "bound")
 _LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), "<frozen")
+_ASSIGNMENTS = ("STORE_DEREF", "STORE_GLOBAL", "STORE_ATTR")
 _ADDING_METHODS = ("append", "extend", "insert", "add")
 _SHORTEST_INLINE_PROMPT = 30
 _DEEPEST = 12
@@ -30,7 +32,7 @@ class _Names(NamedTuple):
     """The names in a function's code."""
 
     read: list[str]  # globals
-    state: set[str]  # variables that it assigns or adds to
+    state: set[str]  # variables, attributes and keys that it assigns or adds to
     members: list[str]  # attributes, and texts that may be keys
 
 
@@ -40,10 +42,7 @@ class _Cell(NamedTuple):
     cell: CellType
 
     def __getitem__(self, _: object) -> Any:
-        try:
-            return self.cell.cell_contents
-        except ValueError:  # not assigned yet
-            return None
+        return self.cell.cell_contents
 
 
 class Prompts:
@@ -77,10 +76,12 @@ class Prompts:
         names = _names_in(code)
         for name in (name for name in names.read if name in module and name not in names.state):
             is_constant = own and name.isupper() and type(module[name]) in values.IMMUTABLE
-            self._read(module, name, names.members, is_global=True, is_own=is_constant)
+            with suppress(Exception):  # a proxy for the current request may refuse any look
+                self._read(module, name, names.members, is_global=True, is_own=is_constant)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             if name not in names.state:
-                self._read(_Cell(cell), name, names.members, is_own=own)
+                with suppress(Exception):
+                    self._read(_Cell(cell), name, names.members, is_own=own)
         if not own:
             inline = (text for text in names.members if len(text) >= _SHORTEST_INLINE_PROMPT)
             self.texts += [text for text in inline if text != function.__doc__]
@@ -158,11 +159,12 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
 @lru_cache(1024)
 def _names_in(code: CodeType) -> _Names:
     steps = [step for part in nested_code(code) for step in dis.get_instructions(part)]
-    state = {s.argval for s in steps if s.opname in ("STORE_DEREF", "STORE_GLOBAL")}
+    state = {s.argval for s in steps if s.opname in _ASSIGNMENTS}
     for step, following in pairwise(steps):
-        if isinstance(step.argval, str) and following.argval in _ADDING_METHODS:
+        changes = following.opname == "STORE_SUBSCR" or following.argval in _ADDING_METHODS
+        if changes and isinstance(step.argval, str):
             state.add(step.argval)
     read = {s.argval for s in steps if s.opname == "LOAD_GLOBAL"}
     kinds = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_CONST")
     members = {s.argval for s in steps if s.opname in kinds and isinstance(s.argval, str)}
-    return _Names(sorted(read), state, sorted(members))
+    return _Names(sorted(read), state, sorted(members - state))

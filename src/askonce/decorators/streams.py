@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from askonce.decorators.answers import AnswerLayer
 from askonce.decorators.layer import Call
 from askonce.engine import Miss
+from askonce.replies import is_failure
 from askonce.result import Result
 from askonce.runtime.broadcast import Broadcast, Subscription
 from askonce.runtime.steps import Steps, arun, run
@@ -120,7 +121,7 @@ class StreamLayer(AnswerLayer):
 
     def settle(self, miss: Miss, value: object) -> Steps[Result]:
         if not isinstance(value, str):
-            self.warn("yields neither pieces of text nor the text so far, so it is not cached")
+            self.warn("yielded something other than a text or its pieces, which is not cached")
         miss.lineage.storable &= isinstance(value, str) and value != ""
         return super().settle(miss, value)
 
@@ -132,11 +133,13 @@ def _unwrapped(chunk: object) -> object:
 def _whole_text(chunks: list[Any]) -> object:
     """The text of a generator that yields its pieces, or each time the text so far.
 
-    If the chunks are not clearly one or the other, it gives the list of them.
+    If the chunks are not clearly one or the other, or end in an error, it gives the list of them.
     """
     if not all(isinstance(chunk, str) for chunk in chunks):
         return chunks
     texts = [chunk for chunk in chunks if chunk.strip()]
+    if len(texts) > 1 and len(texts[-1]) >= _TELLING_LENGTH and is_failure(texts[-1]):
+        return chunks  # the generator caught an error, and reported it
     # The last character may be a cursor.
     repeats = [b.startswith(a[:-1] if len(a) >= _TELLING_LENGTH else a) for a, b in pairwise(texts)]
     if repeats and all(repeats) and len(texts[-1]) > len(texts[0]):
