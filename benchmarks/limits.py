@@ -82,15 +82,15 @@ def capped(run: Run) -> None:
             upstream.answer = lambda call: "Open the Cards tab and tap Activate. " * 30
             with ThreadPoolExecutor(8) as pool:
                 failed = sum(pool.map(fails, range(200)))  # so that the model and threads exist
-                cap = _status_bytes(pid, "VmData") + _ROOM
+                cap = status_bytes(pid, "VmData") + _ROOM
                 resource.prlimit(pid, resource.RLIMIT_DATA, (cap, cap))
                 failed += sum(pool.map(fails, range(200, run.entries)))
             run.report(f"{policy}: failed requests, of {run.entries:,}", failed, "")
-            run.report(f"{policy}: peak memory", _status_bytes(pid, "VmHWM") / 2**20, "MB")
+            run.report(f"{policy}: peak memory", status_bytes(pid, "VmHWM") / 2**20, "MB")
             run.report(f"{policy}: exit code", gateway.stop(), "")
 
 
-def _status_bytes(pid: int, field: str) -> int:
+def status_bytes(pid: int, field: str) -> int:
     return int(Path(f"/proc/{pid}/status").read_text().partition(field + ":")[2].split()[0]) * 1024
 
 

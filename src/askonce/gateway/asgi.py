@@ -2,10 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, MutableMapping
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 import msgspec
 
+from askonce.gateway.bulk import DEEPEST, MOST_VALUES, measure
 from askonce.gateway.documents import Json, decode_object
 
 T = TypeVar("T")
@@ -22,9 +26,8 @@ EVENT_STREAM = (b"content-type", b"text/event-stream; charset=utf-8")
 LARGEST_BODY = 32 * 2**20
 _ORDINARY_BODY = 2**20  # always admitted, so that uploads can't crowd out plain questions
 QUICK_BYTES = 64 * 2**10
-_DEEPEST = 200
-# Parsing can't be interrupted, and each value takes far more memory than its text.
-_MOST_VALUES = 2_000_000
+# Large bodies take turns, so that they leave threads and the interpreter to the small ones.
+_for_large_bodies = ThreadPoolExecutor(1, "askonce-large")
 
 
 class Refused(Exception):
@@ -33,6 +36,18 @@ class Refused(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+class TooMuchToCache(Refused):
+    """A valid body that would take too long to parse. A request for a provider passes through."""
+
+    def __init__(self, model: str | None) -> None:
+        super().__init__(413, "The request body has too much in it to be cached.")
+        self.document: Json = {"model": model}  # as much as its route depends on
+
+
+class _Routed(msgspec.Struct):
+    model: str | None = None
 
 
 class Disconnected(Exception):
@@ -108,30 +123,19 @@ async def read_body(scope: Scope, receive: Receive, largest: int = LARGEST_BODY)
 
 
 def parse_request(body: bytes) -> Json:
-    brackets = body.count(b"{") + body.count(b"[")
-    if len(body) > _MOST_VALUES and brackets + body.count(b",") > _MOST_VALUES:
-        raise Refused(413, f"The request body has over {_MOST_VALUES:,} commas and brackets.")
+    """Raises `Refused`, which may be `TooMuchToCache`."""
+    bulk = measure(body)
+    if bulk.depth > DEEPEST:
+        raise Refused(400, f"The request body is nested more than {DEEPEST} deep.")
+    if bulk.values > MOST_VALUES:
+        raise Refused(413, f"The request body has over {MOST_VALUES:,} commas and brackets.")
     try:
+        if bulk.is_too_much_to_cache:
+            raise TooMuchToCache(msgspec.json.decode(body, type=_Routed).model)
         document: Json = decode_object(body)
-        if brackets <= _DEEPEST or not _too_deep(document):
-            return document
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Refused(400, f"The request body is not a valid JSON object: {error}") from None
-    except RecursionError:
-        pass
-    raise Refused(400, f"The request body is nested more than {_DEEPEST} deep.")
-
-
-def _too_deep(document: Json) -> bool:
-    level: list[Any] = [document]
-    for _ in range(_DEEPEST):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) in (dict, list)
-        ]
-    return bool(level)
+    return document
 
 
 async def disconnection(receive: Receive) -> None:
@@ -166,4 +170,6 @@ async def sized(size: int, function: Callable[P, T], *args: P.args, **kwargs: P.
     """Call the function, in a thread if `size` is large, so that other requests keep moving."""
     if size <= QUICK_BYTES:
         return function(*args, **kwargs)
-    return await asyncio.to_thread(function, *args, **kwargs)
+    threads = _for_large_bodies if size > _ORDINARY_BODY else None
+    call = partial(copy_context().run, function, *args, **kwargs)
+    return await asyncio.get_running_loop().run_in_executor(threads, call)

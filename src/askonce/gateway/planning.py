@@ -10,7 +10,7 @@ import msgspec
 from askonce.base import BaseCache
 from askonce.engine import Miss, Request
 from askonce.errors import SettingError
-from askonce.gateway.asgi import Headers, Refused, parse_request
+from askonce.gateway.asgi import Headers, Refused, TooMuchToCache, parse_request
 from askonce.gateway.config import Config
 from askonce.gateway.documents import (
     Json,
@@ -119,8 +119,12 @@ class Planner:
 
     def plan(self, target: str, headers: Headers, body: bytes) -> Plan | BatchPlan | Bypass:
         """Plans a POST. `target` is the path and query as they were sent. Raises `Refused`."""
-        options, document = read_options(headers), parse_request(body)
+        options = read_options(headers)
         endpoint = endpoint_at(self.router.split(target.partition("?")[0])[1])
+        try:
+            document = parse_request(body)
+        except TooMuchToCache as large:
+            return Bypass(self._envelope(target, endpoint, headers, body, options, large.document))
         envelope = self._envelope(target, endpoint, headers, body, options, document)
         try:
             if endpoint is None or not envelope.route.settings.cache:
