@@ -1,5 +1,4 @@
 import json
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import openai
@@ -63,14 +62,14 @@ def test_a_failure_or_a_short_reply_stores_nothing(embed, upstream):
     assert embed(["b", "c"])[0] == "miss"
 
 
-def test_overlapping_batches_embed_each_text_once(embed, upstream):
+def test_overlapping_batches_embed_each_text_once(embed, gateway, upstream):
     batches = [[f"text {n}" for n in range(start, start + 6)] for start in range(8)]
     batches += [batch[::-1] for batch in batches]
     upstream.gate.clear()
     with ThreadPoolExecutor(len(batches)) as pool:
         results = pool.map(embed, batches)
-        eventually(lambda: upstream.calls)
-        time.sleep(0.2)
+        # Each batch has either sent the texts that nobody else has, or waits for the others'.
+        eventually(lambda: len(upstream.calls) + gateway.waiting() == len(batches))
         upstream.gate.set()
     assert [result[1] for result in results] == [[*map(vector, batch)] for batch in batches]
     sent = [text for call in upstream.calls for text in call.json["input"]]

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
@@ -24,15 +23,18 @@ def frames(client, text=TEXT):
     return streamed({}, whole({"model": "m"}, Say(text), 1))
 
 
-def test_followers_hear_a_stream_live_and_keep_it_going_without_its_leader(client, upstream):
+def test_followers_hear_a_stream_live_and_keep_it_going_without_its_leader(
+    client, gateway, upstream
+):
     upstream.gate.clear()
     leader, follower = client.open(QUESTION), client.open(QUESTION)
     assert "collapsed" in follower.headers["cache-status"]
+    assert gateway.waiting() == 1
     assert b"{" in next(leader.iter_bytes())
     heard = follower.iter_bytes()
     first = next(heard)
     leader.close()
-    time.sleep(0.1)
+    eventually(lambda: gateway.waiting() == 0)
     upstream.gate.set()
     assert b"{" in first and b'1."' in b"".join(heard)
     assert client.ask(QUESTION).outcome == "exact"
@@ -48,33 +50,30 @@ def test_a_stream_that_nobody_hears_is_cancelled_and_not_stored(chat, upstream, 
     assert chat.ask(QUESTION).outcome == "miss"
 
 
-def test_identical_misses_make_one_call(client, upstream):
+def test_identical_misses_make_one_call(client, gateway, upstream):
     upstream.gate.clear()
     with ThreadPoolExecutor(20) as pool:
         asked = [pool.submit(client.ask, QUESTION, stream=bool(n % 2)) for n in range(20)]
-        eventually(lambda: upstream.calls)
-        time.sleep(0.2)
+        eventually(lambda: gateway.waiting() == 19)
         upstream.gate.set()
     assert {answer.result().text for answer in asked} == {"This is answer number 1."}
     assert len(upstream.calls) == 1
 
 
-def test_an_error_reaches_each_caller_who_waited(chat, upstream):
+def test_an_error_reaches_each_caller_who_waited(chat, gateway, upstream):
     upstream.gate.clear()
     upstream.script.extend([Raw(b'{"error":{}}', 429, {"retry-after": "7"})] * 6)
     bodies = [chat.body(QUESTION, stream=bool(n % 2)) for n in range(6)]
     with ThreadPoolExecutor(6) as pool:
         asked = [pool.submit(chat.post, json=body) for body in bodies]
-        eventually(lambda: upstream.calls)
-        time.sleep(0.2)
+        eventually(lambda: gateway.waiting() == 5)
         upstream.gate.set()
     responses = [future.result() for future in asked]
     assert {(r.status_code, r.headers["retry-after"], r.text) for r in responses} == {
         (429, "7", '{"error":{}}')
     }
-    assert sum("collapsed" in r.headers["cache-status"] for r in responses) == 6 - len(
-        upstream.calls
-    )
+    assert sum("collapsed" in r.headers["cache-status"] for r in responses) == 5
+    assert len(upstream.calls) == 1
 
 
 def test_a_follower_sees_nothing_of_its_leader(gateway, upstream, key):

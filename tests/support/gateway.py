@@ -8,6 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import httpx2
+
 
 def eventually(condition, seconds=30):
     """The condition's first true value."""
@@ -39,6 +41,11 @@ class GatewayProcess:
     @property
     def output(self):
         return self._log.read_text(errors="replace")
+
+    def waiting(self):
+        """How many callers now share another's call to the upstream."""
+        metrics = httpx2.get(self.url + "/metrics", timeout=60, trust_env=False).text
+        return float(re.search(r"^askonce_waiting (.*)", metrics, re.MULTILINE)[1])
 
     def start(self):
         with self._log.open("w") as log:

@@ -156,7 +156,9 @@ class SingleFlight:
 
     def followers(self) -> int:
         with self._lock:
-            return sum(call._followers for calls in self._calls.values() for call in calls)
+            calls = [call for calls in self._calls.values() for call in calls]
+        listeners = sum(max(call._stream.readers - 1, 0) for call in calls if call._stream)
+        return listeners + sum(call._followers for call in calls)
 
     def alone(self, lookup: LookupMiss) -> Miss:
         """Start a call that nobody waits for."""

@@ -52,6 +52,8 @@ class CacheCollector:
         yield self._gauge("store_up", "Whether the store answers.", stats.store_ok)
         ready = self._cache.engine.encoder.ready
         yield self._gauge("encoder_ready", "Whether the model is loaded.", ready)
+        waiting = self._cache.engine.waiting()
+        yield self._gauge("waiting", "Callers who now share another's call to the origin.", waiting)
         yield from self._wrong(stats.wrong, stats.max_error)
         if stats.store_ok:
             yield from self._traffic(stats)
