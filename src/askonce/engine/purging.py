@@ -45,17 +45,17 @@ class Purger:
         epoch = self._follower.view.position.epoch if self._follower.view else 0
         note = msgspec.msgpack.encode((epoch, [*filter(excerpts.names_an_owner, tombstones)]))
         self._owed.add(note)
-        with suppress(StoreError):
-            self._store.journal.append(Topic.PURGES, [note])
-        self.plan()
+        if self._store.log:  # a store with none may charge for a scan, so `purge` must be called
+            with suppress(StoreError):
+                self._store.journal.append(Topic.PURGES, [note])
+            self.plan()
 
     def plan(self) -> None:
         """Purge soon, if by then there are notes."""
         self._due = min(self._due, max(time.monotonic() + _SECONDS_TO_GATHER, self._rested))
 
     def wake_if_due(self) -> None:
-        """A store with no log may charge for a scan, so it waits for `flush` or `close`."""
-        if time.monotonic() >= self._due and self._store.log:
+        if time.monotonic() >= self._due:
             self._due = math.inf
             self.worker.offer(None)
 

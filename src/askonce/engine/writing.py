@@ -3,21 +3,19 @@
 import logging
 import random
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import TypeAlias
 
 from msgspec.structs import replace
 
 from askonce import values
 from askonce.admission.policy import MOMENT, screen_reply
-from askonce.engine.answers import answer_digest, answer_of
+from askonce.engine.answers import answer_digest
 from askonce.engine.coherence import CORRECTIONS_NOTICE, NEWEST_PENDING, LiveEntries, LogFollower
 from askonce.engine.counters import Counters
 from askonce.engine.indexer import Indexer
-from askonce.engine.keys import renamed
 from askonce.engine.learning import LearnerWorker, PendingOutcome
 from askonce.engine.lessons import grounds_of, outcome_of
 from askonce.engine.memory import MemoryTier, Slot, exact_hit
@@ -153,24 +151,6 @@ class Writer:
         if self._store.log is None:  # there are no local copies to read it from
             yield Wait(self._progress, lambda: write.tried or self.worker.stopping)
         return write.entry
-
-    def load(self, entries: Iterable[Entry], wording: Callable[[str], bytes]) -> tuple[int, int]:
-        """Queue exported entries as of now. Counts them, and those that the store has newer."""
-        keys, clock = self._follower.current_view().keys, self._clock
-        live = (renamed(entry, keys.seal) for entry in entries if entry.expires > clock())
-        stored = outdated = 0
-        while batch := list(islice(live, _BATCH)):
-            self.worker.drain()  # or the reader would forget questions before they are encoded
-            for entry, held in zip(batch, self._store.get([e.key for e in batch]), strict=True):
-                if held and held.created > entry.created and held.expires > clock():
-                    outdated += 1
-                    continue
-                if entry.alias is not None:
-                    entry = replace(entry, alias=keys.alias(entry.scope, wording(entry.question)))
-                entry = replace(entry, answer=answer_of(entry))
-                self.write_as_of(self._follower.current_view().position, entry)
-                stored += 1
-        return stored, outdated
 
     def write_as_of(self, position: Position, entry: Entry) -> None:
         """Queue a ready-made entry, waiting for room. Invalidations after `position` kill it."""

@@ -149,9 +149,9 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 def bearers_among(entries: Iterable[Entry], tombstones: Iterable[str]) -> list[Entry]:
-    """The entries that one of these tombstones would kill."""
+    """The entries, other than records, that one of these tombstones would kill."""
     named = set(tombstones)
-    return [entry for entry in entries if not named.isdisjoint(entry.tombstones())]
+    return [e for e in entries if e.kind != RECORD and not named.isdisjoint(e.tombstones())]
 
 
 class Written(msgspec.Struct, frozen=True, array_like=True, gc=False, tag=0):
@@ -369,6 +369,6 @@ class Store(Protocol):
         """Every entry that no tombstone has killed, in no set order."""
 
     def bearers(self, tombstones: Sequence[str]) -> list[Entry]:
-        """The entries of `scan` that one of these tombstones would kill. It may take a scan."""
+        """What `bearers_among` finds in `scan`. It may take a scan."""
 
     def close(self) -> None: ...

@@ -22,6 +22,7 @@ from askonce.stores.base import (
     StoreHead,
     Tombstone,
     Written,
+    bearers_among,
 )
 from askonce.stores.records import MemoryJournal, MemoryTally, Numbered
 from askonce.stores.tombstones import RecentTombstones
@@ -168,12 +169,12 @@ class MemoryStore:
 
     def bearers(self, tombstones: Sequence[str]) -> list[Entry]:
         if EVERYTHING in tombstones:
-            return list(self.scan())
+            return bearers_among(self.scan(), tombstones)
         keys: set[bytes] = set()
         with _lock:
             for bearers in filter(None, map(self._bearers.get, _hashes([*tombstones]))):
                 keys.update(bearers if isinstance(bearers, set) else [bearers])
-            return [self._entries[key] for key in keys]
+            return bearers_among((self._entries[key] for key in keys), tombstones)
 
     def close(self) -> None:
         with _lock:

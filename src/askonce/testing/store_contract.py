@@ -21,6 +21,7 @@ import pytest
 from askonce.stores import excerpts
 from askonce.stores.base import (
     EVERYTHING,
+    RECORD,
     Change,
     ChangeLog,
     Daily,
@@ -311,6 +312,7 @@ class StoreContract:
     def test_the_bearers_of_tombstones_are_found(self, store: Store) -> None:
         tagged, saying = written_to(store, tags=("a",)), written_to(store, answer=b"digest")
         written_to(store, tags=("b",), answer=b"digest", scope=os.urandom(16))
+        written_to(store, kind=RECORD, dies_with=(tag_tombstone("a"),))
         named = [tag_tombstone("a"), answer_tombstone(saying.scope, b"digest")]
         assert {entry.key for entry in store.bearers(named)} == {tagged.key, saying.key}
         store.invalidate(named)

@@ -13,6 +13,7 @@ from askonce.stores.base import DAYS_KEPT, MINUTES_KEPT, RECORDS_KEPT, Daily, To
 from askonce.stores.keyvalue.table import Table, TableItem
 
 _Counts = dict[str, int]
+_NAMES_IN_A_READ = 100
 _MOST_DAILY_COUNTS = 2_000  # an item has a limited size, so the lowest counts make room
 
 
@@ -75,7 +76,17 @@ class TableJournal:
             self._table.write([TableItem(f"j:{topic}:{n}", b"") for n in evicted], Pace.BACKGROUND)
 
     def delete(self, topic: Topic, numbers: Sequence[int]) -> None:
+        if not numbers:
+            return
         self._table.delete([f"j:{topic}:{number}" for number in numbers], Pace.ESSENTIAL)
+        # Or every reader would look for the oldest records again.
+        oldest = min([max(numbers) + 1, *(n for n, _ in self.read(topic, 0, _NAMES_IN_A_READ))])
+
+        def shrink(span: _TopicSpan | None) -> _TopicSpan:
+            span = _or_new(span)
+            return span._replace(start=max(span.start, oldest - 1))
+
+        self._table.update(f"j:{topic}", _TopicSpan, shrink, Pace.ESSENTIAL)
 
     def erase(self, topic: Topic) -> None:
         def empty(span: _TopicSpan | None) -> _TopicSpan:

@@ -23,6 +23,7 @@ from askonce.stores.base import (
     Removed,
     StoreHead,
     Tombstone,
+    bearers_among,
     key_tombstone,
 )
 from askonce.stores.sqlite.database import Database, for_rows
@@ -227,13 +228,13 @@ class SQLiteStore:
 
     def bearers(self, tombstones: Sequence[str]) -> list[Entry]:
         if EVERYTHING in tombstones:
-            return list(self.scan())
+            return bearers_among(self.scan(), tombstones)
         rows = self._database.query(
             "SELECT entry FROM entries WHERE id IN "
             "(SELECT bearers.id FROM json_each(?) CROSS JOIN bearers ON mark = value)",
             (_hashes(tombstones),),
         )
-        return [_decode(data) for (data,) in rows]
+        return bearers_among((_decode(data) for (data,) in rows), tombstones)
 
     def close(self) -> None:
         self._database.close()
