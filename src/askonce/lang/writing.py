@@ -7,7 +7,7 @@ from askonce.lang.characters import EMOJI, is_code
 from askonce.lang.lexicon import lexicon
 from askonce.lang.reading import Reading
 from askonce.lang.terms import ASK
-from askonce.lang.words import split
+from askonce.lang.words import plain, split
 
 _INDENTED = re.compile(r"\n([ \t]+\S.*)")
 _STRUCTURE = re.compile(r"[:={(]|- ")
@@ -32,7 +32,7 @@ def written_apart(cached: Reading, asked: Reading, *, structured: bool = False) 
 
 
 def _different_tone(cached: Reading, asked: Reading, structured: bool) -> str | None:
-    """Finds other emoji, or a question mark that alone makes a question.
+    """Finds other emoji and, in a statement, another closing mark or other courtesy.
 
     To a model that fills in a schema, the text is data: it may be rating just these signs.
     """
@@ -40,10 +40,18 @@ def _different_tone(cached: Reading, asked: Reading, structured: bool) -> str | 
     ours, theirs = set(_MOOD.findall(cached.text)), set(_MOOD.findall(asked.text))
     if ours != theirs and (structured or (is_statement and ours and theirs)):
         return f"Only one of the questions has “{min(ours ^ theirs)}”."
-    if structured and is_statement:
-        marked = {bool(_ENDS_AS_A_QUESTION.search(each.text)) for each in (cached, asked)}
-        return "Only one of the texts ends as a question." if len(marked) > 1 else None
+    if not (structured and is_statement):
+        return None
+    if len({bool(_ENDS_AS_A_QUESTION.search(each.text)) for each in (cached, asked)}) > 1:
+        return "Only one of the texts ends as a question."
+    if cached.normal == asked.normal and _manner(cached.text) != _manner(asked.text):
+        return "The texts differ in courtesy or emphasis, which the model may be rating."
     return None
+
+
+def _manner(text: str) -> tuple[list[str], bool, bool]:
+    """The words with any thanks or greeting, and whether they are shouted or exclaimed."""
+    return [term.key for term in split(text)], text.isupper(), "!" in plain(text)
 
 
 def _different_greetings(cached: Reading, asked: Reading) -> str | None:

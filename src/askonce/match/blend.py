@@ -22,7 +22,7 @@ from askonce.kinds import Cause
 from askonce.match.decision import Candidate, Candidates, Comparable, Decision, Query
 from askonce.match.gate import Gate, Route
 from askonce.match.question import Question
-from askonce.match.rules.vetoes import unreadable, veto
+from askonce.match.rules import unreadable, veto
 
 T = TypeVar("T")
 

@@ -14,7 +14,7 @@ from askonce.errors import AskonceError, SettingError
 from askonce.lang.normalize import Normalizer
 from askonce.lang.reading import read
 from askonce.match.chat import ChatModel
-from askonce.match.rules.vetoes import veto
+from askonce.match.rules import veto
 
 MOST_WORDINGS = 50
 _INSTRUCTIONS = (

@@ -9,17 +9,13 @@ answer agrees, the group covers such questions from then on.
 from collections.abc import Callable, Mapping
 
 from askonce.lang.frames import clauses, departure
-from askonce.lang.lexicon import lexicon
-from askonce.lang.terms import ASK, FUNCTION_ROLES, SYMBOL
+from askonce.lang.terms import ASK
 from askonce.lang.typos import corrected
 from askonce.match.learner.events import Example
 from askonce.match.learner.groups import Group, Groups
 from askonce.match.learner.profiles import Profile, hashed, hashed_frame, word_hash
 from askonce.match.tuning import TUNING
 
-_FEWEST_USES = 2  # members that must have a word, since one may have it by chance
-_USUAL = 8  # members; one customer may bring the same detail in several wordings
-_NO_DETAIL = FUNCTION_ROLES | {SYMBOL}
 _MOST_RECORDS = 10_000
 _RECORD_BYTES = 170
 
@@ -60,6 +56,7 @@ class _Case:
         self.groups, self.group, self.proofs = groups, group, proofs
         self.profile = profile = self._without_typo(profile)
         self.reading, self.length = profile.reading, len(profile.words)
+        self.plain = self.reading.lexicon.sets["plain"]  # words that any topic has
         self.is_large = len(group) >= TUNING.large_group
         # For each of the question's words, the share of the members that have it.
         self.shares = {
@@ -129,11 +126,9 @@ def _new_word(case: _Case) -> str | None:
 
 def _may_pass(case: _Case, word: str) -> bool:
     """Whether a word that is new to the group is unlikely to change the question."""
-    reading, sets = case.reading, lexicon().sets
-    turns_it_round = (
-        word in sets["turning"] or word in lexicon().stances or word in reading.having(ASK)
-    )
-    if turns_it_round or not reading.language.understood:
+    reading, lexicon = case.reading, case.reading.lexicon
+    may_reverse = word in lexicon.sets["turning"] or word in lexicon.stances
+    if may_reverse or word in reading.having(ASK) or not reading.language.understood:
         return False
     if not case.is_large:
         asked = case.profile.words.keys()
@@ -141,7 +136,7 @@ def _may_pass(case: _Case, word: str) -> bool:
         return only_adds and case.is_harmless(word)
     if case.length <= TUNING.terse_question:
         return case.is_harmless(word)
-    return case.is_harmless(word) or case.is_known(word) or word in sets["plain"]
+    return case.is_harmless(word) or case.is_known(word) or word in case.plain
 
 
 def _new_kind(case: _Case) -> str | None:
@@ -159,7 +154,7 @@ def _other_topic(case: _Case) -> str | None:
     """Finds a word that belongs to other answers, in a short question or in an added clause."""
     is_short = case.length <= TUNING.short_question
     # In a longer question, a plain word such as "make" or "time" is seldom what it is about.
-    aside = lexicon().sets["plain"] if case.length >= TUNING.short_question else ()
+    aside = case.plain if case.length >= TUNING.short_question else ()
     for word, share in case.shares.items() if case.is_large else ():
         is_marginal = word in case.added and share <= TUNING.marginal_share
         is_stray = is_short and share <= TUNING.stray_share
@@ -174,9 +169,7 @@ def _second_question(case: _Case) -> str | None:
         if max(case.shares[word] for word in clause) > TUNING.other_clause_share:
             continue
         for word in clause:
-            is_new = not (
-                case.shares[word] or word in lexicon().sets["plain"] or case.is_harmless(word)
-            )
+            is_new = not (case.shares[word] or word in case.plain or case.is_harmless(word))
             if is_new or case.is_topic(word):
                 return f"Its clause on “{word}” may be a second question, or a condition."
     return None
