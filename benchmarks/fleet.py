@@ -63,7 +63,7 @@ def memory(run: Run) -> None:
             for question, _ in run.banking()[:500]:
                 cache.put(question, answer, tags=["manual"], teach=size == 200)
             cache.flush()
-            shared = {name: f"askonce:1:{{askonce:1:}}:{name}" for name in ("log", "lessons")}
+            shared = {name: f"askonce:1:{{askonce:1:}}:{name}" for name in ("log", "training")}
             for name, key in shared.items() if size == 200 else ():
                 each = server.client.memory_usage(key, 0) / server.client.xlen(key)
                 run.report(f"a record of the {name}", each, "bytes")

@@ -82,13 +82,14 @@ def test_counts_and_corrections(kind, release, request):
         assert cache.get(REWORDED, MARKED_WRONG).cause == "marked_wrong"
 
 
-def journal(file):
+def journal(file, topic):
     with closing(sqlite3.connect(file)) as db:
-        return db.execute("SELECT number, record FROM journal WHERE topic = 'lessons'").fetchall()
+        return db.execute("SELECT number, record FROM journal WHERE topic = ?", [topic]).fetchall()
 
 
-def is_old(row):
-    return not excerpts.decoded(dict([row]))
+def is_learned_again(file, last):
+    progress = excerpts.decoded(dict(journal(file, "training"))).values()
+    return any(each.names == [f"migrated:{last}"] for each in progress)
 
 
 def test_what_was_learned_is_learned_again_once_and_serves_rewordings(release, tmp_path):
@@ -97,15 +98,15 @@ def test_what_was_learned_is_learned_again_once_and_serves_rewordings(release, t
         # Another program's value, in place of the first answer.
         cache.put(workload.TAUGHT[0][0], make_dataclass("Foreign", [])())
     gc.collect()
-    journals = []
+    journals, last = [], max(journal(file, "lessons"))[0]
     for _ in range(2):
         with traffic.open_cache(tmp_path, **SETTINGS) as cache:
-            assert eventually(lambda: cache.flush() and not any(map(is_old, journal(file))))
+            assert eventually(lambda: cache.flush() and is_learned_again(file, last))
             found = [(cache.get(question), topic) for question, topic in traffic.LATER[:120]]
         hits = [(result, topic) for result, topic in found if traffic.by_evidence(result)]
         assert len(hits) > 20
         assert all(result.value == traffic.answer(topic) for result, topic in hits)
-        journals.append(journal(file))
+        journals.append(journal(file, "training"))
     assert journals[0] == journals[1]
 
 

@@ -32,12 +32,34 @@ def test_new_wordings_hit_after_a_restart_and_get_their_own_answer(warm):
     assert all(result.tier == "semantic" and 0.75 <= result.confidence < 1 for result, _ in hits)
 
 
-def test_neither_hits_nor_learning_run_the_transformer(warm, monkeypatch):
-    encoded = []
-    monkeypatch.setattr(MiniLM, "encode", lambda _, texts: encoded.extend(texts))
-    results = [ask(warm, question, answer(topic), pool="desk") for question, topic in LATER[:120]]
-    assert sum(map(by_evidence, results)) > 40
+def spy_on_the_transformer(monkeypatch):
+    encoded, encode = [], MiniLM.encode
+    monkeypatch.setattr(MiniLM, "encode", lambda *call: encoded.extend(call[1]) or encode(*call))
+    return encoded
+
+
+def test_the_transformer_runs_for_hits_in_doubt_and_not_for_clear_ones(warm, monkeypatch):
+    encoded = spy_on_the_transformer(monkeypatch)
+    hits = {q for q, _ in LATER[:120] if by_evidence(warm.get(q, pool="desk"))}
+    assert hits & set(encoded)
+    assert len(hits - set(encoded)) > 20
+
+
+def test_a_pool_whose_questions_share_no_answer_never_runs_the_transformer(tmp_path, monkeypatch):
+    with open_cache(tmp_path) as cache:
+        cache.flush()
+        encoded = spy_on_the_transformer(monkeypatch)
+        for number, (question, topic) in enumerate(EARLY[:60]):
+            ask(cache, question, answer(topic, str(number)))
     assert not encoded
+
+
+def test_the_first_vote_still_serves_while_the_transformer_fails(warm, monkeypatch):
+    monkeypatch.setattr(MiniLM, "encode", lambda *_: 1 / 0)
+    hits = [(result, topic) for result, topic in lookups(warm) if by_evidence(result)]
+    assert len(hits) > 40
+    assert all(result.value == answer(topic) for result, topic in hits)
+    assert not warm.stats().errors
 
 
 def test_a_tighter_budget_needs_more_evidence(taught):
@@ -151,7 +173,7 @@ def test_the_journal_holds_no_question_and_may_lack_its_start_or_hold_junk(taugh
     words = b"neighbour", b"hotel"
     hashes = (events.pack(zlib.crc32(word)) for word in words)
     assert not any(sign in b"".join(records) for sign in (*words, *hashes))
-    assert max(map(len, records)) < 2000
+    assert max(map(len, records)) < 2400
     store.journal.erase(Topic.TRAINING_EVENTS)
     newer = events.pack(["an event", "of another version"])
     store.journal.append(Topic.TRAINING_EVENTS, [b"\xff", newer, *records[5:]])

@@ -47,7 +47,10 @@ def test_reworded_answers_earn_hits_until_their_figures_change(cache):
     assert cache.stats().wrong.wrong == 0
 
     after = list(replay(cache, EARLY[600:] + LATER[:200], rng, written_for, raise_figures))
-    assert sum(not right for _, right in after) <= 5
+    # Nothing can show the change until the origin is called, at the latest by an audit.
+    first_call = next(number for number, (result, _) in enumerate(after) if not result.hit)
+    assert first_call <= 20
+    assert sum(not right for _, right in after[first_call:]) <= 2
     late = [right for result, right in after[-200:] if by_evidence(result)]
     assert len(late) > 20
     assert all(late)

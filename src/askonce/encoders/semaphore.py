@@ -18,6 +18,11 @@ class PrioritySemaphore:
         self._requests: deque[threading.Event] = deque()
         self._background: deque[threading.Event] = deque()
 
+    @property
+    def waiting(self) -> int:
+        """How many requests wait for a slot."""
+        return len(self._requests)
+
     def acquire(self, timeout: float, *, background: bool) -> None:
         """Take a slot. Raises `EncoderError` after `timeout`, or if too many requests wait."""
         queue = self._background if background else self._requests

@@ -18,6 +18,7 @@ from askonce.engine.search import LookupMiss, comparable_of
 from askonce.kinds import Cause, Kind
 from askonce.match.context.items import decode_grounds
 from askonce.match.decision import Comparable, Decision, Outcome, Query
+from askonce.match.learner.events import Audit
 from askonce.match.learner.picks import Picked
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
@@ -241,6 +242,8 @@ class LearnerWorker:
         for picked, source in picks:
             made += self._excerpts(matcher.learn_pick(picked), source)
         for pending, outcome in zip(answered, outcomes, strict=True):
+            # A load is worth some waiting, but no answer is to be dropped for a vector's sake.
+            outcome.query.hurried |= self.worker.crowded if pending.is_put else not self.is_idle
             made += self._excerpts(matcher.learn(outcome), pending.source(self._quotes_answers))
         self._note_teachers(made)
         for event in made:  # its owner may have been erased while it was queued
@@ -300,8 +303,8 @@ class LearnerWorker:
             living = excerpts.living(self._store, topic, page).values()
             self._read[topic] = max(page)
             self._note_teachers(living)
+            self._migration.note(living)
             yield list(filter(None, (keys.decrypt(excerpt.data) for excerpt in living)))
-            self._migration.note(page.keys() - excerpts.decoded(page).keys())
 
     def _note_teachers(self, events: Iterable[Excerpt]) -> None:
         if len(self._teachers) < _MOST_TEACHERS:
@@ -327,7 +330,7 @@ class LearnerWorker:
         finally:
             self._next_rebuild = began + (time.monotonic() - began) / _SHARE_FOR_REBUILDING
 
-    def _learn_again(self, entries: list[Entry]) -> None:
+    def _learn_again(self, entries: list[Entry], audits: list[tuple[bytes, Audit]]) -> None:
         answered = []
         for entry in () if self._quotes_answers else entries:  # a user's judge may charge for each
             query = Query(
@@ -335,3 +338,6 @@ class LearnerWorker:
             )
             answered.append(PendingOutcome(query, entry, answer_text, None, None, is_put=False))
         self._learn(answered, [])
+        self._review([each.query for each in answered if each.entry.faq_row])
+        made = self._excerpts(self._matcher.learn_audits(audits))
+        excerpts.add(self._store, Topic.TRAINING_EVENTS, made)

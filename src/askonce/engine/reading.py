@@ -41,6 +41,7 @@ from askonce.settings import Settings, bypass_tests
 from askonce.stores.base import Entry, key_tombstone, tag_tombstone
 
 _REMOTE_SEARCHES = 64
+_CROWD = 4
 _MOST_WORDINGS = 100
 
 
@@ -352,7 +353,7 @@ class Lookup:
             else:
                 blends = blends and not self._matcher.is_marked_wrong(query)
                 find = self._blender.find if blends else self._matcher.find
-                with self._turn():
+                with self._turn(query):
                     found = find(query, candidates)
                 if not same or is_settled(found):
                     tier, miss.decision = Tier.SEMANTIC, found
@@ -363,14 +364,19 @@ class Lookup:
         return tier
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Semantic searches take turns, on an event loop and among threads."""
+    def _turn(self, query: Query) -> Iterator[None]:
+        """Semantic searches take turns, on an event loop and among threads.
+
+        While several wait for theirs, the query is hurried.
+        """
         if runner := attempting.get():
             runner.take_turn()
+            query.hurried = runner.waiting >= _CROWD
             yield
             return
         self._semaphore.acquire(self._patience, background=False)
         try:
+            query.hurried = self._semaphore.waiting >= _CROWD
             yield
         finally:
             self._semaphore.release()

@@ -42,6 +42,8 @@ class Query:
     host: "Query | None" = None
     for_any_prompt: bool = False  # the scope is that of such an FAQ
     doubt: str | None = None  # why its history may change the answer
+    hurried: bool = False  # other requests are waiting, so the transformer is not to be run
+    structured: bool = False  # its answer is a forced tool call or JSON
 
 
 @dataclass(slots=True)

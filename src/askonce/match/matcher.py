@@ -35,11 +35,9 @@ from askonce.match.learner.groups import MemberId
 from askonce.match.learner.labeller import Labeller, agree
 from askonce.match.learner.picks import Picked, event_of, retraction
 from askonce.match.learner.pools import Pool, Pools
-from askonce.match.learner.profiles import profile_of
 from askonce.match.question import Question, Reader
 from askonce.match.release import IN_DOUBT, on_trial, release
-from askonce.match.rules.differences import unexplained
-from askonce.match.rules.vetoes import unreadable, veto, written_apart
+from askonce.match.rules import unexplained, unreadable, veto, written_apart
 
 _NEIGHBOURS = 4
 # These only save reading strangers; no hit rests on them. One typo takes a short question far.
@@ -86,7 +84,8 @@ class Matcher:
         if self._corrections.has_pair(query, candidate.question):
             return Decision(candidate, Cause.MARKED_WRONG, _MARKED_WRONG)
         cached, asked = candidate.question.reading, query.question.reading
-        if why := written_apart(cached, asked) or self.check_context(query, candidate):
+        apart = written_apart(cached, asked, structured=query.structured)
+        if why := apart or self.check_context(query, candidate):
             return Decision(candidate, Cause.VETOED, why)
         hit = Decision(candidate, None, "They differ only in how they are written.", 1.0)
         return self._release(query, self._pools.get(query.pool), Route.NORMALIZED, hit)
@@ -97,7 +96,7 @@ class Matcher:
         pool = self._pools.get(query.pool)
         if self.threshold is not None:
             return self._by_threshold(query, pool, candidates, self.threshold)
-        if pool is None or (evidence := _evidence(query, pool)) is None:
+        if pool is None or (evidence := Evidence.of(query, pool)) is None:
             return self._by_rule(query, pool, None, candidates)
         learned = self._by_evidence(query, pool, evidence, candidates)
         if learned and is_settled(learned):
@@ -139,6 +138,12 @@ class Matcher:
         for query in queries:
             records += self._apply(labeller.review(self._pools.open(query.pool), query))
         return records
+
+    def learn_audits(self, audits: Sequence[tuple[bytes, Audit]]) -> list[bytes]:
+        """Count the audits of an earlier release, by their pools. Returns records, as `learn`."""
+        header = self._event_space(), self._writer
+        made = (TrainingEvent(*header, pool, b"", b"", audit=audit) for pool, audit in audits)
+        return [record for event in made for record in self._apply(event)]
 
     def absorb(self, records: Sequence[bytes]) -> None:
         """Learn from the records of other processes, and of earlier runs."""
@@ -247,7 +252,7 @@ class Matcher:
         refusals, is_short = [], len(query.question.normal.encode()) <= _SHORT
         floor = _LEAST_COSINE_IF_SHORT if is_short else _LEAST_COSINE
         for candidate in candidates.nearest(_NEIGHBOURS, floor):
-            if why := unexplained(candidate.question, query.question):
+            if why := unexplained(candidate.question.reading, query.question.reading):
                 refusals.append(Decision(candidate, Cause.UNEXPLAINED, why))
             elif refusal := self.check_vetoes(query, candidate):
                 return refusal
@@ -275,7 +280,9 @@ class Matcher:
         if self._corrections.has_pair(query, candidate.question):
             return Decision(candidate, Cause.MARKED_WRONG, _MARKED_WRONG)
         cached, asked = candidate.question.reading, query.question.reading
-        why = veto(cached, asked, same_language=query.kind is Kind.ANSWER)
+        why = veto(
+            cached, asked, same_language=query.kind is Kind.ANSWER, structured=query.structured
+        )
         return Decision(candidate, Cause.VETOED, why) if why else None
 
     def check_context(self, query: Query, candidate: Candidate) -> str | None:
@@ -311,14 +318,6 @@ class Matcher:
 def is_settled(decision: Decision) -> bool:
     """Whether it found grounds for a hit, be it served or held back."""
     return decision.cause is None or isinstance(decision.notes, Withheld)
-
-
-def _evidence(query: Query, pool: Pool) -> Evidence | None:
-    """None if no group claims the question. Until a model has a cut-off, its risks mean little."""
-    if not ((model := pool.calibration.model) and model.cut_off):
-        return None
-    claim = pool.claim(profile_of(query.question), query.scope)
-    return claim and Evidence(query, pool, model, claim)
 
 
 def _member_id(query: Query, candidate: Candidate) -> MemberId:

@@ -48,6 +48,10 @@ class Question:
         return self._fingerprint
 
     @property
+    def has_vector(self) -> bool:
+        return self._vector is not None
+
+    @property
     def vector(self) -> Vector:
         if self._vector is None:
             self._vector = self.encoder.encode([self.text])[0]

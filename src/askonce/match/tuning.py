@@ -47,7 +47,44 @@ class Tuning:
     proofs_per_failure: int = tuned(10, 5, 20)
 
     # The vote
+    rivals: int = tuned(9, 6, 14)  # groups that take part
+    voters: int = tuned(36, 24, 72)  # the solve grows with their cube
+    vector_voters: int = tuned(72, 36, 108)  # in the second vote
     kernel_sharpness: float = tuned(1.5, 0.75, 2.25)  # per unit of cosine
+    ridge: float = tuned(0.25, 0.1, 0.5)
+    least_vote: float = tuned(0.2, 0.1, 0.3)  # less is no claim
+    clear_lead: float = tuned(0.45, 0.3, 0.6)  # from which about 98% of votes are right
+    prior_members: float = tuned(2.0, 1.0, 4.0)  # how far a group's word counts lean on the pool's
+    # A member's distance from the question, by which the one to serve is chosen
+    row_share: float = tuned(0.25, 0.1, 0.5)  # the rest is its key words
+    refilled_distance: float = tuned(0.3, 0.0, 0.6)  # for another word in the same slot
+    least_distance: float = tuned(0.02, 0.01, 0.05)  # closer than this is no safer
+
+    # The transformer
+    clear_risk: float = tuned(0.25, 0.1, 0.5)  # a hit under this share of the cut-off needs none
+    hopeless_risk: float = tuned(0.5, 0.25, 0.9)  # nor does a miss over this risk
+    fewest_vectors: int = tuned(40, 20, 120)  # before a pool is whitened
+    refit_growth: float = tuned(1.4, 1.2, 2.0)  # of a pool, until it is whitened anew
+    whitening_floor: float = tuned(1.5, 0.5, 4.0)  # mean variances added in every direction
+
+    # The risk model
+    fewest_examples: int = tuned(10, 5, 40)  # before any fit
+    fewest_right: int = tuned(5, 3, 15)  # under the cut-off: no prior serves alone
+    refit_share: float = tuned(0.06, 0.03, 0.12)  # of the examples, which must be new
+    prior_precision: float = tuned(15.0, 5.0, 60.0)  # on each standardized weight
+    intercept_precision: float = tuned(3.0, 1.0, 10.0)
+    distrust: float = tuned(4.0, 0.0, 12.0)  # at an ambiguity of 1/4, two verdicts weigh as one
+    unseen_risk: float = tuned(0.33, 0.2, 0.6)  # wrong hits that the judge can't see
+    unsure_odds: float = tuned(1.5, 1.0, 4.0)  # how much likelier "unsure" is for a wrong match
+    report_weight: float = tuned(0.2, 0.1, 0.5)  # users report only failures, and from all hits
+
+    # The cut-off
+    deviations: float = tuned(0.75, 0.4, 1.28)  # of the upper bound; the gate stands behind it
+    model_error: float = tuned(0.1, 0.0, 0.2)  # in log odds: the logistic form is never exact
+    prior_failures: float = tuned(3.0, 1.0, 10.0)  # so that one early failure does not multiply it
+    riskiest_hit: float = tuned(
+        5.0, 3.0, 8.0
+    )  # times the budget: safe hits pay for no reckless one
 
 
 TUNING = Tuning()

@@ -53,6 +53,11 @@ class InlineRunner:
         self._has_turn: bool | None = None  # of the attempt; None until it has asked for one
         self._mean_seconds = self._in_threads_until = 0.0
 
+    @property
+    def waiting(self) -> int:
+        """How many searches wait for a turn."""
+        return len(self._waiting)
+
     async def run(self, function: Callable[[], Any]) -> Any:
         with suppress(_WouldWait):
             with suppress(_NoTurn):

@@ -217,7 +217,8 @@ class ChangeLog(Protocol):
 class Topic(StrEnum):
     """The lists that a journal keeps."""
 
-    TRAINING_EVENTS = "lessons"  # what the learner drew from each answer
+    TRAINING_EVENTS = "training"  # what the learner drew from each answer
+    OLD_TRAINING_EVENTS = "lessons"  # those of releases 0.1.0 and 0.2.0
     CORRECTIONS = "corrections"  # pairs that a user marked wrong
     HITS = "hits"  # recent semantic hits, for people to look at
     REQUESTS = "requests"  # recent requests and their outcomes
@@ -232,6 +233,7 @@ class Topic(StrEnum):
 # A journal keeps at least about this many of a topic's newest records, and not many more.
 RECORDS_KEPT = {
     Topic.TRAINING_EVENTS: 50_000,
+    Topic.OLD_TRAINING_EVENTS: 50_000,
     Topic.CORRECTIONS: 1_000_000,
     Topic.HITS: 200,
     Topic.REQUESTS: 500,

@@ -11,7 +11,7 @@ from askonce.match.context.sightings import Sighting, Verdict
 from askonce.match.gate import Route
 from askonce.match.judge import Sketch
 
-VERSION = 3  # rises when the fields, rows, features or sketches change
+VERSION = 4  # rises when the fields, rows, features or sketches change
 
 
 class Member(Struct, array_like=True, frozen=True, gc=False):
@@ -23,6 +23,7 @@ class Member(Struct, array_like=True, frozen=True, gc=False):
     answer: Sketch
     curated: bool = False
     picked: bool = False  # a verifier put it in the group; it has no entry, and `answer` is empty
+    vector: bytes = b""  # the encoder's, if the pool was learning and there was time
 
 
 class Joining(Struct, array_like=True, frozen=True):

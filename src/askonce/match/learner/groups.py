@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from hashlib import blake2b
 from itertools import chain, islice
 from typing import NamedTuple, TypeVar
@@ -12,6 +13,7 @@ from askonce.match.judge import Answers, Sketch, Statistics
 from askonce.match.learner.events import Member
 from askonce.match.learner.key_words import KeyWords
 from askonce.match.learner.profiles import TO_COSINE, Rows, products, quantize
+from askonce.match.learner.whitening import Whitening
 
 Key = TypeVar("Key")
 
@@ -47,16 +49,17 @@ class Group:
 
     __slots__ = (
         "answers", "counts", "curated", "doubts", "examples", "failures", "frames", "id", "ids",
-        "losses", "members", "place", "rows", "scopes",
+        "members", "place", "rows", "scopes", "vectors",
     )  # fmt: skip
 
     def __init__(self, group_id: int, place: int, width: int) -> None:
         self.id = group_id
         self.place = place  # in the table of centres
-        # These four are in one order, the oldest member first. Picked members have no answer.
+        # These five are in one order, the oldest member first. Picked members have no answer.
         self.ids: tuple[MemberId, ...] = ()
         self.members: tuple[Member, ...] = ()
         self.rows = np.empty((0, width), np.int8)
+        self.vectors = np.empty((0, 0), np.int8)  # whitened, once the pool has a whitening
         self.answers = Answers()
         # How many members have each word, frame feature and scope.
         self.counts: dict[int, int] = {}
@@ -64,7 +67,6 @@ class Group:
         self.scopes: dict[bytes, int] = {}
         self.curated = 0  # members whose answer an operator wrote
         self.examples = self.failures = 0  # as the group that ranked first
-        self.losses = 0  # examples in which it was right, and another ranked first
         self.doubts: dict[bytes, Doubt] = {}  # by scope
 
     def __len__(self) -> int:
@@ -104,12 +106,18 @@ class Groups:
         self.counts: dict[int, int] = {}  # members that have each word
         self.spread: dict[int, int] = {}  # groups that have each word
         self.key_words = KeyWords()
+        self.whitening: Whitening | None = None
         self.by_member: dict[MemberId, Group] = {}
         self.by_answer: dict[bytes, Group] = {}  # by digest
         self._lone: OrderedDict[int, Group] = OrderedDict()  # both by their latest member
         self._shared: OrderedDict[int, Group] = OrderedDict()
         self._placed: list[Group] = []
         self._centres = np.empty((0, 0), np.int8)
+
+    @property
+    def followers(self) -> int:
+        """How many members share a group with an earlier one."""
+        return len(self.by_member) - len(self._placed)
 
     def get(self, group_id: int) -> Group | None:
         return self._shared.get(group_id) or self._lone.get(group_id)
@@ -150,6 +158,9 @@ class Groups:
         group.ids += (member_id,)
         group.members += (member,)
         group.rows = np.concatenate([group.rows, np.frombuffer(member.row, np.int8)[None]])
+        if self.whitening:
+            row = self.whitening.rows([member.vector])
+            group.vectors = np.concatenate([group.vectors, row]) if len(group) > 1 else row
         self.by_member[member_id] = group
         if not member.picked:
             group.answers.add(member.answer, statistics)
@@ -175,6 +186,8 @@ class Groups:
             group.answers.remove(sum(not each.picked for each in group.members[:index]), statistics)
         group.ids = group.ids[:index] + group.ids[index + 1 :]
         group.rows = np.delete(group.rows, index, 0)
+        if self.whitening:
+            group.vectors = np.delete(group.vectors, index, 0)
         group.members = group.members[:index] + group.members[index + 1 :]
         self.size -= _CENTROID_BYTES * (len(group) == 1)
         del self.by_member[member_id]
@@ -189,6 +202,19 @@ class Groups:
         for member_id, member in zip(other.ids, other.members, strict=True):
             self.join(group.id, member_id, member, None)
         group.doubts = other.doubts | group.doubts
+
+    def whiten(self, lock: AbstractContextManager[object]) -> None:
+        """Fit the whitening anew. That takes long, so the lock is held only to put it in place."""
+        vectors = {group: [each.vector for each in group.members] for group in self._placed}
+        if not any(map(any, vectors.values())):
+            return
+        whitening = Whitening.fit(list(filter(None, each)) for each in vectors.values())
+        rows = {group: whitening.rows(each) for group, each in vectors.items()}
+        with lock:
+            self.size += 0 if self.whitening else whitening.matrix.nbytes
+            self.whitening = whitening
+            for group in rows:
+                group.vectors = rows[group]
 
     def drop_picked(self) -> None:
         """Take out every member that a verifier put in."""
@@ -242,7 +268,9 @@ class Groups:
             self.key_words.count(word, others, step)
             if not others:
                 _add(self.spread, word, step)
-        self.size += step * (_MEMBER_BYTES + 2 * len(member.row) + member.answer.size)
+        self.size += step * (
+            _MEMBER_BYTES + 2 * len(member.row + member.vector) + member.answer.size
+        )
 
     def _centre(self, group: Group) -> None:
         self._centres[group.place] = quantize(group.rows.sum(0, np.int32).astype(np.float32))

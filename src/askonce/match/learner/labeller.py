@@ -20,7 +20,7 @@ from askonce.match.learner.events import (
 )
 from askonce.match.learner.groups import ESTABLISHED, Group, MemberId, group_name
 from askonce.match.learner.pools import Claim, Pool
-from askonce.match.learner.profiles import profile_of
+from askonce.match.learner.profiles import profile_of, vector_of
 
 _GROUPS_CONSIDERED = 12  # by their questions; an answer's own group is nearly always among them
 _LEAST_NEARNESS = 0.25  # of a group's centre to the question; this only saves time
@@ -108,6 +108,8 @@ class Labeller:
         claim = pool.claim_without(member_id, profile_of(query.question))
         if claim is None or not claim.present:
             return None
+        member = pool.groups.by_member[member_id].member(member_id)
+        claim.ranking.refine(member.vector)
         example = example_of(claim, claim.ranking.group is pool.group_of(member_id), 1)
         # Its new words were counted during the load.
         return TrainingEvent(
@@ -135,6 +137,9 @@ class _Case:
         self._statistics = pool.statistics()
         self._profile = profile_of(query.question)
         self.claim = claim = pool.claim(self._profile, query.scope)
+        self._vector = vector_of(query.question, query.hurried) if pool.learns else b""
+        if claim:
+            claim.ranking.refine(self._vector)
         near = pool.groups.near(self._profile.row, None, _GROUPS_CONSIDERED)
         groups = [claim.ranking.group if claim else None, pool.groups.by_answer.get(answer.digest)]
         groups += [group for group, nearness in near if nearness >= _LEAST_NEARNESS]
@@ -179,6 +184,7 @@ class _Case:
             tuple(profile.frame),
             self._answer,
             self._outcome.curated,
+            vector=self._vector,
         )
         if home is None:
             return Joining(group_name(self._answer.digest), member)
@@ -276,10 +282,10 @@ class _Case:
         return _RIGHT[alone.verdict if among is Verdict.UNSURE and alone.contested else among]
 
     def _would_serve(self, claim: Claim) -> bool:
-        model = self._pool.calibration.model
-        if model is None or claim.gap or claim.doubted or not claim.present:
+        model = self._pool.calibration.model_for(claim.ranking)
+        if claim.gap or claim.doubted or not claim.present:
             return False
-        return model.risk(claim.ranking.group.id, claim.ranking.features) <= model.cut_off
+        return model.risk(claim.ranking.features) <= model.cut_off
 
     def _belongs(self, place: int, vote: float) -> bool:
         finding, fit = self._comparison.finding(place), self._comparison.fits[place]
@@ -294,9 +300,9 @@ class _Case:
 
 def _must_be_judged(pool: Pool, outcome: Outcome, member_id: MemberId) -> bool:
     """Whether hits or audits may depend on this answer, or it is likely to teach something."""
-    model, closest = pool.calibration.model, outcome.decision and outcome.decision.candidate
+    closest = outcome.decision and outcome.decision.candidate
     return bool(
-        (model and model.cut_off)
+        pool.calibration.serves
         or outcome.is_put
         or outcome.curated
         or _withheld(outcome)

@@ -18,9 +18,10 @@ from askonce.match.learner.groups import Group, Groups, MemberId
 from askonce.match.learner.profiles import Profile
 from askonce.match.learner.ranking import Ranking, rank
 from askonce.match.learner.sampling import Sampler
+from askonce.match.tuning import TUNING
 
 MOST_BYTES = 56 * 2**20
-_POOL_BYTES = 5000
+_POOL_BYTES = 7500
 # Words are weighed anew when the pool has had this many times the answers, or this many more.
 _GROWTH, _MOST_NEW_ANSWERS = 1.3, 2000
 # A pool's first are not audited, so that someone who tries the cache or a verifier sees it hit.
@@ -43,12 +44,6 @@ class Pool:
     Events change it on one thread, under `lock`, while requests read it on many.
     """
 
-    __slots__ = (
-        "_answers", "_coverage", "_figures", "_hits", "_max_error", "_repeats", "_reweigh_at",
-        "_statistics", "calibration", "gates", "groups", "lock", "sampler", "sightings",
-        "verifier",
-    )  # fmt: skip
-
     def __init__(self, max_error: float) -> None:
         self.lock = threading.Lock()
         self.groups = Groups()
@@ -62,7 +57,8 @@ class Pool:
         self._figures = Figures()
         self._statistics = Statistics()
         self._repeats = Repeats()
-        self._answers = self._hits = 0
+        self._answers = self._hits = self._vectors = 0
+        self._whiten_at: float = TUNING.fewest_vectors
         self._reweigh_at: float = _FEWEST_ANSWERS
 
     @property
@@ -85,6 +81,18 @@ class Pool:
             if sample := self.groups.sample():
                 self._statistics.refresh(sample)
         return self._statistics
+
+    @property
+    def learns(self) -> bool:
+        """Whether its questions share answers, so that their vectors are worth making."""
+        return self.calibration.serves or (self.sampler.judges_all and self.groups.followers > 2)
+
+    def refit(self) -> bool:
+        """Bring the whitening and the risk models up to date. Whether a cut-off fell sharply."""
+        if (count := self._vectors) >= self._whiten_at:
+            self._whiten_at = min(count * TUNING.refit_growth, count + _MOST_NEW_ANSWERS)
+            self.groups.whiten(self.lock)
+        return self.calibration.refit(self.tolerance(Route.EVIDENCE))
 
     def claim(self, profile: Profile, scope: bytes) -> Claim | None:
         """The best group's claim to the question, if any has one."""
@@ -150,11 +158,10 @@ class Pool:
             shaken |= bool(event.audit and self._record(event.audit))
             member_id = MemberId(event.scope, event.wording)
             if event.joining and event.joining.member.picked:
-                self._join_picked(member_id, event.joining, event.example)
+                self._join_picked(member_id, event.joining)
             elif event.joining:
                 group = self._join(member_id, event.joining, own)
                 self.sightings.add(group.id, [event.sighting] if event.sighting else [])
-                group.losses += event.example is not None and event.example.right is False
             else:
                 self.groups.leave(member_id)
             while self.groups.size > most_bytes:
@@ -191,15 +198,15 @@ class Pool:
             self.calibration.excuse(group.id)
         return scope in group.scopes
 
-    def _join_picked(self, member_id: MemberId, joining: Joining, example: Example | None) -> None:
+    def _join_picked(self, member_id: MemberId, joining: Joining) -> None:
         """A pick founds no group, moves no member, and lifts no doubt."""
         if self.groups.get(joining.group) and member_id not in self.groups.by_member:
-            group = self.groups.join(joining.group, member_id, joining.member, None)
-            group.losses += example is not None and example.right is False
+            self.groups.join(joining.group, member_id, joining.member, None)
 
     def _join(self, member_id: MemberId, joining: Joining, own: bool) -> Group:
         groups, answer = self.groups, joining.member.answer
         self._answers += 1
+        self._vectors += bool(joining.member.vector)
         if not joining.member.curated:
             self._figures.add(answer)
         # Another process may have placed the same answer meanwhile, or merged the group away.
@@ -264,5 +271,5 @@ class Pools:
                 while self.size > self._most_bytes:
                     self.size -= self._sizes.pop(self._pools.popitem(last=False)[0], 0)
         for pool in taught:
-            shaken |= pool.calibration.refit(pool.tolerance(Route.EVIDENCE))
+            shaken |= pool.refit()
         return shaken

@@ -19,14 +19,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askonce.encoders.base import Vector
+from askonce.errors import EncoderError
 from askonce.lang.frames import frame
 from askonce.lang.reading import Reading
 from askonce.match.question import Question
 
 Rows: TypeAlias = NDArray[np.int8]
 
-_SCALE = 176  # what 1.0 becomes in a row; no part of a half exceeds 0.71
-TO_COSINE = _SCALE**-2
+SCALE = 176  # what 1.0 becomes in a row; no part of a half exceeds 0.71
+TO_COSINE = SCALE**-2
 _PLACES = 512
 _HALF = math.sqrt(0.5)
 _SMALL_WORD, _WORD_PARTS, _WORD_PAIR, _TOKEN_PAIR = 0.4, 0.7, 0.4, 0.25  # a content word weighs 1
@@ -52,6 +53,16 @@ def profile_of(question: Question) -> Profile:
     return Profile(row, hashed(reading.words), hashed_frame(reading), reading)
 
 
+def vector_of(question: Question, hurried: bool) -> bytes:
+    """The question's vector, packed. Empty if there is no time to make it, or the encoder fails."""
+    if hurried and not question.has_vector:
+        return b""
+    try:
+        return quantize(_fold(question.vector)).tobytes()
+    except EncoderError:
+        return b""
+
+
 def hashed_frame(reading: Reading) -> dict[int, str]:
     """The features by their hashes, which are negative for those that only `Coverage` weighs."""
     features = frame(reading).items()
@@ -65,7 +76,7 @@ def hashed(keys: Iterable[str]) -> dict[int, str]:
 
 def quantize(vector: Vector, length: float = 1.0) -> Rows:
     """The vector's direction at this length. numkong rounds and clips in one step."""
-    scale = _SCALE * length / (math.sqrt(vector.dot(vector)) or 1.0)
+    scale = SCALE * length / (math.sqrt(vector.dot(vector)) or 1.0)
     return np.asarray(numkong.astype(vector * scale, "int8"))
 
 

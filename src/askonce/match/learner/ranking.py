@@ -1,13 +1,13 @@
-"""Which group a question belongs to, and the figures that say how surely.
+"""Which group a question belongs to, and the features that say how surely.
 
 The nearest members of the nearest groups vote. Their weights come from a kernel ridge regression
 over just those members: the mix of them that best rebuilds the question. Unlike a count of
 neighbours, that discounts what the rival groups have in common, and members that repeat each other.
-It is as sharp as a trained classifier, yet adding a member costs no training. What the regression
-cannot rebuild is the question's novelty.
+It is as sharp as a trained classifier, yet adding a member costs no training.
 
-Word counts over whole groups give a second opinion. Within the best group, the member to serve is
-the one that shares the most key words with the question.
+The first vote compares rows, which need no transformer, and picks the group. Where that leaves
+doubt, the same groups vote again by the encoder's whitened vectors. Word counts over whole groups
+give a third opinion. The member to serve is the one that shares most key words with the question.
 """
 
 import math
@@ -22,31 +22,17 @@ from numpy.typing import NDArray
 from askonce.match.learner.groups import Group, Groups
 from askonce.match.learner.key_words import refills_a_slot
 from askonce.match.learner.profiles import TO_COSINE, Profile, Rows, products
+from askonce.match.tuning import TUNING
 
-# A large group's centre says less of where its members are, so it gets more rivals. Beside a small
-# group, so many would only take its members' votes.
-_RIVALS, _RIVALS_OF_A_SMALL_GROUP, _SMALL_GROUP = 9, 6, 12
-_VOTERS = 36  # more change few votes, and the solve grows with their cube
-SOURCE_FEATURES = 3  # the last ones, which describe the member to serve rather than its group
-# On labelled questions, the vote is about as good with half or one and a half times these two.
-_SHARPNESS = 1.5  # of the kernel, per unit of cosine
-_RIDGE = 0.2
-# `benchmarks/constants.py` moves these two, and shows what that costs.
-_ROW_SHARE = 0.25  # of a member's likeness to the question; the rest is its key words
-_REFILLED = 0.3  # the distance that another word in the same slot adds
-_LEAST_DISTANCE = 0.02  # closer than this is no safer
-# The kernel is exp(_SHARPNESS * (cosine - 1)). Leaving out its constant factor spares a step.
-_FACTOR = math.exp(_SHARPNESS)
-_RIDGES = np.eye(_VOTERS) * (_RIDGE * _FACTOR)
-_PRIOR_MEMBERS = 2  # how far a group's word counts lean on the pool's, as in Laplace smoothing
-_LEAST_SCORE = 0.2  # this only saves time: such a vote is never within any budget
-_CLEAR_LEAD = 0.45  # from which about 98% of votes are right
+SOURCE_FEATURES = 3  # the first ones, which describe the member to serve rather than its group
 
 
-class _Vote(NamedTuple):
+class Vote(NamedTuple):
+    """A vote among the members of some groups, numbered in the groups' order."""
+
     scores: list[float]  # for each group
+    closest: list[float]  # for each group, the cosine of its closest member
     nearness: NDArray[np.float64]  # each member's cosine
-    novelty: float
     voters: list[int]
 
 
@@ -58,52 +44,84 @@ class Ranking:
     ) -> None:
         """`ambiguity` is the share of the pool's answers that the judge can hardly place."""
         shortlist = [group for group, _ in near]
-        ends = list(accumulate([len(group.ids) for group in shortlist]))
-        vote = _vote(profile.row, np.concatenate([group.rows for group in shortlist]), ends)
-        closest = np.maximum.reduceat(vote.nearness, [0, *ends[:-1]]).tolist()
-        order = sorted(range(len(near)), key=vote.scores.__getitem__, reverse=True)
-        best = order[0]
+        self._ends = ends = list(accumulate(map(len, shortlist)))
+        self._whitening, self._vectors = groups.whitening, [each.vectors for each in shortlist]
+        vote = _vote(profile.row, [each.rows for each in shortlist], ends, TUNING.voters)
+        best, *others = sorted(range(len(near)), key=vote.scores.__getitem__, reverse=True)
+        self._best, rivals = best, [shortlist[at] for at in others[:2]]
         self.group = group = shortlist[best]
         self.votes = {each.id: score for each, score in zip(shortlist, vote.scores, strict=True)}
-        self._ids, self._members, size = group.ids, group.members, len(group.ids)
-        own: list[float] = vote.nearness[ends[best] - size : ends[best]].tolist()
-        self._nearness = own
-        self.nearest: float = closest[best]  # the cosine of the group's closest member
-        self.nearest_answer = answer = group.members[own.index(self.nearest)].answer
-        # Identical answers hide nothing, and a user's own judge is taken at its word.
-        is_fixed = answer.text or all(
-            group.members[at].answer.core == answer.core for at in (0, -1)
-        )
-        self._ambiguity = 0.0 if is_fixed and (size > 1 or answer.text) else ambiguity
-        if self._ambiguity:
-            self._overlap = groups.key_words.overlap_with(profile)
-            self._asked = tuple(profile.words)
-        # Members that did not vote come after those that did, by their rows alone.
-        self._distances, overlaps = [2 - each for each in own], [0.0] * len(near)
-        for voter in vote.voters if self._ambiguity else ():
-            owner = bisect(ends, voter)
-            overlap = self._overlap(shortlist[owner].members[voter - ends[owner]])
-            overlaps[owner] = max(overlaps[owner], overlap)
-            if owner == best:
-                self._distances[voter - ends[best]] = self._distance(voter - ends[best], overlap)
-        self.unmet = unmet = [word for word in profile.words if word not in group.counts]
         self.score, rival = _against(vote.scores, best)
-        self.clear = self.score - rival >= _CLEAR_LEAD
+        self._lead = self.score - rival
+        self.clear = self._lead >= TUNING.clear_lead
+        self.unmet = [word for word in profile.words if word not in group.counts]
+        self._ids, self._members = group.ids, group.members
+        self._nearness: list[float] = vote.nearness[ends[best] - len(group) : ends[best]].tolist()
+        self.nearest = vote.closest[best]
+        self.nearest_answer = answer = group.members[self._nearness.index(self.nearest)].answer
+        # Identical answers hide nothing, and a user's own judge is taken at its word.
+        is_fixed = len(group) > 1 and all(
+            group.members[i].answer.core == answer.core for i in (0, -1)
+        )
+        self._ambiguity = 0.0 if is_fixed or answer.text else ambiguity
+        # Members that did not vote come after those that did, by their rows alone.
+        self._distances, overlaps = [2 - each for each in self._nearness], [0.0] * len(near)
+        if self._ambiguity:
+            self._overlap, self._asked = (
+                groups.key_words.overlap_with(profile),
+                tuple(profile.words),
+            )
+            for voter in vote.voters:
+                owner = bisect(ends, voter)
+                overlap = self._overlap(shortlist[owner].members[at := voter - ends[owner]])
+                overlaps[owner] = max(overlaps[owner], overlap)
+                if owner == best:
+                    self._distances[at] = self._distance(at, overlap)
+        self._vector_features: list[float] = []
         self._group_features = [
             self.score,
             rival,
-            vote.novelty,
-            math.log(size),
-            1 / size,
-            *_against(closest, best),
-            *_against([score for _, score in near], best),
+            self._lead**2,
+            *_against(vote.closest, best),
+            *_against([cosine for _, cosine in near], best),
+            math.log(len(group)),
+            math.log(len(rivals[0]) if rivals else 1),
             float(self._ambiguity > 0),
             *_against(overlaps, best),
             math.log((group.failures + 0.5) / (group.examples + 2)),
-            math.log1p(group.failures + group.losses),
-            *_word_features(groups, group, [shortlist[i] for i in order[1:3]], profile, unmet),
+            *_word_features(groups, group, rivals, profile, self.unmet),
         ]
-        self.features = self._features(self._distances.index(min(self._distances)))
+
+    @property
+    def features(self) -> list[float]:
+        """For serving the best member."""
+        return self._features(self._distances.index(min(self._distances)))
+
+    @property
+    def can_be_refined(self) -> bool:
+        """Whether the pool is whitened, and some of the best group's members have vectors."""
+        return self._whitening is not None and bool(self._vectors[self._best].any())
+
+    @property
+    def is_refined(self) -> bool:
+        return bool(self._vector_features)
+
+    def refine(self, vector: bytes) -> None:
+        """Add the features of the second vote, if one can be held."""
+        if not (vector and self._whitening and self.can_be_refined):
+            return
+        (row,), best = self._whitening.rows([vector]), self._best
+        vote = _vote(row, self._vectors, self._ends, TUNING.vector_voters)
+        sums = np.array([vectors.sum(0, np.float32) for vectors in self._vectors])
+        centres = sums @ row * math.sqrt(TO_COSINE) / np.maximum(np.linalg.norm(sums, axis=1), 1)
+        score, rival = _against(vote.scores, best)
+        self._vector_features = [
+            score,
+            rival,
+            (score - rival) * self._lead,
+            *_against(vote.closest, best),
+            *_against(centres.tolist(), best),
+        ]
 
     def sources(self, scope: bytes) -> Iterator[tuple[bytes, list[float]]]:
         """The wording and features of each of the group's entries in the scope, the best first."""
@@ -113,45 +131,45 @@ class Ranking:
 
     def _features(self, at: int) -> list[float]:
         """For serving this member. Its distance matters as far as groups may be impure."""
-        if not (ambiguity := self._ambiguity):
-            return self._group_features + [0.0] * SOURCE_FEATURES
-        distance = self._distance(at, self._overlap(self._members[at]))
-        log = math.log(distance + _LEAST_DISTANCE)
-        return [*self._group_features, ambiguity, ambiguity * log, ambiguity**2 * distance]
+        source = [0.0] * SOURCE_FEATURES
+        if ambiguity := self._ambiguity:
+            distance = self._distance(at, self._overlap(self._members[at]))
+            log = math.log(distance + TUNING.least_distance)
+            source = [ambiguity, ambiguity**2 * distance, ambiguity * log]
+        return source + self._group_features + self._vector_features
 
     def _distance(self, at: int, overlap: float) -> float:
-        distance = max(1 - _ROW_SHARE * self._nearness[at] - (1 - _ROW_SHARE) * overlap, 0.0)
+        likeness = TUNING.row_share * self._nearness[at] + (1 - TUNING.row_share) * overlap
         is_refilled = refills_a_slot(self._asked, self._members[at].words)
-        return distance + _REFILLED * is_refilled
-
-
-def _vote(row: Rows, rows: Rows, ends: list[int]) -> _Vote:
-    """The vote among these members, whose groups end at `ends`."""
-    # The first call of each NumPy function in a request costs more than a short loop does.
-    similar = products(row[None], rows)[0]
-    count = min(_VOTERS, len(rows))
-    voters = similar.argpartition(-count)[-count:]
-    chosen, towards = rows.take(voters, 0), _kernel(similar.take(voters))
-    among = _kernel(products(chosen, chosen)) + _RIDGES[:count, :count]
-    weights = np.linalg.solve(among, towards)
-    scores = [0.0] * len(ends)
-    for voter, weight in zip(voters.tolist(), weights.tolist(), strict=True):
-        scores[bisect(ends, voter)] += weight
-    novelty = 1 - float(weights.dot(towards)) / _FACTOR
-    return _Vote(scores, similar * TO_COSINE, novelty, voters.tolist())
+        return max(1 - likeness, 0.0) + TUNING.refilled_distance * is_refilled
 
 
 def rank(groups: Groups, profile: Profile, scope: bytes, ambiguity: float) -> Ranking | None:
     """None if no group has a real claim."""
-    near = groups.near(profile.row, scope, _RIVALS)
-    if near and len(near[0][0]) < _SMALL_GROUP:
-        del near[_RIVALS_OF_A_SMALL_GROUP:]
+    near = groups.near(profile.row, scope, TUNING.rivals)
     ranking = Ranking(groups, near, profile, ambiguity) if near else None
-    return ranking if ranking and ranking.score >= _LEAST_SCORE else None
+    return ranking if ranking and ranking.score >= TUNING.least_vote else None
 
 
-def _kernel(similar: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.exp(similar * (_SHARPNESS * TO_COSINE))
+def _vote(row: Rows, groups: list[Rows], ends: list[int], most_voters: int) -> Vote:
+    # The first call of each NumPy function in a request costs more than a short loop does.
+    rows = np.concatenate(groups)
+    nearness = products(row[None], rows)[0] * TO_COSINE
+    count = min(most_voters, len(rows))
+    voters = nearness.argpartition(-count)[-count:]
+    chosen = rows.take(voters, 0)
+    among = _kernel(products(chosen, chosen) * TO_COSINE)
+    among.flat[:: count + 1] += TUNING.ridge
+    weights = np.linalg.solve(among, _kernel(nearness.take(voters)))
+    scores = [0.0] * len(ends)
+    for voter, weight in zip(voters.tolist(), weights.tolist(), strict=True):
+        scores[bisect(ends, voter)] += weight
+    closest = np.maximum.reduceat(nearness, [0, *ends[:-1]])
+    return Vote(scores, closest.tolist(), nearness, voters.tolist())
+
+
+def _kernel(cosines: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.exp((cosines - 1) * TUNING.kernel_sharpness)
 
 
 def _against(values: list[float], best: int) -> tuple[float, float]:
@@ -163,27 +181,22 @@ def _word_features(
     groups: Groups, group: Group, rivals: list[Group], profile: Profile, unmet: list[int]
 ) -> list[float]:
     words, total = profile.words, len(groups.by_member)
-    everywhere = {word: groups.counts.get(word, 0) for word in words}
-    usual = [(word, (count + 0.5) / (total + 1)) for word, count in everywhere.items()]
+    uses = {word: groups.counts.get(word, 0) for word in words}
+    usual = [(word, (count + 0.5) / (total + 1)) for word, count in uses.items()]
 
     def affinity(other: Group) -> float:
         """How much likelier the words are in this group than in the pool, as in naive Bayes."""
-        count, size, odds = other.counts.get, len(other.ids) + _PRIOR_MEMBERS, 0.0
+        count, lean, odds = other.counts.get, TUNING.prior_members, 0.0
         for word, share in usual:
-            odds += math.log((count(word, 0) / share + _PRIOR_MEMBERS) / size)
+            odds += math.log((count(word, 0) / share + lean) / (len(other.ids) + lean))
         return odds / math.sqrt(len(words) or 1)
 
-    def ownership(other: Group, some: list[int]) -> float:
-        """The group's largest share in the use of any of these words."""
-        count = other.counts.get
-        return max([count(word, 0) / (everywhere[word] + 2) for word in some], default=0.0)
-
+    # A rival's share in the use of each word that the best group has not met.
+    owned = [rival.counts.get(word, 0) / (uses[word] + 2) for rival in rivals for word in unmet]
     return [
         affinity(group),
         max(map(affinity, rivals), default=0.0),
-        ownership(group, list(words)),
-        max([ownership(rival, unmet) for rival in rivals], default=0.0) if unmet else 0.0,
-        len(unmet) / (len(words) or 1),
+        max(owned, default=0.0),
         float(bool(unmet)),
         math.log1p(len(words)),
     ]

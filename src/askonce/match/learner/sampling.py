@@ -20,10 +20,14 @@ class Sampler:
         self._share = _FIRST_SHARE
         self._offered = 0
 
+    @property
+    def judges_all(self) -> bool:
+        return self._share >= _LEAST_SHARE
+
     def draw(self, needed: bool) -> int:
         """How many answers the next one stands for, or 0 if it is not to be judged."""
         self._share -= self._share / _WINDOW
-        if needed or self._share >= _LEAST_SHARE:
+        if needed or self.judges_all:
             return 1
         self._offered += 1
         return 0 if self._offered % _ONE_IN else _ONE_IN
