@@ -1,7 +1,8 @@
 import pytest
 
 from tests.gateway.clients import DIALECTS
-from tests.support.replies import Say
+from tests.support.replies import Say, frame
+from tests.support.upstream import Raw
 
 
 @pytest.mark.parametrize(
@@ -25,3 +26,23 @@ def test_an_end_users_address_is_not_taken_for_part_of_the_reply(gateway, key):
     responses = DIALECTS["responses"](gateway.url, key)
     asked = [responses.ask("Where is the office?", user="alice.roe@corp.com") for _ in "12"]
     assert [each.outcome for each in asked] == ["miss", "exact"]
+
+
+def test_a_stream_that_mixes_lists_and_strings_is_stored(chat, upstream):
+    def thought(text):
+        return {"type": "thinking", "thinking": [{"type": "text", "text": text}]}
+
+    contents = ["", [thought("An addr")], [thought("ess."), {"type": "text", "text": "In "}], "Le"]
+    choices = [{"delta": {"content": content}} for content in (*contents, "eds.")]
+    chunks = [{"id": "1", "choices": [x]} for x in (*choices, {"finish_reason": "stop"})]
+    frames = [*(frame(chunk, named=False) for chunk in chunks), b"data: [DONE]\n\n"]
+    upstream.script.append(Raw(frames, headers={"content-type": "text/event-stream"}))
+    chat.post(json=chat.body("Where is the office?", stream=True))
+
+    def content(question):
+        return chat.post(json=chat.body(question)).json()["choices"][0]["message"]["content"]
+
+    answer = {"type": "text", "text": "In Leeds."}
+    assert content("Where is the office?") == [thought("An address."), answer]
+    assert content("where is the office") == [answer]
+    assert len(upstream.calls) == 1

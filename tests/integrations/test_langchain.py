@@ -6,15 +6,17 @@ from typing import Any
 import pytest
 from langchain_core.documents import Document
 from langchain_core.embeddings import DeterministicFakeEmbedding
-from langchain_core.language_models import BaseChatModel, FakeListLLM
+from langchain_core.language_models import BaseChatModel, FakeListChatModel, FakeListLLM
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult, Generation
 from langchain_core.vectorstores import InMemoryVectorStore
+from langchain_openai import ChatOpenAI
 from pydantic import Field
 
 from askonce import SettingError
 from askonce.integrations.langchain import CachedEmbeddings, CachedRetriever, LLMCache
 from tests.support.prompts import ANSWER, REFUNDS, SHIPPING, VOUCHERS, WARRANTY, filled
+from tests.support.upstream import MockUpstream
 
 QUESTION, REWORDED = "How do I reset my password?", "How can I reset my password?"
 TOOL_CALL = {"name": "lookup", "args": {}, "id": "call-1"}
@@ -314,3 +316,23 @@ def test_a_retriever_hits_until_one_of_its_documents_changes(cache):
     assert len(retriever.invoke(QUESTION, k=1)) == 1
     inner.search_kwargs["k"] = 3
     assert len(retriever.invoke(QUESTION)) == 3
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_each_api_key_has_its_own_answers(cache, awaited):
+    def ask(key):
+        model = ChatOpenAI(model="m", base_url=upstream.url, api_key=key, cache=shared)
+        question = "Which plans are there?"
+        return (asyncio.run(model.ainvoke(question)) if awaited else model.invoke(question)).content
+
+    shared = LLMCache(cache)
+    with MockUpstream() as upstream:
+        first, second, again = map(ask, ["key-a", "key-b", "key-a"])
+    assert first == again != second
+
+
+def test_an_answer_built_on_one_users_reply_is_not_stored_for_all(cache):
+    users = iter(["alice", "alice", "bob", "bob"])  # read at the lookup, and at the update
+    model = FakeListChatModel(responses=["A", "B"], cache=LLMCache(cache, scope=users.__next__))
+    ask = cache.answers()(lambda question: model.invoke(question).content)
+    assert [ask("Which plans are there?") for _ in "12"] == ["A", "B"]

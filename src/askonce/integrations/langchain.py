@@ -23,7 +23,8 @@ from askonce.base import Tags
 from askonce.decorators.arguments import texts_in
 from askonce.decorators.decorators import Decorators
 from askonce.decorators.layer import scope_tag
-from askonce.engine import Miss, Request, Token, Usage, token
+from askonce.engine import Miss, Request, Token, Usage, depend_on, token
+from askonce.integrations.credentials import calling_account
 from askonce.integrations.llm_strings import read_llm_string
 from askonce.integrations.naming import name_for
 from askonce.integrations.pairing import OpenMisses
@@ -155,8 +156,12 @@ class LLMCache(caches.BaseCache):
                 "material": results,
             }
 
+        account = calling_account()
+        if callable(self._scope):
+            depend_on(own)
+
         def scope() -> Token:
-            return token([_TAG, own, llm_string, _keyed(messages)])
+            return token([_TAG, own, llm_string, _keyed(messages), *filter(None, [account])])
 
         pool = [_TAG, own, llm_string, parts.instructions]
         request = self._cache.request(
@@ -165,6 +170,7 @@ class LLMCache(caches.BaseCache):
             ttl=self._terms.ttl,
             tags=[_TAG, *self._terms.tags, *([] if own is None else [scope_tag(self._cache, own)])],
             comparable=_comparable,
+            anonymous=own is None,
             **parts.screened,
         )
         request.scope = scope()

@@ -122,7 +122,7 @@ def _texts(message: Json) -> list[Spot]:
             require_inline(part[kind]["url"])
         elif kind == "file":
             require_inline(part["file"].get("file_data", ""))
-        elif kind not in ("text", "refusal") and not _is_inline_audio(part):
+        elif kind not in ("text", "refusal", "thinking") and not _is_inline_audio(part):
             raise Uncacheable
     return [Spot(part, "text") for part in content or () if part["type"] == "text"]
 
@@ -171,10 +171,13 @@ class _Chunks(Assembler):
         self._calls: list[Json] = []
         self._open_calls: dict[object, Json] = {}  # the latest under each index
         self._details: dict[object, Json] = {}
+        self._blocks: list[Json] = []  # of the content, once a delta has given a list
 
     def add(self, data: bytes) -> Json | None:
         if data == _DONE:
+            self._add_blocks([])
             lists = {"tool_calls": self._calls, "reasoning_details": [*self._details.values()]}
+            lists["content"] = self._blocks
             message = self._message | {name: items for name, items in lists.items() if items}
             choice = joined(self._choice | {"message": message})
             return self._reply | {"object": "chat.completion", "choices": [choice]}
@@ -200,9 +203,17 @@ class _Chunks(Assembler):
             self._add_call(call)
         for detail in delta.pop("reasoning_details", None) or ():
             self._add_detail(detail)
+        if isinstance(delta.get("content"), list):
+            self._add_blocks(delta.pop("content"))
         _merge(self._message, delta)
         _merge(self._choice, {"logprobs": choice.pop("logprobs", None)})
         _overwrite(self._choice, choice)
+
+    def _add_blocks(self, blocks: list[Json]) -> None:
+        """Mistral sends its reasoning as lists of blocks, and the text around them as strings."""
+        if blocks or self._blocks:
+            text, self._message["content"] = joined(self._message["content"]), None
+            _extend(self._blocks, [{"type": "text", "text": text}] * bool(text) + blocks)
 
     def _add_call(self, part: Json) -> None:
         """Some servers give every call the index 0, or none, so a new id starts a new call."""
@@ -218,6 +229,20 @@ class _Chunks(Assembler):
         is_whole = part.get("index") is None or "data" in part  # encrypted blocks come in one
         place = len(self._details) if is_whole else (part["index"], part.get("type"))
         _merge(self._details.setdefault(place, {}), part)
+
+
+def _extend(blocks: list[Json], pieces: list[Json]) -> None:
+    """Adds pieces of content. One of text or of reasoning continues the block before it."""
+    for piece in pieces:
+        if (kind := piece["type"]) not in ("text", "thinking"):
+            blocks.append(piece)
+            continue
+        if not blocks or blocks[-1]["type"] != kind:
+            blocks.append({})
+        if isinstance(piece.get(kind), list):
+            _extend(blocks[-1].setdefault(kind, []), piece[kind])
+            piece = without(piece, kind)
+        _merge(blocks[-1], piece)
 
 
 def _take_text(chunk: Json) -> str | None:
