@@ -50,7 +50,9 @@ COLUMNS: dict[str, Sequence[str]] = {
     "model": ("model", "model name", "模型"),
 }
 _PROSE = re.compile(r"[.!?:。！？：，]\s*$|[^\x00-\x7f]{9}|.{25}|\n")
-_TRANSCRIPT = re.compile(r"(human|user|用户)[:：]", re.IGNORECASE)
+_SPEAKER = re.compile(
+    r"(?:^|(?<=[\s。？！]))(?:(human|user|用户)|assistant|ai|bot|助手|客服)[:：]", re.IGNORECASE
+)
 _FORMULA_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC|ERROR)!)")
 # What LiteLLM and Langfuse put in place of text that is too long to log.
 _CUT = re.compile(r"\(litellm_truncated |\.\.\. \(truncated \d+ chars\)|<truncated due to ")
@@ -325,12 +327,21 @@ def _implied_call(question: str, cells: dict[str, str]) -> ApiCall | None:
     elif isinstance(history, list):  # pairs of a question and its answer, or texts in turn
         texts = chain.from_iterable(x if isinstance(x, list) else [x] for x in history)
         turns += [{"role": r, "content": t} for r, t in zip(cycle(["user", "assistant"]), texts)]
-    elif _TRANSCRIPT.search(str(history)):
-        turns.append({"role": "user", "content": str(history)})
+    elif isinstance(history, str):
+        turns += _transcript(history)
     if not turns:
         return None
     turns.append({"role": "user", "content": question})
     return ApiCall(CHAT, {}, {"model": cells.get("model", ""), "messages": turns})
+
+
+def _transcript(text: str) -> list[dict[str, Any]]:
+    """The turns of "User: ... Assistant: ...". A text with no speakers counts if it asks."""
+    lead, *rest = _SPEAKER.split(text)
+    turns = [("user", lead)] if rest or re.search("[?？]", lead) else []
+    for user, said in zip(rest[::2], rest[1::2], strict=True):
+        turns.append(("user" if user else "assistant", said))
+    return [{"role": role, "content": said.strip()} for role, said in turns if said.strip()]
 
 
 def _as_text(value: object) -> str:

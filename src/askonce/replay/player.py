@@ -13,7 +13,7 @@ from askonce.cache import Cache
 from askonce.diagnosis.diagnoser import Diagnoser, Difference, Missed, Part
 from askonce.encoders.managed import load_encoder
 from askonce.engine import Miss
-from askonce.files.calls import ApiCall
+from askonce.files.calls import CHAT, ApiCall
 from askonce.gateway.answers import stored_answer
 from askonce.gateway.asgi import Refused
 from askonce.gateway.config import Config
@@ -33,7 +33,7 @@ BUDGETS = (0.005, 0.01, 0.02, 0.05)
 UNKNOWN = "Unknown."  # the judge takes this as evidence of nothing
 _FOREVER = 10 * 365 * 86_400.0
 _START = 1e9
-_MATCHING = ("semantic", "synonyms", "stop_words", "bypass")
+_MATCHING = ("semantic", "synonyms", "stop_words", "bypass", "history")
 _PATIENCE = 600.0  # a busy machine must not change the result
 
 
@@ -95,7 +95,9 @@ class Player:
         self._now = queries[0].time or _START
         with self.open(setting) as cache:
             planner, diagnoser = Planner(cache, self._config), Diagnoser()
-            for number, query in enumerate(queries):
+            # A chat's first turn must be asked as its later ones are, or they share no answer.
+            has_chats = any(query.call and not query.call.is_opening for query in queries)
+            for number, query in enumerate(map(_as_call, queries) if has_chats else queries):
                 self._now = query.time or _START + number
                 plan = query.call and _plan(planner, query.call, query.scope)
                 if isinstance(plan, Cause):
@@ -124,6 +126,11 @@ class Player:
         if wanted is None:
             return Verdict.UNSURE
         return self._judge.compare(wanted, [given]) if given else Verdict.DISAGREE
+
+
+def _as_call(query: LoggedRequest) -> LoggedRequest:
+    body = {"model": query.model or "", "messages": [{"role": "user", "content": query.question}]}
+    return query if query.call else replace(query, call=ApiCall(CHAT, {}, body))
 
 
 def _ask(cache: Cache, query: LoggedRequest, plan: Plan | None) -> Result:
