@@ -237,9 +237,11 @@ def test_the_first_advice_is_the_setting_that_brings_the_hits(saved, tmp_path, f
     name, value = shlex.split(found["advice"][0]["flags"])
     assert (found["hits"], found["advice"][0]["hits_lost"], name) == (0, 5, f"--{flag}")
     assert name in (tmp_path / "page.html").read_text("utf-8")
-    assert replay(path, name, value)["hits"] == 5
+    # A second answer must show that the first did not draw on the ignored text.
+    hits = 4 if flag == "ignore-text" else 5
+    assert replay(path, name, value)["hits"] == hits
     (tmp_path / "askonce.toml").write_text(f"{flag.replace('-', '_')} = [{json.dumps(value)}]")
-    assert replay(path, "--config", tmp_path / "askonce.toml")["hits"] == 5
+    assert replay(path, "--config", tmp_path / "askonce.toml")["hits"] == hits
 
 
 def test_what_litellms_proxy_adds_to_a_body_is_left_out(saved):
