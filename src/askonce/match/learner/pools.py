@@ -21,7 +21,7 @@ from askonce.match.learner.sampling import Sampler
 from askonce.match.tuning import TUNING
 
 MOST_BYTES = 56 * 2**20
-_POOL_BYTES = 7500
+_POOL_BYTES = 8500
 # Words are weighed anew when the pool has had this many times the answers, or this many more.
 _GROWTH, _MOST_NEW_ANSWERS = 1.3, 2000
 # A pool's first are not audited, so that someone who tries the cache or a verifier sees it hit.
