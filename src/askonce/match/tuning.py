@@ -29,6 +29,7 @@ class Tuning:
     words_like_an_faq: float = tuned(0.3, 0.2, 0.5)  # of an FAQ's, that a prompt's answer must have
 
     # Rules and coverage. A question's length is counted in content words.
+    most_differing_words: int = tuned(4, 3, 6)  # between two close rewordings
     large_group: int = tuned(12, 8, 18)  # members, from which a group has been worded in many ways
     least_group_for_typos: int = tuned(5, 2, 12)  # members
     terse_question: int = tuned(3, 2, 4)  # every word of it matters

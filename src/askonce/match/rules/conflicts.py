@@ -11,8 +11,9 @@ from askonce.lang import syntax
 from askonce.lang.lexicon import Stance
 from askonce.lang.reading import Reading
 from askonce.lang.terms import IDENTIFIER, NUMBER, QUOTATION, SYMBOL, TIME, WORD, Term
-from askonce.match.rules.diff import MOST_DIFFERING_WORDS, Diff
+from askonce.match.rules.diff import Diff
 from askonce.match.rules.edits import Change, Edit
+from askonce.match.tuning import TUNING
 
 _LITERALS = {NUMBER: Change.NUMBER, IDENTIFIER: Change.IDENTIFIER, QUOTATION: Change.QUOTATION}
 _CONTRASTS = {"time": Change.TIME, "unit": Change.UNIT, "opposite": Change.OPPOSITE}
@@ -135,7 +136,7 @@ def _traded_roles(diff: Diff) -> Iterator[Edit]:
 
 def _lists(diff: Diff) -> Iterator[Edit]:
     """Sorting by status and city, and by city and status."""
-    are_close = len(diff.differing) <= MOST_DIFFERING_WORDS
+    are_close = len(diff.differing) <= TUNING.most_differing_words
     if are_close and (syntax.is_ordered(diff.cached) or syntax.is_ordered(diff.asked)):
         old, new = syntax.list_places(diff.cached), syntax.list_places(diff.asked)
         for one, other in combinations([key for key in old if key in new], 2):

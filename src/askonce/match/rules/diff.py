@@ -7,7 +7,6 @@ from askonce.lang.lexicon import lexicon
 from askonce.lang.reading import Reading
 from askonce.lang.terms import NUMBER, WORD, Word
 
-MOST_DIFFERING_WORDS = 4
 _MOST_PARTS = 3  # of a word that is typed with spaces in it
 
 

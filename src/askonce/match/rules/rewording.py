@@ -12,8 +12,9 @@ from askonce.lang.characters import is_emoji
 from askonce.lang.reading import Reading
 from askonce.lang.terms import ASK, MODAL, PERSON, SYMBOL, Word
 from askonce.match.rules import arrangement
-from askonce.match.rules.diff import MOST_DIFFERING_WORDS, Diff
+from askonce.match.rules.diff import Diff
 from askonce.match.rules.edits import Change, Edit
+from askonce.match.tuning import TUNING
 
 
 def edits(diff: Diff) -> Iterator[Edit]:
@@ -23,7 +24,7 @@ def edits(diff: Diff) -> Iterator[Edit]:
     elif not (cached.language.understood and cached.content and asked.content):
         if not cached.terms or [t.key for t in cached.terms] != [t.key for t in asked.terms]:
             yield Change.WORDING.of()
-    elif len(diff.differing) > MOST_DIFFERING_WORDS:
+    elif len(diff.differing) > TUNING.most_differing_words:
         terms = diff.only_asked + diff.only_cached + asked.terms + cached.terms
         yield Change.MANY_WORDS.of(next(t.text for t in terms if t.key in diff.differing))
     else:
