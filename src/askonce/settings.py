@@ -37,6 +37,10 @@ class Settings(msgspec.Struct, frozen=True):
     ttl: Annotated[
         float, about("An entry's longest life, in seconds.", "seconds, such as 3600 for an hour")
     ] = 86_400.0
+    stale_if_error: Annotated[
+        float,
+        about("Seconds past its end for which an entry stands in for a failure.", "seconds"),
+    ] = 0.0
     max_error: Annotated[
         float, about("The wrong share of inexact hits.", "a share, such as 0.01 for 1%")
     ] = DEFAULT_MAX_ERROR
@@ -84,6 +88,7 @@ class Settings(msgspec.Struct, frozen=True):
         _require(
             "verifier_timeout", self.verifier_timeout, "seconds, up to 600", lambda x: 0 < x <= 600
         )
+        _require("stale_if_error", self.stale_if_error, "a number of seconds", lambda x: x >= 0)
         _require("memory_bytes", self.memory_bytes, "a number of bytes", lambda x: x >= 0)
         _require(
             "max_bytes", self.max_bytes, f"at least {_FEWEST_BYTES}", lambda x: x >= _FEWEST_BYTES

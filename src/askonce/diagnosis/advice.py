@@ -19,7 +19,8 @@ _CREDENTIAL = re.compile(r"auth|key|token|secret|cookie|signature|passw|credenti
 # These say who asks, or what is asked for. To ignore one is to serve another request's answer.
 _NEVER_IGNORED = re.compile(
     r"model|n|stop.*|.*tool.*|function.*|response_format|text|output_.*|.*schema.*|modalities"
-    r"|anthropic-.*|openai-(organization|project|beta)"
+    r"|format|suffix|generation_?[cC]onfig|.*-(version|beta|organization|project|workspace-id)"
+    r"|.*-user-profile-id"
 )
 
 

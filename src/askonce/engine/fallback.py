@@ -14,6 +14,7 @@ from askonce.engine.reading import Lookup
 from askonce.engine.request import Request, pass_on
 from askonce.result import Result
 from askonce.runtime.steps import Steps, blocking
+from askonce.settings import Settings
 
 
 @dataclass(slots=True)
@@ -24,21 +25,22 @@ class Fallback:
     stale: Lookup
     admit: Callable[[Request], object]
     counters: Counters
-    clock: Callable[[], float]
+    settings: Settings
 
     def guard(self, request: Request, fetch: Steps[Result]) -> Steps[Result]:
         """Run the steps that serve a request. Their error is raised only if nothing is found."""
         try:
             return (yield from fetch)
         except Exception:
-            if found := (yield from self.find(request, 0.0)):
+            if found := (yield from self.find(request)):
                 return found
             raise
 
-    def find(self, request: Request, grace: float) -> Steps[Result | None]:
-        """An entry may be `grace` seconds past its end, or past the request's `max_age`."""
+    def find(self, request: Request) -> Steps[Result | None]:
+        """An entry may be `stale_if_error` past its end, or past the request's `max_age`."""
         if request.fresh or request.must_miss or request.shadow:
             return None
+        grace = self.settings.stale_if_error if request.stale_if_error is None else request.stale_if_error
         # The request has been counted as a miss, and a shadow request's hit is not counted.
         max_age = None if request.max_age is None else request.max_age + grace
         again = replace(request, shadow=True, max_age=max_age)
@@ -61,4 +63,4 @@ class Fallback:
         )
         if not isinstance(found, Result) or found.curated:
             return None
-        return found if self.clock() <= (found.expires_at or 0.0) + grace else None
+        return found if self.settings.clock() <= (found.expires_at or 0.0) + grace else None

@@ -10,24 +10,35 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from askonce.engine.coherence import LiveEntries
 from askonce.engine.flights import Miss, SingleFlight
 from askonce.engine.keys import Keys
-from askonce.engine.learning import LearnerWorker, PendingOutcome
+from askonce.engine.learning import LearnerWorker
+from askonce.engine.lessons import outcome_of
+from askonce.engine.search import LookupMiss
+from askonce import values
 from askonce.engine.reading import Lookup
 from askonce.engine.records import Records
 from askonce.engine.request import Request
 from askonce.engine.writing import Writer
-from askonce.errors import StoreError
-from askonce.stores.base import Position
+from askonce.errors import StoreError, UnsupportedValueError
+from askonce.stores.base import Entry, Position
 
 _SECONDS_TO_WRITE = 2.0
 
 
+class Start(NamedTuple):
+    """Where a miss began: the log's position, and the scope in which its answer belongs."""
+
+    position: Position
+    scope: bytes
+
+
 @dataclass(slots=True)
 class Handover:
-    """Its methods block, except `keys` and `position_of`."""
+    """Its methods block, except `keys` and `start_of`."""
 
     flights: SingleFlight
     lookup: Lookup
@@ -40,15 +51,22 @@ class Handover:
         """Those that all processes share. None until the store has been reached."""
         return view.keys if (view := self.flights.follower.view) else None
 
-    def position_of(self, miss: Miss) -> Position | None:
-        """Where the log stood when a miss began. None if its answer won't be stored."""
-        return None if miss.bypassed or not miss.request.store else miss._position
+    def start_of(self, miss: Miss) -> Start | None:
+        """None if the miss's answer won't be stored."""
+        if miss.bypassed or not (miss.request.store and (location := miss._lookup.location)):
+            return None
+        return Start(location.view.position, location.scope_keys.scope)
 
-    def resume(self, request: Request, position: Position, seconds_ago: float) -> Miss:
-        """A miss that began elsewhere. Each invalidation after `position` beats its answer."""
-        lookup = self.lookup.prepare(replace(request, must_miss=True, teach=False))
+    def resume(self, request: Request, start: Start, seconds_ago: float) -> Miss:
+        """A miss that began elsewhere. Each invalidation since its start beats its answer."""
+        request = replace(request, must_miss=True, teach=False)
+        lookup = self.lookup.prepare(request)
+        if lookup.location and lookup.location.scope_keys.scope != start.scope:
+            # Its search, which is not made again, kept this turn's answer from other chats.
+            lookup = self.lookup.prepare(request, across_chats=False)
         if location := lookup.location:
-            lookup.location = location._replace(view=location.view._replace(position=position))
+            view = location.view._replace(position=start.position)
+            lookup.location = location._replace(view=view)
         miss = Miss(self.flights, lookup)
         miss._began = time.perf_counter() - max(0.0, seconds_ago)
         return miss
@@ -72,11 +90,13 @@ class Handover:
             with suppress(StoreError):
                 lookup, location = miss._lookup, miss._lookup.location
                 (entry,) = self.entries.get([location.key]) if location else [None]
-                if entry and entry.alias and lookup.query and receipt == b"%d" % entry.revision:
-                    outcome = PendingOutcome(
-                        lookup.query, entry, miss.request.comparable, lookup.decision,
-                        lookup.closest, False, miss.request.inline,
-                    )  # fmt: skip
-                    self.learner.teach(outcome, entry.size())
+                if entry and receipt == b"%d" % entry.revision:
+                    self._learn(lookup, entry)
         finally:
             miss.abandon()
+
+    def _learn(self, lookup: LookupMiss, entry: Entry) -> None:
+        exact_only = lookup.query is not None and entry.alias is None
+        with suppress(UnsupportedValueError):
+            if outcome := outcome_of(lookup, entry, values.decode(entry.value), False, exact_only):
+                self.learner.teach(outcome, entry.size())

@@ -109,13 +109,14 @@ class MemoryTier:
             or not (follower.checked_at <= now < follower.checked_until or follower.recheck(now))
             or slot.generation != follower.generation
             or _get_lineage() is not None
-            or (only is not None and only is not slot.result)
+            # Each reading of an entry makes its own id, which the result's copies share.
+            or (only is not None and only.entry_id is not slot.result.entry_id)
         ):
             return None
         slot.uncounted = hits = slot.uncounted + 1
         if hits == 1:
             self._touched.append(slot)
-        return slot.result if slot.shareable else slot.copy()
+        return slot.result if slot.shareable or only is not None else slot.copy()
 
     def disable_peek(self) -> None:
         """Make `peek` find nothing, so that each hit takes a full lookup and gets a span."""

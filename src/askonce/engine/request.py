@@ -57,6 +57,7 @@ class Request:
     teach: bool = True
     shadow: bool = False  # go to the origin even on a hit, and only count the hit
     max_age: float | None = None
+    stale_if_error: float | None = None  # in place of the setting
     # The caller's own scope, if `scope` holds a history or passages too. Invalidations name it.
     given_scope: tuple[Token] | None = None
     anonymous: bool = False  # nothing in it says who asks, though the origin may know

@@ -35,7 +35,7 @@ _ROLES = {
     "systemmessage": "system",
 }
 _TEXT_PARTS = ("text", "input_text", "output_text")
-_ANTHROPIC_PARTS = ("tool_use", "tool_result", "image", "document", "thinking")
+_BLOCK_TYPES = ("tool_use", "tool_result", "image", "document", "thinking")
 _RESPONSES_ONLY = {"instructions", "max_output_tokens", "previous_response_id"}
 # What LiteLLM's proxy adds to a body before it logs it.
 _ADDED_BY_PROXY = ("litellm_", "proxy_server_request", "secret_fields", "provider_specific_header")
@@ -252,7 +252,7 @@ def _path_by_shape(body: dict[str, Any], turns: list[Any], reply: Any) -> str:
     kind = reply.get("object") or reply.get("type") if isinstance(reply, dict) else None
     if kind == "response" or "input_text" in parts or body.keys() & _RESPONSES_ONLY:
         return RESPONSES
-    return MESSAGES if kind == "message" or parts.intersection(_ANTHROPIC_PARTS) else CHAT
+    return MESSAGES if kind == "message" or parts.intersection(_BLOCK_TYPES) else CHAT
 
 
 def _headers(record: Mapping[str, Any], holders: list[Mapping[str, Any]]) -> dict[str, str]:

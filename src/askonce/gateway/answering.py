@@ -84,9 +84,9 @@ class Answering:
             await self._serve(asked, found, None, send)
 
     async def _fall_back(self, plan: Plan) -> Result | None:
-        options = plan.envelope.options
-        request = replace(plan.request, max_age=options.max_age)  # another try had lowered it
-        return await arun(self._engine.fallback.find(request, options.stale_if_error or 0.0))
+        # Another try had lowered it.
+        request = replace(plan.request, max_age=plan.envelope.options.max_age)
+        return await arun(self._engine.fallback.find(request))
 
     async def _reply(self, asked: Asked, keep: Keep | None, standby: Standby[Result]) -> None:
         plan, send, own = asked.plan, standby.send, Broadcast(asyncio.get_running_loop())

@@ -47,9 +47,9 @@ class BatchRequest:
 
     async def _fall_back(self) -> dict[str, Result] | None:
         """Only a whole reply can stand in."""
-        found, grace = {}, self._plan.envelope.options.stale_if_error or 0.0
+        found = {}
         for text, request in self._plan.requests.items():
-            if (hit := await arun(self._engine.fallback.find(request, grace))) is None:
+            if (hit := await arun(self._engine.fallback.find(request))) is None:
                 return None
             found[text] = hit
         return found

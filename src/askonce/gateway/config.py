@@ -51,6 +51,7 @@ class RouteSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cache: bool = True
     semantic: bool = True
     ttl: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    stale_if_error: Annotated[float, msgspec.Meta(ge=0)] | None = None
     version: str | int | None = None
     bypass: tuple[str, ...] = ()
     ignore_headers: tuple[str, ...] | None = None

@@ -66,6 +66,7 @@ def _route(given: RouteSettings, config: Config) -> MatchedRoute:
         "share_between_users",
         "shadow",
         "history",
+        "stale_if_error",
         "blend_queries",
     )
     inherited = {name: getattr(config, name) for name in names if getattr(given, name) is None}

@@ -17,10 +17,9 @@ from typing import TypeAlias
 import msgspec
 from msgspec import Struct
 
-from askonce.engine import Engine, Keys
+from askonce.engine import Engine, Keys, Start
 from askonce.gateway.asgi import Headers, Refused
 from askonce.result import Result
-from askonce.stores.base import Position
 
 # Gives a new ticket with the same content at each call, always of the same length.
 Issuer: TypeAlias = Callable[[], bytes]
@@ -42,7 +41,7 @@ class HitTicket(Struct, array_like=True, tag=0):
 
 class MissTicket(Struct, array_like=True, tag=1):
     at: float
-    position: Position | None  # None if the value won't be stored, and then the rest is empty
+    start: Start | None  # None if the value won't be stored, and then the rest is empty
     body: bytes = b""  # of the lookup, compressed
     headers: Headers = []  # those that are addressed to the cache
     version: str = ""

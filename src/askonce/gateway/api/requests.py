@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from askonce import values
 from askonce.base import BaseCache
 from askonce.decorators.documents import documents_in
-from askonce.engine import Request
+from askonce.engine import Request, token
 from askonce.gateway.api.schema import LARGEST_SCOPE, Lookup, parsed, require_within
 from askonce.gateway.asgi import Headers
 from askonce.gateway.headers import read_options
@@ -40,10 +40,11 @@ def read_lookup(cache: BaseCache, bearer: bytes, headers: Headers, body: bytes) 
     kind = Kind(given.kind or Kind.ANSWER)
     caller = digest("api", bearer, options.namespace, kind)
     history = [{"role": turn.role, "content": turn.content} for turn in given.history or ()]
-    passages = given.passages or []
-    request = cache.request(
+    request = cache.request_in_context(
         given.question,
-        [caller, given.scope, history, passages],
+        [caller, given.scope],
+        history or None,
+        given.passages or None,
         pool=[caller, given.scope if given.pool is None else given.pool],
         ttl=options.ttl,
         tags=options.tags,
@@ -52,10 +53,9 @@ def read_lookup(cache: BaseCache, bearer: bytes, headers: Headers, body: bytes) 
         fresh=options.fresh,
         store=options.store,
         max_age=options.max_age,
+        stale_if_error=options.stale_if_error,
         instructions=given.scope,
         anonymous=given.scope is None and not options.namespace,
-        history=tuple(turn["content"] for turn in history if turn["role"] == "user"),
-        material=tuple(passages),
     )
     own_tags = with_own_tags(cache, bearer, request.tags)
     request.tags = (*own_tags, *namespace_tags(cache, options.namespace))
@@ -63,7 +63,7 @@ def read_lookup(cache: BaseCache, bearer: bytes, headers: Headers, body: bytes) 
         request.comparable = _document_ids
     if (version := options.version if given.version is None else given.version) is not None:
         request.version = checked_version(version)
-    return Asked(request, given.wait, digest(caller, request.scope))
+    return Asked(request, given.wait, digest(caller, token(given.scope)))
 
 
 def terms_of(kind: Kind | None, value: Any) -> Terms:

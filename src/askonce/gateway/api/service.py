@@ -104,10 +104,10 @@ class Service:
         return found
 
     async def _missed(self, bearer: bytes, headers: Headers, body: bytes, miss: Miss) -> Reply:
-        content = MissTicket(self._config.clock(), self._engine.handover.position_of(miss))
+        content = MissTicket(self._config.clock(), self._engine.handover.start_of(miss))
 
         def issue() -> bytes:
-            if content.position:
+            if content.start:
                 content.body, content.headers = zlib.compress(body, 1), addressed_to_us(headers)
                 content.version = miss.request.version
             return self._tickets.issuer(bearer, content)()
@@ -117,7 +117,7 @@ class Service:
         except BaseException:
             miss.abandon()
             raise
-        if content.position or miss.would_hit:
+        if content.start or miss.would_hit:
             self._pending.add(name_of(ticket), miss, len(body))
         else:
             miss.abandon()
@@ -150,7 +150,7 @@ class Service:
         content = await self._read(bearer, ticket, MissTicket)
         request = await self._request_in(bearer, content, name_of(ticket))
         async with self._ending(ticket, content, None):
-            found = await arun(self._engine.fallback.find(request, 0.0)) if request else None
+            found = await arun(self._engine.fallback.find(request)) if request else None
         return schema.Abandoned(True, found.value, found.tier) if found else schema.Abandoned(False)
 
     async def feedback(self, bearer: bytes, given: schema.Feedback) -> schema.Heeded:
@@ -184,7 +184,7 @@ class Service:
         """The request that a ticket was given for, if its value is wanted."""
         if request := self._pending.request(name):
             return request
-        if content.position is None:
+        if content.start is None:
             return None
         body = zlib.decompress(content.body)
         asked = await sized(len(body), read_lookup, self._cache, bearer, content.headers, body)
@@ -199,9 +199,9 @@ class Service:
         await self._use_up(name := name_of(ticket))
         miss = self._pending.take(name)
         try:
-            if miss is None and request and content.position:
+            if miss is None and request and content.start:
                 resume, age = self._engine.handover.resume, self._config.clock() - content.at
-                miss = await asyncio.to_thread(resume, request, content.position, age)
+                miss = await asyncio.to_thread(resume, request, content.start, age)
             yield miss
         finally:
             if miss:
