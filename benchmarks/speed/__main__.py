@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import bulk, exact, gateway, misses, scale, semantic, stages
+from benchmarks.speed import bulk, exact, gateway, misses, protocols, scale, semantic, stages
 from benchmarks.speed.harness import Run
 from benchmarks.speed.plot import plot
 
@@ -13,6 +13,7 @@ PARTS = {
     for part in (
         *(exact.exact, exact.embeddings, semantic.semantic),
         *(gateway.hits, gateway.crowded, gateway.streams, gateway.bodies, gateway.start),
+        *(protocols.api, protocols.protocols),
         *(misses.misses, misses.paced, misses.variants, misses.mixed, stages.stages),
         *(bulk.commands, bulk.invalidation, scale.eviction, scale.churn, scale.scale),
         *(scale.growth, scale.saving),

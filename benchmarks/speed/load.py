@@ -15,9 +15,13 @@ KEY = "sk-benchmark"
 def chat(messages: str | list[dict], **fields: object) -> bytes:
     if isinstance(messages, str):
         messages = [{"role": "user", "content": messages}]
-    body = json.dumps({"model": "gpt", "messages": messages, **fields}).encode()
+    return post("/v1/chat/completions", {"model": "gpt", "messages": messages, **fields})
+
+
+def post(path: str, document: dict) -> bytes:
+    body = json.dumps(document).encode()
     head = (
-        "POST /v1/chat/completions HTTP/1.1\r\nhost: 127.0.0.1\r\n"
+        f"POST {path} HTTP/1.1\r\nhost: 127.0.0.1\r\n"
         f"authorization: Bearer {KEY}\r\ncontent-type: application/json\r\n"
         f"content-length: {len(body)}\r\n\r\n"
     )
