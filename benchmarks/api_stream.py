@@ -44,7 +44,9 @@ def through_api(rows: list[dict], rng: random.Random, pause: float) -> tuple[flo
     def fetch(question, answer):
         if not (found := rng.choice(workers).lookup(question))["hit"]:
             time.sleep(pause)
-            rng.choice(workers).call("store", ticket=found["ticket"], value=answer).raise_for_status()
+            rng.choice(workers).call(
+                "store", ticket=found["ticket"], value=answer
+            ).raise_for_status()
         return found["value"]
 
     with tempfile.TemporaryDirectory() as folder, MockUpstream() as unused:

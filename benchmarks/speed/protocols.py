@@ -33,7 +33,9 @@ _REQUESTS: dict[str, Callable[[str], bytes]] = {
     "chat": chat,
     "Gemini": _gemini,
     "Ollama chat": _ollama,
-    "Ollama generate": lambda q: post("/api/generate", {"model": "l", "prompt": q, "stream": False}),
+    "Ollama generate": lambda q: post(
+        "/api/generate", {"model": "l", "prompt": q, "stream": False}
+    ),
     "rerank": lambda q: post("/v2/rerank", {"model": "r", "query": q, "documents": _DOCUMENTS}),
     "chat, streamed": partial(chat, stream=True, model="streamed"),
     "Gemini, streamed": partial(_gemini, verb="streamGenerateContent?alt=sse&streamed"),
@@ -50,7 +52,10 @@ def _hot(run: Run) -> list[str]:
 
 
 def _call(server, name: str, **fields: object) -> dict:
-    url, headers = f"http://127.0.0.1:{server.port}/askonce/v1/{name}", {"authorization": f"Bearer {KEY}"}
+    url, headers = (
+        f"http://127.0.0.1:{server.port}/askonce/v1/{name}",
+        {"authorization": f"Bearer {KEY}"},
+    )
     with urlopen(Request(url, json.dumps(fields).encode(), headers)) as reply:
         return json.load(reply)
 
@@ -68,7 +73,11 @@ def api(run: Run) -> None:
             for lookup in lookups:
                 if not (found := _call(ours, "lookup", **lookup))["hit"]:
                     _call(ours, "store", ticket=found["ticket"], value=value)
-            exact = [each for each in lookups if _call(ours, "lookup", **each, wait=False)["tier"] == "exact"]
+            exact = [
+                each
+                for each in lookups
+                if _call(ours, "lookup", **each, wait=False)["tier"] == "exact"
+            ]
             requests = [post("/askonce/v1/lookup", lookup) for lookup in exact]
             contenders.setdefault("bare ASGI", (bare, requests))
             contenders[kind] = ours, requests
@@ -82,7 +91,7 @@ def api(run: Run) -> None:
 
 
 def protocols(run: Run) -> None:
-    """Exact hits a second, and the gateway's processor time for a miss, background work included."""
+    """Exact hits a second, and the gateway's processor time for a miss, learning included."""
     hits, misses = ({name: [] for name in _REQUESTS} for _ in range(2))
     new = distinct_questions(run)
     with servers.upstream() as origin, servers.askonce(run, origin) as ours:

@@ -7,10 +7,11 @@ import re
 import pytest
 
 from askonce import Cache
-from tests.gateway.clients import Api, outcome
+from tests.gateway.clients import Api, Chat, http, outcome
 from tests.support import replies
+from tests.support.gateway import GatewayProcess, eventually
 from tests.support.replies import Say
-from tests.support.upstream import Raw
+from tests.support.upstream import MockUpstream, Raw
 
 QUESTION, ANSWER = "How do I reset my password?", "Use the link."
 FAILURES = {
@@ -106,6 +107,64 @@ def test_another_try_that_fails_gets_the_first_answer(chat, upstream, failure):
     assert len(upstream.calls) == 3
 
 
+def test_stale_if_error_serves_an_expired_entry_but_no_invalidated_one(
+    client, upstream, gateway, failing
+):
+    upstream.script.append(ANSWER)
+    client.ask(QUESTION, headers=STALE | {"askonce-ttl": "0.05", "askonce-tags": client.key})
+    eventually(lambda: has_expired(client))
+    failing(FAILURES["500"])
+    assert said(client) == said(client, headers={"cache-control": "stale-if-error=0.001"}) == 500
+    for question, stream in [(QUESTION, False), (QUESTION.lower(), True)]:
+        stale = client.ask(question, stream=stream, headers=STALE)
+        assert stale.text == ANSWER and ttl(stale) <= 0
+    failing(Raw(b"{}", 400))
+    assert said(client, headers=STALE) == 400
+    failing(FAILURES["429"])
+    Api(gateway.url, client.key).call("invalidate", tag=client.key)
+    assert said(client, headers=STALE) == 429
+
+
+def test_an_answer_about_the_moment_is_never_served_late(chat, upstream):
+    question, headers = "What is the weather like right now?", STALE | {"askonce-ttl": "0.001"}
+    upstream.script.extend([ANSWER, *[FAILURES["500"]] * 100])
+    assert eventually(lambda: said(chat, question, headers) == 500)
+
+
+def test_stale_embeddings(gateway, upstream, key):
+    def embed(*texts, **headers):
+        headers = STALE | {"authorization": key, "askonce-ttl": "0.05"} | headers
+        return http.post(gateway.url + "/v1/embeddings", json={"input": texts}, headers=headers)
+
+    first = embed("a", "b").json()["data"]
+    eventually(lambda: embed("a", **{"cache-control": "only-if-cached"}).status_code == 504)
+    upstream.script.extend([FAILURES["500"]] * 2)
+    assert embed("a", "b").json()["data"] == first[::-1]
+    assert embed("a", "c").status_code == 500
+
+
+def test_an_upstream_that_hangs_or_is_gone_is_counted(tmp_path):
+    with MockUpstream(lambda call: ANSWER) as upstream:
+        args = ["--no-semantic", "--upstream-timeout", "1"]
+        gateway = GatewayProcess(upstream.url, store=f"sqlite:///{tmp_path}/c.db", args=args)
+        chat = Chat(gateway.__enter__().url, "key")
+        chat.ask(QUESTION, headers=STALE | {"askonce-ttl": "0.05"})
+        chat.ask("Who are you?")  # the store drops what has expired as it writes
+        eventually(lambda: has_expired(chat))
+        upstream.script.append(FAILURES["429"])
+        assert said(chat, headers=STALE) == ANSWER
+        upstream.gate.clear()
+        assert said(chat, headers=STALE) == ANSWER
+    try:
+        assert [said(chat, headers=STALE), said(chat, "Where is the shop?")] == [ANSWER, 502]
+        metrics = http.get(gateway.url + "/metrics").text
+    finally:
+        gateway.__exit__()
+    errors = dict(re.findall(r'upstream_errors_total{kind="(\w+)".*} ([1-9])', metrics))
+    assert errors == {"rate_limited": "1", "timeout": "1", "unreachable": "2"}
+    assert "askonce_fallbacks_total 3" in metrics
+
+
 def reply_with(headers, stream=False):
     reply = replies.chat({}, Say(ANSWER), 1)
     body = replies.chat_stream({}, reply) if stream else json.dumps(reply).encode()
@@ -132,3 +191,20 @@ def test_a_reply_with_no_lifetime_or_a_bad_header_is_not_stored(chat, upstream, 
     upstream.script.append(reply_with(headers))
     assert chat.ask(QUESTION).text == ANSWER
     assert outcome(chat.post(json=chat.body(QUESTION))) == "miss"
+
+
+def test_the_setting_keeps_entries_for_a_failing_function():
+    def fail(question):
+        raise ConnectionError
+
+    now = [1e9]
+    with Cache(semantic=False, ttl=100, stale_if_error=50, clock=lambda: now[0]) as cache:
+        cache.put(QUESTION, ANSWER)
+        now[0] += 120
+        cache.put("Who are you?", "A cache.")  # the store drops what has expired as it writes
+        cache.flush()
+        assert not cache.get(QUESTION)
+        assert cache.get_or_compute(QUESTION, fail).value == ANSWER
+        now[0] += 31
+        with pytest.raises(ConnectionError):
+            cache.get_or_compute(QUESTION, fail)

@@ -8,6 +8,7 @@ from askonce.engine.curation import APPROVED_SECONDS, Changed
 from askonce.engine.engine import Engine
 from askonce.engine.excerpting import Note
 from askonce.engine.flights import Fulfil, Miss
+from askonce.engine.handover import Start
 from askonce.engine.keys import Keys, has_own_key
 from askonce.engine.nesting import depend_on, is_nested
 from askonce.engine.origins import computing
@@ -29,6 +30,7 @@ __all__ = [
     "Note",
     "Request",
     "Sample",
+    "Start",
     "Token",
     "TopicSummary",
     "Transcript",

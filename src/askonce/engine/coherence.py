@@ -8,6 +8,7 @@ import threading
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from itertools import islice
 from typing import NamedTuple, Protocol
 
@@ -264,14 +265,19 @@ class LogFollower:
 class LiveEntries:
     """Reads unexpired entries: those in the store, and the pending ones on their way to it."""
 
-    def __init__(self, store: Store, follower: LogFollower, *, stale: bool = False) -> None:
-        """With `stale`, it also reads the expired entries that the store still has."""
+    def __init__(self, store: Store, follower: LogFollower) -> None:
         self._store = store
         self._follower = follower
-        self._stale = stale
+        self._stale = False
         self._lock = threading.Lock()
         self._pending: dict[bytes, Entry] = {}  # under both key and alias
         self._pending_in: dict[bytes, dict[bytes, Entry]] = {}  # by scope, if they have an alias
+
+    def with_expired(self) -> "LiveEntries":
+        """A reader of the same entries, and of the expired ones that are still kept."""
+        reader = copy(self)
+        reader._stale = True
+        return reader
 
     def get(self, keys: Sequence[bytes]) -> list[Entry | None]:
         return self._read(keys, self._store.get)

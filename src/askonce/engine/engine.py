@@ -122,13 +122,13 @@ class Engine:
         )
         self._flights = flights = SingleFlight(store.leases, follower, lookup, writer, counters)
         self.handover = Handover(flights, lookup, writer, learner, entries, self.records)
-        expired = LiveEntries(store, follower, stale=True)
+        expired = entries.with_expired()
         unkept = MemoryTier(0, follower, expired, clock)
         stale = Lookup(
             settings, follower, expired, unkept, None, reader, matcher, counters, local=False
         )
         live = partial(self._search, auditable=False)
-        self.fallback = Fallback(live, stale, lookup.admit, counters, clock)
+        self.fallback = Fallback(live, stale, lookup.admit, counters, settings)
         self.count = counters.add
         self._verifier = None
         if settings.verifier is not None:

@@ -40,7 +40,11 @@ class Fallback:
         """An entry may be `stale_if_error` past its end, or past the request's `max_age`."""
         if request.fresh or request.must_miss or request.shadow:
             return None
-        grace = self.settings.stale_if_error if request.stale_if_error is None else request.stale_if_error
+        grace = (
+            self.settings.stale_if_error
+            if request.stale_if_error is None
+            else request.stale_if_error
+        )
         # The request has been counted as a miss, and a shadow request's hit is not counted.
         max_age = None if request.max_age is None else request.max_age + grace
         again = replace(request, shadow=True, max_age=max_age)

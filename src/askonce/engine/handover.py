@@ -12,16 +12,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from askonce import values
 from askonce.engine.coherence import LiveEntries
 from askonce.engine.flights import Miss, SingleFlight
 from askonce.engine.keys import Keys
 from askonce.engine.learning import LearnerWorker
 from askonce.engine.lessons import outcome_of
-from askonce.engine.search import LookupMiss
-from askonce import values
 from askonce.engine.reading import Lookup
 from askonce.engine.records import Records
 from askonce.engine.request import Request
+from askonce.engine.search import LookupMiss
 from askonce.engine.writing import Writer
 from askonce.errors import StoreError, UnsupportedValueError
 from askonce.stores.base import Entry, Position

@@ -103,11 +103,11 @@ class Lookup:
             (found,) = yield from blocking(self.search, [request], auditable)
         return found
 
-    def prepare(self, request: Request) -> LookupMiss:
+    def prepare(self, request: Request, *, across_chats: bool = True) -> LookupMiss:
         """Get ready to store a value for the request, without looking for one."""
         (miss,) = self._locate([request])
         miss = self._admitted(miss, auditable=False)
-        return self._chats.home(miss, self._chats.shared(miss))
+        return self._chats.home(miss, self._chats.shared(miss)) if across_chats else miss
 
     def admit(self, request: Request) -> Admission | Refusal:
         return excluded(request, self._bypass) or admit(request, self._encoder)

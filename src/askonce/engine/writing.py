@@ -105,6 +105,7 @@ class Writer:
             capacity=_QUEUE_BYTES, batch=_BATCH, rest=_REST_SECONDS, enough=NEWEST_PENDING,
         )  # fmt: skip
         self._ttl = settings.ttl
+        self._grace = settings.stale_if_error
         self._clock = settings.clock
         self._store = store
         self._follower = follower
@@ -255,6 +256,7 @@ class Writer:
     def _entry(self, miss: LookupMiss, location: Location, answer: Answer) -> Entry:
         request, keys, scope_keys = miss.request, location.view.keys, location.scope_keys
         query = None if answer.exact_only else miss.query
+        is_brief = miss.admission is not None and miss.admission.brief
         # A document's text is no question, and it would double what its vector takes up.
         is_document = request.kind is Kind.EMBEDDING and query is None
         return Entry(
@@ -281,6 +283,7 @@ class Writer:
             grounds=grounds_of(miss, answer.value),
             answer=answer_digest(answer.value) if request.kind is Kind.ANSWER else b"",
             source=request.source,
+            grace=0.0 if is_brief else max(self._grace, request.stale_if_error or 0.0),
         )
 
     def _replace_normal_form(self, write: _Write, location: Location, wording: bytes) -> None:

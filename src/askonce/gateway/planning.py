@@ -247,6 +247,8 @@ class Planner:
         request.tags = (*tags, *dict.fromkeys(envelope.owner_tags))
         request.exact_only |= not settings.semantic
         request.shadow = bool(settings.shadow)
+        grace = options.stale_if_error
+        request.stale_if_error = settings.stale_if_error if grace is None else grace
         if (
             version := settings.version if options.version is None else options.version
         ) is not None:
