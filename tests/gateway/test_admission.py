@@ -28,6 +28,30 @@ def test_an_end_users_address_is_not_taken_for_part_of_the_reply(gateway, key):
     assert [each.outcome for each in asked] == ["miss", "exact"]
 
 
+@pytest.mark.parametrize(
+    ("fields", "second"),
+    [
+        ({}, "miss"),
+        ({"stream": True}, "miss"),
+        ({"headers": {"Accept-Language": "en", "X-App-Version": "7"}}, "miss"),
+        ({"user": "alice"}, "exact"),
+        ({"metadata": {"customer_id": "7"}}, "exact"),
+        ({"headers": {"X-User-Id": "7"}}, "exact"),
+        ({"system": "The account holds 120 dollars."}, "exact"),
+    ],
+    ids=range(7),
+)
+def test_a_balance_is_stored_only_if_the_request_says_whose_it_is(chat, upstream, fields, second):
+    upstream.script.append(Say("Your balance is $120."))
+    assert [chat.ask("What is my balance?", **fields).outcome for _ in "12"] == ["miss", second]
+
+
+def test_a_contact_that_the_system_prompt_gives_is_stored(chat, upstream):
+    upstream.script.append(Say("Try 0113 496 0123."))
+    system = "You are Acme Car Hire's assistant.\nRoadside assistance: 0113 496 0123"
+    assert [chat.ask("I broke down", system=system).outcome for _ in "12"] == ["miss", "exact"]
+
+
 def test_a_stream_that_mixes_lists_and_strings_is_stored(chat, upstream):
     def thought(text):
         return {"type": "thinking", "thinking": [{"type": "text", "text": text}]}

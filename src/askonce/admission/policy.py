@@ -42,6 +42,9 @@ class ScreenedRequest(Protocol):
     @property
     def comparable(self) -> Callable[[Any], object]: ...
 
+    @property
+    def context(self) -> Any: ...  # a `Context`, which is of a higher layer
+
 
 class Refusal(NamedTuple):
     """Why a request is kept out of the cache."""
@@ -133,7 +136,9 @@ def screen_reply(
 
 def _own_texts(request: ScreenedRequest) -> str:
     """What the application sends along with the question."""
-    return "\n\n".join([privacy.readable(request.instructions), *request.material])
+    passages = request.context.surroundings.passages if request.context else ()
+    texts = privacy.readable(request.instructions), *request.material
+    return "\n\n".join([*texts, *(passage.text for passage in passages)])
 
 
 def _tells_own_state(request: ScreenedRequest, reply: object, admission: Admission | None) -> bool:

@@ -10,6 +10,7 @@ import msgspec
 from askonce.base import BaseCache
 from askonce.engine import Miss, Request
 from askonce.errors import SettingError
+from askonce.gateway.anonymity import names_an_asker
 from askonce.gateway.asgi import Headers, Refused, TooMuchToCache, parse_request
 from askonce.gateway.config import Config
 from askonce.gateway.documents import (
@@ -197,6 +198,7 @@ class Planner:
         request = self._request(
             parts.question, scope(), envelope, pool=pool, comparable=_comparable, **parts.screened
         )
+        request.anonymous = _is_anonymous(envelope, traits)
         # The FAQ of `warm --any-prompt` is nobody's personal answer, so all end users share it.
         turns, across_chats = conversation.turns, route.settings.history == "learned"
         is_plain = all(turn.only_text for turn in turns if turn.role == "user")
@@ -289,6 +291,17 @@ def _asker(envelope: Envelope, protocol: Protocol, document: Json) -> tuple[byte
         parts = envelope.users, traits.headers, encode_sorted(fields)
         return digest(envelope.caller, *parts), traits
     return digest(envelope.caller, envelope.users) if envelope.users else envelope.caller, traits
+
+
+def _is_anonymous(envelope: Envelope, traits: Traits) -> bool:
+    """Whether the upstream may know who asks, though the request's scope does not say."""
+    settings, (url, headers, *_) = envelope.route.settings, envelope.incoming
+    if envelope.options.namespace or is_impersonal(url.partition("?")[0]):
+        return False
+    if envelope.users and not settings.share_between_users:
+        return False
+    keyed = [*identifying(headers, settings.ignore_headers or ()), *traits.headers]
+    return not names_an_asker(keyed, traits.fields)
 
 
 def _require_allowed(route: MatchedRoute, texts: list[str]) -> None:
