@@ -111,7 +111,7 @@ def test_stale_if_error_serves_an_expired_entry_but_no_invalidated_one(
     client, upstream, gateway, failing
 ):
     upstream.script.append(ANSWER)
-    client.ask(QUESTION, headers=STALE | {"askonce-ttl": "0.05", "askonce-tags": client.key})
+    client.ask(QUESTION, headers=STALE | {"askonce-ttl": "0.3", "askonce-tags": client.key})
     eventually(lambda: has_expired(client))
     failing(FAILURES["500"])
     assert said(client) == said(client, headers={"cache-control": "stale-if-error=0.001"}) == 500
@@ -133,8 +133,10 @@ def test_an_answer_about_the_moment_is_never_served_late(chat, upstream):
 
 def test_stale_embeddings(gateway, upstream, key):
     def embed(*texts, **headers):
-        headers = STALE | {"authorization": key, "askonce-ttl": "0.05"} | headers
-        return http.post(gateway.url + "/v1/embeddings", json={"input": texts}, headers=headers)
+        headers = STALE | {"authorization": key, "askonce-ttl": "0.3"} | headers
+        return http.post(
+            gateway.url + "/v1/embeddings", json={"model": "e", "input": texts}, headers=headers
+        )
 
     first = embed("a", "b").json()["data"]
     eventually(lambda: embed("a", **{"cache-control": "only-if-cached"}).status_code == 504)
@@ -148,7 +150,7 @@ def test_an_upstream_that_hangs_or_is_gone_is_counted(tmp_path):
         args = ["--no-semantic", "--upstream-timeout", "1"]
         gateway = GatewayProcess(upstream.url, store=f"sqlite:///{tmp_path}/c.db", args=args)
         chat = Chat(gateway.__enter__().url, "key")
-        chat.ask(QUESTION, headers=STALE | {"askonce-ttl": "0.05"})
+        chat.ask(QUESTION, headers=STALE | {"askonce-ttl": "0.3"})
         chat.ask("Who are you?")  # the store drops what has expired as it writes
         eventually(lambda: has_expired(chat))
         upstream.script.append(FAILURES["429"])
