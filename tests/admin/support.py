@@ -9,6 +9,8 @@ from tests.support.gateway import eventually
 
 TOKEN = "a-token-for-tests"
 CACHED, REWORDED = "How do I delete my account?", "What is the way to delete my account?"
+REFUND = ["How do I get a refund?", "I want my money back", "Can you reimburse me?"]
+OLD = "Refunds take 30 days."
 
 
 class Admin:
@@ -28,6 +30,12 @@ class Admin:
 
     def metrics(self):
         return samples(self.client.get(self.url + "/metrics").text)
+
+
+def refunds(upstream, chat, **options):
+    """Caches one answer in three wordings, and gives their entries' ids."""
+    upstream.script.extend([OLD] * len(REFUND))
+    return [chat.ask(question, **options).headers["askonce-entry"] for question in REFUND]
 
 
 def samples(text):

@@ -4,6 +4,7 @@ import shlex
 import signal
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import asdict
 
 import httpx2
 import pytest
@@ -12,6 +13,7 @@ from playwright.sync_api import expect
 from askonce import Cache, Cause
 from askonce.diagnosis.advice import Risk
 from askonce.diagnosis.diagnoser import Part
+from askonce.estimate import WrongRate
 from tests.admin.support import CACHED, REWORDED, TOKEN, Admin, opened, printed_link, search, show
 from tests.gateway.clients import Chat, http, outcome
 from tests.support.gateway import GatewayProcess, eventually
@@ -171,21 +173,25 @@ def test_the_verdict_and_the_shadow_forecast_follow_the_figures(new_page, gatewa
     overview, page = admin.get("stats").json(), new_page()
     page.route("**/api/stats", lambda route: route.fulfill(json=overview))
     opened(page, gateway)
-    for low, share, high, verdict in [
-        (0.0, 0.002, 0.008, "Within budget"),
-        (0.0, 0.0, 0.3, "Not yet certain"),
-        (0.02, 0.05, 0.09, "Over budget"),
+    for verdicts, share, verdict in [
+        (1000, 0.002, "Within budget"),
+        (40, 0.0, "Not yet known"),
+        (200, 0.05, "Over budget"),
     ]:
-        overview["stats"]["wrong"] |= {"low": low, "share": share, "high": high}
+        rate = WrongRate.of_counts(verdicts, round(share * verdicts), 0.01)
+        overview["stats"]["by_judge"] = asdict(rate)
         expect(show(page, "Overview").locator("#verdict")).to_have_text(verdict)
         expect(page.locator("#wrong-rate")).to_have_text(f"{share * 100:g}%")
         show(page, "Misses")
 
     overview["shadowing"] = True
     overview["stats"]["shadow"] |= {"requests": 200, "hits": 50}
-    overview["stats"]["shadow"]["inexact"] = {"compared": 40, "differed": 2}
+    overview["stats"]["shadow"]["inexact"] = {"compared": 10, "differed": 10}
+    overview["stats"]["shadow"]["wrong"] = asdict(WrongRate.of_counts(10, 10, 0.01))
     figures = show(page, "Overview").locator("#shadow .figure")
-    expect(figures).to_have_text(["25%", "0 tokens", "5%", "Unmeasured"])
+    expect(figures).to_have_text(["25%", "0 tokens", "100%", "Unmeasured"])
+    expect(page.locator("#shadow")).to_contain_text("95% interval")
+    expect(page.locator("#shadow-verdict")).to_contain_text("Do not go live yet")
 
 
 def test_the_verifiers_cost_is_shown_once_it_has_been_called(new_page, gateway, admin):

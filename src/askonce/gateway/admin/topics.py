@@ -23,7 +23,9 @@ from askonce.gateway.admin.rewriting import saying
 from askonce.gateway.asgi import Refused
 from askonce.stats import namespace_of
 from askonce.stores.base import LONGEST_LIFE, Entry
+from askonce.values import abridged
 
+_LONGEST_QUESTION = 2_000
 _MOST_WORDINGS, _MOST_ANSWERS = 500, 20  # that are listed; an action covers the others too
 
 TopicId = Annotated[EntryId, Meta(description="The id of any of the topic's entries.")]
@@ -232,7 +234,7 @@ def _view(topic: TopicSummary, fit: Callable[[str], str]) -> TopicView:
     first = topic.wordings[0][0]
     wordings = [
         Wording(
-            entry.key.hex(), shortened(entry.question), hits, bool(entry.faq_row), users_of(entry)
+            entry.key.hex(), fit(abridged(entry.question, _LONGEST_QUESTION)), hits, bool(entry.faq_row), users_of(entry)
         )
         for entry, hits in topic.wordings[:_MOST_WORDINGS]
     ]
