@@ -65,7 +65,9 @@ def correct(rows: list[Row], store: str, count: int) -> None:
             names = [label[wording.question] for wording in whole.wordings]
             fixed.add(main := max(names, key=names.count))
             done = topics.correct(one.engine, topics.Correction(topic=topic.id, answer=new))
-            print(f"{main}: {done.changed} changed, {len(names) - names.count(main)} of other labels")
+            print(
+                f"{main}: {done.changed} changed, {len(names) - names.count(main)} of other labels"
+            )
         other.flush()
         after = {entry.key.hex(): entry.value for entry in other.engine.entries()}
         strays = sum(after.get(key) != value for key, value in before.items() if key not in listed)
@@ -118,7 +120,7 @@ def reviewed(path: Path, runs: int, count: int, verdicts: int) -> None:
 
 
 def speed(store: str, count: int) -> None:
-    """Through a real gateway. One topic has 1,000 entries, half share 5,000, and the rest are alone."""
+    """Through a real gateway. One topic has 1,000 entries, and half of the rest are alone."""
     with Cache(store) as cache:
         for number in range(count):
             topic = 0 if number < 1_000 else number % 5_000 + 1 if number % 2 else count + number
@@ -142,7 +144,9 @@ def speed(store: str, count: int) -> None:
         timed("Topics, first opening", admin.get, "topics")
         found = timed("Topics, again", admin.get, "topics")
         largest = max(found["topics"], key=lambda topic: topic["entries"])
-        done = timed("A correction", admin.post, "topics/correct", topic=largest["id"], answer="New.")
+        done = timed(
+            "A correction", admin.post, "topics/correct", topic=largest["id"], answer="New."
+        )
         timed("Topics, afterwards", admin.get, "topics")
         print(f"{found['total']:,} topics; the correction changed {done['changed']:,} entries")
 

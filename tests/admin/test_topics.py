@@ -8,11 +8,15 @@ import random
 import pytest
 
 from askonce import Cache
+from askonce.diagnosis.advice import InForce, rank
+from askonce.diagnosis.diagnoser import AGREED, Difference, Part
 from askonce.estimate import WrongRate
 from askonce.gateway.admin import report, review
 from askonce.gateway.config import Config
-from tests.admin.support import CACHED, OLD, REFUND, REWORDED, refunds
-from tests.support.gateway import eventually
+from tests.admin.support import CACHED, OLD, REFUND, REWORDED, TOKEN, Admin, refunds
+from tests.gateway.clients import Chat
+from tests.support.gateway import GatewayProcess, eventually
+from tests.support.upstream import MockUpstream, Raw
 
 NEW = "Refunds take 5 days."
 
@@ -148,7 +152,7 @@ def test_as_many_more_verdicts_as_it_says_settle_a_rate(verdicts, wrong, end):
 def test_the_report_keeps_ninety_days_and_its_names_stay_text(clock, tmp_path):
     config = Config(prices={})
     with Cache(f"sqlite:///{tmp_path}/cache.db", semantic=False, clock=clock) as cache:
-        for name, days in [("too old", 20), ("=1+1", 89), ("客服, \"a\"", 0)]:
+        for name, days in [("too old", 20), ("=1+1", 89), ('客服, "a"', 0)]:
             for question in ("Where is the shop?", "where is the shop"):
                 tags = f"askonce-namespace:{name}"
                 cache.get_or_compute(question, lambda _: "In Lyon.", scope=days, tags=[tags])
@@ -162,3 +166,26 @@ def test_the_report_keeps_ninety_days_and_its_names_stay_text(clock, tmp_path):
     assert [today["namespace"], first["namespace"]] == ['客服, "a"', "'=1+1"]
     assert (first["day"], first["requests"], first["hits"]) == ("2027-02-04", "2", "1")
     assert (today["review_verdicts"], today["review_wrong"]) == ("1", "1")
+
+
+def test_health_follows_the_calls_to_each_upstream(upstream):
+    state = "rate_limited"
+    with MockUpstream(lambda _: Raw(b"{}", 429)) as ill:
+        routes = json.dumps([{"model": "ill", "upstream": ill.url}])
+        args = ["--no-semantic", "--admin-token", TOKEN, "--routes", routes]
+        with GatewayProcess(upstream.url, args=args) as gateway:
+            chat = Chat(gateway.url, "key")
+            for model in ("ill", "m"):
+                chat.post(json=chat.body(CACHED, model=model))
+            health = Admin(gateway.url).get("upstream").json()
+    states = {"http://" + each["host"]: each["state"] for each in health["upstreams"]}
+    assert (health["state"], states) == (state, {ill.root: state, upstream.root: "ok"})
+
+
+def test_advice_gives_the_whole_value_where_it_is_set_and_then_clears():
+    visit, expiry = (Difference(Part.HEADER, "x-visit"), AGREED), (Difference(Part.EXPIRED, "95"),)
+    assert rank({visit: 1}, 100, InForce(["x-a"]))[0].flags.split()[1::2] == ["x-a", "x-visit"]
+    [own] = rank({visit: 1}, 100, InForce(["x-a"], route='model = "m"'))
+    assert (own.route, own.flags) == ('model = "m"', 'ignore_headers = ["x-a", "x-visit"]')
+    assert rank({expiry: 1}, 100)[0].flags == "--ttl 400"
+    assert rank({visit: 1, expiry: 1}, 400, InForce(["x-visit"])) == []

@@ -6,7 +6,11 @@ from typer.testing import CliRunner
 from askonce import Cache
 from askonce.cli import build_app
 
-DISCOUNT, RESET, FORGOT = "Is there a student discount?", "How do I reset my password?", "I forgot it"
+DISCOUNT, RESET, FORGOT = (
+    "Is there a student discount?",
+    "How do I reset my password?",
+    "I forgot it",
+)
 SHIPPING, DELIVERY = "What does shipping cost?", "How much is delivery to Norway?"
 FIRST = {DISCOUNT: "Students pay half.", (RESET, FORGOT): "Use the link.", SHIPPING: "Four euros."}
 SECOND = {(RESET, FORGOT): "Use the app.", DELIVERY: "Nine euros."}
@@ -44,7 +48,8 @@ def test_a_dry_run_changes_nothing(cache):
 
 
 @pytest.mark.parametrize(
-    "options", [{"source": "faq", "add": True}, {"source": "other"}, {"source": "faq", "scope": "b"}]
+    "options",
+    [{"source": "faq", "add": True}, {"source": "other"}, {"source": "faq", "scope": "b"}],
 )
 def test_other_loads_leave_the_rows(cache, options):
     assert cache.warm(SECOND, **options).removed == []

@@ -145,7 +145,8 @@ class VerifierTier:
             asked = self._calls.pop(name, None)
             is_new = asked is None or not asked.stands_for(answers)
             if asked is None or is_new:
-                choices, spent = [o.choice for o in offers], partial(self._spent, request.shadow)
+                choices = [offer.choice for offer in offers]
+                spent = partial(self._spent, request.shadow, request.tags)
                 asked = _Asked(answers, self._caller.start(request.question, choices, spent, loop))
             self._calls[name] = asked
             if len(self._calls) > _REMEMBERED_CALLS:
@@ -184,7 +185,7 @@ class VerifierTier:
                 self._learner.teach_pick(Picked(query, source), miss)
         return hit
 
-    def _spent(self, shadow: bool, pick: Pick, seconds: float) -> None:
+    def _spent(self, shadow: bool, tags: tuple[str, ...], pick: Pick, seconds: float) -> None:
         """Count a call. One for a shadow request is paid for all the same."""
         counts = {"calls": 1, "microseconds": round(seconds * 1e6)}
         if pick.input_tokens or pick.output_tokens:
@@ -192,7 +193,7 @@ class VerifierTier:
             counts[f"output.{pick.model}"] = pick.output_tokens
         for prefix in (VERIFIER, SHADOW + VERIFIER) if shadow else (VERIFIER,):
             for name, count in counts.items():
-                self._counters.add(prefix + name, count)
+                self._counters.add(prefix + name, count, tags)
 
     def _failed(self, why: str) -> None:
         self._counters.add("errors.verifier")

@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from askonce.diagnosis.advice import LostHits
 from askonce.diagnosis.diagnoser import Diagnoser, Difference
-from askonce.engine import Address, Engine, Miss, Note, Request
+from askonce.engine import Engine, Miss, Note, Request
 from askonce.errors import StoreError
 from askonce.gateway.asgi import Send
 from askonce.gateway.diagnosing import answer_text, answers_agree, diagnose, route_name
@@ -47,7 +47,6 @@ class RequestRecord(Struct, omit_defaults=True):
     at: float
     status: int  # 0 if the client left first
     model: str = ""
-    forwarded: bool = False  # the status is that of a call to the upstream
     tier: Tier | None = None  # of a hit, or in shadow mode of a would-be hit
     cause: Cause | None = None  # of a miss
     question: str = ""
@@ -106,9 +105,9 @@ class ActivityLog:
             self._queued_bytes += max(len(exchange.plan.envelope.incoming.body), _LEAST_WEIGHT)
             self._exchanges.append(exchange)
 
-    def add_repeat(self, address: Address, hit: Result) -> None:
+    def add_repeat(self, request: Request, hit: Result) -> None:
         """List a hit on a ready reply, which has no plan."""
-        self.add_lookup(Request(*address), hit, self._engine.position())
+        self.add_lookup(request, hit, self._engine.position())
 
     def add_lookup(self, request: Request, found: Result | Miss, position: Position | None) -> None:
         """List a lookup of the HTTP API. `position` is the store's as of its start."""
@@ -174,7 +173,6 @@ def _record(exchange: Exchange) -> RequestRecord:
     if told.get("hit"):
         record.tier = Tier(told["tier"])
     else:
-        record.forwarded = bool(exchange.status) and not plan.envelope.options.only_if_cached
         record.cause = Cause(told["cause"]) if told.get("cause") in tuple(Cause) else None
     return _with_outcome(record, plan.request, plan.outcome) if isinstance(plan, Plan) else record
 

@@ -173,7 +173,7 @@ class Gateway:
             if await self._retries.is_retry(plan):
                 plan.request.max_age = 0.0
         elif key and plan.request.max_age is None:
-            keep = partial(self._ready.keep, key, edition, plan.request.address, cors or [])
+            keep = partial(self._ready.keep, key, edition, plan.request, cors or [])
         return await self._answering.answer(plan, body, keep, send)
 
     def _accepting(self, send: Send, incoming: Incoming) -> Send:

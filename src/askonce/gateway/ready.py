@@ -13,7 +13,7 @@ from typing import NamedTuple
 import msgspec
 
 from askonce.base import BaseCache
-from askonce.engine import Address
+from askonce.engine import Request
 from askonce.gateway.asgi import Headers, Scope, Send
 from askonce.gateway.headers import TICKET, served, shapes_a_hit
 from askonce.result import Result
@@ -43,15 +43,17 @@ class Ready:
         "fixed",
         "headers",
         "renew",
+        "request",
         "result",
         "second",
         "size",
         "ticket",
     )
 
-    def __init__(self, address: Address, result: Result, more: Headers, reply: Rendered) -> None:
+    def __init__(self, request: Request, result: Result, more: Headers, reply: Rendered) -> None:
         kind, body, self.renew, self.ticket, held = reply
-        self.address = address
+        self.address = address = request.address
+        self.request = Request(*address, tags=request.tags)  # the tags say whose hits these are
         self.result = result
         self.fixed = [kind, (b"content-length", b"%d" % len(body)), *more]
         self.body = body
@@ -69,7 +71,7 @@ class Ready:
 class ReadyReplies:
     """Keeps rendered replies up to a size, dropping the least recently used."""
 
-    def __init__(self, cache: BaseCache, when_used: Callable[[Address, Result], None]) -> None:
+    def __init__(self, cache: BaseCache, when_used: Callable[[Request, Result], None]) -> None:
         """`when_used` hears of each reply's hits, at most once a second."""
         self._when_used = when_used
         self._cache = cache
@@ -96,14 +98,14 @@ class ReadyReplies:
         if second != ready.second or not ready.headers:
             ready.second, ready.headers = second, [*ready.fixed, *served(ready.result)]
             self._replies.move_to_end(key)
-            self._when_used(ready.address, ready.result)
+            self._when_used(ready.request, ready.result)
         return ready
 
     def keep(
         self,
         key: bytes,
         edition: int | None,
-        address: Address,
+        request: Request,
         headers: Headers,
         result: Result,
         reply: Rendered,
@@ -119,7 +121,7 @@ class ReadyReplies:
         if len(reply.body) > _LARGEST_ITEM or result.age is None:
             return
         self._drop(key)
-        self._replies[key] = ready = Ready(address, result, headers, reply)
+        self._replies[key] = ready = Ready(request, result, headers, reply)
         self._bytes += ready.size
         while self._bytes > _MOST_BYTES:
             self._drop(next(iter(self._replies)))

@@ -1,41 +1,79 @@
-"""The upstream's state, from the latest call to it and from a test connection."""
+"""The state of each upstream, from the recent calls to it and from a test connection."""
 
 import socket
-from operator import attrgetter
-from typing import Literal
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Literal, TypeAlias, get_args
 from urllib.parse import urlsplit
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from askonce.endpoint import proxy_for
 from askonce.engine import Engine
-from askonce.gateway.activity import RequestRecord
-from askonce.gateway.admin.requests import newest
 from askonce.gateway.config import Config
-from askonce.stores.base import Topic
+from askonce.kinds import Call
+from askonce.stats import upstream_calls
 
-_RECENT_SECONDS = 60
+# The worst comes first. "degraded": a tenth of the calls fail. "unknown": there were none.
+State: TypeAlias = Literal[
+    "unreachable", "failing", "hanging", "rate_limited", "degraded", "ok", "unknown"
+]
+
+_RECENT_MINUTES = 3
+_ENOUGH_CALLS = 5  # to speak for the present without those of earlier minutes
+_DEGRADED_FROM = 0.1
 _CONNECT_TIMEOUT = 2.5
+_FAILURES: dict[State, tuple[Call, ...]] = {
+    "failing": (Call.ERROR, Call.UNREACHABLE),
+    "hanging": (Call.SLOW, Call.TIMEOUT, Call.ABANDONED),
+    "rate_limited": (Call.RATE_LIMITED,),
+}
 
 
-class UpstreamHealth(Struct):
-    """`failing`: the latest call of the last minute got a 5xx. `unknown`: there was none."""
+class HostHealth(Struct):
+    host: str
+    state: State
 
-    state: Literal["ok", "failing", "unreachable", "unknown"]
+
+class UpstreamHealth(Struct, omit_defaults=True):
+    """The state of the worst upstream."""
+
+    state: State
+    upstreams: Annotated[list[HostHealth], Meta(description="If there are several.")] = []
 
 
 def upstream_health(engine: Engine, config: Config) -> UpstreamHealth:
-    if config.upstream and not _accepts_connections(config.upstream):
-        return UpstreamHealth("unreachable")
-    since = engine.settings.clock() - _RECENT_SECONDS
-    records = newest(engine, Topic.REQUESTS, RequestRecord)
-    calls = (record for record in records if record.forwarded and record.at > since)
-    if (latest := max(calls, key=attrgetter("at"), default=None)) is None:
-        return UpstreamHealth("unknown")
-    return UpstreamHealth("failing" if latest.status >= 500 else "ok")
+    urls = {url for url in (config.upstream, *(route.upstream for route in config.routes)) if url}
+    with ThreadPoolExecutor(thread_name_prefix="askonce-health") as threads:
+        states = dict(threads.map(_connect, urls))
+    for host, calls in _recent_calls(engine).items():
+        if states.get(host) != "unreachable":
+            states[host] = _state(calls)
+    worst: State = min(states.values(), key=get_args(State).index, default="unknown")
+    hosts = [HostHealth(*each) for each in sorted(states.items())]
+    return UpstreamHealth(worst, hosts if len(hosts) > 1 else [])
 
 
-def _accepts_connections(url: str) -> bool:
+def _recent_calls(engine: Engine) -> dict[str, Counter[str]]:
+    now, calls = int(engine.settings.clock() // 60), dict[str, Counter[str]]()
+    if not engine.stats().store_ok:  # that call also sends this worker's counts
+        return calls
+    minutes = engine.counts_by_minute(now - _RECENT_MINUTES + 1, now)
+    for minute in sorted(minutes, reverse=True):
+        for host, counts in upstream_calls(minutes[minute]).items():
+            if calls.setdefault(host, Counter()).total() < _ENOUGH_CALLS:
+                calls[host].update(counts)
+    return calls
+
+
+def _state(calls: Counter[str]) -> State:
+    failed = {state: sum(calls[call] for call in kinds) for state, kinds in _FAILURES.items()}
+    if sum(failed.values()) > calls[Call.OK]:
+        return max(failed, key=failed.__getitem__)
+    return "degraded" if sum(failed.values()) >= _DEGRADED_FROM * calls.total() else "ok"
+
+
+def _connect(url: str) -> tuple[str, State]:
     """Open a connection, and send nothing. Behind a proxy only real calls can tell."""
     parts = urlsplit(url)
     host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
@@ -43,5 +81,5 @@ def _accepts_connections(url: str) -> bool:
         if not proxy_for(parts.scheme, host):
             socket.create_connection((host, port), _CONNECT_TIMEOUT).close()
     except OSError:
-        return False
-    return True
+        return f"{host}:{port}", "unreachable"
+    return f"{host}:{port}", "unknown"

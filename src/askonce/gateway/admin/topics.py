@@ -234,7 +234,11 @@ def _view(topic: TopicSummary, fit: Callable[[str], str]) -> TopicView:
     first = topic.wordings[0][0]
     wordings = [
         Wording(
-            entry.key.hex(), fit(abridged(entry.question, _LONGEST_QUESTION)), hits, bool(entry.faq_row), users_of(entry)
+            entry.key.hex(),
+            fit(abridged(entry.question, _LONGEST_QUESTION)),
+            hits,
+            bool(entry.faq_row),
+            users_of(entry),
         )
         for entry, hits in topic.wordings[:_MOST_WORDINGS]
     ]
