@@ -30,7 +30,10 @@ def test_each_request_and_reply_passes_unchanged(shadowing, key, dialect, stream
     client = DIALECTS[dialect](gateway.url, key)
     client.path = client.stream_path if stream else client.path
     for question, detail in [(CACHED, "new"), (CACHED, "shadow"), (REWORDED, "shadow")]:
-        sent = json.dumps(client.body(question, stream=stream), indent=1).encode()
+        body = client.body(question, stream=stream)
+        if stream and dialect == "chat":  # or the gateway would ask for the usage itself
+            body["stream_options"] = {"include_usage": True}
+        sent = json.dumps(body, indent=1).encode()
         own = http.post(upstream.root + client.path, content=sent).content
         upstream.script.append(Raw([own] if stream else own))
         reply = client.post(sent, headers={"cache-control": "only-if-cached"})
@@ -49,6 +52,15 @@ def test_embeddings_and_malformed_requests_go_upstream_whole(shadowing, key):
     assert reply.headers["cache-status"].endswith("detail=shadow")
     upstream.script.append(Raw(b"its own words", 422))
     assert Chat(gateway.url, key).post(b"{").text == "its own words"
+
+
+def test_a_stream_that_asks_for_no_usage_gets_none_but_counts_its_savings(shadowing, key):
+    chat, admin = Chat(shadowing[1].url, key), Admin(shadowing[1].url)
+    for _ in range(2):
+        reply = chat.post(json=chat.body(CACHED, model="streamed", stream=True))
+        assert "[DONE]" in reply.text and "prompt_tokens" not in reply.text
+    stats = admin.get("stats").json()["stats"]
+    assert stats["shadow"]["input_tokens_saved"]["streamed"] == TOKENS_IN
 
 
 def test_a_route_can_be_live(shadowing, key):
@@ -75,6 +87,7 @@ def test_it_reports_what_it_would_have_done_and_leaves_a_warm_cache(upstream, tm
         assert shadow["inexact"] == {"compared": 1, "differed": 1}
     command = [sys.executable, "-m", "askonce", "stats", "--store", store]
     assert "2 of 3 would have hit" in subprocess.check_output(command, text=True)
-    with GatewayProcess(upstream.url, store=store, args=["--no-semantic"]) as gateway:
+    with GatewayProcess(upstream.url, store=store, args=["--no-semantic", *args]) as gateway:
         assert Chat(gateway.url, "key").ask(CACHED).text == old
+        assert Admin(gateway.url).get("stats").json()["stats"]["hit_rate"] == 1
     assert len(upstream.calls) == 3

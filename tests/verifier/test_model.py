@@ -87,7 +87,9 @@ def test_the_gateway_says_that_it_decided_and_shadow_mode_withholds_its_hits(tmp
 
         chat = Chat(gateway.url, "key")
         chat.ask(CACHED, model="shadowed")
-        assert "detail=shadow" in chat.ask(ASKED, model="shadowed").headers["cache-status"]
+        assert chat.ask(ASKED, model="shadowed").outcome == "miss"  # it waits for no verifier
+        admin = Admin(gateway.url)
+        eventually(lambda: admin.get("stats").json()["stats"]["shadow"]["inexact"]["compared"])
     with Cache(store, semantic=False) as cache:
         stats = cache.stats()
     assert (stats.shadow.hits, stats.shadow.verifier.calls, stats.shadow.verifier.hits) == (1, 1, 1)

@@ -4,12 +4,13 @@ docs/architecture.md follows a request and an invalidation through these files.
 """
 
 from askonce.engine.answers import answer_digest
-from askonce.engine.curation import APPROVED_SECONDS, Changed
+from askonce.engine.curation import APPROVED_SECONDS
 from askonce.engine.engine import Engine
 from askonce.engine.excerpting import Note
 from askonce.engine.flights import Fulfil, Miss
 from askonce.engine.handover import Start
 from askonce.engine.keys import Keys, has_own_key
+from askonce.engine.migration import answer_text
 from askonce.engine.nesting import depend_on, is_nested
 from askonce.engine.origins import computing
 from askonce.engine.request import ANY_VERSION, Address, Lineage, Request, Token, Usage, token
@@ -21,7 +22,6 @@ __all__ = [
     "ANY_VERSION",
     "APPROVED_SECONDS",
     "Address",
-    "Changed",
     "Engine",
     "Fulfil",
     "Keys",
@@ -36,6 +36,7 @@ __all__ = [
     "Transcript",
     "Usage",
     "answer_digest",
+    "answer_text",
     "computing",
     "depend_on",
     "has_own_key",

@@ -147,7 +147,10 @@ class Engine:
         self.feedback = Feedback(*held, ending, topics, counters).report
         self.review = Review(store, follower, self._excerpter, ending, counters)
         learner.when_learned = self.curator.uphold
-        self._shadow = ShadowMode(flights, learner, reader, matcher, self._excerpter, counters)
+        self._shadow = ShadowMode(
+            flights, learner, reader, matcher, self._excerpter, self.review, counters,
+            self._verifier.verify if self._verifier else None,
+        )  # fmt: skip
         self._entries = entries
         self._background = Background(
             store, follower, memory, writer, indexer, learner, flights.leases, counters,
@@ -273,7 +276,7 @@ class Engine:
 
     def _search(self, request: Request, auditable: bool) -> Steps[Result | LookupMiss]:
         found = yield from self._lookup.search_one(request, auditable)
-        if self._verifier and isinstance(found, LookupMiss):
+        if self._verifier and isinstance(found, LookupMiss) and not request.shadow:
             found = yield from self._verifier.verify(found)
         return self.review.offer(request, found) if isinstance(found, Result) else found
 

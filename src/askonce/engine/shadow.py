@@ -5,7 +5,8 @@ from. So the cache evolves as it would live, and its counts predict a live run.
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -15,13 +16,14 @@ from askonce.engine.excerpting import Excerpter
 from askonce.engine.flights import Miss, SingleFlight
 from askonce.engine.learning import LearnerWorker
 from askonce.engine.request import Request, Usage
+from askonce.engine.review import Review
 from askonce.engine.search import LookupMiss
 from askonce.kinds import Cause, Kind
 from askonce.match.decision import Query
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.result import FailedAudit, Result
-from askonce.runtime.steps import Steps, blocking
+from askonce.runtime.steps import Spawn, Steps, Wait, blocking
 from askonce.stats import SHADOW
 
 Found = TypeVar("Found")
@@ -36,20 +38,39 @@ class ShadowMode:
     reader: Reader
     matcher: Matcher
     excerpter: Excerpter
+    review: Review
     counters: Counters
+    verify: Callable[[LookupMiss], Steps[Result | LookupMiss]] | None
 
     def begin(self, request: Request, lookup: Steps[Found]) -> Steps[Found | Miss]:
-        return self.withhold(request, (yield from lookup))
+        found = yield from lookup
+        if self.verify and isinstance(found, Miss) and found._lookup.query:
+            yield Spawn(self._verify_meanwhile(found, self.verify))
+        return self.withhold(request, found)
 
     def withhold(self, request: Request, found: Found) -> Found | Miss:
         self.counters.add(SHADOW + "requests", 1, request.tags)
         if not isinstance(found, Result):
             return found
-        self.counters.add(SHADOW + "hits", 1, request.tags)
         self.counters.miss(Cause.SHADOW, request.tags)
-        if found.entry_id and request.kind is Kind.ANSWER:
-            self.counters.add_traffic(bytes.fromhex(found.entry_id), 1)
         return _WithheldHit(self, request, found)
+
+    def _verify_meanwhile(
+        self, miss: Miss, verify: Callable[[LookupMiss], Steps[Result | LookupMiss]]
+    ) -> Steps[None]:
+        """Ask the verifier while the origin answers, so that no client waits for a forecast."""
+        try:
+            found = yield from verify(copy(miss._lookup))
+            if isinstance(found, LookupMiss):  # a pick that is held back is judged as in a live run
+                miss._lookup.decision, miss._lookup.closest = found.decision, found.closest
+                return
+            withheld = _WithheldHit(self, miss.request, self.review.offer(miss.request, found))
+            yield Wait(miss._changed, lambda: miss._ended)
+            if answer := miss._answer:
+                withheld._began = time.perf_counter() - answer.seconds
+                yield from withheld.settle(answer.value, keep=answer.keep, usage=answer.usage)
+        except Exception as error:
+            self.counters.failed(error)
 
 
 class _WithheldHit(Miss):
@@ -62,6 +83,9 @@ class _WithheldHit(Miss):
         self._shadow = shadow
         self._began = time.perf_counter()
         self._view = shadow.flights.follower.view
+        shadow.counters.add(SHADOW + "hits", 1, request.tags)
+        if hit.entry_id and request.kind is Kind.ANSWER:
+            shadow.counters.add_traffic(bytes.fromhex(hit.entry_id), 1)
 
     def settle(
         self,

@@ -16,10 +16,10 @@ from msgspec import Struct
 
 from askonce.diagnosis.advice import LostHits
 from askonce.diagnosis.diagnoser import Diagnoser, Difference
-from askonce.engine import Engine, Miss, Note, Request
+from askonce.engine import Engine, Miss, Note, Request, answer_text
 from askonce.errors import StoreError
 from askonce.gateway.asgi import Send
-from askonce.gateway.diagnosing import answer_text, answers_agree, diagnose, route_name
+from askonce.gateway.diagnosing import answers_agree, diagnose, route_name
 from askonce.gateway.observing import outcome_of
 from askonce.gateway.planning import BatchPlan, Bypass, Plan
 from askonce.kinds import Cause, Tier

@@ -188,11 +188,10 @@ async def _relay(chunks: Subscription, plan: Plan, cause: Cause | None, send: Se
         head: ReplyHead = await anext(chunks)
         await start(send, head.status, _headers(head, cause))
         tailor, options = plan.protocol.tailor, plan.reply_options
-        tailors = head.is_stream and not plan.request.shadow
         # An unfinished reply makes the server drop the connection, as the upstream did.
         with suppress(Refused):
             async for part in chunks:
-                await write(send, tailor(part, options, cause is None) if tailors else part)
+                await write(send, tailor(part, options, cause is None) if head.is_stream else part)
             await write(send, b"", more=False)
 
 

@@ -89,7 +89,7 @@ class UpstreamCall:
     async def run(self) -> None:
         incoming, protocol = self._plan.envelope.incoming, self._plan.protocol
         try:
-            if not (self._plan.reply_options.usage or self._plan.request.shadow):
+            if not self._plan.reply_options.usage:
                 # The entry should serve callers who want the usage, too.
                 body = await sized(len(incoming.body), protocol.asking_for_usage, incoming.body)
                 if await self._ask(incoming._replace(body=body), altered=True):

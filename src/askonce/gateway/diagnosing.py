@@ -10,7 +10,7 @@ import msgspec
 from askonce import values
 from askonce.diagnosis.advice import SETTINGS, Advice, InForce, LostHits, foremost, rank
 from askonce.diagnosis.diagnoser import UNKNOWN, Diagnoser, Difference, Missed, Part
-from askonce.engine import Engine
+from askonce.engine import Engine, answer_text
 from askonce.gateway.config import Config, RouteSettings
 from askonce.gateway.documents import Json, encode
 from askonce.gateway.headers import identifying
@@ -18,7 +18,6 @@ from askonce.gateway.planning import Plan, digest
 from askonce.gateway.protocols.base import without
 from askonce.kinds import Cause
 from askonce.match.judge import Judge, Verdict
-from askonce.replies import text_of
 from askonce.stores.base import Topic
 
 # With these causes, a matching entry would not have been served either.
@@ -72,12 +71,6 @@ def answers_agree(engine: Engine) -> Callable[[str, str], bool | None]:
         return None if verdict is Verdict.UNSURE else verdict is Verdict.AGREE
 
     return agree
-
-
-def answer_text(value: object) -> str:
-    with suppress(ValueError, RecursionError):
-        value = msgspec.json.decode(value) if isinstance(value, bytes) else value
-    return text_of(value)
 
 
 def route_name(route: RouteSettings) -> str:

@@ -88,7 +88,7 @@ class Service:
         text = _hit(found, ticket := issue())
         if key and found.tier is Tier.EXACT and request.max_age is None:
             rendered = Rendered(JSON, text, partial(_with_new_ticket, issue, len(ticket)))
-            self._ready.keep(key, edition, request.address, [], found, rendered)
+            self._ready.keep(key, edition, request, [], found, rendered)
         return Reply(200, [JSON, *served(found)], text)
 
     async def _begin(self, asked: Asked) -> Result | Miss:
