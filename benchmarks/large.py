@@ -1,6 +1,6 @@
 """What large requests and large stores cost: `python -m benchmarks.large PART`.
 
-Each part runs at two sizes, the second ten times the first. It starts its own servers on 127.0.0.1.
+Each part runs at one size and at ten times that. It starts its own servers on 127.0.0.1.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx2
+import msgspec
 
 from askonce import Cache
 from askonce.stores import excerpts, open_store
@@ -31,6 +32,10 @@ from tests.support.gateway import GatewayProcess
 _QUESTION = {"role": "user", "content": "How long do refunds take?"}
 _PROSE = "Goods stay ours until they are paid for, and refunds take five days. "
 _CHINESE = "货款付清之前，货物归我们所有，退款需要五天。"
+_CALL = {
+    "role": "assistant",
+    "tool_calls": [{"id": "1", "type": "function", "function": {"name": "f", "arguments": "{}"}}],
+}
 _ROOM = 2**30  # of memory, beyond what the gateway holds when it has started
 
 
@@ -80,6 +85,9 @@ _SHAPES: dict[str, Callable[[int], tuple[str, object]]] = {
     "indented JSON": lambda n: _chat(_said("user", _indented(n))),
     "a long system prompt": lambda n: _chat(_said("system", _repeated(_PROSE, n)), _QUESTION),
     "passages": lambda n: _chat(_said("user", _passages(n))),
+    "a tool's result": lambda n: _chat(
+        _QUESTION, _CALL, _said("tool", _indented(n * 9 // 10)) | {"tool_call_id": "1"}
+    ),
     "a picture": lambda n: _chat(_said("user", _picture(n))),
     "many turns": lambda n: _chat(*_turns(n, "And in Leeds?", _PROSE), _QUESTION),
     "many greetings": lambda n: _chat(*_turns(n, "Hi!", "Hello! How can I help you?"), _QUESTION),
@@ -87,6 +95,10 @@ _SHAPES: dict[str, Callable[[int], tuple[str, object]]] = {
     "a Responses input": lambda n: (
         "responses",
         {"model": "m", "input": [_said("system", _repeated(_PROSE, n)), _QUESTION]},
+    ),
+    "vectors in the reply": lambda n: (
+        "embeddings",
+        {"model": "e", "input": [f"{n} {k}" for k in range(n // 25_000)], "dimensions": 1_536},
     ),
     "embeddings": lambda n: (
         "embeddings",
@@ -143,7 +155,7 @@ def requests(run: Run, largest: int, only: str) -> None:
             continue
         with _gateway(run) as gateway:
             idle = status_bytes(gateway.process.pid, "VmHWM")
-            for size in (largest // 10, largest):
+            for size in (largest * 3 // 100, largest * 3 // 10, largest):
                 path, document = shape(size)
                 body = json.dumps(document, ensure_ascii=False).encode()
                 slowest, seconds, status = _beside_hits(gateway, path, body)
@@ -198,22 +210,44 @@ def erasing(run: Run, largest: int, only: str) -> None:
 def journal(run: Run, largest: int, only: str) -> None:
     """Erasing one user from the training events on Redis."""
     for count in (largest // 5_000, largest // 500):
-        with Redis(run.work, "slowlog-log-slower-than 100", "slowlog-max-len 100000") as server:
-            with closing(open_store(server.url + "?timeout=10")) as store:
-                head, data = store.head().position, random.Random(0).randbytes(1_200)
-                names = [tag_tombstone(user_tag("", str(n % 100))) for n in range(500)]
-                page = [excerpts.Excerpt(head, [name], data) for name in names]
-                for _ in range(count // 500):
-                    excerpts.add(store, Topic.TRAINING_EVENTS, page)
-                store.invalidate(names[:1])
-                server.client.slowlog_reset()
-                run.report(f"{count:,} events: time", timed(store.purge) * 1e3, "ms")
-            longest = max(each["duration"] for each in server.client.slowlog_get(100_000))
-            run.report(f"{count:,} events: Redis's longest command", longest / 1e3, "ms")
+        with _slow_commands(run, f"{count:,} events") as url, closing(open_store(url)) as store:
+            head, data = store.head().position, random.Random(0).randbytes(1_200)
+            names = [tag_tombstone(user_tag("", str(n % 100))) for n in range(500)]
+            page = [excerpts.Excerpt(head, [name], data) for name in names]
+            for _ in range(count // 500):
+                excerpts.add(store, Topic.TRAINING_EVENTS, page)
+            store.invalidate(names[:1])
+            run.report(f"{count:,} events: time", timed(store.purge) * 1e3, "ms")
+
+
+def migrating(run: Run, largest: int, only: str) -> None:
+    """Going through an old release's training events on Redis. Their entries have expired."""
+    for count in (largest // 5_000, largest // 500):
+        with _slow_commands(run, f"{count:,} events") as url, closing(open_store(url)) as store:
+            dice, topic = random.Random(0), Topic.OLD_TRAINING_EVENTS
+            for _ in range(count // 500):
+                events = ([0, *map(dice.randbytes, (16, 16, 8, 1_200))] for _ in range(500))
+                store.journal.append(topic, [*map(msgspec.msgpack.encode, events)])
+            with Cache(url) as cache:
+                cache.engine.encoder.wait()
+                began = time.perf_counter()
+                cache.flush()
+                while store.journal.read(topic, 0, 1):
+                    time.sleep(0.01)
+                run.report(f"{count:,} events: time", (time.perf_counter() - began) * 1e3, "ms")
+
+
+@contextmanager
+def _slow_commands(run: Run, label: str) -> Iterator[str]:
+    """A Redis server's URL. Afterwards it reports the longest that one command held the server."""
+    with Redis(run.work, "slowlog-log-slower-than 100", "slowlog-max-len 100000") as server:
+        yield server.url + "?timeout=10"
+        longest = max(each["duration"] for each in server.client.slowlog_get(100_000))
+        run.report(f"{label}: Redis's longest command", longest / 1e3, "ms")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (requests, refusals, erasing, journal)}
+    parts = {part.__name__: part for part in (requests, refusals, erasing, journal, migrating)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--size", type=float, default=25, help="25 is 25 MB, or 100,000 entries")

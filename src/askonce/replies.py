@@ -37,6 +37,7 @@ _SEARCH_SWITCH = re.compile(
     r"""|['"](?:type|id)['"]: ['"](?:web['"]|web_search|web_fetch|file_search)""",
     re.IGNORECASE,
 )
+_SEARCH_STEP = 16_000  # characters
 # Parts of a reply that show that the provider searched for it.
 _SEARCHES = ("web_search_call", "server_tool_use", "url_citation")
 # What a reply says about its own prompt.
@@ -166,7 +167,11 @@ def read_reply(value: object) -> ModelReply | None:
 
 def asks_for_search(settings: str) -> bool:
     """Whether a request's settings, as JSON or Python writes them, turn on a provider's search."""
-    return _SEARCH_SWITCH.search(settings) is not None
+    for start in range(0, len(settings), _SEARCH_STEP):  # other threads run in between
+        found = _SEARCH_SWITCH.search(settings, start, start + 2 * _SEARCH_STEP)
+        if found and found.start() < start + _SEARCH_STEP:
+            return True
+    return False
 
 
 def for_another_prompt(node: Any, depth: int = 0) -> Any:

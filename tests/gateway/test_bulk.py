@@ -40,10 +40,11 @@ def test_structure_is_counted_wherever_a_step_ends(step, monkeypatch):
     [
         ({"stop": ["Goods stay ours. " * 800_000]}, "bypass"),
         ({"stop": [[]] * 60_000}, "bypass"),
+        ({"stop": ["a"] * 110_000}, "bypass"),
         ({"stop": ["[{," * 700_000]}, "exact"),
         ({"stop": ["QUJD" * 4_000_000]}, "exact"),
     ],
-    ids=["text", "lists", "brackets in a string", "base64"],
+    ids=["text", "lists", "strings", "brackets in a string", "base64"],
 )
 def test_what_would_take_long_to_read_passes_through_as_it_is(chat, upstream, fields, second):
     body = json.dumps(chat.body(QUESTION, **fields)).encode()

@@ -21,7 +21,16 @@ from askonce.errors import StoreError
 from askonce.result import Result
 from askonce.runtime.worker import Worker
 from askonce.stores import excerpts
-from askonce.stores.base import RECORD, Bounded, Entry, Position, Store, Topic, key_tombstone
+from askonce.stores.base import (
+    RECORD,
+    Bounded,
+    Entry,
+    Position,
+    Store,
+    Topic,
+    key_tombstone,
+    tag_tombstone,
+)
 
 _SHARE_OF_THE_STORE = 8  # an eighth
 _TRIMMINGS_IN_A_BUDGET = 16
@@ -268,5 +277,8 @@ def _record(
     began: Position,
     dies_with: tuple[str, ...],
 ) -> Entry:
-    revision = secrets.randbits(63)
-    return Entry(key, key, value, now, expires, *began, revision, RECORD, dies_with=dies_with)
+    tag = tag_tombstone("")
+    tags = tuple(name.removeprefix(tag) for name in dies_with if name.startswith(tag))
+    others = tuple(name for name in dies_with if not name.startswith(tag))
+    place = *began, secrets.randbits(63)
+    return Entry(key, key, value, now, expires, *place, RECORD, tags=tags, dies_with=others)

@@ -11,8 +11,9 @@ from itertools import accumulate
 DEEPEST = 200
 MOST_VALUES = 2_000_000
 # Up to these, parsing and reading a request pause a worker for well under a tenth of a second. They
-# are several times what the largest models read.
-_CACHED_CONTAINERS, _CACHED_VALUES, _CACHED_TEXT = 50_000, 500_000, 12 * 2**20
+# are above what the largest models read.
+_CACHED_CONTAINERS, _CACHED_STRINGS, _CACHED_VALUES = 20_000, 100_000, 500_000
+_CACHED_TEXT = 8 * 2**20
 
 _STEP = 2**18
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'{[]},"'))
@@ -25,6 +26,7 @@ class Bulk:
 
     depth: int = 0
     containers: int = 0
+    quotes: int = 0
     values: int = 0  # commas and opening brackets, outside strings
     text: int = 0  # bytes, less long runs of base64, which cost next to nothing
 
@@ -32,6 +34,7 @@ class Bulk:
     def is_too_much_to_cache(self) -> bool:
         return (
             self.containers > _CACHED_CONTAINERS
+            or self.quotes > 2 * _CACHED_STRINGS
             or self.values > _CACHED_VALUES
             or self.text > _CACHED_TEXT
         )
@@ -40,7 +43,7 @@ class Bulk:
 def measure(body: bytes) -> Bulk:
     """A body that is plainly within all limits is not counted."""
     bulk, level, in_string = Bulk(), 0, 0
-    if len(body) <= _CACHED_VALUES and body.count(b"{") + body.count(b"[") <= DEEPEST:
+    if len(body) <= 2 * _CACHED_STRINGS and body.count(b"{") + body.count(b"[") <= DEEPEST:
         return bulk
     for piece in _pieces(body):
         if b" " in piece or b"\\u" in piece or not piece.isascii():
@@ -49,6 +52,7 @@ def measure(body: bytes) -> Bulk:
         stretches = unescaped.translate(None, _NOT_STRUCTURE).split(b'"')
         structure = b"".join(stretches[in_string::2])
         in_string = (in_string + len(stretches) - 1) % 2
+        bulk.quotes += len(stretches) - 1
         steps = structure.translate(_TO_SIGNED, b",")
         bulk.depth = max(bulk.depth, max(accumulate(memoryview(steps).cast("b"), initial=level)))
         opened = steps.count(1)

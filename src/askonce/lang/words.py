@@ -1,7 +1,7 @@
 """Splits a text of any length into words, in linear time and without regard to grammar."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, repeat
 
@@ -18,12 +18,15 @@ _TOKEN = re.compile(
     rf"|(?:[^\W\d_{HAN}]|[{MARKS}])+(?:'[a-z]{{1,2}}\b)?|\d+"
 )
 _SAMPLE = 400  # characters that tell the language
+_STEP = 16_000  # characters
 
 
 def plain(text: str) -> str:
     """The text in lower case, and in one width and script."""
     if text.isascii():
         return text.lower()
+    if len(text) > _STEP:
+        return "".join(map(plain, _pieces(text)))
     text = text.translate(_PLAIN).lower()
     for language in languages():
         text = language.fold(text)
@@ -36,10 +39,22 @@ def language_of_text(text: str) -> Language:
 
 def split(text: str, language: Language | None = None) -> list[Term]:
     """The words, figures and codes of a text. Set phrases are not joined."""
-    tokens = _TOKEN.findall(plain(text))
-    return list(
-        chain.from_iterable(map(_terms, tokens, repeat(language or language_of_text(text))))
-    )
+    terms: list[Term] = []
+    its_language = repeat(language or language_of_text(text))
+    for piece in _pieces(text):
+        terms += chain.from_iterable(map(_terms, _TOKEN.findall(plain(piece)), its_language))
+    return terms
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Parts of a long text, cut between words if possible. Other threads run in between."""
+    start = 0
+    while len(text) - start > _STEP:
+        end = start + _STEP
+        end = max(text.rfind(gap, start, end) for gap in " \n。") + 1 or end
+        yield text[start:end]
+        start = end
+    yield text[start:]
 
 
 def content_words(text: str, language: Language | None = None) -> list[str]:

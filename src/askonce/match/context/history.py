@@ -29,6 +29,7 @@ from askonce.match.learner.profiles import Rows, products, profile_of
 from askonce.match.question import Question, Reader
 from askonce.match.tuning import TUNING
 
+_MOST_TURNS = 1_000
 _HISTORIES_FOR_A_FIRST_TURN = 3  # after which the same answer shows that a question stands alone
 
 
@@ -43,6 +44,8 @@ def binding_turn(history: Sequence[Exchange], encoder: ManagedEncoder) -> str | 
     """A sentence on why the history must be the same, if it must."""
     if not encoder.ready:
         return "Earlier turns must be the same until the encoder has loaded."
+    if len(history) > _MOST_TURNS:
+        return "There are too many earlier turns to weigh each."
     for asked, _, _ in history:
         if len(asked) > LONGEST_INEXACT_QUESTION:
             return "An earlier turn is too long to tell what it asks for."

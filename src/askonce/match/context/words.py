@@ -27,7 +27,7 @@ def words_of(text: str) -> frozenset[int]:
 
 
 def _words(text: str) -> frozenset[int]:
-    return frozenset(map(word_hash, content_words(text)))
+    return frozenset(word_hash(word) for word in content_words(text))
 
 
 _remembered_words = lru_cache(2048)(_words)
