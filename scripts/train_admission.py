@@ -50,7 +50,7 @@ RECIPES = {
     "instructions": Recipe(14, (-0.6, -1.4, 0.0)),
     "replies": Recipe(16, (-0.4,)),
     "contacts": Recipe(16, (0.4,)),
-    "records": Recipe(15, (-0.4, -2.0, -0.6), 48, 48),
+    "records": Recipe(15, (-0.4, -0.1, -0.6), 48, 48),
     "statements": Recipe(16, (-0.5,), 64, 64),
     "details": Recipe(15, (-0.2, -3.0, -0.7), 64, 48),
 }

@@ -19,7 +19,9 @@ _CALL_CLOSES = re.compile(rf"</{_CALL}>|<[|｜]tool[\w▁]*end[|｜]>")
 _CALL_PREFIX = re.compile(r"\[TOOL_CALLS\]|<\|(?:python_tag|tool_call)\|>|<\|channel\|>commentary")
 _CUT_IN_A_TAG = re.compile(r"<(?:tool_\w*|function=[^<>\n]*)\Z")
 _LONGEST_TAG = 100
-_JSON_OPENS = re.compile(r"\s*(?:[\w.-]+(?:\[ARGS\])?\s*|[^{\n]*<\|message\|>)?(?=[{\[])")
+_JSON_OPENS = re.compile(
+    r"\s*(?:[\w.-]{1,100}(?:\[ARGS\])?\s*|[^{\n]{0,200}<\|message\|>)?(?=[{\[])"
+)
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _SIGNS = ("<", "[T", "[/", "◁")
 
