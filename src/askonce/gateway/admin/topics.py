@@ -59,6 +59,7 @@ class Wording(Struct):
     question: str
     hits: int
     approved: bool
+    answer: Annotated[int | None, Meta(description="Its place in `answers`, if it is listed.")]
     end_user: Annotated[str, Meta(description="The start of a hash of the one who asked.")]
 
 
@@ -232,12 +233,14 @@ def _application(entry: Entry) -> Application:
 
 def _view(topic: TopicSummary, fit: Callable[[str], str]) -> TopicView:
     first = topic.wordings[0][0]
+    places = {e.answer: at for at, (e, _) in enumerate(topic.answers[:_MOST_ANSWERS]) if e.answer}
     wordings = [
         Wording(
             entry.key.hex(),
             fit(abridged(entry.question, _LONGEST_QUESTION)),
             hits,
             bool(entry.faq_row),
+            places.get(entry.answer),
             users_of(entry),
         )
         for entry, hits in topic.wordings[:_MOST_WORDINGS]

@@ -33,6 +33,7 @@ export const ANSWER_TEXTS = {
   manage: ["Manage", "管理"],
   topic: ["Topic", "主题"],
   openTopic: ["Open its topic", "查看所属主题"],
+  newAnswer: ["New answer", "新答案"],
   answersServed: ["Answers being served", "正在使用的答案"],
   givenBy: ["Entries that give it: {entries}", "{entries} 个条目使用此答案"],
   wordings: ["Wordings. An action covers those that are ticked.", "问法。操作只作用于勾选的问法。"],

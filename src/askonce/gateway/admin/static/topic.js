@@ -53,23 +53,28 @@ export async function openTopic(id, answer) {
   showCoverage();
 }
 
-function answerRow(answer) {
-  const used = element("span", { class: "note" }, say("givenBy", { entries: count(answer.entries) }));
+// Where a topic has joined answers that do not belong together, their boxes part them again.
+function answerRow(answer, place) {
+  function choose({ target }) {
+    for (const box of boxes()) if (box.dataset.answer === `${place}`) box.checked = target.checked;
+    showCoverage();
+  }
+  const box = element("input", { type: "checkbox", checked: "", change: choose });
+  const given = say("givenBy", { entries: count(answer.entries) });
+  const used = element("label", { class: "note" }, topic.answer_count > 1 ? box : "", given);
   const actions = [
     button(say("correct"), () => edit(answer)),
     button(say(topic.approved ? "renew" : "approve"), () => approve(answer), { class: "primary" }),
   ];
-  return element(
-    "li",
-    {},
-    userText("p", { class: "text", tabindex: 0 }, answer.text),
-    element("div", { class: "heading" }, used, element("div", { class: "actions" }, ...(answer.correctable ? actions : []))),
-  );
+  const offered = element("div", { class: "actions" }, ...(answer.correctable ? actions : []));
+  const text = userText("p", { class: "text", tabindex: 0 }, answer.text);
+  return element("li", {}, text, element("div", { class: "heading" }, used, offered));
 }
 
 function wordingRow(wording) {
   const { entry, question, hits, end_user: user } = wording;
   const box = element("input", { type: "checkbox", value: entry, checked: "", change: showCoverage });
+  box.dataset.answer = wording.answer;
   const notes = [say("someHits", { hits: count(hits) }), user && say("endUser", { id: user })];
   const note = element("span", { class: "note" }, notes.filter(Boolean).join(" · "));
   const label = element("label", {}, box, userText("span", {}, question, " ", note));
@@ -102,7 +107,10 @@ function showCoverage() {
 function edit(answer) {
   editing = answer;
   byId("correction").hidden = byId("correction-actions").hidden = !answer;
-  byId("topic-answers").hidden = byId("topic-retire").hidden = Boolean(answer);
+  byId("topic-retire").hidden = Boolean(answer);
+  // The other answers stay in sight, since they are about to be replaced too.
+  byId("served").hidden = Boolean(answer) && topic.answer_count === 1;
+  byId("served").classList.toggle("editing", Boolean(answer));
   write("correction-refused", "");
   if (!answer) return;
   byId("new-answer").value = drafts.get(answer.text) ?? answer.text;
