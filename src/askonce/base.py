@@ -185,4 +185,5 @@ class BaseCache:
         if result.pair is not None:
             self.engine.mark_wrong(result.pair)
         elif result.tier is Tier.EXACT and result.entry_id:
-            self.engine.invalidate(entries=[result.entry_id])
+            # A user's thumbs-down must not take the answer from its other wordings.
+            self.engine.curator.remove([bytes.fromhex(result.entry_id)])
