@@ -1,9 +1,11 @@
 """Decides which requests and replies may be cached, on which tiers, and for how long."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple, Protocol
 
+from askonce import values
 from askonce.admission import classifiers, own_state, persons, privacy
 from askonce.admission.classifiers import (
     BRIEF,
@@ -24,6 +26,7 @@ LONGEST_QUESTION = 32 * 2**20
 _SECONDS_FOR_THE_MODEL = 10.0
 _FOLLOW_UP = 30  # bytes; a question this short, such as "And in Paris?", continues the one before
 _RECENT_TURNS = 3
+_DESCRIPTION = re.compile(r"""description['"]: ?(['"])(.{1,400}?)\1""")  # in JSON or a repr
 _EXACT_BY_REQUEST = "This request matches only exactly."
 
 
@@ -36,6 +39,7 @@ class ScreenedRequest(Protocol):
     anonymous: bool
     faq_row: bytes
     instructions: object
+    schema: object
     history: tuple[str, ...]
     material: tuple[str, ...]
 
@@ -164,6 +168,9 @@ def _labels(request: ScreenedRequest, encoder: ManagedEncoder | None) -> Labels:
         labels |= own_state.record_labels(request.question, encoder)
     if request.instructions is not None:
         labels |= classifiers.instruction_labels(privacy.readable(request.instructions), encoder)
+    if request.schema is not None:  # its descriptions may be all that states the task
+        task = "\n".join(text for _, text in _DESCRIPTION.findall(values.as_text(request.schema)))
+        labels |= classifiers.instruction_labels(task, encoder) & {VERBATIM}
     return labels
 
 

@@ -228,7 +228,16 @@ class Lookup:
     def _query(self, request: Request, location: Location, auditable: bool) -> Query:
         question, keys = self._reader.question(request.question), location.scope_keys
         items = request.context.items if request.context else None
-        return Query(question, request.kind, keys.scope, keys.pool, auditable, items=items)
+        structured = request.schema is not None
+        return Query(
+            question,
+            request.kind,
+            keys.scope,
+            keys.pool,
+            auditable,
+            items=items,
+            structured=structured,
+        )
 
     def _inexact(self, miss: LookupMiss) -> Result | LookupMiss:
         """Search the normalized and semantic tiers, if admission allows."""

@@ -64,10 +64,11 @@ class Request:
     faq_row: bytes = b""  # makes a `put` curated; the wordings of one answer have the same id
     source: str = ""  # the name of the FAQ that a curated `put` comes from
     faq_scope: Token = None  # a wider scope, whose curated answers serve this request too
-    # The next three must be part of the scope too. They are here only for the safety rules.
+    # The next four must be part of the scope too. They are here only for the safety rules.
     instructions: object = None  # a system prompt, or any value that may hold one
     history: tuple[str, ...] = ()  # the user's earlier turns
     material: tuple[str, ...] = ()  # documents or tool results sent along with the question
+    schema: object = None  # for a forced tool call or JSON: any value that holds its schema
     comparable: Callable[[Any], "Comparable"] = values.as_text  # what of a value the judge compares
     # For a query's embedding, which may be a blend: puts another vector into a cached value.
     with_vector: Callable[[Any, "Vector"], object] | None = None

@@ -199,6 +199,8 @@ class Planner:
             parts.question, scope(), envelope, pool=pool, comparable=_comparable, **parts.screened
         )
         request.anonymous = _is_anonymous(envelope, traits)
+        if form.json or form.forced:
+            request.schema = without(document, protocol.conversation_field)
         # The FAQ of `warm --any-prompt` is nobody's personal answer, so all end users share it.
         turns, across_chats = conversation.turns, route.settings.history == "learned"
         is_plain = all(turn.only_text for turn in turns if turn.role == "user")

@@ -174,6 +174,8 @@ class LLMCache(caches.BaseCache):
             **parts.screened,
         )
         request.scope = scope()
+        form = read_llm_string(llm_string).form
+        request.schema = llm_string if form.json or form.forced else None
         settings = self._cache.engine.settings
         keyed_pool = sha256(values.encode([settings.secret, request.pool]))
         request.context = parts.context(
