@@ -4,7 +4,6 @@ import math
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 from askonce import values
@@ -127,8 +126,7 @@ class Engine:
         stale = Lookup(
             settings, follower, expired, unkept, None, reader, matcher, counters, local=False
         )
-        live = partial(self._search, auditable=False)
-        self.fallback = Fallback(live, stale, lookup.admit, counters, settings)
+        self.fallback = Fallback(self._search, stale, lookup.admit, counters, settings)
         self.count = counters.add
         self._verifier = None
         if settings.verifier is not None:

@@ -7,21 +7,27 @@ invalidated entry is never served, since the store does not return it.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from askonce.admission.policy import Admission
 from askonce.engine.counters import Counters
 from askonce.engine.reading import Lookup
 from askonce.engine.request import Request, pass_on
+from askonce.engine.search import LookupMiss
+from askonce.kinds import Cause
 from askonce.result import Result
 from askonce.runtime.steps import Steps, blocking
 from askonce.settings import Settings
+
+# Takes a request, and whether it may be picked for an audit.
+Search: TypeAlias = Callable[[Request, bool], Steps[Result | LookupMiss]]
 
 
 @dataclass(slots=True)
 class Fallback:
     """`live` is the engine's search. `stale` reads expired entries too, and remembers none."""
 
-    live: Callable[[Request], Steps[object]]
+    live: Search
     stale: Lookup
     admit: Callable[[Request], object]
     counters: Counters
@@ -48,23 +54,30 @@ class Fallback:
         # The request has been counted as a miss, and a shadow request's hit is not counted.
         max_age = None if request.max_age is None else request.max_age + grace
         again = replace(request, shadow=True, max_age=max_age)
-        found = yield from self.live(again)
-        if grace and not isinstance(found, Result):
-            found = yield from blocking(self._expired, again, grace)
-        if not isinstance(found, Result):
+        found = yield from _unaudited(self.live, again)
+        if grace and found is None:
+            found = yield from self._expired(again, grace)
+        if found is None:
             return None
         self.counters.add("fallbacks")
         pass_on(found.tags, found.expires_at or 0.0)
         return found
 
-    def _expired(self, request: Request, grace: float) -> Result | None:
+    def _expired(self, request: Request, grace: float) -> Steps[Result | None]:
         """An answer about the moment is never served late, nor one that an operator let lapse."""
-        admission = self.admit(request)
+        admission = yield from blocking(self.admit, request)
         if not isinstance(admission, Admission) or admission.brief:
             return None
-        (found,) = self.stale.search(
-            [replace(request, exact_only=bool(admission.exact_only))], False
-        )
-        if not isinstance(found, Result) or found.curated:
+        request = replace(request, exact_only=bool(admission.exact_only))
+        found = yield from _unaudited(self.stale.search_one, request)
+        if found is None or found.curated:
             return None
         return found if self.settings.clock() <= (found.expires_at or 0.0) + grace else None
+
+
+def _unaudited(search: Search, request: Request) -> Steps[Result | None]:
+    """A hit, even if an audit holds it back. Searching with no audits would waive doubts too."""
+    found = yield from search(request, True)
+    if isinstance(found, LookupMiss) and found.cause is Cause.AUDIT:
+        found = yield from search(request, False)
+    return found if isinstance(found, Result) else None
