@@ -43,14 +43,17 @@ class Recipe(NamedTuple):
     thresholds: tuple[float, ...]
     wordings: int = MOST_WORDINGS
     fillings: int = FILLINGS
+    ordinary_of: str | None = None  # another model, whose ordinary texts are ordinary here too
 
 
 RECIPES = {
     "questions": Recipe(16, (-0.6, -1.7, -0.4)),
     "instructions": Recipe(14, (-0.6, -1.4, 0.0)),
+    "conditions": Recipe(16, (-1.6, -2.5, -1.5), 32, 60, "questions"),
+    "follow_ups": Recipe(15, (-0.5, -1.5, -0.6), 32, 60),
     "replies": Recipe(16, (-0.4,)),
     "contacts": Recipe(16, (0.4,)),
-    "records": Recipe(15, (-0.4, -0.1, -0.6), 48, 48),
+    "records": Recipe(15, (-0.4, -2.0, -0.6), 48, 48),
     "statements": Recipe(16, (-0.5,), 64, 64),
     "details": Recipe(15, (-0.2, -3.0, -0.7), 64, 48),
 }
@@ -154,8 +157,10 @@ def fit(features, examples: list[Example], labels: list[str]) -> tuple[np.ndarra
 
 
 def train(name: str, encoder) -> None:
-    bits, thresholds, *_ = RECIPES[name]
+    bits, thresholds, *_, other = RECIPES[name]
     examples = with_asides(read_examples(EXAMPLES / name))
+    borrowed = read_examples(EXAMPLES / other) if other else []
+    examples += [example for example in borrowed if example.label == "ordinary"][::2]
     texts = [example.text for example in examples]
     labels = sorted({example.label for example in examples} - {"ordinary"})
     blocks = [gram_features(texts, bits)]

@@ -6,7 +6,6 @@ first turns for a question that stands alone, and one for each topic for a follo
 
 from dataclasses import replace
 
-from askonce.admission.turns import is_follow_up
 from askonce.engine.request import token
 from askonce.engine.search import LookupMiss, VectorSearch
 from askonce.kinds import Cause
@@ -31,7 +30,7 @@ class Chats:
             return None
         if not (earlier := context.surroundings.history):
             return None
-        if why := history.binding_turn(earlier, encoder):
+        if why := history.unreadable(earlier, encoder):
             own.history_matters = why
             return None
         scope = context.surroundings.first_turn_scope
@@ -39,10 +38,12 @@ class Chats:
         query = replace(own.query, scope=location.scope_keys.scope, pool=location.scope_keys.pool)
         query.turns = history.read_turns(earlier, self._reader)
         pool = self._matcher.pool(query)
-        query.doubt = history.unproven_turn(query.turns, pool)
-        if is_follow_up(request.question, encoder):
+        query.doubt = history.doubt_about(query.turns, pool, encoder)
+        if history.leans_on_history(query.question, pool, encoder):
             if query.doubt or not (thread := history.thread_of(query.turns, pool, encoder)):
-                own.history_matters = "It follows up on a turn that other chats have not had."
+                own.history_matters = (
+                    query.doubt or "It follows up on a turn that other chats have not had."
+                )
                 return None
             location = location.in_scope(request, token([scope, *thread]), token([query.pool]))
             query.scope, query.pool = location.scope_keys.scope, location.scope_keys.pool
@@ -68,7 +69,7 @@ class Chats:
         # It must not take the place of an entry that serves more requests than it could.
         own.lesson = shared
         own.because(shared.cause, shared.why)
-        if shared.query.doubt and shared.cause is not Cause.NEW:
+        if shared.query.doubt and shared.closest:
             own.because(Cause.UNCERTAIN, shared.query.doubt)
         return own
 

@@ -24,8 +24,7 @@ class Tuning:
     usual_members: int = tuned(8, 5, 12)  # that have a word, before it is no one asker's detail
     proofs_of_a_turn: int = tuned(2, 1, 4)  # usual answers after a word, before it is harmless
     changed_share: float = tuned(0.2, 0.1, 0.35)  # of answers after a word, from which it is blamed
-    # An earlier question that is this near to a group, beside the new one, may have its topic.
-    same_topic: float = tuned(0.5, 0.4, 0.65)
+    same_topic: float = tuned(0.45, 0.4, 0.5)  # an earlier question's cosine to a group's member
     words_like_an_faq: float = tuned(0.3, 0.2, 0.5)  # of an FAQ's, that a prompt's answer must have
 
     # Rules and coverage. A question's length is counted in content words.

@@ -64,12 +64,16 @@ def history_objection(
 ) -> str | None:
     if query.doubt:
         return query.doubt
-    if history.has_come_up(query, pool, group):
+    answer = str(candidate.comparable())
+    if history.has_come_up(query, pool, group) or history.bears_on(query, answer):
         return "This chat has already had that topic, or a close one."
     with pool.lock:
         if pool.sightings.is_blamed(group.id):
             return "The answer to such questions has depended on earlier turns."
-    if not (candidate.curated or history.stands_alone(seen, bool(query.turns))):
+    has_come_later = any(each.grounds.history for each in seen)
+    if not (
+        candidate.curated or (has_come_later and history.stands_alone(seen, query.is_follow_up))
+    ):
         return "No answer has yet shown that this question stands alone."
     return None
 

@@ -2,7 +2,7 @@
 
 The text of a turn is seldom seen twice, so the second rule weighs it by coarser signs:
 
-- It states no condition. One that does keeps the whole history in the scope.
+- It states no condition and gives no order.
 - Most words of each sentence have stood before questions that got their usual answers, or are
   words of usual questions, and none has gone with changed answers.
 - It is not on the question's own topic, since who asks again needs another answer.
@@ -20,16 +20,16 @@ from askonce.admission.turns import is_follow_up, sentences_of, states_a_conditi
 from askonce.encoders.managed import ManagedEncoder
 from askonce.match.context.items import Exchange
 from askonce.match.context.sightings import Sighting
-from askonce.match.context.words import words_of
+from askonce.match.context.words import plain_words, words_of
 from askonce.match.decision import Query, Turn
 from askonce.match.judge.judge import text_digest
 from askonce.match.learner.groups import Group
 from askonce.match.learner.pools import Pool
-from askonce.match.learner.profiles import Rows, products, profile_of
+from askonce.match.learner.profiles import TO_COSINE, Rows, products, profile_of
 from askonce.match.question import Question, Reader
 from askonce.match.tuning import TUNING
 
-_MOST_TURNS = 1_000
+_MOST_TURNS = 1_000  # of the user
 _HISTORIES_FOR_A_FIRST_TURN = 3  # after which the same answer shows that a question stands alone
 
 
@@ -40,17 +40,14 @@ class Thread(NamedTuple):
     since: list[str]  # the normal forms of the user's turns after that
 
 
-def binding_turn(history: Sequence[Exchange], encoder: ManagedEncoder) -> str | None:
-    """A sentence on why the history must be the same, if it must."""
+def unreadable(history: Sequence[Exchange], encoder: ManagedEncoder) -> str | None:
+    """A sentence on why the turns can't be weighed, if they can't."""
     if not encoder.ready:
         return "Earlier turns must be the same until the encoder has loaded."
-    if len(history) > _MOST_TURNS:
-        return "There are too many earlier turns to weigh each."
-    for asked, _, _ in history:
-        if len(asked) > LONGEST_INEXACT_QUESTION:
-            return "An earlier turn is too long to tell what it asks for."
-        if states_a_condition(asked, encoder):
-            return "An earlier turn states a condition or gives an order."
+    if len(history) > _MOST_TURNS or any(
+        len(each.asked) > LONGEST_INEXACT_QUESTION for each in history
+    ):
+        return "The earlier turns are too long to tell what they ask for."
     return None
 
 
@@ -65,15 +62,17 @@ def thread_of(turns: Sequence[Turn], pool: Pool | None, encoder: ManagedEncoder)
     """None unless the last question that stood alone got an answer that the pool knows."""
     since: list[str] = []
     for turn in reversed(turns):
-        if not is_follow_up(turn.question.text, encoder):
+        if not leans_on_history(turn.question, pool, encoder):
             group = pool.groups.by_answer.get(turn.reply) if pool else None
             return Thread(group.id, since) if group else None
         since.append(turn.question.normal)
     return None
 
 
-def unproven_turn(turns: Sequence[Turn], pool: Pool | None) -> str | None:
-    """A sentence on an earlier turn whose words lack evidence, or have some against them."""
+def doubt_about(turns: Sequence[Turn], pool: Pool | None, encoder: ManagedEncoder) -> str | None:
+    """A sentence on an earlier turn that may change any answer."""
+    if any(states_a_condition(turn.question.text, encoder) for turn in reversed(turns)):
+        return "An earlier turn states a condition or gives an order."
     if pool is None:
         return "No answer has yet shown that earlier turns don't matter here."
     record, asked = pool.sightings, pool.groups.counts
@@ -93,17 +92,38 @@ def has_come_up(query: Query, pool: Pool, group: Group) -> bool:
         return False
     if any(pool.groups.by_answer.get(turn.reply) is group for turn in query.turns):
         return True
-    rows = np.array([_row(each) for each in (query.question, *(t.question for t in query.turns))])
-    own, *earlier = products(rows, group.rows).mean(1).tolist()
-    return bool(max(earlier) >= TUNING.same_topic * own)
+    rows = np.array([_row(turn.question) for turn in query.turns])
+    return bool(products(rows, group.rows).max() * TO_COSINE >= TUNING.same_topic)
 
 
-def stands_alone(seen: Sequence[Sighting], is_later: bool) -> bool:
-    """Whether a group's answer has shown that it depends on no history."""
+def bears_on(query: Query, answer: str) -> bool:
+    """Whether an earlier turn names something that the answer speaks of, and the question doesn't.
+
+    After "Tell me about mortgages", the usual answer on interest rates won't do.
+    """
+    telling = words_of(answer) - words_of(query.question.text) - plain_words()
+    earlier = (words for turn in query.turns for words in turn.sentences)
+    return not (query.is_follow_up or all(map(telling.isdisjoint, earlier)))
+
+
+def stands_alone(seen: Sequence[Sighting], within_topic: bool) -> bool:
+    """Whether a group's answer has shown that it needs no history, beyond a follow-up's topic."""
     histories = {each.grounds.history for each in seen}
-    has_first_turn = 0 in histories
-    later = len(histories) - has_first_turn
-    return later >= is_later and (has_first_turn or later >= _HISTORIES_FOR_A_FIRST_TURN)
+    wordings = histories if within_topic else {each.wording for each in seen}
+    return 0 in histories or min(len(histories), len(wordings)) >= _HISTORIES_FOR_A_FIRST_TURN
+
+
+def leans_on_history(question: Question, pool: Pool | None, encoder: ManagedEncoder) -> bool:
+    """Whether it reads like a follow-up, or has had other answers in other chats."""
+    if pool:
+        with pool.lock:
+            if pool.sightings.is_blamed(name_of(question)):
+                return True
+    return is_follow_up(question.text, encoder)
+
+
+def name_of(question: Question) -> int:
+    return int.from_bytes(question.wording[:7])
 
 
 @lru_cache(4096)

@@ -13,7 +13,6 @@ The evidence for both is the group's sightings. With none, all must be the same.
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence, Set
-from functools import cache
 from itertools import combinations
 
 from askonce.lang.characters import has_han
@@ -22,7 +21,7 @@ from askonce.lang.terms import FUNCTION_ROLES, SYMBOL
 from askonce.lang.words import content_words, language_of_text, plain, split
 from askonce.match.context.items import Grounds
 from askonce.match.context.sightings import Sighting
-from askonce.match.context.words import repeated, unpack, words_of
+from askonce.match.context.words import plain_words, repeated, unpack, words_of
 from askonce.match.learner.groups import Group
 from askonce.match.learner.profiles import word_hash
 from askonce.match.question import Question
@@ -73,7 +72,7 @@ def leak_from_detail(
     if not details:
         return None
     others = [each for each in seen if details.keys().isdisjoint(unpack(each.asked))]
-    words = words_of(answer) - _plain_words() - set(map(word_hash, asked.reading.content))
+    words = words_of(answer) - plain_words() - set(map(word_hash, asked.reading.content))
     # Other askers' details may have drawn the same word, so one of the question's must be frequent.
     often = max(len(others) // TUNING.usual_members, _WITNESSES_OF_A_DETAIL)
     echoes = words & words_of(own.text)
@@ -173,8 +172,3 @@ def _unshared(
         left -= {word for word in own if unprompted[word] >= least}
     many = _WITNESSES_OF_A_DETAIL + 1 if curated else TUNING.usual_members
     return any(using[word] < many or 2 * using[word] <= len(seen) for word in left)
-
-
-@cache
-def _plain_words() -> frozenset[int]:
-    return frozenset(map(word_hash, lexicon().sets["plain"]))

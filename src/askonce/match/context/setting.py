@@ -7,7 +7,7 @@ from askonce.match.decision import Outcome
 from askonce.match.gate import Route
 from askonce.match.judge.sketch import Opening, Sketch
 from askonce.match.learner.events import Joining
-from askonce.match.learner.groups import MemberId
+from askonce.match.learner.groups import Group, MemberId
 from askonce.match.learner.pools import Claim, Pool
 
 # The most words, besides the question's, of a bare verdict; and of one that opens with yes or no.
@@ -25,6 +25,8 @@ class Setting:
         self._claimed = claimed = claim.ranking.group if claim else None
         self._home = pool.groups.get(joining.group)
         self.has_come_up = bool(claimed and history.has_come_up(query, pool, claimed))
+        closest = outcome.decision and outcome.decision.candidate
+        self._is_beside_faq = bool(closest and closest.curated)
         self.is_apart = outcome.is_apart or self.has_come_up
 
     @property
@@ -39,9 +41,7 @@ class Setting:
         It founds one only where no group is near, or beside an FAQ, whose questions the origin
         never gets as a first turn.
         """
-        decision = self._outcome.decision
-        is_beside_faq = decision and decision.candidate and decision.candidate.curated
-        return bool(self._home or is_beside_faq or self._claimed is None)
+        return bool(self._home or self._is_beside_faq or self._claimed is None)
 
     @property
     def may_explain_the_answer(self) -> bool:
@@ -77,14 +77,35 @@ class Setting:
         is_verdict = len(said - asked) <= most
         return Sighting(question.wording, pack(asked), pack(said), outcome.grounds, is_verdict)
 
-    def verdict(self, contradicts: bool) -> Verdict | None:
-        """Whether the answer was a usual one, for the record of all that came before it."""
-        if self.has_come_up or self._outcome.curated or not (contradicts or self._home):
-            return None
-        present = {word for turn in self._query.turns for words in turn.sentences for word in words}
-        if present and self._claimed and not self._query.doubt:
+    def tests_the_route(self, group: Group | None) -> bool:
+        """Whether this group's answer could have been served, but for the route's gate."""
+        if group is None or self.has_come_up or self._query.doubt:
+            return False
+        return not self._query.turns or self._is_beside_faq or self._stands_alone(group)
+
+    def verdicts(self, contradicts: bool, member_id: MemberId) -> tuple[Verdict, ...]:
+        """What the answer says of all that came before it, and of whether its wording stands alone.
+
+        It `contradicts` the group that its question clearly belongs to.
+        """
+        query, outcome, found = self._query, self._outcome, []
+        if self.has_come_up or outcome.curated:
+            return ()
+        present = {word for turn in query.turns for words in turn.sentences for word in words}
+        if present and self._claimed and not query.doubt:
             present.add(self._claimed.id)
         # An FAQ's answers have no sightings of their own, and go by this record.
-        present |= self._outcome.greetings
-        present.update(self._outcome.grounds.passages if self._pool.groups.curated else ())
-        return Verdict(tuple(present), not contradicts) if present else None
+        present |= outcome.greetings
+        present.update(outcome.grounds.passages if self._pool.groups.curated else ())
+        # A follow-up has no usual answer to contradict.
+        if present and (self._stands_alone(self._claimed) if contradicts else self._home):
+            found.append(Verdict(tuple(present), not contradicts))
+        last = self._pool.group_of(member_id)
+        if last and query.turns and not (query.doubt or self._stands_alone(last)):
+            found.append(Verdict((history.name_of(query.question),), self._home is last))
+        return tuple(found)
+
+    def _stands_alone(self, group: Group | None) -> bool:
+        with self._pool.lock:
+            seen = self._pool.sightings.of(group.id) if group else ()
+        return history.stands_alone(seen, self._query.is_follow_up)

@@ -65,7 +65,8 @@ class Sightings:
 
     def is_proven(self, name: int) -> bool:
         """Whether answers have been the usual ones in the presence of this word or item."""
-        return self._records.get(name, (0, 0))[0] >= TUNING.proofs_of_a_turn
+        usual, changed = self._records.get(name, (0, 0))
+        return usual >= TUNING.proofs_of_a_turn + changed / TUNING.changed_share
 
     def are_harmless(self, names: Iterable[int]) -> bool:
         return all(self.is_proven(name) and not self.is_blamed(name) for name in names)

@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections.abc import Container, Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from unicodedata import normalize
 
 from askonce.lang.characters import has_han
@@ -31,6 +31,12 @@ def _words(text: str) -> frozenset[int]:
 
 
 _remembered_words = lru_cache(2048)(_words)
+
+
+@cache
+def plain_words() -> frozenset[int]:
+    """Those that say nothing of who asked."""
+    return frozenset(map(word_hash, lexicon().sets["plain"]))
 
 
 def pack(words: Iterable[int]) -> bytes:

@@ -78,7 +78,7 @@ class TrainingEvent(Struct, array_like=True, frozen=True):
     ambiguous: bool | None = None  # whether it suits two groups about equally
     repeated: bool | None = None  # whether it agrees with the origin's last answer to this question
     sighting: Sighting | None = None  # for the group that it joins
-    verdict: Verdict | None = None
+    verdicts: tuple[Verdict, ...] = ()
 
 
 pack = msgspec.msgpack.Encoder().encode

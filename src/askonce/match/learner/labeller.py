@@ -80,14 +80,15 @@ class Labeller:
         repeated, audit = case.repeated(member_id), case.audit()
         if (route := setting.route_since_last_asked(member_id)) is not None:
             # That tests the route between the two contexts, and not the origin against itself.
-            is_free = repeated is not None and not audit and not setting.has_come_up
+            is_free = repeated is not None and not audit
+            is_free = is_free and setting.tests_the_route(pool.group_of(member_id))
             repeated, audit = None, Audit(route, repeated, None) if is_free else audit
         return replace(
             event,
             audit=audit,
             repeated=repeated,
             sighting=setting.sighting() if event.joining else None,
-            verdict=setting.verdict(case.contradicts_the_claim()),
+            verdicts=setting.verdicts(case.contradicts_the_claim(), member_id),
         )
 
     def report(self, pool: Pool, query: Query, served: MemberId) -> TrainingEvent | None:

@@ -150,8 +150,8 @@ class Pool:
                 self._statistics.observe_placing(event.ambiguous)
             if event.repeated is not None:
                 self._repeats.add(event.repeated)
-            if event.verdict:
-                self.sightings.count(event.verdict.present, event.verdict.agreed)
+            for verdict in event.verdicts:
+                self.sightings.count(verdict.present, verdict.agreed)
             if event.example:
                 self._count(event.example)
             shaken = bool(event.challenge and self._challenge(event.challenge, event.scope))
