@@ -11,7 +11,7 @@ import random
 from collections import Counter
 from pathlib import Path
 
-from askonce.admission.policy import Refusal, admit, screen_reply
+from askonce.admission.policy import Refusal, admit, review, screen_reply
 from askonce.encoders.managed import load_encoder
 from askonce.engine import Request
 
@@ -52,7 +52,7 @@ def treatment(text, encoder):
 
 def objection(question, answer, encoder):
     request = Request(question, anonymous=True)
-    admission = admit(request, encoder)
+    admission = review(request, encoder)
     if isinstance(admission, Refusal):
         return str(admission.cause)
     return screen_reply(request, answer, admission)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, Literal, NamedTuple, Protocol
 
 from askonce import values
@@ -63,8 +62,8 @@ class Admission(NamedTuple):
     brief: bool  # the answer depends on the moment
     exact_only: str | None  # why, if so
     about_asker: bool = False  # it asks for somebody's own record, and does not say whose
-    # Set while the model loads, if it might decide otherwise. It waits, and gives the final terms.
-    review: "Callable[[], Admission | Refusal] | None" = None
+    doubtful: bool = False  # the model, which is still loading, might decide otherwise
+    encoder: ManagedEncoder | None = None  # for a `review`
 
 
 def excluded(request: ScreenedRequest, rules: Sequence[Callable[[str], object]]) -> Refusal | None:
@@ -99,15 +98,28 @@ def admit(request: ScreenedRequest, encoder: ManagedEncoder | None) -> Admission
         return Refusal(Cause.RANDOM, "The request asks for something random, secret or new.")
     # A vector never goes out of date.
     brief = request.kind is not Kind.EMBEDDING and BRIEF in labels
-    review = partial(_reviewed, request, encoder) if encoder and DOUBTFUL in labels else None
-    return Admission(brief, _why_exact_only(request, labels), own_state.OWN in labels, review)
+    why = _why_exact_only(request, labels)
+    return Admission(brief, why, own_state.OWN in labels, DOUBTFUL in labels, encoder)
 
 
-def _reviewed(request: ScreenedRequest, encoder: ManagedEncoder) -> Admission | Refusal:
-    """The terms once the model has loaded. If it is still to come, the answer lives a minute."""
-    encoder.wait(_SECONDS_FOR_THE_MODEL if encoder.installed else 0)
+def needs_review(request: ScreenedRequest, terms: Admission, reply: object) -> bool:
+    """Whether the model must look at the request before this reply is stored."""
+    if terms.doubtful or not (terms.encoder and terms.encoder.is_built_in):
+        return terms.doubtful
+    if not (request.anonymous and request.kind is Kind.ANSWER):
+        return False
+    return bool(own_state.claims_about_the_asker(str(request.comparable(reply)), asked_for=True))
+
+
+def review(request: ScreenedRequest, encoder: ManagedEncoder | None) -> Admission | Refusal:
+    """The final terms. It waits for the model to load, though not for its download."""
+    if encoder and encoder.is_built_in and encoder.installed and not encoder.failed:
+        encoder.wait(_SECONDS_FOR_THE_MODEL)
     terms = admit(request, encoder)
-    return terms._replace(brief=True) if isinstance(terms, Admission) and terms.review else terms
+    if isinstance(terms, Refusal) or not (request.anonymous and request.kind is Kind.ANSWER):
+        return terms
+    labels = own_state.record_labels(request.question, encoder)
+    return terms._replace(about_asker=own_state.OWN in labels)
 
 
 def screen_reply(
@@ -165,7 +177,7 @@ def _labels(request: ScreenedRequest, encoder: ManagedEncoder | None) -> Labels:
     if request.kind is not Kind.ANSWER:
         return labels
     if request.anonymous:
-        labels |= own_state.record_labels(request.question, encoder)
+        labels |= own_state.record_labels(request.question, None)  # hits need no better
     if request.instructions is not None:
         labels |= classifiers.instruction_labels(privacy.readable(request.instructions), encoder)
     if request.schema is not None:  # its descriptions may be all that states the task

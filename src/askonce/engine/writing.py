@@ -11,7 +11,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from askonce import values
-from askonce.admission.policy import MOMENT, screen_reply
+from askonce.admission.policy import MOMENT, needs_review, review, screen_reply
 from askonce.engine.answers import answer_digest
 from askonce.engine.coherence import CORRECTIONS_NOTICE, NEWEST_PENDING, LiveEntries, LogFollower
 from askonce.engine.counters import Counters
@@ -121,11 +121,15 @@ class Writer:
 
     def store(self, miss: LookupMiss, answer: Answer, claim: Claim) -> Steps[Entry | None]:
         """Store the answer to a miss. This process can read the returned entry at once."""
-        request = miss.request
-        if miss.admission and miss.admission.review:
-            miss.revise((yield from blocking(miss.admission.review)))
+        request, is_large = miss.request, len(answer.data or b"") > _SMALL_VALUE
+        if (terms := miss.admission) and (
+            terms.doubtful
+            if answer.is_put or answer.data is None
+            else is_large or needs_review(request, terms, answer.value)
+        ):
+            miss.revise((yield from blocking(review, request, terms.encoder)))
         ttl = request.ttl or self._ttl
-        if miss.admission and miss.admission.brief:
+        if (terms := miss.admission) and (terms.brief or (terms.doubtful and not answer.is_put)):
             ttl = min(ttl, MOMENT)
         jitter = 0.0 if request.faq_row else _JITTER * self._random.random()
         expires = self._follower.now() + ttl * (1 - jitter)
@@ -133,12 +137,7 @@ class Writer:
         answer.shareable = answer.lineage.storable
         answer.lineage.storable &= answer.keep
         try:
-            if (
-                request.fresh
-                or request.must_miss
-                or request.context
-                or len(answer.data or b"") > _SMALL_VALUE
-            ):
+            if request.fresh or request.must_miss or request.context or is_large:
                 write = yield from blocking(self._accept, miss, answer, claim)
             else:
                 write = self._accept(miss, answer, claim)
