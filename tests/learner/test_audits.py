@@ -6,7 +6,7 @@ from askonce import Cache
 from askonce.match.gate import Route
 from askonce.match.learner.audits import Ledger
 from askonce.match.learner.events import Audit
-from benchmarks.constants import served_share
+from benchmarks.tuning import served_share
 from tests.learner.traffic import LATER, answer, ask, by_evidence
 
 QUESTIONS = [f"What is the status of shipment {number}?" for number in range(100, 220)]

@@ -23,14 +23,10 @@ from askonce.match.decision import Candidate, Candidates, Comparable, Decision, 
 from askonce.match.gate import Gate, Route
 from askonce.match.question import Question
 from askonce.match.rules import unreadable, veto
+from askonce.match.tuning import TUNING
 
 T = TypeVar("T")
 
-# These five were chosen on Banking77; `benchmarks/embedding_reuse.py` shows their effect.
-_NEIGHBOURS = 32
-_RIDGE = 0.05
-_TRANSFORMER_SHARE = 0.6  # of the kernel; the fingerprint, which stresses rare words, has the rest
-_MOST_RESIDUAL = 0.205
 _LEAST_COSINE = 0.5  # of the nearest fingerprint; below it the transformer is not even asked
 
 _MOST_RESIDUAL_UNAUDITED = 0.1  # in effect, a close rewording of one cached query
@@ -77,17 +73,17 @@ class Blender:
 
     def find(self, query: Query, candidates: Candidates) -> Decision:
         """A hit, or a miss that is to be audited, has the `Blend` as its notes."""
-        near = candidates.nearest(_NEIGHBOURS, 0.0)
+        near = candidates.nearest(TUNING.blend_neighbours, 0.0)
         if not near or near[0].similarity < _LEAST_COSINE:
             return Decision(None, Cause.NEW, "Nothing like it is cached in this scope.")
         too_new = Decision(near[0], Cause.UNEXPLAINED, "The cached queries don't cover this one.")
         sources = self._encoded(near)
-        if self._regress(query.question, sources)[1] > _MOST_RESIDUAL:
+        if self._regress(query.question, sources)[1] > TUNING.blend_residual:
             return too_new
         vetoes = [_veto(source.question, query.question) for source in sources]
         sources = [source for source, why in zip(sources, vetoes, strict=True) if not why]
         weights, residual = self._regress(query.question, sources)
-        if residual > _MOST_RESIDUAL:
+        if residual > TUNING.blend_residual:
             return Decision(near[0], Cause.VETOED, next(filter(None, vetoes)))
         vectors = [np.asarray(source.comparable()) for source in sources]
         if len({vector.shape for vector in vectors}) > 1 or not vectors[0].size:
@@ -122,12 +118,14 @@ class Blender:
         questions = [asked, *(source.question for source in sources)]
         rows = np.array([self._features_of(question) for question in questions], np.float32)
         kernel = np.exp(rows @ rows.T - 1)
-        weights = np.linalg.solve(kernel[1:, 1:] + _RIDGE * np.eye(len(sources)), kernel[0, 1:])
+        weights = np.linalg.solve(
+            kernel[1:, 1:] + TUNING.blend_ridge * np.eye(len(sources)), kernel[0, 1:]
+        )
         return weights.astype(np.float32), float(1 - weights @ kernel[0, 1:])
 
     def _features_of(self, question: Question) -> Vector:
         def features() -> Vector:
-            shares = np.sqrt([_TRANSFORMER_SHARE, 1 - _TRANSFORMER_SHARE])
+            shares = np.sqrt([TUNING.blend_vector_share, 1 - TUNING.blend_vector_share])
             parts = shares[0] * question.vector, shares[1] * question.fingerprint
             return np.concatenate(parts).astype(np.float16)
 

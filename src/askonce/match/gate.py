@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-# In wrong answers. `benchmarks/constants.py` simulates the hits that they let through.
+# In wrong answers. `benchmarks/tuning.py` simulates the hits that they let through.
 _CLOSES_AT, _REOPENS_AT, _MOST_CREDIT = -3.0, 1.5, 3.0
 _WIDEST_GAP = 40  # hits between two audits, which then cost 2.4% of hits
 _VERDICTS_TO_WIDEN = 3

@@ -239,7 +239,7 @@ class Matcher:
             if why := objection(query, pool, candidate, by_group=True):
                 passed_over = passed_over or Decision(candidate, Cause.VETOED, why)
                 continue
-            if pool.may_be_outdated(_member_id(query, candidate)):
+            if not pool.is_fresh(_member_id(query, candidate)):
                 passed_over = passed_over or Decision(candidate, Cause.UNCERTAIN, IN_DOUBT)
                 continue
             hit = Decision(candidate, None, evidence.grounds(), evidence.confidence)

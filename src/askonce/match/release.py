@@ -46,7 +46,7 @@ def release(
         return hit
     # A bare lookup brings no answer to lift a doubt, so it loses only what the group earned.
     heeds_doubts = adapts and (query.auditable or by_evidence or hit.verified)
-    if heeds_doubts and _is_doubted(pool, MemberId(query.scope, candidate.question.wording)):
+    if heeds_doubts and not pool.is_fresh(MemberId(query.scope, candidate.question.wording)):
         return Decision(candidate, Cause.UNCERTAIN, IN_DOUBT, 0.0, Withheld(route))
     if not query.auditable or candidate.curated:
         return hit
@@ -72,8 +72,3 @@ def closed_route(pool: Pool, routes: Sequence[Route]) -> Route | None:
         if gate.closed or (barrier is not None and pool.gates[barrier].closed):
             return route
     return None
-
-
-def _is_doubted(pool: Pool, member_id: MemberId) -> bool:
-    group = pool.group_of(member_id)
-    return bool(group and (member_id.scope in group.doubts or pool.may_be_outdated(member_id)))

@@ -64,27 +64,68 @@ class Tuning:
     clear_risk: float = tuned(0.25, 0.1, 0.5)  # a hit under this share of the cut-off needs none
     hopeless_risk: float = tuned(0.5, 0.25, 0.9)  # nor does a miss over this risk
     fewest_vectors: int = tuned(40, 20, 120)  # before a pool is whitened
-    refit_growth: float = tuned(1.4, 1.2, 2.0)  # of a pool, until it is whitened anew
+    refit_growth: float = tuned(1.3, 1.15, 2.0)  # of a pool, until it is weighed anew
     whitening_floor: float = tuned(1.5, 0.5, 4.0)  # mean variances added in every direction
 
     # The risk model
     fewest_examples: int = tuned(10, 5, 40)  # before any fit
     fewest_right: int = tuned(5, 3, 15)  # under the cut-off: no prior serves alone
     refit_share: float = tuned(0.06, 0.03, 0.12)  # of the examples, which must be new
-    prior_precision: float = tuned(15.0, 5.0, 60.0)  # on each standardized weight
+    prior_precision: float = tuned(8.0, 4.0, 30.0)  # on each standardized weight
     intercept_precision: float = tuned(3.0, 1.0, 10.0)
-    distrust: float = tuned(4.0, 0.0, 12.0)  # at an ambiguity of 1/4, two verdicts weigh as one
-    unseen_risk: float = tuned(0.33, 0.2, 0.6)  # wrong hits that the judge can't see
+    distrust: float = tuned(12.0, 4.0, 30.0)  # at an ambiguity of 1/4, four verdicts weigh as one
+    unseen_risk: float = tuned(3.5, 2.0, 6.0)  # wrong hits that the judge can't see
+    impure_group: int = tuned(64, 32, 128)  # members, from which that risk grows no more
     unsure_odds: float = tuned(1.5, 1.0, 4.0)  # how much likelier "unsure" is for a wrong match
     report_weight: float = tuned(0.2, 0.1, 0.5)  # users report only failures, and from all hits
 
     # The cut-off
-    deviations: float = tuned(0.75, 0.4, 1.28)  # of the upper bound; the gate stands behind it
-    model_error: float = tuned(0.1, 0.0, 0.2)  # in log odds: the logistic form is never exact
+    deviations: float = tuned(0.5, 0.2, 1.28)  # of the upper bound; the gate stands behind it
     prior_failures: float = tuned(3.0, 1.0, 10.0)  # so that one early failure does not multiply it
-    riskiest_hit: float = tuned(
-        5.0, 3.0, 8.0
-    )  # times the budget: safe hits pay for no reckless one
+    riskiest_hit: float = tuned(5.0, 3.0, 8.0)  # budgets; safe hits must not pay for reckless ones
+
+    # Forming groups
+    vote_weight: float = tuned(0.5, 0.0, 1.0)  # the question's say among groups that suit an answer
+    enough_vote: float = tuned(0.6, 0.4, 1.0)  # more adds nothing to that
+    belongs: float = tuned(0.8, 0.0, 1.0)  # typicality plus vote, for an answer to join a group
+    nearly_the_same: float = tuned(0.8, 0.7, 0.9)  # cosine of questions; 97% then share an intent
+    most_members: int = tuned(160, 80, 320)  # of a group
+    streak_to_retire: int = tuned(3, 2, 5)  # one or two failures are often mislabelled questions
+    new_word_weight: float = tuned(0.1, 0.05, 0.2)  # as a key word; that of an average one
+    least_predicted: float = tuned(0.02, 0.01, 0.05)  # of answers, or else only a sample is judged
+
+    # The judge: likeness
+    meaning_share: float = tuned(
+        0.25, 0.1, 0.4
+    )  # the fingerprint's part of a cosine
+    prior_answers: int = tuned(20, 5, 60)  # a small pool's word statistics are mostly chance
+    least_self_likeness: float = tuned(0.15, 0.1, 0.25)  # unrelated answers reach half of it
+    prior_ambiguity: float = tuned(0.35, 0.2, 0.5)  # that of varied support replies
+    cohesion: float = tuned(0.7, 0.6, 0.85)  # usual in a group, as a share of the self likeness
+    prior_pairs: int = tuned(3, 1, 8)  # how far a group's own cohesion leans on that
+    least_cohesion: float = tuned(0.8, 0.6, 1.0)  # of that, or a group could loosen into a topic
+
+    # The judge: verdicts
+    typical: float = tuned(0.3, 0.2, 0.4)  # enough to agree, for an origin that repeats no word
+    strictness: float = tuned(0.6, 0.4, 0.8)  # and how much more, for one that repeats itself
+    least_fit: float = tuned(0.5, 0.3, 0.7)  # that speaks for a group at all
+    near_the_best: float = tuned(0.75, 0.5, 0.85)  # this much of the best rival's fit still agrees
+    unrelated: float = tuned(0.3, 0.2, 0.45)  # less of the expected fit disagrees, unless by chance
+    chance_shortfall: float = tuned(0.4, 0.3, 0.5)  # of a cosine, at three deviations
+    kin_groups: float = tuned(0.4, 0.3, 0.5)  # correlation at which two may have one answer
+    same_groups: float = tuned(0.85, 0.75, 0.95)  # and at which they have; close topics reach 0.8
+    template: float = tuned(0.75, 0.65, 0.85)  # share of words in the same order, in near copies
+    short_template: float = tuned(0.6, 0.5, 0.75)  # the same, for a sentence or two
+    witnesses_of_a_fact: int = tuned(3, 2, 5)  # answers, before it is the origin's position
+    subject_evidence: float = tuned(0.6, 0.3, 1.2)  # answers times self likeness, to show a subject
+
+    # Blends, and the order of a verifier's choices
+    blend_neighbours: int = tuned(32, 16, 48)
+    blend_ridge: float = tuned(0.05, 0.02, 0.1)
+    blend_vector_share: float = tuned(0.6, 0.4, 0.8)  # of the kernel; the rest is the fingerprint
+    blend_residual: float = tuned(0.205, 0.17, 0.24)  # the most of a query that is left unexplained
+    choice_size_weight: float = tuned(0.1, 0.0, 0.2)  # a common answer is the likelier one
+    choice_curated_bonus: float = tuned(0.2, 0.0, 0.4)  # answers around an FAQ often reword it
 
 
 TUNING = Tuning()

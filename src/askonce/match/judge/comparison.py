@@ -14,19 +14,11 @@ import numpy as np
 from askonce.match.judge.conflicts import are_at_odds, conflict, other_subject
 from askonce.match.judge.likeness import Centroid, Fit, Statistics
 from askonce.match.judge.sketch import Finding, Sketch, Verdict
+from askonce.match.tuning import TUNING
 
 # The user's own judge of two texts. It is also told whether they have anything in common.
 Custom: TypeAlias = Callable[[Sketch, Sketch, bool], Verdict]
 
-# `benchmarks/constants.py` moves each of these, and shows what that costs.
-_TYPICAL = 0.3  # the typicality that agrees, for an origin that never repeats a word
-_STRICTNESS = 0.6  # and how much more it takes, for one that repeats itself exactly
-_SUITS = 0.5  # the least fit that speaks for a group at all
-_NEAR_THE_BEST = 0.75  # this much of the best rival's fit still agrees
-_UNRELATED = 0.3  # less than this much of the fit to expect disagrees, unless it may be chance
-_CHANCE = 0.4  # how far a cosine falls short of a large group's by chance, at three deviations
-_KIN = 0.4  # the correlation from which two groups may have one answer in two styles
-_SAME = 0.85  # and from which they have; different answers on close topics reach 0.8
 
 # Of retrievals: one document in ten may differ, and one in four is too many.
 _SAME_DOCUMENTS, _DOUBTFUL_DOCUMENTS = 0.9, 0.75
@@ -104,12 +96,12 @@ class Comparison:
         if (
             not self.by_words
             or finding.verdict is Verdict.DISAGREE
-            or score >= _NEAR_THE_BEST * rival
+            or score >= TUNING.near_the_best * rival
             or self._is_among(group.sketches)
             or self.finding(best).verdict is not Verdict.AGREE
         ):
             return finding
-        is_foreign = self._correlation(place, best) < _KIN
+        is_foreign = self._correlation(place, best) < TUNING.kin_groups
         wrong = is_foreign and self._falls_short(score, rival, len(group.sketches))
         return Finding(Verdict.DISAGREE if wrong else Verdict.UNSURE, by_likeness=True)
 
@@ -118,9 +110,9 @@ class Comparison:
         ranked = sorted(places, key=self.fits.__getitem__, reverse=True)
         if not self.by_words or any(self._is_among(self._groups[at].sketches) for at in ranked[:3]):
             return False
-        if len(ranked) < 2 or self.fits[ranked[0]].score < _SUITS:
+        if len(ranked) < 2 or self.fits[ranked[0]].score < TUNING.least_fit:
             return None
-        return self.fits[ranked[1]].score >= _NEAR_THE_BEST * self.fits[ranked[0]].score
+        return self.fits[ranked[1]].score >= TUNING.near_the_best * self.fits[ranked[0]].score
 
     def are_one(self, place: int, other_place: int) -> bool:
         """Whether the groups at these places have the same answer."""
@@ -132,7 +124,7 @@ class Comparison:
             # One answer that agrees with both is not enough: their own must agree too.
             theirs = Comparison(one.sketches[0], [other], statistics, self._custom)
             return theirs.finding(0).verdict is Verdict.AGREE
-        return self._correlation(place, other_place) >= _SAME and not are_at_odds(
+        return self._correlation(place, other_place) >= TUNING.same_groups and not are_at_odds(
             one.sketches, other.sketches, statistics.self_likeness
         )
 
@@ -152,7 +144,7 @@ class Comparison:
         if self._custom:
             return Finding(self._custom(new, known[0], unrelated))
         self_likeness = self._statistics.self_likeness
-        typical = fit.typicality >= _TYPICAL + _STRICTNESS * self_likeness
+        typical = fit.typicality >= TUNING.typical + TUNING.strictness * self_likeness
         objection = conflict(new, known, typical)
         if objection and (objection.verdict is Verdict.DISAGREE or not unrelated):
             return objection
@@ -168,7 +160,10 @@ class Comparison:
 
     def _falls_short(self, score: float, expected: float, size: int) -> bool:
         shortfall = (expected - score) * self._statistics.self_likeness
-        return score < _UNRELATED * expected and shortfall > _CHANCE * math.sqrt(1 + 1 / size)
+        return (
+            score < TUNING.unrelated * expected
+            and shortfall > TUNING.chance_shortfall * math.sqrt(1 + 1 / size)
+        )
 
 
 def _shared_documents(new: Sketch, known: Sequence[Sketch]) -> float:

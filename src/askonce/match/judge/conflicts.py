@@ -14,13 +14,10 @@ from rapidfuzz.distance import Hamming, Indel
 
 from askonce.match.judge.reading import CODE, NAME, facts_of, opposites
 from askonce.match.judge.sketch import Finding, Opening, Sketch, Verdict, content_of, term
+from askonce.match.tuning import TUNING
 
-_TEMPLATE = 0.75  # share of words in the same order; two samples of a model seldom reach it
-_SHORT_TEMPLATE = 0.6  # in a sentence, two or three other words are that much
 _FILLING = 3  # distinct words; more that differ are a rewording
 _TINY, _SHORT = 5, 25  # words: a bare answer, and a sentence or two
-_WITNESSES = 3  # answers that state a fact before it counts as the origin's position
-_SUBJECT_EVIDENCE = 0.6  # one answer of GPT-4's consistency, or three of a very varied origin
 _NOT = term("not", False)
 
 
@@ -58,7 +55,7 @@ def other_subject(some: Sequence[Sketch], others: Sequence[Sketch], self_likenes
 
     The more an origin differs from itself, the more answers it takes to show what they are about.
     """
-    if max(len(some), len(others)) * self_likeness < _SUBJECT_EVIDENCE:
+    if max(len(some), len(others)) * self_likeness < TUNING.subject_evidence:
         return False
     return _has_own_subject(some, others) and _has_own_subject(others, some)
 
@@ -80,7 +77,9 @@ def _in_opening(new: Sketch, known: Sequence[Sketch]) -> Finding | None:
     if against and most(against):
         return Finding(Verdict.DISAGREE)
     negative, positive = (Opening.NO, Opening.NEGATIVE), (Opening.YES, Opening.PLAIN)
-    if len(known) < _WITNESSES and most(*(positive if new.opening in negative else negative)):
+    if len(known) < TUNING.witnesses_of_a_fact and most(
+        *(positive if new.opening in negative else negative)
+    ):
         outright = {new.opening, *(other.opening for other in known)} & {Opening.YES, Opening.NO}
         if outright or len(new.terms) <= _SHORT:
             return Finding(Verdict.UNSURE)
@@ -114,7 +113,7 @@ def _in_facts(new: Sketch, known: Sequence[Sketch]) -> Finding | None:
         usual = 2 * count > fillers[slot] and (short or slot not in (NAME, CODE))
         if not usual or filling in new.terms + new.facts:
             continue
-        if count >= _WITNESSES or (short and count == len(known)):
+        if count >= TUNING.witnesses_of_a_fact or (short and count == len(known)):
             return Finding(Verdict.DISAGREE, fact)
         if count == len(known):
             doubt = Finding(Verdict.UNSURE)
@@ -140,7 +139,9 @@ def _in_template(new: Sketch, known: Sequence[Sketch]) -> Finding | None:
 
 
 def _is_template(similarity: float, length: int) -> bool:
-    return length <= _TINY or similarity >= (_SHORT_TEMPLATE if length <= _SHORT else _TEMPLATE)
+    return length <= _TINY or similarity >= (
+        TUNING.short_template if length <= _SHORT else TUNING.template
+    )
 
 
 def _of_edit(

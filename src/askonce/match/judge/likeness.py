@@ -22,18 +22,13 @@ from numpy.typing import NDArray
 
 from askonce.encoders.base import Vector
 from askonce.match.judge.sketch import CONTENT_TERMS, Sketch
+from askonce.match.tuning import TUNING
 
 _PLACES, _MEANING_PLACES = 1024, 256
-_MEANING_SHARE = 0.25  # of a cosine; words tell close topics apart better than the fingerprint
-_PRIOR_ANSWERS = 20  # a small pool's statistics are mostly chance, so they count for little
 # A little above GPT-4 against itself. It is assumed until the origin has been seen to differ.
 _PRIOR_SELF_LIKENESS = (0.8, 0.8)
-_LEAST_SELF_LIKENESS = 0.15  # unrelated answers reach half of this by chance
 _FEWEST_SAMPLES, _SELF_SAMPLES = 8, 64  # whose median is then within a third, and a tenth
-_PRIOR_AMBIGUITY, _AMBIGUITY_WINDOW = 0.35, 200  # that of varied support replies; in answers
-_COHESION = 0.7  # of the self likeness, as answers follow their differing questions a little
-_PRIOR_PAIRS = 3  # how far a group's own cohesion leans on that
-_LEAST_COHESION = 0.8  # of that, so that a group can't loosen itself into a topic
+_AMBIGUITY_WINDOW = 200  # answers
 
 
 class Centroid(NamedTuple):
@@ -57,7 +52,9 @@ class Statistics:
     def __init__(self) -> None:
         self.epoch = 0
         self.self_likeness = median(_PRIOR_SELF_LIKENESS)
-        self.ambiguity = _PRIOR_AMBIGUITY  # the share of recent answers that suit two groups alike
+        self.ambiguity = (
+            TUNING.prior_ambiguity
+        )  # the share of recent answers that suit two groups alike
         self._samples = deque(_PRIOR_SELF_LIKENESS, _SELF_SAMPLES)
         self._rarity: Vector | None = None
         self._mean: Vector | None = None
@@ -75,7 +72,7 @@ class Statistics:
     def observe(self, likeness: float) -> None:
         """Count the cosine between two answers to (nearly) the same question."""
         self._samples.append(likeness)
-        self.self_likeness = max(median(self._samples), _LEAST_SELF_LIKENESS)
+        self.self_likeness = max(median(self._samples), TUNING.least_self_likeness)
 
     def observe_placing(self, ambiguous: bool) -> None:
         """Count an answer that suited a group, and whether it suited another about as well."""
@@ -83,7 +80,7 @@ class Statistics:
 
     def refresh(self, sample: Sequence[Sketch]) -> None:
         """Weigh words anew, by a sample in which no one answer or group prevails."""
-        count = len(sample) + _PRIOR_ANSWERS
+        count = len(sample) + TUNING.prior_answers
         codes = _codes("".join(["".join(set(sketch.terms)) for sketch in sample]))
         rarity = np.log(count / (np.bincount(codes, minlength=CONTENT_TERMS) + 0.5))
         self._rarity, self._mean = rarity.astype(np.float16), None
@@ -108,7 +105,7 @@ class Statistics:
         halves = [
             _unit(part.astype(np.float32).reshape(len(sketches), -1)) for part in (words, meanings)
         ]
-        halves[1] *= math.sqrt(_MEANING_SHARE / (1 - _MEANING_SHARE))
+        halves[1] *= math.sqrt(TUNING.meaning_share / (1 - TUNING.meaning_share))
         rows = _unit(np.concatenate(halves, 1))
         return rows if self._mean is None else _unit(rows - self._mean)
 
@@ -125,7 +122,7 @@ class Statistics:
         """How the answer with this row suits a group."""
         # Half a stranger is added, since of many small groups some fit by chance.
         likeness = float(row.dot(group.total)) / (group.size + 0.5)
-        cohesion, usual = self._cohesion(group), _COHESION * self.self_likeness
+        cohesion, usual = self._cohesion(group), TUNING.cohesion * self.self_likeness
         return Fit(likeness / math.sqrt(cohesion * usual), likeness / cohesion)
 
     def correlation(self, one: Centroid, other: Centroid) -> float:
@@ -135,10 +132,11 @@ class Statistics:
 
     def _cohesion(self, group: Centroid) -> float:
         """The mean cosine between the group's answers."""
-        usual, pairs = _COHESION * self.self_likeness, group.size * (group.size - 1) / 2
+        usual, pairs = TUNING.cohesion * self.self_likeness, group.size * (group.size - 1) / 2
         summed = (float(group.total.dot(group.total)) - group.size) / 2
         return max(
-            (summed + _PRIOR_PAIRS * usual) / (pairs + _PRIOR_PAIRS), _LEAST_COHESION * usual
+            (summed + TUNING.prior_pairs * usual) / (pairs + TUNING.prior_pairs),
+            TUNING.least_cohesion * usual,
         )
 
 

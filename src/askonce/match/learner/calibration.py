@@ -6,8 +6,8 @@ much the same everywhere, and the pool's own examples soon outweigh them. Hits g
 examples are mostly hard cases; that is no bias, as the model's own features decide what is served.
 
 Some errors never show: where the judge can hardly tell answers apart, a group may hold two. So a
-further risk is added, which grows with that ambiguity and with the distance between the question
-and the member that would serve it. It was set against labels, and no pool can lower it.
+further risk is added, which grows with that ambiguity, the group's size, and the distance between
+the question and the member that would serve it. It was set against labels; no pool can lower it.
 
 The cut-off is the highest risk at which the hits, taken together, stay within the budget: their
 mean risk, raised to an upper bound by the uncertainty of the model's weights, and raised again
@@ -190,9 +190,7 @@ class Regression:
         failures = np.cumsum(traffic * risks)
         slopes = np.cumsum(self._inputs[order] * (traffic * risks * (1 - risks))[:, None], 0)
         slopes /= failures[:, None]
-        variance = ((slopes @ np.linalg.inv(self._precision)) * slopes).sum(
-            1
-        ) + TUNING.model_error**2
+        variance = ((slopes @ np.linalg.inv(self._precision)) * slopes).sum(1)
         seen, expected = np.cumsum(self._wrong[order]), np.cumsum(risks)
         surprise = (seen + TUNING.prior_failures) / (expected + TUNING.prior_failures)
         margin = np.exp(TUNING.deviations * np.sqrt(variance)) * np.maximum(surprise, 1)

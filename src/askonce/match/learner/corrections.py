@@ -7,11 +7,11 @@ too. An invalidated question's record holds a hash of its scope and normal form,
 
 import struct
 import threading
-from collections import OrderedDict
 from collections.abc import Sequence
 from hashlib import blake2b
 
 import msgspec
+from cachetools import FIFOCache
 
 from askonce.match.decision import Query
 from askonce.match.question import Question
@@ -31,8 +31,8 @@ class Corrections:
 
     def __init__(self) -> None:
         self.count = 0
-        self._hashes: OrderedDict[int, int] = OrderedDict()  # how many records hold each
-        self._retired: OrderedDict[int, Position] = OrderedDict()
+        self._hashes: FIFOCache[int, int] = FIFOCache(_MOST_HASHES)  # how many records hold each
+        self._retired: FIFOCache[int, Position] = FIFOCache(_MOST_RETIRED)
         self._lock = threading.Lock()
 
     @staticmethod
@@ -53,14 +53,9 @@ class Corrections:
         """Whether any of them was new."""
         with self._lock:
             changes = [self._apply(record) for record in records if len(record) >= _RECORD.size]
-            while len(self._hashes) > _MOST_HASHES:
-                self._hashes.popitem(last=False)
             retirements = [_RETIREMENT.unpack(r) for r in records if len(r) == _RETIREMENT.size]
             for digest, *position in retirements:
                 self._retired[digest] = Position(*position)
-                self._retired.move_to_end(digest)
-            while len(self._retired) > _MOST_RETIRED:
-                self._retired.popitem(last=False)
             return any(changes) or bool(retirements)
 
     def _apply(self, record: bytes) -> bool:

@@ -6,6 +6,8 @@ figure for a unit, the older figures for that unit are unconfirmed until it stat
 answer that holds such a figure is not reused. If the figure still holds, that costs about one miss.
 """
 
+from cachetools import FIFOCache
+
 from askonce.match.judge import Sketch
 from askonce.match.judge.reading import quantities_of
 
@@ -22,8 +24,8 @@ class Figures:
 
     def __init__(self) -> None:
         self._answers = 0
-        self._stated: dict[str, tuple[int, int]] = {}  # how often and when last; the oldest first
-        self._newcomers: dict[str, int] = {}  # by unit, when it last got a new figure
+        self._stated: FIFOCache[str, tuple[int, int]] = FIFOCache(_MOST_FIGURES)  # how often, when
+        self._newcomers: FIFOCache[str, int] = FIFOCache(_MOST_FIGURES)  # when a unit last got one
 
     @property
     def size(self) -> int:
@@ -33,13 +35,10 @@ class Figures:
         """Count an answer of the origin."""
         self._answers += 1
         for fact in quantities_of(answer):
-            count = self._stated.pop(fact, (0, 0))[0] + 1
+            count = self._stated.get(fact, (0, 0))[0] + 1
             self._stated[fact] = count, self._answers
             if count == _NEWCOMER:
                 self._newcomers[fact[0]] = self._answers
-        for kept in self._stated, self._newcomers:
-            while len(kept) > _MOST_FIGURES:
-                del kept[next(iter(kept))]
 
     def are_confirmed(self, answer: Sketch) -> bool:
         """Whether no usual figure in the answer has had a newcomer since it was last stated."""

@@ -11,16 +11,16 @@ import numpy as np
 
 from askonce.match.judge import Answers, Sketch, Statistics
 from askonce.match.learner.events import Member
+from askonce.match.learner.figures import Figures
 from askonce.match.learner.key_words import KeyWords
 from askonce.match.learner.profiles import TO_COSINE, Rows, products, quantize
 from askonce.match.learner.whitening import Whitening
+from askonce.match.tuning import TUNING
 
 Key = TypeVar("Key")
 
 ESTABLISHED = 3  # members; the failure of a smaller group may just be a look-alike's
-_STREAK_TO_RETIRE = 3  # one or two failures in a row are often mislabelled questions
 # These bound memory, and the time of a vote.
-_MOST_MEMBERS = 160
 _MOST_DOUBTED_SCOPES = 16
 _MEMBER_BYTES, _GROUP_BYTES, _CENTROID_BYTES = 1100, 1900, 5800  # measured, besides the arrays
 # The sample that words are weighed by. Few from each group, or a popular answer would be noise.
@@ -92,9 +92,15 @@ class Group:
         if (doubt := self.doubts.get(scope)) and doubt.contested in answer.facts:
             del self.doubts[scope]
 
+    def is_fresh(self, member_id: MemberId, figures: Figures) -> bool:
+        """Whether nothing that the origin has said since speaks against the member's answer."""
+        member = self.member(member_id)
+        is_confirmed = member.curated or figures.are_confirmed(member.answer)
+        return is_confirmed and member_id.scope not in self.doubts
+
     def is_retired(self, scope: bytes) -> bool:
         """Whether the origin has stopped giving this answer in the scope."""
-        return scope in self.doubts and self.doubts[scope].streak >= _STREAK_TO_RETIRE
+        return scope in self.doubts and self.doubts[scope].streak >= TUNING.streak_to_retire
 
 
 class Groups:
@@ -150,7 +156,7 @@ class Groups:
         """Put the member in the group, which is founded if need be, and in no other."""
         self.leave(member_id)
         group = self.get(group_id) or self._found(group_id, len(member.row))
-        if len(group) == _MOST_MEMBERS:
+        if len(group) == TUNING.most_members:
             # Picked members make room first, since only the others have entries to serve.
             picked = (at for at, each in enumerate(group.members) if each.picked)
             self.leave(group.ids[next(picked, 0)], statistics)

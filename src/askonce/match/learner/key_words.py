@@ -13,8 +13,8 @@ from itertools import pairwise, repeat
 
 from askonce.match.learner.events import Member
 from askonce.match.learner.profiles import Profile
+from askonce.match.tuning import TUNING
 
-_NEW_WORD = 0.1  # the concentration of a word about as telling as the average one
 _PRIOR_PAIRS = 1.5  # how far a rare word's own figure leans on that
 
 
@@ -38,13 +38,15 @@ class KeyWords:
             return
         self._counts[key] = uses, pairs
         all_pairs = uses * (uses - 1) / 2
-        self.weights[key] = (pairs + _NEW_WORD * _PRIOR_PAIRS) / (all_pairs + _PRIOR_PAIRS)
+        self.weights[key] = (pairs + TUNING.new_word_weight * _PRIOR_PAIRS) / (
+            all_pairs + _PRIOR_PAIRS
+        )
 
     def overlap_with(self, profile: Profile) -> Callable[[Member], float]:
         """A function that gives the weighted cosine between the question and a member."""
         weight = self.weights.get
         keys = *profile.words, *profile.frame
-        asked = {key: weight(key, _NEW_WORD) for key in keys if key >= 0}
+        asked = {key: weight(key, TUNING.new_word_weight) for key in keys if key >= 0}
         length = sum(asked.values())
 
         def overlap(member: Member) -> float:

@@ -21,14 +21,11 @@ from askonce.match.learner.events import (
 from askonce.match.learner.groups import ESTABLISHED, Group, MemberId, group_name
 from askonce.match.learner.pools import Claim, Pool
 from askonce.match.learner.profiles import profile_of, vector_of
+from askonce.match.tuning import TUNING
 
 _GROUPS_CONSIDERED = 12  # by their questions; an answer's own group is nearly always among them
 _LEAST_NEARNESS = 0.25  # of a group's centre to the question; this only saves time
 _GROUPS_JUDGED = 3  # besides the one that ranked first; a user's judge may charge for each
-_VOTE_WEIGHT = 0.5  # between groups that all suit an answer, its question helps to choose
-_ENOUGH_VOTE = 0.6  # more adds nothing
-_BELONGS = 0.8  # typicality and vote together: a poor answer needs a question that clearly fits
-_NEARLY_THE_SAME = 0.8  # cosine of two questions' rows; 97% of such pairs share an intent
 _CLOSE = 0.8  # cosine in the index; about one unrelated question in twelve has such a neighbour
 _MAJORITY = 0.5
 _RIGHT = {Verdict.AGREE: True, Verdict.DISAGREE: False, Verdict.UNSURE: None}
@@ -61,7 +58,7 @@ class Labeller:
                 else None
             )
         case = _Case(self._judge, pool, outcome, answer)
-        pool.sampler.count_foretold(stands_for * case.was_foretold())
+        pool.sampler.count_predicted(stands_for * case.was_predicted())
         joining = case.joining()
         setting = Setting(pool, outcome, answer, case.claim, joining)
         if setting.is_apart:
@@ -155,7 +152,7 @@ class _Case:
             or self._finding.verdict is Verdict.AGREE
         )
 
-    def was_foretold(self) -> bool:
+    def was_predicted(self) -> bool:
         """Whether most of the vote went to a group that had this answer. Less may be chance."""
         is_firm = self.claim is not None and self.claim.ranking.score >= _MAJORITY
         return is_firm and self._finding.verdict is Verdict.AGREE
@@ -169,9 +166,9 @@ class _Case:
         """The group that the answer suits best, or a new one, and any that prove to be the same."""
         comparison, groups = self._comparison, self._groups
         cast = self.claim.ranking.votes if self.claim else {}
-        votes = [min(max(cast.get(group.id, 0.0), 0.0), _ENOUGH_VOTE) for group in groups]
+        votes = [min(max(cast.get(group.id, 0.0), 0.0), TUNING.enough_vote) for group in groups]
         scores = [
-            fit.score + _VOTE_WEIGHT * vote
+            fit.score + TUNING.vote_weight * vote
             for fit, vote in zip(comparison.fits, votes, strict=True)
         ]
         best = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[:_GROUPS_JUDGED]
@@ -248,7 +245,7 @@ class _Case:
     def self_likeness(self) -> float | None:
         """The cosine to the answer of a question that is (nearly) this one, if there is such."""
         claim, answer = self.claim, self._answer
-        if not (claim and answer.core and claim.ranking.nearest >= _NEARLY_THE_SAME):
+        if not (claim and answer.core and claim.ranking.nearest >= TUNING.nearly_the_same):
             return None
         earlier = claim.ranking.nearest_answer
         # Answers to look-alikes, and answers that changed, say nothing of wording.
@@ -290,7 +287,7 @@ class _Case:
 
     def _belongs(self, place: int, vote: float) -> bool:
         finding, fit = self._comparison.finding(place), self._comparison.fits[place]
-        is_borderline = finding.by_likeness and fit.typicality + vote < _BELONGS
+        is_borderline = finding.by_likeness and fit.typicality + vote < TUNING.belongs
         return finding.verdict is Verdict.AGREE and not is_borderline
 
     def _may_merge(self, place: int, other_place: int) -> bool:

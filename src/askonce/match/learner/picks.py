@@ -33,7 +33,7 @@ def event_of(picked: Picked, pool: Pool, space: int, writer: int) -> TrainingEve
     if picked.source is None:
         audit = Audit(Route.SECOND_LOOK, picked.passed, 0)
         return TrainingEvent(space, writer, query.pool, query.scope, b"", audit=audit)
-    pool.sampler.count_foretold(1)
+    pool.sampler.count_predicted(1)
     group = pool.group_of(picked.source)
     if group is None or pool.group_of(member_id):
         return None

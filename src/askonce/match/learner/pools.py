@@ -1,9 +1,10 @@
 """What is known about each pool, within a bound on memory."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Iterable
 from typing import NamedTuple
+
+from cachetools import LRUCache
 
 from askonce.estimate import Estimate
 from askonce.match.context.sightings import Sightings
@@ -22,8 +23,7 @@ from askonce.match.tuning import TUNING
 
 MOST_BYTES = 56 * 2**20
 _POOL_BYTES = 8500
-# Words are weighed anew when the pool has had this many times the answers, or this many more.
-_GROWTH, _MOST_NEW_ANSWERS = 1.3, 2000
+_MOST_NEW_ANSWERS = 2000  # before words and vectors are weighed anew, however large the pool
 # A pool's first are not audited, so that someone who tries the cache or a verifier sees it hit.
 _SPARED_HITS, _SPARED_PICKS = 10, 5
 _FEWEST_ANSWERS = 12  # below which word statistics are chance
@@ -77,7 +77,7 @@ class Pool:
     def statistics(self) -> Statistics:
         """The judge's statistics, brought up to date. For the learner's thread."""
         if self._answers >= self._reweigh_at:
-            self._reweigh_at = min(self._answers * _GROWTH, self._answers + _MOST_NEW_ANSWERS)
+            self._reweigh_at = _next_refit(self._answers)
             if sample := self.groups.sample():
                 self._statistics.refresh(sample)
         return self._statistics
@@ -89,8 +89,8 @@ class Pool:
 
     def refit(self) -> bool:
         """Bring the whitening and the risk models up to date. Whether a cut-off fell sharply."""
-        if (count := self._vectors) >= self._whiten_at:
-            self._whiten_at = min(count * TUNING.refit_growth, count + _MOST_NEW_ANSWERS)
+        if self._vectors >= self._whiten_at:
+            self._whiten_at = _next_refit(self._vectors)
             self.groups.whiten(self.lock)
         return self.calibration.refit(self.tolerance(Route.EVIDENCE))
 
@@ -123,14 +123,11 @@ class Pool:
     def group_of(self, member_id: MemberId) -> Group | None:
         return self.groups.by_member.get(member_id)
 
-    def may_be_outdated(self, member_id: MemberId) -> bool:
-        """Whether the member's answer has a figure that the origin may have changed since."""
+    def is_fresh(self, member_id: MemberId) -> bool:
+        """See `Group.is_fresh`. Nothing speaks against an entry that is in no group."""
         with self.lock:
             group = self.group_of(member_id)
-            member = group.member(member_id) if group else None
-            return bool(
-                member and not (member.curated or self._figures.are_confirmed(member.answer))
-            )
+            return group is None or group.is_fresh(member_id, self._figures)
 
     def audit(self, route: Route, follow_up: bool = True) -> int | None:
         """Count a would-be hit. If it is to be audited, the hits that it speaks for."""
@@ -232,16 +229,13 @@ class Pools:
         self._max_error = max_error
         self._most_bytes = most_bytes
         self._lock = threading.Lock()
-        self._pools: OrderedDict[bytes, Pool] = OrderedDict()
-        self._sizes: dict[bytes, int] = {}
+        # A pool is weighed when it is set, and one that is too heavy would be refused.
+        self._pools: LRUCache[bytes, Pool] = LRUCache(most_bytes, lambda p: min(p.size, most_bytes))
         self._ledger = Ledger()
-        self.size = 0
 
     def get(self, name: bytes) -> Pool | None:
         with self._lock:
-            if pool := self._pools.get(name):
-                self._pools.move_to_end(name)
-            return pool
+            return self._pools.get(name)
 
     def open(self, name: bytes) -> Pool:
         """The pool, which is made if need be. For the learner's thread."""
@@ -266,10 +260,11 @@ class Pools:
                     self._ledger.add(event.audit)
                 if event.repeated is not None:
                     self._ledger.repeats.add(event.repeated)
-                before, self._sizes[event.pool] = self._sizes.get(event.pool, 0), pool.size
-                self.size += self._sizes[event.pool] - before
-                while self.size > self._most_bytes:
-                    self.size -= self._sizes.pop(self._pools.popitem(last=False)[0], 0)
+                self._pools[event.pool] = pool
         for pool in taught:
             shaken |= pool.refit()
         return shaken
+
+
+def _next_refit(count: int) -> float:
+    return min(count * TUNING.refit_growth, count + _MOST_NEW_ANSWERS)

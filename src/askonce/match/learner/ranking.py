@@ -135,7 +135,9 @@ class Ranking:
         if ambiguity := self._ambiguity:
             distance = self._distance(at, self._overlap(self._members[at]))
             log = math.log(distance + TUNING.least_distance)
-            source = [ambiguity, ambiguity**2 * distance, ambiguity * log]
+            # Each member is one more chance that a second answer has slipped into the group.
+            impurity = ambiguity**2 * min(len(self._ids) / TUNING.impure_group, 1)
+            source = [ambiguity, impurity * distance**2, ambiguity * log]
         return source + self._group_features + self._vector_features
 
     def _distance(self, at: int, overlap: float) -> float:

@@ -16,6 +16,7 @@ from askonce.match.learner.pools import Pool
 from askonce.match.learner.profiles import TO_COSINE, Profile, products, profile_of
 from askonce.match.learner.ranking import Ranking
 from askonce.match.matcher import Matcher
+from askonce.match.tuning import TUNING
 from askonce.match.verifier.model import Choice
 
 MOST_CHOICES = 5
@@ -24,11 +25,8 @@ _GROUPS_READ = 10  # some have expired, or are vetoed
 _MEMBERS_READ = 4
 _WORDINGS_SHOWN = 2
 _NEIGHBOURS = 8
-# `benchmarks/verifier.py` shows how often the right answer is among the choices.
 # Cosines of rows. With no word in common, as where words can't be told apart, they reach only 0.5.
 _CLOSE, _DISTANT = 0.2, 0.3  # a call needs one question this close; a second look, rivals this far
-_SIZE_WEIGHT = 0.1  # times the log of a group's size: a common answer is the likelier one
-_CURATED_BONUS = 0.2  # the origin's answers around an FAQ are mostly its own, reworded
 
 
 class Offer(NamedTuple):
@@ -83,7 +81,7 @@ class Shortlist:
             if not (pool and pool.group_of(MemberId(self.query.scope, wording)) in ranked):
                 row = profile_of(candidate.question).row
                 closeness = products(profile.row[None], row[None]).item() * TO_COSINE
-                score = closeness + _CURATED_BONUS * candidate.curated
+                score = closeness + TUNING.choice_curated_bonus * candidate.curated
                 leads.append(_Lead(score, closeness, [wording]))
         return sorted(leads, reverse=True)
 
@@ -105,8 +103,12 @@ class Shortlist:
                 if ids[at].scope == scope and not members[at].picked
             )
             closeness = float(nearness.max())
-            score = votes[group.id] + (centre + closeness) / 2 + _SIZE_WEIGHT * math.log(len(ids))
-            score += _CURATED_BONUS * bool(group.curated)
+            score = (
+                votes[group.id]
+                + (centre + closeness) / 2
+                + TUNING.choice_size_weight * math.log(len(ids))
+            )
+            score += TUNING.choice_curated_bonus * bool(group.curated)
             leads.append(_Lead(score, closeness, list(islice(entries, _MEMBERS_READ))))
         return leads, {group for group, *_ in present}
 
