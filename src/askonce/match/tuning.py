@@ -95,9 +95,7 @@ class Tuning:
     least_predicted: float = tuned(0.02, 0.01, 0.05)  # of answers, or else only a sample is judged
 
     # The judge: likeness
-    meaning_share: float = tuned(
-        0.25, 0.1, 0.4
-    )  # the fingerprint's part of a cosine
+    meaning_share: float = tuned(0.25, 0.1, 0.4)  # the fingerprint's part of a cosine
     prior_answers: int = tuned(20, 5, 60)  # a small pool's word statistics are mostly chance
     least_self_likeness: float = tuned(0.15, 0.1, 0.25)  # unrelated answers reach half of it
     prior_ambiguity: float = tuned(0.35, 0.2, 0.5)  # that of varied support replies
