@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 _Z = 1.96
@@ -64,6 +65,7 @@ class WrongRate:
         return cls._judged(audits.audits, audits.wrong, audits.unsure, known, budget)
 
     @classmethod
+    @lru_cache(256)  # most rows of a report have the same few counts
     def _judged(
         cls,
         count: int,

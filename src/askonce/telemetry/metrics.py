@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from askonce.base import BaseCache
 from askonce.errors import SettingError
-from askonce.estimate import Estimate
+from askonce.estimate import Estimate, WrongRate
 from askonce.kinds import Call, Cause
 from askonce.stats import Stats, VerifierStats
 from askonce.telemetry.prices import Price, savings
@@ -54,7 +54,7 @@ class CacheCollector:
         yield self._gauge("encoder_ready", "Whether the model is loaded.", ready)
         waiting = self._cache.engine.waiting()
         yield self._gauge("waiting", "Callers who now share another's call to the origin.", waiting)
-        yield from self._wrong(stats.wrong, stats.max_error)
+        yield from self._wrong(stats.wrong, stats.by_review, stats.max_error)
         if stats.store_ok:
             yield from self._traffic(stats)
             yield from self._saved(stats.before_verifier())
@@ -113,7 +113,7 @@ class CacheCollector:
         yield self._counters("verifier_input_tokens", "Tokens that it read.", "model", read)
         yield self._counters("verifier_output_tokens", "Tokens that it wrote.", "model", written)
 
-    def _wrong(self, wrong: Estimate, budget: float) -> Iterator[Metric]:
+    def _wrong(self, wrong: Estimate, review: WrongRate, budget: float) -> Iterator[Metric]:
         for name, meaning, value in [
             ("wrong_budget_ratio", "The highest wrong share allowed.", budget),
             ("wrong_ratio", "The estimated wrong share of inexact hits.", wrong.share),
@@ -123,6 +123,10 @@ class CacheCollector:
             ("audits_wrong", "Audits in which the answers disagreed.", wrong.wrong),
             ("audits_unsure", "Audits that the judge could not decide.", wrong.unsure),
             ("marked_wrong", "Hits that people marked wrong.", wrong.marked_wrong),
+            ("reviewed", "People's verdicts on the last 30 days' hits.", review.verdicts),
+            ("review_wrong_ratio", "The wrong share by those verdicts.", review.share),
+            ("review_wrong_low_ratio", "The lower end of its 95% interval.", review.low),
+            ("review_wrong_high_ratio", "The upper end of its 95% interval.", review.high),
         ]:
             yield self._gauge(name, meaning, value)
 
