@@ -64,11 +64,11 @@ def api(small, key):
 
 
 def hit_for(api, customer, **fields):
-    """A hit whose input has the customer's line. The origin has shown that it does not use it."""
+    """A hit whose input has the customer's line, from an entry that was asked for with `fields`."""
     eventually(lambda: ask(api, for_customer("Dana"), **fields)[0] == "exact")
     for name in ("Erin", "Fay", "Gus", "Hal"):
         ask(api, for_customer(name), **fields)
-    tier, hit = ask(api, for_customer(customer), **fields)
+    tier, hit = ask(api, for_customer(customer))
     assert tier in ("exact", "normalized")
     return hit
 
@@ -96,8 +96,8 @@ def test_a_record_holds_no_instructions_and_no_personal_metadata(small, key):
 
 @pytest.mark.parametrize("how", ["tag", "question", "entry", "deletion"])
 def test_a_record_is_erased_with_its_entry_or_its_last_id(small, api, key, how):
-    ask(api, for_customer("Dana"), extra_headers={"Askonce-Tags": key})
-    hit, twin = hit_for(api, f"Bilby {how}"), ask(api, for_customer(f"Bilby {how}"))[1]
+    hit = hit_for(api, f"Bilby {how}", extra_headers={"Askonce-Tags": key})
+    _, twin = ask(api, for_customer(f"Bilby {how}"))
     eventually(lambda: f"Bilby {how}".encode() in files(small.folder))
     if how == "deletion":
         api.delete(hit.id)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 import redis
@@ -166,6 +167,18 @@ def test_a_full_server_refuses_entries_but_takes_invalidations(server):
     assert store.get([entry.key]) == [entry]
     store.invalidate([tag_tombstone("doc")])
     assert connect(server).get([entry.key]) == [None]
+
+
+def test_an_answer_that_is_corrected_on_a_full_server_stops_serving(tmp_path):
+    with Redis(tmp_path) as server, Cache(server.url + "?timeout=10") as cache:
+        entry, _ = (cache.put(question, "Call us.") for question in (QUESTION, REWORDED))
+        cache.flush()
+        server.client.config_set("maxmemory", 1)
+        with suppress(StoreError):
+            cache.engine.curator.correct_entry(entry, lambda _: "Open Orders.")
+        with Cache(server.url + "?timeout=10", semantic=False) as other:
+            served = {c.get(q).value for c in (cache, other) for q in (QUESTION, REWORDED)}
+        assert "Call us." not in served
 
 
 def test_a_full_server_takes_corrections(tmp_path):

@@ -54,7 +54,7 @@ class Transcript:
     expires: float
     began: Position
     tombstones: set[str]
-    source: bytes | None  # the key of the entry that served it
+    source: tuple[bytes, float | None] | None  # the key and time of the entry that served it
     notes: dict[bytes, bytes] = field(default_factory=dict)
     is_queued: bool = False
     is_written: bool = False
@@ -100,10 +100,8 @@ class Transcripts:
 
     def takes(self, size: int) -> bool:
         """Whether a transcript of this size can be expected to reach the store."""
-        is_failing = time.monotonic() - self._failed_at < 5 * _REST_SECONDS
-        return size <= min(self._budget, _MEMORY_BYTES) // 4 and not (
-            is_failing or self.worker.crowded
-        )
+        is_stuck = self.worker.crowded or time.monotonic() - self._failed_at < 5 * _REST_SECONDS
+        return size <= min(self._budget, _MEMORY_BYTES) // 4 and not is_stuck
 
     def position(self) -> Position | None:
         """The `began` for `make`, to be read before the lookup."""
@@ -126,7 +124,7 @@ class Transcripts:
         view = self._view()
         began = began if began and began.epoch == view.position.epoch else view.position
         tombstones = set(self._excerpter.tombstones(request, result, view.keys))
-        source = bytes.fromhex(result.entry_id) if result.entry_id else None
+        source = (bytes.fromhex(result.entry_id), result.created_at) if result.entry_id else None
         return Transcript(values, self._follower.now() + ttl, began, tombstones, source)
 
     def hold(self, transcript: Transcript) -> None:
@@ -185,15 +183,7 @@ class Transcripts:
     def _records(
         self, transcript: Transcript, values: dict[bytes, bytes], view: View
     ) -> dict[bytes, Entry]:
-        if (source := transcript.source) and (entry := self._entries.get([source])[0]):
-            # A fresh answer invalidates the alias, which should not end any conversation.
-            transcript.tombstones |= {*entry.tombstones()[1:]} - {key_tombstone(entry.alias or b"")}
-            if (
-                entry.epoch == transcript.began.epoch
-                and entry.start_sequence > transcript.began.number
-            ):
-                transcript.began = Position(entry.epoch, entry.start_sequence)
-        transcript.source = None
+        self._join_source(transcript)
         now, dies_with = self._follower.now(), tuple(transcript.tombstones)
         return {
             name: _record(
@@ -201,6 +191,18 @@ class Transcripts:
             )
             for name, value in values.items()
         }
+
+    def _join_source(self, transcript: Transcript) -> None:
+        """Give a transcript the tombstones of its entry, which a `Result` does not all tell."""
+        if (source := transcript.source) and (entry := self._entries.get([source[0]])[0]):
+            # A fresh answer invalidates the alias, which should not end any conversation.
+            transcript.tombstones |= {*entry.tombstones()[1:]} - {key_tombstone(entry.alias or b"")}
+            # We may have been behind the log. What did not kill the entry came before the hit.
+            if (entry.created, entry.epoch) == (source[1], transcript.began.epoch):
+                transcript.began = max(
+                    transcript.began, Position(entry.epoch, entry.start_sequence)
+                )
+        transcript.source = None
 
     def _write(self, transcripts: list[Transcript]) -> None:
         for transcript in transcripts:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from askonce.admission import privacy
 from askonce.base import BaseCache
@@ -69,8 +69,8 @@ class ResponseRecords:
         self._engine = cache.engine
         self._ignored_headers = ignored_headers
         self._lock = threading.Lock()
-        self._shared = LRUCache[bytes, SharedRecord](
-            _SHARED_BYTES, lambda shared: shared.transcript.size()
+        self._shared: TTLCache[bytes, SharedRecord] = TTLCache(
+            _SHARED_BYTES, _HOUR, getsizeof=lambda shared: shared.transcript.size()
         )
         self._screened = LRUCache[bytes, bool](_MOST_REMEMBERED)
         self._continuing = LRUCache[bytes, None](_MOST_REMEMBERED)  # callers who use a miss's id
