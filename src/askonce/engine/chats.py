@@ -13,6 +13,8 @@ from askonce.match.context import history
 from askonce.match.matcher import Matcher, is_settled
 from askonce.match.question import Reader
 
+_UNKNOWN_TOPIC = "It follows up on a turn that other chats have not had."
+
 
 class Chats:
     """Chooses between a later turn's two scopes."""
@@ -41,9 +43,7 @@ class Chats:
         query.doubt = history.doubt_about(query.turns, pool, encoder)
         if history.leans_on_history(query.question, pool, encoder):
             if query.doubt or not (thread := history.thread_of(query.turns, pool, encoder)):
-                own.history_matters = (
-                    query.doubt or "It follows up on a turn that other chats have not had."
-                )
+                own.history_matters = query.doubt.why if query.doubt else _UNKNOWN_TOPIC
                 return None
             location = location.in_scope(request, token([scope, *thread]), token([query.pool]))
             query.scope, query.pool = location.scope_keys.scope, location.scope_keys.pool
@@ -64,13 +64,14 @@ class Chats:
         is_beside_faq = (
             decision and is_settled(decision) and shared.closest and shared.closest.faq_row
         )
-        if not (shared.query.doubt or is_beside_faq or (twin and not twin.grounds.history)):
-            return shared
+        if (doubt := shared.query.doubt) and shared.closest:
+            shared.because(Cause.UNCERTAIN, doubt.why)
         # It must not take the place of an entry that serves more requests than it could.
+        would_displace = is_beside_faq or (twin and not twin.grounds.history)
+        if not (would_displace or (doubt and doubt.is_likely)):
+            return shared
         own.lesson = shared
         own.because(shared.cause, shared.why)
-        if shared.query.doubt and shared.closest:
-            own.because(Cause.UNCERTAIN, shared.query.doubt)
         return own
 
     def _recurs(self, own: LookupMiss) -> bool:

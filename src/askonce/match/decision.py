@@ -22,6 +22,13 @@ class Turn(NamedTuple):
     reply: bytes  # the digest of its answer
 
 
+class Doubt(NamedTuple):
+    """Why a history may change the answer."""
+
+    why: str
+    is_likely: bool  # if not, it only lacks evidence, and the answer teaches as any does
+
+
 @dataclass(slots=True)
 class Query:
     """A question to match, with its scope and pool.
@@ -41,7 +48,7 @@ class Query:
     # In an FAQ's scope, the request's own query, whose pool says whether the FAQ may serve it.
     host: "Query | None" = None
     for_any_prompt: bool = False  # the scope is that of such an FAQ
-    doubt: str | None = None  # why its history may change the answer
+    doubt: Doubt | None = None
     hurried: bool = False  # other requests are waiting, so the transformer is not to be run
     structured: bool = False  # its answer is a forced tool call or JSON
 

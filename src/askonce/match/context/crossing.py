@@ -63,7 +63,7 @@ def history_objection(
     query: Query, pool: Pool, group: Group, candidate: Candidate, seen: Sequence[Sighting]
 ) -> str | None:
     if query.doubt:
-        return query.doubt
+        return query.doubt.why
     answer = str(candidate.comparable())
     if history.has_come_up(query, pool, group) or history.bears_on(query, answer):
         return "This chat has already had that topic, or a close one."

@@ -6,7 +6,7 @@ The text of a turn is seldom seen twice, so the second rule weighs it by coarser
 - Most words of each sentence have stood before questions that got their usual answers, or are
   words of usual questions, and none has gone with changed answers.
 - It is not on the question's own topic, since who asks again needs another answer.
-- The answer has been given later in a chat, and also with no history or after several.
+- The answer has been given later in a chat, and also with no history at all.
 """
 
 from collections.abc import Sequence
@@ -21,16 +21,20 @@ from askonce.encoders.managed import ManagedEncoder
 from askonce.match.context.items import Exchange
 from askonce.match.context.sightings import Sighting
 from askonce.match.context.words import plain_words, words_of
-from askonce.match.decision import Query, Turn
+from askonce.match.decision import Doubt, Query, Turn
 from askonce.match.judge.judge import text_digest
-from askonce.match.learner.groups import Group
+from askonce.match.learner.groups import ESTABLISHED, Group
 from askonce.match.learner.pools import Pool
 from askonce.match.learner.profiles import TO_COSINE, Rows, products, profile_of
 from askonce.match.question import Question, Reader
 from askonce.match.tuning import TUNING
 
 _MOST_TURNS = 1_000  # of the user
-_HISTORIES_FOR_A_FIRST_TURN = 3  # after which the same answer shows that a question stands alone
+_CHATS_FOR_A_FOLLOW_UP = 3  # with one answer, before it is the topic's and no one chat's
+
+_CONDITION = Doubt("An earlier turn states a condition or gives an order.", is_likely=True)
+_BLAMED = Doubt("Answers have changed after earlier turns like one of these.", is_likely=True)
+_UNPROVEN = Doubt("An earlier turn is of a kind that has not yet proved harmless.", is_likely=False)
 
 
 class Thread(NamedTuple):
@@ -69,31 +73,56 @@ def thread_of(turns: Sequence[Turn], pool: Pool | None, encoder: ManagedEncoder)
     return None
 
 
-def doubt_about(turns: Sequence[Turn], pool: Pool | None, encoder: ManagedEncoder) -> str | None:
-    """A sentence on an earlier turn that may change any answer."""
-    if any(states_a_condition(turn.question.text, encoder) for turn in reversed(turns)):
-        return "An earlier turn states a condition or gives an order."
+def doubt_about(turns: Sequence[Turn], pool: Pool | None, encoder: ManagedEncoder) -> Doubt | None:
+    """Why an earlier turn may change any answer, if one may."""
+    flagged = [turn for turn in turns if states_a_condition(turn.question.text, encoder)]
     if pool is None:
-        return "No answer has yet shown that earlier turns don't matter here."
+        return _CONDITION if flagged else _UNPROVEN
     record, asked = pool.sightings, pool.groups.counts
+    sentences = {words for turn in turns for words in turn.sentences}
     with pool.lock:
-        for words in {words for turn in turns for words in turn.sentences}:
-            if any(map(record.is_blamed, words)):
-                return "Answers have changed after earlier turns like one of these."
+        if not all(_is_usual(turn, pool) for turn in flagged):
+            return _CONDITION
+        if any(map(record.is_blamed, topics_of(turns, pool).union(*sentences))):
+            return _BLAMED
+        for words in sentences:
             known = sum(asked.get(word, 0) > 1 or record.is_proven(word) for word in words)
             if 2 * known < len(words):
-                return "An earlier turn is of a kind that has not yet proved harmless."
+                return _UNPROVEN
     return None
 
 
-def has_come_up(query: Query, pool: Pool, group: Group) -> bool:
-    """Whether the chat may already have had the group's topic."""
+def topics_of(turns: Sequence[Turn], pool: Pool) -> set[int]:
+    """The names, in the pool's record, of the groups that the earlier replies belong to."""
+    groups = (pool.groups.by_answer.get(turn.reply) for turn in turns)
+    return {~group.id for group in groups if group and len(group) >= ESTABLISHED}
+
+
+def _is_usual(turn: Turn, pool: Pool) -> bool:
+    """Whether it is a usual question, answered in the usual way, on a topic that changes nothing.
+
+    The classifier takes some of those, such as "I have got to speak to support", for conditions.
+    """
+    group = pool.groups.by_answer.get(turn.reply)
+    return (
+        group is not None
+        and pool.sightings.is_proven(~group.id)
+        and all(group.counts.get(word, 0) > 1 for words in turn.sentences for word in words)
+    )
+
+
+def has_come_up(query: Query, pool: Pool, group: Group | None) -> bool:
+    """Whether the chat may already have had the question's topic, which is the group's if given."""
     if query.is_follow_up or not query.turns:
         return False
-    if any(pool.groups.by_answer.get(turn.reply) is group for turn in query.turns):
+    if group and any(pool.groups.by_answer.get(turn.reply) is group for turn in query.turns):
         return True
-    rows = np.array([_row(turn.question) for turn in query.turns])
-    return bool(products(rows, group.rows).max() * TO_COSINE >= TUNING.same_topic)
+    earlier, own = (
+        np.array([_row(turn.question) for turn in query.turns]),
+        _row(query.question)[None],
+    )
+    topic = np.concatenate([own, group.rows]) if group else own
+    return bool(products(earlier, topic).max() * TO_COSINE >= TUNING.same_topic)
 
 
 def bears_on(query: Query, answer: str) -> bool:
@@ -109,8 +138,7 @@ def bears_on(query: Query, answer: str) -> bool:
 def stands_alone(seen: Sequence[Sighting], within_topic: bool) -> bool:
     """Whether a group's answer has shown that it needs no history, beyond a follow-up's topic."""
     histories = {each.grounds.history for each in seen}
-    wordings = histories if within_topic else {each.wording for each in seen}
-    return 0 in histories or min(len(histories), len(wordings)) >= _HISTORIES_FOR_A_FIRST_TURN
+    return len(histories) >= _CHATS_FOR_A_FOLLOW_UP if within_topic else 0 in histories
 
 
 def leans_on_history(question: Question, pool: Pool | None, encoder: ManagedEncoder) -> bool:

@@ -24,7 +24,7 @@ class Setting:
         self._query = query = outcome.query
         self._claimed = claimed = claim.ranking.group if claim else None
         self._home = pool.groups.get(joining.group)
-        self.has_come_up = bool(claimed and history.has_come_up(query, pool, claimed))
+        self.has_come_up = history.has_come_up(query, pool, claimed)
         closest = outcome.decision and outcome.decision.candidate
         self._is_beside_faq = bool(closest and closest.curated)
         self.is_apart = outcome.is_apart or self.has_come_up
@@ -72,6 +72,9 @@ class Setting:
         outcome, question = self._outcome, self._query.question
         if not isinstance(outcome.comparable, str) or outcome.grounds.items is None:
             return None
+        # What a condition or a repeated topic adds to an answer must not pass for the origin's own.
+        if self.has_come_up or (self._query.doubt and self._query.doubt.is_likely):
+            return None
         said, asked = words_of(outcome.comparable), words_of(question.text)
         most = _YES_OR_NO if self._answer.opening in (Opening.YES, Opening.NO) else _VERDICT
         is_verdict = len(said - asked) <= most
@@ -93,7 +96,7 @@ class Setting:
             return ()
         present = {word for turn in query.turns for words in turn.sentences for word in words}
         if present and self._claimed and not query.doubt:
-            present.add(self._claimed.id)
+            present |= {self._claimed.id, *history.topics_of(query.turns, self._pool)}
         # An FAQ's answers have no sightings of their own, and go by this record.
         present |= outcome.greetings
         present.update(outcome.grounds.passages if self._pool.groups.curated else ())
