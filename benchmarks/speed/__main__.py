@@ -14,7 +14,8 @@ PARTS = {
         *(exact.exact, exact.embeddings, semantic.semantic),
         *(gateway.hits, gateway.crowded, gateway.streams, gateway.bodies, gateway.start),
         *(protocols.api, protocols.protocols),
-        *(misses.misses, misses.paced, misses.variants, misses.mixed, stages.stages),
+        *(misses.misses, misses.learning, misses.paced, misses.variants, misses.mixed),
+        stages.stages,
         *(bulk.commands, bulk.invalidation, scale.eviction, scale.churn, scale.scale),
         *(scale.growth, scale.saving),
     )

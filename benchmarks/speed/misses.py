@@ -1,12 +1,14 @@
 """The processor time of gateway misses, beside a bare forwarder and LiteLLM."""
 
 import json
+import os
 import random
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from itertools import islice
 from statistics import median
+from urllib.parse import urlsplit
 
 import uvloop
 
@@ -14,7 +16,9 @@ from benchmarks.speed import servers
 from benchmarks.speed.harness import Run, processor_seconds
 from benchmarks.speed.load import chat, send
 from benchmarks.speed.servers import Server
+from benchmarks.streams import load
 from tests.servers.redis import Redis
+from tests.support.upstream import MockUpstream
 
 _RATE = 50  # requests a second
 _CACHED = 1_000
@@ -90,6 +94,21 @@ def misses(run: Run) -> None:
         compare(run, "plain miss", contenders, (some(250) for _ in range(_ROUNDS)))
         streamed = (some(150, stream=True) for _ in range(_ROUNDS))
         compare(run, "streamed miss", contenders, streamed)
+
+
+def learning(run: Run) -> None:
+    """Misses in a pool that learns. `no-cache` has each matched, and then sent to the origin."""
+    rows, system = load(run.data, "bitext", "real", 0), system_prompt(run)
+    answers = {row.question: row.answer for row in rows}
+    requests = (prompted(system, question) for question in answers)
+    fresh = (each.replace(b"\r\n", b"\r\ncache-control: no-cache\r\n", 1) for each in requests)
+    with MockUpstream(lambda call: answers[call.question], delay=0.05) as upstream:
+        origin = Server(urlsplit(upstream.url).port, os.getpid(), 0.0)
+        with servers.forwarder(origin) as bare, servers.askonce(run, origin) as ours:
+            cost(bare, list(islice(fresh, 50)))
+            cost(ours, list(islice(fresh, _CACHED)))
+            rounds = (list(islice(fresh, 250)) for _ in range(_ROUNDS))
+            compare(run, "miss that teaches", {"forwarder": bare, "askonce": ours}, rounds)
 
 
 def paced(run: Run) -> None:

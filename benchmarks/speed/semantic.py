@@ -44,7 +44,9 @@ def _ask(cache: Cache, question: str, answer: str, times: dict[str, list[float]]
     if called:
         times["miss"].append(called[0] - began)
     else:
-        times[result.tier].append(time.perf_counter() - began)
+        seconds = time.perf_counter() - began
+        in_doubt = cache.engine._reader.question(question).has_vector
+        times["in doubt" if in_doubt else result.tier].append(seconds)
         times["wrong"] += [1.0] * (result.value != answer)
     cache.flush()
 
@@ -88,6 +90,9 @@ def semantic(run: Run) -> None:
     run.report(ours, median(times["semantic"]) * 1e6, "µs")
     run.report("semantic hit: fp32 pass and flat scan", median(times["flat"]) * 1e6, "µs", ours)
     run.report("semantic hit: GPTCache", median(times["their hit"]) * 1e6, "µs", ours)
+    doubtful = "semantic hit that needs the transformer"
+    run.report(doubtful, median(times["in doubt"]) * 1e6, "µs", "semantic hit: GPTCache")
+    run.report("replay: hits that need it", 100 * len(times["in doubt"]) / hits, "% of hits")
     run.report("miss: askonce", median(times["miss"]) * 1e6, "µs")
     run.report("miss: GPTCache", median(times["their miss"]) * 1e6, "µs", "miss: askonce")
     run.report("miss: askonce, empty scope", median(alone["miss"]) * 1e6, "µs")

@@ -1,10 +1,14 @@
 import zlib
 
+import numpy as np
+
+from askonce import Cache
 from askonce.encoders.minilm import MiniLM
 from askonce.match.learner import events
 from askonce.stores import open_store
 from askonce.stores.base import Topic
 from tests.learner.traffic import (
+    BUDGET,
     CHINESE,
     EARLY,
     ENGLISH,
@@ -52,6 +56,28 @@ def test_a_pool_whose_questions_share_no_answer_never_runs_the_transformer(tmp_p
         for number, (question, topic) in enumerate(EARLY[:60]):
             ask(cache, question, answer(topic, str(number)))
     assert not encoded
+
+
+def test_hurried_requests_and_their_answers_do_without_the_transformer(warm, monkeypatch):
+    monkeypatch.setattr("askonce.engine.reading._CROWD", 0)
+    encoded = spy_on_the_transformer(monkeypatch)
+    results = [ask(warm, question, answer(topic), pool="desk") for question, topic in LATER[:120]]
+    assert sum(map(by_evidence, results)) > 40
+    assert not encoded
+
+
+def test_a_users_encoder_is_whitened_and_votes_too():
+    def word_counts(texts):
+        hashes = ([zlib.crc32(word) % 600 for word in text.encode().split()] for text in texts)
+        return [np.bincount(each, minlength=600) for each in hashes]
+
+    with Cache("memory://", encoder=word_counts, max_error=BUDGET) as cache:
+        cache.flush()
+        asked = [(ask(cache, question, answer(topic)), topic) for question, topic in EARLY[:300]]
+        (pool,) = cache.engine._matcher._pools._pools.values()
+    assert pool.calibration.refined.cut_off
+    assert sum(by_evidence(result) for result, _ in asked) > 30
+    assert all(result.value == answer(topic) for result, topic in asked)
 
 
 def test_the_first_vote_still_serves_while_the_transformer_fails(warm, monkeypatch):
