@@ -1,11 +1,12 @@
 """Compares a missed request with earlier requests for the same question."""
 
 import re
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
+
+from cachetools import FIFOCache
 
 from askonce.diagnosis.spans import differing_spans
 
@@ -83,9 +84,8 @@ class Diagnoser:
     def __init__(self, agree: Callable[[str, str], bool | None] | None = None) -> None:
         """`agree` compares the answers of two entries, given their ids."""
         self._agree = agree
-        self._variants: OrderedDict[int, list[_Variant]] = OrderedDict()
-        self._prompts: OrderedDict[int, str] = OrderedDict()
-        self._prompt_characters = 0
+        self._variants: FIFOCache[int, list[_Variant]] = FIFOCache(_MAX_QUESTIONS)
+        self._prompts: FIFOCache[int, str] = FIFOCache(_MAX_PROMPT_CHARACTERS, _size)
 
     def diagnose(self, missed: Missed) -> tuple[Difference, ...]:
         """How the request differs from the closest earlier one. Empty for a new question."""
@@ -105,12 +105,11 @@ class Diagnoser:
         key = new.question
         if len(missed.question) <= _LONGEST_READ:
             key = hash(_NOT_WORDS.sub(" ", missed.question.casefold()).strip())
-        earlier = self._variants.pop(key, [])
+        earlier = self._variants.get(key, [])
         others = [old for old in earlier if old[:2] != new[:2]]
         self._variants[key] = [new, *others][:_VARIANTS_PER_QUESTION]
-        if len(self._variants) > _MAX_QUESTIONS:
-            self._variants.popitem(last=False)
-        self._keep_prompt(missed.prompt)
+        if _size(missed.prompt) <= _MAX_PROMPT_CHARACTERS:
+            self._prompts[hash(missed.prompt)] = missed.prompt
         if not earlier:
             return ()
         closest = min(earlier, key=lambda old: len(_changed(old, new)) + (old.prompt != new.prompt))
@@ -137,12 +136,9 @@ class Diagnoser:
             return (Difference(Part.REMOVED),)
         return (Difference(Part.EXPIRED, f"{old.expires - old.at:.2g}"),)
 
-    def _keep_prompt(self, prompt: str) -> None:
-        if self._prompts.pop(hash(prompt), None) is None:
-            self._prompt_characters += len(prompt) + 100
-        self._prompts[hash(prompt)] = prompt
-        while self._prompt_characters > _MAX_PROMPT_CHARACTERS:
-            self._prompt_characters -= len(self._prompts.popitem(last=False)[1]) + 100
+
+def _size(prompt: str) -> int:
+    return len(prompt) + 100
 
 
 def _changed(old: _Variant, new: _Variant) -> set[Difference]:

@@ -5,9 +5,10 @@ Only a cache that names a verifier comes here.
 
 import asyncio
 import threading
-from collections import OrderedDict
 from functools import partial
 from typing import NamedTuple
+
+from cachetools import FIFOCache
 
 from askonce.engine.coherence import LogFollower
 from askonce.engine.counters import Counters
@@ -93,7 +94,7 @@ class VerifierTier:
         self._counters = counters
         self._caller = Caller(settings.verifier, settings.verifier_timeout, self._failed)
         self._lock = threading.Lock()
-        self._calls: OrderedDict[_CallName, _Asked] = OrderedDict()
+        self._calls: FIFOCache[_CallName, _Asked] = FIFOCache(_REMEMBERED_CALLS)
 
     def verify(self, miss: LookupMiss) -> Steps[Result | LookupMiss]:
         """The hit that the verifier finds, or the miss. An FAQ for any prompt is tried first."""
@@ -142,15 +143,13 @@ class VerifierTier:
         answers = [hash(offer.choice.answer) for offer in offers]
         loop = None if (yield BlocksThread()) else asyncio.get_running_loop()
         with self._lock:
-            asked = self._calls.pop(name, None)
+            asked = self._calls.get(name)
             is_new = asked is None or not asked.stands_for(answers)
             if asked is None or is_new:
                 choices = [offer.choice for offer in offers]
                 spent = partial(self._spent, request.shadow, request.tags)
                 asked = _Asked(answers, self._caller.start(request.question, choices, spent, loop))
             self._calls[name] = asked
-            if len(self._calls) > _REMEMBERED_CALLS:
-                self._calls.popitem(last=False)
         pick = yield Consult(self._caller, asked.call)
         if pick is None or pick.place is None:
             return _Consultation(None, is_new, answered=pick is not None)

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
+from cachetools import FIFOCache
 
 from askonce.base import BaseCache
 from askonce.errors import StoreError
@@ -22,14 +23,14 @@ class CorsHeaders:
 
     def __init__(self, cache: BaseCache) -> None:
         self._engine = cache.engine
-        self._known: dict[bytes, Headers] = {}
+        self._known: FIFOCache[bytes, Headers] = FIFOCache(_MOST_REMEMBERED)
 
     async def recall(self, url: str, origin: bytes) -> Headers | None:
         """None until the upstream has answered this origin."""
         if (name := _name(url, origin)) not in self._known:
             with suppress(StoreError):
                 if data := (await asyncio.to_thread(self._engine.records.get, name))[0]:
-                    self._remember(name, msgspec.msgpack.decode(data, type=Headers))
+                    self._known[name] = msgspec.msgpack.decode(data, type=Headers)
         return self._known.get(name)
 
     def sending(self, send: Send, url: str, origin: bytes) -> Send:
@@ -52,15 +53,10 @@ class CorsHeaders:
 
     async def _learn(self, name: bytes, headers: Headers) -> None:
         if self._known.get(name) != headers:
-            self._remember(name, headers)
+            self._known[name] = headers
             data = msgspec.msgpack.encode(headers)
             with suppress(StoreError):
                 await asyncio.to_thread(self._engine.records.put_soon, name, data, _LIFETIME)
-
-    def _remember(self, name: bytes, headers: Headers) -> None:
-        if len(self._known) >= _MOST_REMEMBERED:
-            del self._known[next(iter(self._known))]
-        self._known[name] = headers
 
 
 def _name(url: str, origin: bytes) -> bytes:

@@ -1,8 +1,9 @@
 """Tells when an end user repeats a sampled request, and so asks for another try."""
 
 import asyncio
-from collections import OrderedDict
 from contextlib import suppress
+
+from cachetools import FIFOCache
 
 from askonce.base import BaseCache
 from askonce.errors import StoreError
@@ -17,14 +18,12 @@ class Retries:
 
     def __init__(self, cache: BaseCache) -> None:
         self._engine = cache.engine
-        self._asked: OrderedDict[bytes, float] = OrderedDict()
+        self._asked: FIFOCache[bytes, float] = FIFOCache(_MOST_REMEMBERED)
 
     async def is_retry(self, plan: Plan) -> bool:
         name = digest("asked", plan.envelope.users, *plan.request.address)
-        now, before = self._engine.settings.clock(), self._asked.pop(name, None)
+        now, before = self._engine.settings.clock(), self._asked.get(name)
         self._asked[name] = now
-        if len(self._asked) > _MOST_REMEMBERED:
-            self._asked.popitem(last=False)
         if before is not None and now - before < _SECONDS:
             return True
         return self._engine.shared and await asyncio.to_thread(self._was_asked_elsewhere, name)

@@ -10,12 +10,12 @@ blend is judged by whether it has the true vector's nearest neighbours.
 """
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 import numpy as np
+from cachetools import LRUCache
 
 from askonce.encoders.base import Vector
 from askonce.kinds import Cause
@@ -150,18 +150,17 @@ class _Recent(Generic[T]):
     """A bounded mapping that forgets what was used longest ago."""
 
     def __init__(self) -> None:
-        self._items: OrderedDict[Hashable, T] = OrderedDict()
+        self._items: LRUCache[Hashable, T] = LRUCache(_REMEMBERED)
         self._lock = threading.Lock()
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._items
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        if (item := self._items.get(key)) is None:
-            item = make()
         with self._lock:
-            item = self._items.setdefault(key, item)
-            self._items.move_to_end(key)
-            if len(self._items) > _REMEMBERED:
-                self._items.popitem(last=False)
+            item = self._items.get(key)
+        if item is None:
+            made = make()  # it may wait for the encoder
+            with self._lock:
+                item = self._items.setdefault(key, made)
         return item
