@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from askonce import Cache, SettingError
 from askonce.cli import build_app
 from askonce.encoders.managed import ManagedEncoder
-from tests.support.gateway import GatewayProcess
+from tests.support.gateway import GatewayProcess, eventually
 from tests.support.upstream import MockUpstream, Raw
 
 QUESTION, ANSWER = "How do I reset my password?", 'Use the "link", 谢谢.'
@@ -104,10 +104,29 @@ def test_any_prompt_serves_opening_questions_of_one_key_and_model(tmp_path, monk
                     )
                 return reply.choices[0].message.content == ANSWER
 
-            assert is_served("Be brief.", QUESTION)
+            def shows(system, answer, question=QUESTION):
+                """Has the prompt get this answer from the origin."""
+                upstream.script.append(answer)
+                return not is_served(system, question) and not upstream.script
+
+            wrapped = f"Context:\nWe sell hats.\n\nQuestion: {QUESTION}"
+            assert shows("Say whether it is safe.", "SAFE")
+            assert shows("Antworte auf Deutsch.", "Nutzen Sie den Link auf der Anmeldeseite.")
+            for system, question in (
+                ("Use it.", wrapped),
+                ("Be kind.", QUESTION),
+                ("Be brief.", QUESTION),
+            ):
+                assert shows(system, f"Sure. {ANSWER}", question)
+            eventually(
+                lambda: is_served(
+                    "Be brief.", QUESTION, extra_headers={"Cache-Control": "no-store"}
+                )
+            )
             assert is_served("Be kind.", "How can I reset my password?", temperature=0, user="jo")
-            assert is_served("Use the context.", f"Context:\nWe sell hats.\n\nQuestion: {QUESTION}")
-            assert not upstream.calls
+            assert is_served("Use it.", wrapped)
+            for system in "Say whether it is safe.", "Antworte auf Deutsch.":
+                assert not is_served(system, "How can I reset my password?")
             assert not is_served("Be kind.", QUESTION, extra_headers={"Cache-Control": "no-cache"})
             assert is_served("Be kind.", QUESTION)
             assert not is_served("Be brief.", QUESTION, key="another")

@@ -53,22 +53,24 @@ class Chats:
 
     def home(self, own: LookupMiss, shared: LookupMiss | None) -> LookupMiss:
         """The miss under which the answer is stored, with the one that it teaches."""
-        if not (shared or own.history_matters) or self._recurs(own):
-            return own
-        own.teaches = False  # no other request will have this history
         if shared is None or shared.query is None:
-            own.because(own.cause, own.history_matters or own.why)
+            if own.history_matters and not self._recurs(own):
+                own.teaches = False  # no other request will have this history
+                own.because(own.cause, own.history_matters)
             return own
-        own.passed_curated = shared.passed_curated = own.passed_curated or shared.passed_curated
-        decision, twin = shared.decision, shared.twin
-        is_beside_faq = (
-            decision and is_settled(decision) and shared.closest and shared.closest.faq_row
-        )
-        if (doubt := shared.query.doubt) and shared.closest:
+        query, twin, doubt = shared.query, shared.twin, shared.query.doubt
+        if doubt and shared.closest:
             shared.because(Cause.UNCERTAIN, doubt.why)
+        own.passed_curated = shared.passed_curated = own.passed_curated or shared.passed_curated
+        matters = (doubt and doubt.is_likely) or history.has_come_up(query, None, None)
+        if (own.decision and is_settled(own.decision)) or (matters and self._recurs(own)):
+            if not own.closest:
+                own.because(shared.cause, shared.why)
+            return own
         # It must not take the place of an entry that serves more requests than it could.
-        would_displace = is_beside_faq or (twin and not twin.grounds.history)
-        if not (would_displace or (doubt and doubt.is_likely)):
+        is_withheld = shared.decision is not None and is_settled(shared.decision)
+        is_beside_faq = is_withheld and shared.closest and shared.closest.faq_row
+        if not (matters or is_beside_faq or (twin and not twin.grounds.history)):
             return shared
         own.lesson = shared
         own.because(shared.cause, shared.why)

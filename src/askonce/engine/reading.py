@@ -334,7 +334,7 @@ class Lookup:
                 return self.serve(miss, miss.closest, tier, learned)
             decision.cause = Cause.FRESH  # the learner will compare the two answers
             miss.passed_curated |= bool(miss.closest.faq_row)
-        elif miss.twin and miss.twin.curated and not query.turns:
+        elif miss.twin and miss.twin.curated and not (query.turns or query.host):
             # Otherwise the origin's answer would take over the curated one's normal form.
             miss.lesson, miss.query = copy(miss) if query.items else None, None
         if query.repeats and not request.fresh:

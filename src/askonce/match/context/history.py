@@ -111,18 +111,23 @@ def _is_usual(turn: Turn, pool: Pool) -> bool:
     )
 
 
-def has_come_up(query: Query, pool: Pool, group: Group | None) -> bool:
+def has_come_up(query: Query, pool: Pool | None, group: Group | None) -> bool:
     """Whether the chat may already have had the question's topic, which is the group's if given."""
     if query.is_follow_up or not query.turns:
         return False
-    if group and any(pool.groups.by_answer.get(turn.reply) is group for turn in query.turns):
+    if pool and group and any(_is_about(turn, pool, group) for turn in query.turns):
         return True
-    earlier, own = (
-        np.array([_row(turn.question) for turn in query.turns]),
-        _row(query.question)[None],
-    )
+    earlier = np.array([_row(turn.question) for turn in query.turns])
+    own = _row(query.question)[None]
     topic = np.concatenate([own, group.rows]) if group else own
     return bool(products(earlier, topic).max() * TO_COSINE >= TUNING.same_topic)
+
+
+def _is_about(turn: Turn, pool: Pool, group: Group) -> bool:
+    """Whether the turn got the group's answer, or has a word that mostly this group's have."""
+    everywhere, words = pool.groups.counts, (word for each in turn.sentences for word in each)
+    is_own = (2 * group.counts.get(word, 0) > everywhere.get(word, 0) for word in words)
+    return pool.groups.by_answer.get(turn.reply) is group or any(is_own)
 
 
 def bears_on(query: Query, answer: str) -> bool:

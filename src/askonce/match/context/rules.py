@@ -128,14 +128,12 @@ def overlooked(words: Set[int], added: Iterable[int], seen: Sequence[Sighting]) 
 
 
 def is_reordered(theirs: Sequence[int], ours: Sequence[int], seen: Sequence[Sighting]) -> bool:
-    """The second rule for order: whether two passages have changed places without evidence."""
-    places = {item: place for place, item in enumerate(theirs)}
-    common = [item for item in dict.fromkeys(ours) if item in places]
-    swapped = {(a, b) for a, b in combinations(common, 2) if places[a] > places[b]}
-    for witness in seen if swapped else ():
-        order = [item for item in witness.grounds.passages if item in places]
-        swapped.difference_update(combinations(order, 2))
-    return bool(swapped)
+    """The second rule for order: whether two passages have been seen only the other way round."""
+    places = {item: place for place, item in reversed(list(enumerate(ours)))}
+    pairs: set[tuple[int, int]] = set()
+    for order in {tuple(theirs), *(each.grounds.passages for each in seen)} if ours[1:] else ():
+        pairs.update(combinations([places[item] for item in order if item in places], 2))
+    return any(first > second and (second, first) not in pairs for first, second in pairs)
 
 
 def is_like(fresh: str, curated: str, question: str) -> bool:
