@@ -25,12 +25,18 @@ let view = "overview";
 let minutes = 60;
 let chartDue = 0;
 let entriesWritten = 0;
+let topicsAsked = false;
 
 async function refreshTotals() {
   const overview = await call("stats");
   if (!signedIn()) return;
   main.hidden = byId("views").hidden = false;
   entriesWritten = overview.stats.stored;
+  // A server is slow to give all its entries, so the gateway starts reading them for Topics now.
+  if (!topicsAsked && /^(redis|valkey)/.test(overview.health.store)) {
+    topicsAsked = true;
+    call("topics?limit=1").catch(() => {});
+  }
   showFigures(overview);
   report({ overview });
 }
