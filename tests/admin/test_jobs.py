@@ -63,7 +63,7 @@ def test_a_topic_is_corrected_trimmed_exported_and_retired(operator, upstream, c
     page.locator("#new-answer").fill(NEW)
     for _ in range(2):
         page.keyboard.press("Escape")
-    operator.tap("save")
+    page.locator("#correction-save").press("Enter")  # a tap this soon would be a double click
     operator.is_told(NEW, "#topic-rows")
     assert [chat.ask(question).text for question in REFUND[:2]] == [NEW] * 2
 

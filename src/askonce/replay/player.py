@@ -17,7 +17,7 @@ from askonce.files.calls import CHAT, ApiCall
 from askonce.gateway.answers import stored_answer
 from askonce.gateway.asgi import Refused
 from askonce.gateway.config import Config
-from askonce.gateway.diagnosing import diagnose
+from askonce.gateway.diagnosing import answers_agree, diagnose
 from askonce.gateway.planning import Bypass, Plan, Planner
 from askonce.kinds import Cause
 from askonce.match.judge import Judge, Verdict
@@ -94,7 +94,8 @@ class Player:
         sources: dict[str | None, int] = {}
         self._now = queries[0].time or _START
         with self.open(setting) as cache:
-            planner, diagnoser = Planner(cache, self._config), Diagnoser()
+            planner = Planner(cache, self._config)
+            diagnoser = Diagnoser(answers_agree(cache.engine))
             # A chat's first turn must be asked as its later ones are, or they share no answer.
             has_chats = any(query.call and not query.call.is_opening for query in queries)
             for number, query in enumerate(map(_as_call, queries) if has_chats else queries):
@@ -165,7 +166,7 @@ def _diagnose(
     if miss.cause is None or miss.cause in (Cause.PRIVATE, Cause.RANDOM, Cause.BYPASSED):
         return ()
     if plan:
-        return diagnose(diagnoser, plan, miss.cause, now, miss.expires_at)
+        return diagnose(diagnoser, plan, miss.cause, now, miss.expires_at, miss.entry_id)
     parts = {
         Difference(Part.NAMESPACE): query.scope or "",
         Difference(Part.FIELD, "model"): query.model or "",
