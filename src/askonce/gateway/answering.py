@@ -6,11 +6,9 @@ reply to every client that waits for it, and settles the miss.
 
 import asyncio
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
 
 from askonce.base import BaseCache
 from askonce.engine import Miss
@@ -31,7 +29,7 @@ from askonce.gateway.documents import decode_object
 from askonce.gateway.headers import ENTRY, TICKET, for_follower, forwarded, served
 from askonce.gateway.planning import Plan, digest
 from askonce.gateway.protocols.base import MISSHAPEN, Uncacheable, may_echo
-from askonce.gateway.ready import Rendered
+from askonce.gateway.ready import Keep, Rendered
 from askonce.gateway.response_ids import Issued, ResponseIds
 from askonce.gateway.response_records import PREVIOUS, Asked
 from askonce.gateway.standby import Standby
@@ -48,10 +46,6 @@ logger = logging.getLogger("askonce.gateway")
 
 # An audit waits for the upstream this long, or so many times as long as the cached answer took.
 _AUDIT_SECONDS, _AUDIT_TIMES = 5.0, 3
-
-
-# Keeps an exact hit's reply ready to send again.
-Keep: TypeAlias = Callable[[Result, Rendered], None]
 
 
 class Answering:
@@ -157,7 +151,9 @@ class Answering:
         reporter = digest(bearer := envelope.incoming.bearer, envelope.users, envelope.owner_tags)
         ticket = self._tickets.for_hit(bearer, result, reporter)
         if keep and result.tier is Tier.EXACT and not is_personal:
-            keep(result, Rendered(kind, body, renew, ticket, held))
+            rendered = Rendered(kind, body, renew, ticket, held)
+            # The record behind an id may be evicted, so such a reply is made again each second.
+            keep(result, rendered._replace(seconds=1) if renew else rendered)
         await respond(send, 200, [kind, *served(result), (TICKET, ticket())], body)
 
     def _issue(self, asked: Asked, result: Result, is_borrowed: bool) -> Issued:

@@ -166,9 +166,12 @@ class Gateway:
             send = self._accepting(send, incoming)
         for request in [plan.request] if isinstance(plan, Plan) else plan.requests.values():
             request.must_miss = is_refused or cors is None
-        if isinstance(plan, BatchPlan):
-            return await BatchRequest(self._cache, self._upstream, plan).serve(send)
         keep = None
+        if isinstance(plan, BatchPlan):
+            first, *others = plan.requests.values()
+            if key and not others and first.max_age is None:
+                keep = partial(self._ready.keep, key, edition, first, cors or [])
+            return await BatchRequest(self._cache, self._upstream, plan).serve(keep, send)
         if plan.is_sampled and plan.envelope.users:
             if await self._retries.is_retry(plan):
                 plan.request.max_age = 0.0

@@ -10,10 +10,11 @@ from askonce.gateway.documents import Json
 from askonce.gateway.headers import ENTRY, cache_status, forwarded, served
 from askonce.gateway.planning import BatchPlan
 from askonce.gateway.protocols.base import MISSHAPEN, Uncacheable
+from askonce.gateway.ready import Keep, Rendered
 from askonce.gateway.reply_terms import ReplyTerms, terms_in
 from askonce.gateway.standby import Standby
 from askonce.gateway.upstream import Upstream, read_up_to
-from askonce.kinds import Cause
+from askonce.kinds import Cause, Tier
 from askonce.result import Result
 from askonce.runtime.steps import Origin, Steps, arun, blocking, run
 
@@ -38,10 +39,13 @@ class BatchRequest:
         self._last: Reply | None = None  # the upstream's
         self._passes_through = False  # whether that is the reply to send
 
-    async def serve(self, send: Send) -> None:
-        """Raises `Uncacheable` if the upstream's reply to some of the inputs can't be read."""
+    async def serve(self, keep: Keep | None, send: Send) -> None:
+        """Raises `Uncacheable` if the upstream's reply to some of the inputs can't be read.
+
+        `keep` is for a request with one input.
+        """
         standby = Standby(send, self._fall_back)
-        if found := await standby.watch(self._reply(standby.send)):
+        if found := await standby.watch(self._reply(keep, standby.send)):
             self._results, self._last = found, None
             await respond(send, *await self._assembled())
 
@@ -54,13 +58,18 @@ class BatchRequest:
             found[text] = hit
         return found
 
-    async def _reply(self, send: Send) -> None:
+    async def _reply(self, keep: Keep | None, send: Send) -> None:
         requests = self._plan.requests
         with suppress(_Unread):
             results = await arun(self._engine.fetch_many([*requests.values()], self._fulfil))
             self._results = dict(zip(requests, results, strict=True))
         passed = self._last if self._passes_through else None
-        await respond(send, *(passed or await self._assembled()))
+        reply = passed or await self._assembled()
+        if keep and self._last is None:
+            [result] = self._results.values()
+            if result.tier is Tier.EXACT:
+                keep(result, Rendered(JSON, reply.body))
+        await respond(send, *reply)
 
     def _fulfil(self, misses: list[Miss]) -> Steps[list[Result]]:
         results: list[Result] = yield Origin(partial(self._fetch, misses))

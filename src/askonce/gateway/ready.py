@@ -8,7 +8,7 @@ the very result that it was made from.
 from collections import OrderedDict
 from collections.abc import Callable
 from hashlib import sha256
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 
@@ -32,6 +32,12 @@ class Rendered(NamedTuple):
     renew: Callable[[bytes], bytes] | None = None  # gives the body a new id, if each hit needs one
     ticket: Callable[[], bytes] | None = None  # gives each hit its own, for the header
     held: int = 0  # the bytes that `renew` keeps in memory
+    seconds: int = 3_600  # after which it is made again, as its tickets have aged that long
+    notes: Callable[[Result], Headers] = served  # the headers that say how it was served
+
+
+# Keeps an exact hit's reply ready to send again.
+Keep: TypeAlias = Callable[[Result, Rendered], None]
 
 
 class Ready:
@@ -42,16 +48,18 @@ class Ready:
         "body",
         "fixed",
         "headers",
+        "notes",
         "renew",
         "request",
         "result",
         "second",
         "size",
         "ticket",
+        "until",
     )
 
     def __init__(self, request: Request, result: Result, more: Headers, reply: Rendered) -> None:
-        kind, body, self.renew, self.ticket, held = reply
+        kind, body, self.renew, self.ticket, held, seconds, self.notes = reply
         self.address = address = request.address
         self.request = Request(*address, tags=request.tags)  # the tags say whose hits these are
         self.result = result
@@ -60,6 +68,7 @@ class Ready:
         self.size = _OVERHEAD + held + 2 * len(body) + 4 * len(address[0])
         self.headers: Headers = []
         self.second = int(result.age or 0)  # the age that `headers` state
+        self.until = self.second + seconds
 
     async def send(self, send: Send) -> None:
         headers = [*self.headers, (TICKET, self.ticket())] if self.ticket else self.headers
@@ -90,13 +99,11 @@ class ReadyReplies:
         if ready is None:
             return None
         second = int(ready.result.age or 0)
-        # The record behind an id may be evicted, so such a reply is made again each second.
-        is_stale = ready.renew is not None and second != ready.second
-        if is_stale or self._cache.engine.peek(ready.address, ready.result) is None:
+        if second >= ready.until or self._cache.engine.peek(ready.address, ready.result) is None:
             self._drop(key)
             return None
         if second != ready.second or not ready.headers:
-            ready.second, ready.headers = second, [*ready.fixed, *served(ready.result)]
+            ready.second, ready.headers = second, [*ready.fixed, *ready.notes(ready.result)]
             self._replies.move_to_end(key)
             self._when_used(ready.request, ready.result)
         return ready

@@ -16,10 +16,14 @@ class Access:
         self._keys = {sha256(key.encode()).digest() for key in config.api_keys}
         self._is_local = _is_loopback(config.host)
 
+    def require_reachable(self, headers: Headers) -> None:
+        """The part of the check that does not depend on the bearer."""
+        if not (self._keys or (self._is_local and _OF_A_PROXY.isdisjoint(dict(headers)))):
+            raise Refused(403, "Beyond loopback, or behind a proxy, this needs api_keys to be set.")
+
     def bearer(self, headers: Headers) -> bytes:
         """The caller's bearer, or `Refused`. A web page can't send one to another origin."""
-        if not self._keys and not (self._is_local and _OF_A_PROXY.isdisjoint(dict(headers))):
-            raise Refused(403, "Beyond loopback, or behind a proxy, this needs api_keys to be set.")
+        self.require_reachable(headers)
         if not (bearer := bearer_of(headers)):
             raise Refused(401, "Send 'Authorization: Bearer KEY'. The key names your own cache.")
         if self._keys and sha256(bearer).digest() not in self._keys:

@@ -12,6 +12,7 @@ from askonce.gateway.api.access import Access
 from askonce.gateway.api.service import Service
 from askonce.gateway.asgi import (
     JSON,
+    Headers,
     Receive,
     Refused,
     Reply,
@@ -76,7 +77,14 @@ class ApiApp:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             if scope["path"] == _LOOKUP and scope["method"] == "POST":
-                return await self._lookup(scope, receive, send)
+                self._access.require_reachable(scope["headers"])
+                body = await read_body(scope, receive, schema.LARGEST_LOOKUP)
+                # A ready reply's key covers the bearer, which was accepted when it was made.
+                key = self._ready.key(scope, body)
+                if key and (ready := self._ready.find(key)):
+                    return await ready.send(send)
+                lookup = self._lookup(scope["headers"], body, key, send)
+                return await unless(disconnection(receive), lookup)
             reply = await self._other(scope, receive)
         except Refused as refusal:
             reply = _failure(refusal.status, str(refusal))
@@ -86,17 +94,9 @@ class ApiApp:
             reply = _failure(503, "The store does not answer. Try again.")
         return await respond(send, *reply)
 
-    async def _lookup(self, scope: Scope, receive: Receive, send: Send) -> None:
-        bearer = self._access.bearer(scope["headers"])
-        body = await read_body(scope, receive, schema.LARGEST_LOOKUP)
-        key = self._ready.key(scope, body)
-        if key and (ready := self._ready.find(key)):
-            return await ready.send(send)
-
-        async def look_up() -> None:
-            await respond(send, *await self._service.lookup(bearer, scope["headers"], body, key))
-
-        return await unless(disconnection(receive), look_up())
+    async def _lookup(self, headers: Headers, body: bytes, key: bytes | None, send: Send) -> None:
+        bearer = self._access.bearer(headers)
+        await respond(send, *await self._service.lookup(bearer, headers, body, key))
 
     async def _other(self, scope: Scope, receive: Receive) -> Reply:
         path, headers = scope["path"], scope["headers"]

@@ -45,6 +45,7 @@ class Found(Struct):
     tier: Tier | None
     cause: Annotated[Cause | None, _about("Why it missed.")]
     reason: Annotated[str, _about("Why it hit or missed, for people.")]
+    entry: Annotated[str | None, _about("The id of the entry that was served.")]
     ticket: Annotated[str, _about("A hit's is for feedback, and a miss's for store or abandon.")]
 
 

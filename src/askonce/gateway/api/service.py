@@ -87,9 +87,11 @@ class Service:
         issue = self._tickets.for_hit(bearer, found, asked.reporter)
         text = _hit(found, ticket := issue())
         if key and found.tier is Tier.EXACT and request.max_age is None:
-            rendered = Rendered(JSON, text, partial(_with_new_ticket, issue, len(ticket)))
+            head = text.removesuffix(ticket + b'"}')  # the ticket is the last field
+            renew = partial(_with_new_ticket, head, issue)
+            rendered = Rendered(JSON, text, renew, held=len(head), notes=_status)
             self._ready.keep(key, edition, request, [], found, rendered)
-        return Reply(200, [JSON, *served(found)], text)
+        return Reply(200, [JSON, *_status(found)], text)
 
     async def _begin(self, asked: Asked) -> Result | Miss:
         """Each caller that gives up is followed by the next in line, so the wait has an end."""
@@ -121,7 +123,7 @@ class Service:
             self._pending.add(name_of(ticket), miss, len(body))
         else:
             miss.abandon()
-        found = schema.Found(False, None, None, miss.cause, miss.why, ticket.decode())
+        found = schema.Found(False, None, None, miss.cause, miss.why, None, ticket.decode())
         return Reply(200, [JSON], encode(found))
 
     async def store(self, bearer: bytes, given: schema.Store) -> schema.Stored:
@@ -221,9 +223,15 @@ class Service:
 
 
 def _hit(hit: Result, ticket: bytes) -> bytes:
-    return encode(schema.Found(True, hit.value, hit.tier, None, hit.reason, ticket.decode()))
+    return encode(
+        schema.Found(True, hit.value, hit.tier, None, hit.reason, hit.entry_id, ticket.decode())
+    )
 
 
-def _with_new_ticket(issue: Issuer, length: int, body: bytes) -> bytes:
-    """The ticket is the last field."""
-    return b'%b%b"}' % (body[: -length - 2], issue())
+def _with_new_ticket(head: bytes, issue: Issuer, _: bytes) -> bytes:
+    return b'%b%b"}' % (head, issue())
+
+
+def _status(hit: Result) -> Headers:
+    """Only `Cache-Status`: each further header would take a few percent of a hit's time."""
+    return served(hit)[:1]
