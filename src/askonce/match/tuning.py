@@ -73,7 +73,7 @@ class Tuning:
     refit_share: float = tuned(0.06, 0.03, 0.12)  # of the examples, which must be new
     prior_precision: float = tuned(8.0, 4.0, 30.0)  # on each standardized weight
     intercept_precision: float = tuned(3.0, 1.0, 10.0)
-    distrust: float = tuned(12.0, 4.0, 30.0)  # at an ambiguity of 1/4, four verdicts weigh as one
+    distrust: float = tuned(6.0, 0.0, 12.0)  # at an ambiguity of 1/3, three verdicts weigh as one
     unseen_risk: float = tuned(3.5, 2.0, 6.0)  # wrong hits that the judge can't see
     impure_group: int = tuned(64, 32, 128)  # members, from which that risk grows no more
     unsure_odds: float = tuned(1.5, 1.0, 4.0)  # how much likelier "unsure" is for a wrong match
