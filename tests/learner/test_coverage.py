@@ -139,6 +139,7 @@ def test_a_chinese_group_minds_aspect_negation_and_what_is_added(warm):
         "我不想注销账户",
         "别取消我的订单",
         "我没有取消订单",
+        "取消订单失败怎么办",
         "手机上怎么永久注销微博账户",
         "怎么注销账户，怎么取消订单",
     ]

@@ -11,7 +11,7 @@ from collections.abc import Container, Iterator
 from functools import lru_cache
 from itertools import takewhile
 
-from askonce.lang.features import SHORT, Feature, Weight
+from askonce.lang.features import SHORT, TERSE, Feature, Weight
 from askonce.lang.reading import Reading
 from askonce.lang.terms import FUNCTION_ROLES, PERSON, WORD, Denial, Term, Word
 
@@ -52,7 +52,7 @@ def _features(reading: Reading) -> dict[str, Feature]:
     found = list(reading.language.features(reading))
     for before, word in zip((None, *reading.placed), reading.placed, strict=False):
         found += _circumstances(word, before, reading)
-        found += _polarity(word)
+        found += _polarity(word, reading)
     ending = {term.key for term in takewhile(_is_function_word, reversed(reading.terms))}
     if "not" in ending and ending & reading.lexicon.sets["wishing"]:  # "…, but I don't want to"
         found.append(Feature("", "a refusal at its end"))
@@ -84,11 +84,13 @@ def _circumstances(word: Word, before: Word | None, reading: Reading) -> Iterato
         yield Feature("", f"an exception for “{word.key}”", SHORT)
 
 
-def _polarity(word: Word) -> Iterator[Feature]:
+def _polarity(word: Word, reading: Reading) -> Iterator[Feature]:
     """How the word is negated. "I can't cancel" is no evidence for "I don't want to cancel"."""
     if word.denial is Denial.REFUSED:
         yield Feature(word.key, "as unwanted", weight=Weight.DECISIVE)
     elif word.denial is Denial.DISOWNED and not word.determiner:
         yield Feature(word.key, "as not done", SHORT, Weight.DECISIVE)
     if word.negated and not word.determiner:  # in "doesn't my card work", "card" is not denied
-        yield Feature(word.key, "negated", topical=True)
+        is_the_point = len(reading.words) <= TERSE + 1  # one of them is the "not"
+        weight = Weight.DECISIVE if is_the_point else Weight.MAIN
+        yield Feature(word.key, "negated", weight=weight, topical=True)

@@ -157,7 +157,7 @@ def _other_topic(case: _Case) -> str | None:
     aside = case.plain if case.length >= TUNING.short_question else ()
     for word, share in case.shares.items() if case.is_large else ():
         is_marginal = word in case.added and share <= TUNING.marginal_share
-        is_stray = is_short and share <= TUNING.stray_share
+        is_stray = is_short and share <= max(TUNING.stray_share, 1 / len(case.group))
         if (is_marginal or is_stray) and word not in aside and case.is_topic(word):
             return f"It brings in “{word}”, which is a matter for other answers."
     return None
