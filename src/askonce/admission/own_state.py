@@ -46,6 +46,12 @@ _ADVICE = re.compile(
     r"|answer|reply|response)\b|[?？]|请|可|一般|通常|建议|需要|登录|查看|回答|答案",
     re.IGNORECASE,
 )
+# An order, or a sentence with a condition, states no fact.
+_NO_FACT = re.compile(
+    r"^(?:(?:and|so|please) )?(?:see|check|open|go|sign|log|look|visit|call|contact|use|tap|review"
+    r"|read|follow) (?=[a-z])|\b(?:if|when|unless|means|usually|often|typically)\b",
+    re.IGNORECASE,
+)
 _LOOK_AHEAD = 20  # characters after a claim in which a hedge still counts
 _YOURS = re.compile(r"(?i)your?\b|[您你的]")
 _CLAUSE_END = re.compile(r"[;；]|, (?=(?:and|but|so) )|，(?=[您你请如])")
@@ -89,7 +95,7 @@ def _is_claim(clause: str, asked_for: bool) -> bool:
     if (claim := _CLAIM.search(clause)) and not _HEDGE.search(clause, 0, claim.end() + _LOOK_AHEAD):
         return True
     is_prose = asked_for and any(map(str.isalnum, clause)) and not _IDENTIFIER.fullmatch(clause)
-    return is_prose and bool(_STATEMENTS.labels(clause))
+    return is_prose and not _NO_FACT.search(clause) and bool(_STATEMENTS.labels(clause))
 
 
 def _figures(text: str) -> set[str]:
