@@ -7,9 +7,11 @@ import cohere
 import ollama
 import pytest
 from google import genai
+from typer.testing import CliRunner
 
+from askonce.cli import build_app
 from askonce.gateway.routes import upstream_url
-from tests.gateway.clients import Gemini, http, outcome
+from tests.gateway.clients import Gemini, Ollama, http, outcome
 from tests.support import native_replies
 from tests.support.gateway import GatewayProcess
 from tests.support.replies import Say, vector
@@ -128,6 +130,17 @@ def test_geminis_single_embedding(gateway, key):
     url, body = f"{gateway.url}/v1/models/e:embedContent", {"content": {"parts": [{"text": "a"}]}}
     miss, hit = (http.post(url, json=body, headers={"x-goog-api-key": key}) for _ in range(2))
     assert (outcome(hit), hit.json()) == ("exact", miss.json())
+
+
+@pytest.mark.parametrize("dialect", [Gemini, Ollama])
+def test_an_faq_can_be_loaded_for_their_clients(gateway, upstream, key, dialect, tmp_path):
+    (faq := tmp_path / "faq.csv").write_text(f"question,answer\n{QUESTION},Use the link.\n")
+    args = ["warm", str(faq), "--store", gateway.store, "--upstream", upstream.url]
+    args += ["--path", dialect.path, "--model", "m", "--system", "Be brief.", "--api-key", key]
+    done = CliRunner().invoke(build_app(), args)
+    assert done.exit_code == 0, done.output
+    client = dialect(gateway.url, key if dialect is Gemini else f"Bearer {key}")
+    assert client.ask(QUESTION, system="Be brief.", stream=True).text == "Use the link."
 
 
 @pytest.fixture

@@ -70,6 +70,31 @@ def test_an_audit_that_fails_gets_the_cached_answer(chat, upstream, failing, fai
     assert got == {ANSWER}
 
 
+def test_an_audit_does_not_wait_for_an_upstream_that_hangs(chat, upstream):
+    upstream.script.append(ANSWER)
+    chat.ask(QUESTION)
+    upstream.gate.clear()
+    assert until_audited(lambda text: said(chat, text), lambda: upstream.calls[1:]) == {ANSWER}
+
+
+def test_an_audit_counts_when_its_answer_reaches_another_worker(gateway, second_gateway, key):
+    def audits():
+        return float(
+            re.search(r"\naskonce_audits (\S+)", http.get(gateway.url + "/metrics").text)[1]
+        )
+
+    def ask(question):
+        if not (found := api.lookup(question))["hit"]:
+            causes.append(found["cause"])
+            other.call("store", ticket=found["ticket"], value=ANSWER).raise_for_status()
+
+    api, other, causes = Api(gateway.url, key), Api(second_gateway.url, key), []
+    api.fetch(QUESTION, ANSWER)
+    before = audits()
+    until_audited(ask, lambda: "audit" in causes)
+    assert eventually(lambda: audits() > before)
+
+
 def test_the_library_and_the_api_fall_back_too(gateway, key):
     calls = []
 
