@@ -113,20 +113,27 @@ def test_a_hit_leads_to_its_entry_which_is_corrected_and_then_erased(
 
 
 @pytest.mark.parametrize(
-    ("varying", "flag"),
+    ("varying", "flag", "misses"),
     [
-        (lambda n: {"headers": {"x-visit": f"visit-{n}"}}, "--ignore-headers"),
-        (lambda n: {"system": f"Be brief. The time is 2027-03-14 9:{n + 10}:05."}, "--ignore-text"),
+        (lambda n: {"headers": {"x-visit": f"visit-{n}"}}, "--ignore-headers", 2),
+        # An answer crosses ignored text once the origin has given it twice.
+        (
+            lambda n: {"system": f"Be brief. The time is 2027-03-14 9:{n + 10}:05."},
+            "--ignore-text",
+            4,
+        ),
     ],
     ids=["header", "time"],
 )
-def test_the_first_advice_brings_the_hits(new_page, upstream, tmp_path, varying, flag):
+def test_the_first_advice_brings_the_hits(new_page, upstream, tmp_path, varying, flag, misses):
+    questions = "How do I boil an egg?", "How do I brew green tea?"
+
     def traffic(gateway):
         upstream.script.clear()
-        upstream.script.extend(["A red kettle.", "Seven spoons."] * 4)
+        upstream.script.extend(["Simmer it briefly.", "Steep the leaves."] * 4)
         chat = Chat(gateway.url, "sk-never-shown")
-        outcomes = [chat.ask(f"What is in box {n % 2}?", **varying(n)).outcome for n in range(8)]
-        Chat(gateway.url, "another-key").ask("What is in box 1?", **varying(7))
+        outcomes = [chat.ask(questions[n % 2], **varying(n)).outcome for n in range(8)]
+        Chat(gateway.url, "another-key").ask(questions[1], **varying(7))
         return outcomes
 
     store, args = f"sqlite:///{tmp_path}/cache.db", ["--no-semantic", "--admin-token", TOKEN]
@@ -148,7 +155,7 @@ def test_the_first_advice_brings_the_hits(new_page, upstream, tmp_path, varying,
     assert shlex.split(setting)[0] == flag
     with GatewayProcess(upstream.url, store=store, args=[*args, *shlex.split(setting)]) as gateway:
         assert flag not in Admin(gateway.url).get("advice").text
-        assert traffic(gateway) == ["miss"] * 2 + ["exact"] * 6
+        assert traffic(gateway) == ["miss"] * misses + ["exact"] * (8 - misses)
     upstream.script.clear()
 
 

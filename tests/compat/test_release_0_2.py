@@ -37,9 +37,13 @@ def test_curated_and_corrected_answers(url):
 
 @pytest.mark.parametrize("kind", ["sqlite", "redis"])
 def test_the_gateways_grounds_and_records(kind, release, request):
-    with workload.gateway(request.getfixturevalue(kind), newer.ARGUMENTS) as gateway:
+    store = request.getfixturevalue(kind)
+    with workload.gateway(store, newer.ARGUMENTS) as gateway:
         check_grounds(gateway)
         check_records(gateway, release.expected[kind])
+    # `Origin` now joins the scope, and this is the changelog's step for keeping it out.
+    with workload.gateway(store, [*newer.ARGUMENTS, "--share-between-users"]) as gateway:
+        assert is_hit(post(gateway, newer.PLAIN, origin=newer.ORIGIN))
 
 
 def check_grounds(gateway):
@@ -54,7 +58,7 @@ def check_grounds(gateway):
 
 
 def check_records(gateway, expected):
-    assert is_hit(post(gateway, newer.PLAIN, origin=newer.ORIGIN))
+    assert is_hit(post(gateway, newer.PLAIN))
     assert not is_hit(post(gateway, newer.PLAIN, key=newer.REFUSED_KEY))
     hit = expected["response"]
     assert newer.on_response(gateway, "GET", hit["id"]).json() == hit

@@ -71,6 +71,7 @@ def test_the_gateways_entries_and_tags(url, release):
 def test_counts_and_corrections(kind, release, request):
     with Cache(request.getfixturevalue(kind), **SETTINGS) as cache:
         stats, counted = cache.stats().as_dict(), release.expected[kind]["stats"]
+        stats["shadow"].pop("wrong")  # no release has counted it
         assert {name: stats[name] for name in counted} == counted
         cache.flush()
         # The question was invalidated in every scope, which bars the entries that were older.

@@ -68,6 +68,7 @@ def test_a_distant_redis_keeps_every_lease_and_every_write(redis_server):  # noq
             return question
 
         async with AsyncCache(distant_url, semantic=False) as cache:
+            await cache.get("Item 0")  # connects, which the others would wait for only briefly
             calls = [cache.get_or_compute(f"Item {number}", compute) for number in range(count)]
             answers = asyncio.gather(*calls)
             await everyone.wait()

@@ -61,9 +61,10 @@ def system(name, time="2027-03-14 21:05:33"):
     return f"You help Acme's customers.\nCurrent time: {time}\nCustomer: {name}"
 
 
-def test_ignored_text_leaves_the_scope(client, upstream):
-    upstream.script.append("1. Open the page. 2. Call customer service. 3. Wait 5 days.")
-    client.ask(QUESTION, system=system("Dana"))
+def test_ignored_text_leaves_the_scope_once_two_callers_have_had_the_answer(client, upstream):
+    for earlier in system("Dana"), system("Mei", "2027-03-13 22:40:17"):
+        upstream.script.append("1. Open the page. 2. Call customer service. 3. Wait 5 days.")
+        assert client.ask(QUESTION, system=earlier).outcome == "miss"
     later = system("Luis", "2027-03-15 09:12:01")
     assert [client.ask(q, system=later).outcome for q in (QUESTION, REWORDED)] == [
         "exact",
@@ -72,11 +73,13 @@ def test_ignored_text_leaves_the_scope(client, upstream):
     assert client.ask(QUESTION, system=later + "\nPlan: Premium").outcome == "miss"
 
 
-def test_ignored_text_is_cut_around_a_question_but_not_from_it(chat):
+def test_ignored_text_is_cut_around_a_question_but_not_from_it(chat, upstream):
     template = "Customer: {}\nContext: Use the link.\nQuestion: {}\nAnswer:"
-    asked = [template.format(name, QUESTION) for name in ("Dana", "Luis")]
-    asked += [f"Customer: {name}\n{QUESTION}" for name in ("Dana", "Luis")]
-    assert [chat.ask(message).outcome for message in asked] == ["miss", "exact", "miss", "miss"]
+    names = "Dana", "Mei", "Luis"
+    upstream.script.extend(["Use the link."] * 5)
+    around = [chat.ask(template.format(name, QUESTION)).outcome for name in names]
+    within = [chat.ask(f"Customer: {name}\n{QUESTION}").outcome for name in names]
+    assert (around, within) == (["miss", "miss", "exact"], ["miss"] * 3)
 
 
 @pytest.mark.parametrize("question", [QUESTION, REWORDED])
@@ -113,13 +116,14 @@ def test_a_caller_who_waits_is_not_greeted_as_another(chat, upstream, stream):
 
 @pytest.mark.parametrize("dialect", DIALECTS.values())
 @pytest.mark.parametrize("say", [Say("Use the link."), Say(tool="reset")], ids=["text", "call"])
-def test_no_other_field_shows_the_first_callers_ignored_text(gateway, upstream, key, dialect, say):
+def test_no_other_field_shows_an_earlier_callers_ignored_text(gateway, upstream, key, dialect, say):
     client = dialect(gateway.url, key)
-    upstream.script.append(Say(say.text, reasoning="Dana is locked out.", tool=say.tool))
-    client.ask(QUESTION, system=system("Dana"))
-    second = client.ask(QUESTION, system=system("Luis"))
-    assert second.outcome == ("miss" if say.tool else "exact")
-    assert "Dana" not in json.dumps(second.reply)
+    for name in "Dana", "Mei Wong":
+        upstream.script.append(Say(say.text, reasoning=f"{name} is locked out.", tool=say.tool))
+        client.ask(QUESTION, system=system(name))
+    third = client.ask(QUESTION, system=system("Luis"))
+    assert third.outcome == ("miss" if say.tool else "exact")
+    assert not re.search("Dana|Mei Wong", json.dumps(third.reply))
 
 
 def test_a_pattern_that_would_backtrack_reads_a_long_prompt(chat):

@@ -26,7 +26,8 @@ def run(*command, cwd):
 
 
 @pytest.mark.timeout(600)
-def test_the_wheel_alone_runs_the_main_job(tmp_path):
+def test_the_wheel_alone_runs_the_main_job(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-q", ROOT, cwd=tmp_path)
     run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
     programs = tmp_path / "env" / "bin"

@@ -230,6 +230,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from askonce import Cache
 cache = Cache(sys.argv[1], semantic=False)
+cache.get("Item 0")  # connects, which the other callers would wait for only briefly
 with ThreadPoolExecutor(100) as pool:
     list(pool.map(cache.get_or_compute, [f"Item {n}" for n in range(1500)], [str] * 1500))
 """
