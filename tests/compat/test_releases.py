@@ -7,7 +7,6 @@ import subprocess
 import sys
 from contextlib import closing
 from dataclasses import make_dataclass
-from pathlib import Path
 
 import pytest
 
@@ -18,8 +17,6 @@ from tests.compat.releases import RELEASES
 from tests.compat.workload import ANSWER, BARRED, MARKED_WRONG, QUESTION, REWORDED, SETTINGS
 from tests.learner import traffic
 from tests.servers.process import eventually
-
-ROOT = Path(__file__).parents[2]
 
 
 def test_the_librarys_entries_tags_and_invalidations(url):
@@ -111,20 +108,24 @@ def test_what_was_learned_is_learned_again_once_and_serves_rewordings(release, t
     assert journals[0] == journals[1]
 
 
-def _no_longer_in_the_docs():
-    """Those that still are run with the docs' tests."""
-    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-    docs = "".join(page.read_text("utf-8") for page in pages)
-    names = {
-        code: f"{version}-{name}"
+# All in one interpreter, so that the model is loaded once.
+RUN_EACH = """
+import os, runpy, sys
+for file in sys.argv[1:]:
+    os.chdir(os.path.dirname(file))
+    runpy.run_path(file, run_name="__main__")
+"""
+
+
+def test_the_documented_examples_still_run(tmp_path):
+    files = {
+        code: tmp_path / f"{version}-{name}" / "example.py"
         for version, release in RELEASES.items()
         for name, code in release.expected["examples"].items()
     }
-    return [pytest.param(c, id=name) for c, name in names.items() if f"python\n{c}```" not in docs]
-
-
-@pytest.mark.parametrize("code", _no_longer_in_the_docs())
-def test_a_documented_example_still_runs(code, tmp_path):
-    (tmp_path / "example.py").write_text(code, "utf-8")
-    done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True)
+    assert files
+    for code, file in files.items():
+        file.parent.mkdir()
+        file.write_text(code, "utf-8")
+    done = subprocess.run([sys.executable, "-c", RUN_EACH, *files.values()], capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
