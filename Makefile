@@ -3,6 +3,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 FLOORS ?= $(VENV)/floors
+# Files run in order of name. By default those with the fewest tests come last, and they are slow.
+PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+# The tests start Python hundreds of times, and import little of what is installed. So a module is
+# compiled on its first import and kept, not by pip.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test floors lint format
 
@@ -11,16 +17,16 @@ run: $(VENV)/.base
 
 test: lint
 	$(BIN)/python scripts/get_servers.py
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/$(PYTEST) $(ARGS)
 
 # The tests again, in a venv of their own, with each dependency at its lower bound.
 floors:
 	$(PYTHON) -m venv --clear $(FLOORS)
 	$(FLOORS)/bin/pip install --quiet packaging
 	$(FLOORS)/bin/python scripts/floors.py > $(FLOORS)/constraints.txt
-	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/constraints.txt --editable '.[dev]'
+	$(FLOORS)/bin/pip install --quiet --no-compile --constraint $(FLOORS)/constraints.txt --editable '.[dev]'
 	$(FLOORS)/bin/python scripts/get_servers.py
-	$(FLOORS)/bin/pytest -n 2 --dist loadfile $(ARGS)
+	$(FLOORS)/bin/$(PYTEST) $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -41,5 +47,5 @@ $(VENV)/.base: pyproject.toml | $(BIN)/pip
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	touch $@ $(VENV)/.base
