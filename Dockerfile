@@ -1,5 +1,5 @@
 # The gateway with its model inside, so that a container starts with no download.
-# See docs/running.md.
+# See docs/deployment.md.
 FROM python:3.11-slim AS build
 ARG EXTRAS=redis
 ARG HF_ENDPOINT=https://huggingface.co

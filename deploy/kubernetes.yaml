@@ -1,4 +1,4 @@
-# Two gateways that share a Redis. See docs/running.md.
+# Two gateways that share a Redis. See docs/deployment.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -70,7 +70,7 @@ def test_a_model_can_be_the_judge(upstream):
 
 
 def test_each_setting_is_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs" / "gateway.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "settings.md").read_text(encoding="utf-8")
     assert [name for name, _, _ in described() if f"`{name}`" not in manual] == []
 
 

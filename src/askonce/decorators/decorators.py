@@ -1,4 +1,4 @@
-"""The decorators, as methods of both caches. See docs/rag.md for their options."""
+"""The decorators, as methods of both caches. See docs/library.md for their options."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeAlias

@@ -44,7 +44,7 @@ SCOPES_REMEMBERED = 4_096
 
 @dataclass(frozen=True)
 class DecoratorOptions:
-    """The arguments that the decorators share. See docs/rag.md."""
+    """The arguments that the decorators share. See docs/library.md."""
 
     name: str | None = None
     scope: object = None

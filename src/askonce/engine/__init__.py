@@ -1,6 +1,6 @@
 """The cache itself, behind `Engine`. Other packages import only the names below.
 
-docs/architecture.md follows a request and an invalidation through these files.
+The README.md in this folder follows a request and an invalidation through these files.
 """
 
 from askonce.engine.answers import answer_digest
