@@ -9,25 +9,19 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from askonce.admission.policy import (
-    LONGEST_INEXACT_QUESTION,
-    MOMENT,
-    Admission,
-    Refusal,
-    admit,
-    excluded,
-)
+from askonce.admission.policy import LONGEST_INEXACT_QUESTION, MOMENT, Admission, Refusal
 from askonce.encoders.semaphore import PrioritySemaphore
 from askonce.engine.blending import blended
 from askonce.engine.chats import Chats
-from askonce.engine.coherence import LiveEntries, LogFollower, View
+from askonce.engine.coherence import LiveEntries, LogFollower
 from askonce.engine.counters import Counters
 from askonce.engine.faqs import ANY_VERSION_RECORD, faq_scopes
 from askonce.engine.keys import ScopeKeys
 from askonce.engine.memory import MemoryTier, Slot, exact_hit
-from askonce.engine.request import Request, token
+from askonce.engine.request import Request
+from askonce.engine.screening import Screener, location_of, widened
 from askonce.engine.search import Location, LookupMiss, ScopeCandidates, VectorSearch
-from askonce.errors import EncoderError, StoreError, UnsupportedValueError
+from askonce.errors import StoreError, UnsupportedValueError
 from askonce.kinds import Cause, Kind, Tier
 from askonce.match.blend import Blender
 from askonce.match.context.crossing import crossing_route
@@ -37,7 +31,7 @@ from askonce.match.question import Reader
 from askonce.result import Pair, Result
 from askonce.runtime.inline import Inline, attempting
 from askonce.runtime.steps import Steps, blocking
-from askonce.settings import Settings, bypass_tests
+from askonce.settings import Settings
 from askonce.stores.base import Entry, key_tombstone, tag_tombstone
 
 _REMOTE_SEARCHES = 64
@@ -62,7 +56,6 @@ class Lookup:
         local: bool,
     ) -> None:
         """Without `vectors` there is no semantic tier. A `local` search waits for no server."""
-        self._bypass = bypass_tests(settings.bypass)
         self._clock = settings.clock
         self._patience = settings.encoder_timeout
         self._follower = follower
@@ -74,7 +67,8 @@ class Lookup:
         self._chats = Chats(reader, matcher, vectors)
         self._blender = Blender()
         self._counters = counters
-        self._encoder = reader.encoder if vectors else None
+        encoder = reader.encoder if vectors else None
+        self._screener = Screener(settings, follower, memory, reader, encoder, counters)
         self._local = local
         # More local searches at once would finish no sooner, and would slow the exact hits.
         at_once = max(1, min(4, (os.cpu_count() or 1) - 1)) if local else _REMOTE_SEARCHES
@@ -105,12 +99,12 @@ class Lookup:
 
     def prepare(self, request: Request, *, across_chats: bool = True) -> LookupMiss:
         """Get ready to store a value for the request, without looking for one."""
-        (miss,) = self._locate([request])
-        miss = self._admitted(miss, auditable=False)
+        (miss,) = self._screener.locate([request])
+        miss = self._screener.admitted(miss, auditable=False)
         return self._chats.home(miss, self._chats.shared(miss)) if across_chats else miss
 
     def admit(self, request: Request) -> Admission | Refusal:
-        return excluded(request, self._bypass) or admit(request, self._encoder)
+        return self._screener.admit(request)
 
     def exact(self, misses: Sequence[LookupMiss]) -> list[Result | None]:
         """Search the exact tier, in one trip to the store for all."""
@@ -119,7 +113,7 @@ class Lookup:
             found = iter(self._entries.get([key for key in keys if key]))
         except Exception as error:
             for miss in misses:
-                self._failed(miss, error)
+                self._screener.failed(miss, error)
             return [None] * len(misses)
         entries = [next(found) if key else None for key in keys]
         for miss, entry in zip(misses, entries, strict=True):
@@ -140,11 +134,11 @@ class Lookup:
 
     def inexact_source(self, request: Request) -> bytes | None:
         """The key of another text's entry that would serve the request. Nothing is counted."""
-        miss = LookupMiss(request, location=_location(request, self._follower.current_view()))
+        miss = LookupMiss(request, location=location_of(request, self._follower.current_view()))
         if miss.location is None:
             return None
-        miss.location = _widened(request, miss.location)
-        query = self._query(request, miss.location, auditable=False)
+        miss.location = widened(request, miss.location)
+        query = self._screener.query(request, miss.location, auditable=False)
         self._decide(miss, query, self._candidates(request, miss.location, query), blends=False)
         hit = miss.decision is not None and miss.decision.cause is None
         return miss.closest.key if hit and miss.closest else None
@@ -159,85 +153,19 @@ class Lookup:
         for other, _ in self._vectors.nearest(own, _MOST_WORDINGS, 0.0, but=entry.key):
             miss = LookupMiss(Request(other.question, kind=kind))
             location = Location(view, scope_keys, other.key)
-            query = self._query(miss.request, location, auditable=False)
+            query = self._screener.query(miss.request, location, auditable=False)
             candidates = self._candidates(miss.request, location, query)
             candidates.only = entry.key
             self._decide(miss, query, candidates, blends=False)
             served += [other] if miss.decision and miss.decision.cause is None else []
         return served
 
-    def _locate(self, requests: Sequence[Request]) -> list[LookupMiss]:
-        """Apply the bypass rules, and work out where each request's entry belongs."""
-        misses, view = [LookupMiss(request) for request in requests], None
-        allowed = [miss for miss in misses if not self._excludes(miss)]
-        try:
-            for miss in allowed:
-                view = view or self._follower.current_view()
-                miss.location = _location(miss.request, view)
-                if miss.location is None:
-                    miss.excluded = True
-                    miss.because(Cause.BYPASSED, "The request is not valid Unicode.")
-        except Exception as error:
-            for miss in allowed:
-                self._failed(miss, error)
-        return misses
-
-    def _excludes(self, miss: LookupMiss) -> bool:
-        try:
-            refusal = excluded(miss.request, self._bypass)
-        except Exception as error:  # the user's own rule
-            refusal = Refusal(self._counters.failed(error), "A bypass rule failed.")
-        if refusal:
-            miss.excluded = True
-            miss.because(*refusal)
-        return miss.excluded
-
     def _exact_or_admitted(
         self, requests: Sequence[Request], auditable: bool
     ) -> list[Result | LookupMiss]:
-        misses = self._locate(requests)
+        misses = self._screener.locate(requests)
         pairs = zip(misses, self.exact(misses), strict=True)
-        return [hit or self._admitted(miss, auditable) for miss, hit in pairs]
-
-    def _admitted(self, miss: LookupMiss, auditable: bool) -> LookupMiss:
-        """Apply admission.
-
-        It sets `admission` on a miss that may be stored, and `query` on one that may match other
-        texts.
-        """
-        request = miss.request
-        if miss.excluded:
-            return miss
-        try:
-            miss.location = miss.location and _widened(request, miss.location)
-            admission = admit(request, self._encoder)
-            if isinstance(admission, Refusal):
-                miss.because(*admission)
-                return miss
-            miss.admission = admission
-            if miss.location and admission.exact_only:
-                miss.because(Cause.EXACT_ONLY, admission.exact_only)
-            elif miss.location:
-                auditable &= request.store and not request.fresh
-                miss.query = self._query(request, miss.location, auditable)
-                miss.query.repeats = self._memory.inexact_hits(request.address)
-        except Exception as error:
-            self._failed(miss, error)
-        return miss
-
-    def _query(self, request: Request, location: Location, auditable: bool) -> Query:
-        question, keys = self._reader.question(request.question), location.scope_keys
-        items = request.context.items if request.context else None
-        structured = request.schema is not None
-        return Query(
-            question,
-            request.kind,
-            keys.scope,
-            keys.pool,
-            auditable,
-            items=items,
-            structured=structured,
-        )
+        return [hit or self._screener.admitted(miss, auditable) for miss, hit in pairs]
 
     def _inexact(self, miss: LookupMiss) -> Result | LookupMiss:
         """Search the normalized and semantic tiers, if admission allows."""
@@ -254,7 +182,7 @@ class Lookup:
             elif miss.cause is Cause.RANDOM and (hit := self._match_curated_spelling(miss)):
                 return hit
         except Exception as error:
-            self._failed(miss, error)
+            self._screener.failed(miss, error)
         if miss.request.fresh and miss.admission and miss.location:
             miss.because(Cause.FRESH, "The caller asked for a fresh answer.")
         return miss
@@ -281,7 +209,7 @@ class Lookup:
             return None
         if request.history:
             return None
-        host = self._query(request, own, auditable=False)
+        host = self._screener.query(request, own, auditable=False)
         for location, for_any_prompt in ((own, False), *self._faq_locations(request, own)):
             faq = self._in_faq(miss, location, host, for_any_prompt)
             assert faq.query
@@ -294,7 +222,7 @@ class Lookup:
         self, miss: LookupMiss, location: Location, host: Query, for_any_prompt: bool
     ) -> LookupMiss:
         """The same request in an FAQ's scope. One for any prompt is for any passages too."""
-        query = self._query(miss.request, location, auditable=False)
+        query = self._screener.query(miss.request, location, auditable=False)
         query.repeats, query.host, query.for_any_prompt = host.repeats, host, for_any_prompt
         query.items = None if for_any_prompt else query.items
         return LookupMiss(miss.request, admission=miss.admission, location=location, query=query)
@@ -432,42 +360,9 @@ class Lookup:
     def _made_since(self, request: Request) -> float:
         return -math.inf if request.max_age is None else self._clock() - request.max_age
 
-    def _failed(self, miss: LookupMiss, error: Exception) -> None:
-        if miss.excluded:
-            return
-        cause = self._counters.failed(error)
-        if cause is Cause.STORE_UNAVAILABLE:
-            miss.location = None
-        part = "encoder" if isinstance(error, EncoderError) else "cache"
-        miss.because(cause, f"The {part} failed: {type(error).__name__}.")
-
 
 def _erasing(entry: Entry, asked: Location, normal: str, tags: Sequence[str]) -> Iterator[str]:
     """The tombstones of an entry and of a request that it served. They are hashed only if read."""
     yield from entry.tombstones()
     yield from map(key_tombstone, (asked.key, asked.view.keys.wording(normal)))
     yield from map(tag_tombstone, tags)
-
-
-def _widened(request: Request, location: Location) -> Location:
-    """The location in the scope of the inexact tiers, which leaves the context items out."""
-    if request.context is None:
-        return (
-            location.in_scope(request, request.scope, request.pool)
-            if request.given_scope
-            else location
-        )
-    around = request.context.surroundings
-    # Evidence about one history must not mix with that about first turns.
-    pool = token([request.pool, around.scope]) if around.history else request.pool
-    return location.in_scope(request, around.scope, pool)
-
-
-def _location(request: Request, view: View) -> Location | None:
-    """Where a request's entry belongs. None if the request is not valid Unicode."""
-    try:
-        keys = view.keys.of_scope(request.scope, request.version, request.pool)
-        key = view.keys.key(keys.digest, request.question)
-        return Location(view, keys, key)
-    except (UnicodeEncodeError, UnsupportedValueError):
-        return None
