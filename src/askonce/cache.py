@@ -126,7 +126,7 @@ class Cache(Decorators):
         overwrite: bool = False,
         dry_run: bool = False,
     ) -> Warmed:
-        """Store an FAQ's answers, and compute those that it lacks. See docs/warming.md."""
+        """Store an FAQ's answers, and compute those that it lacks. See docs/answers.md."""
         target = target_for(self, into, compute, scope, pool)
         load = Load.of(faq, source, add, any_version, overwrite, dry_run)
         return run(Warmer(self, target, ttl, tags, concurrency, load).warm(faq))
@@ -135,8 +135,11 @@ class Cache(Decorators):
         """Write every live entry to a JSON Lines file. Returns how many."""
         return transfer.export_entries(self.engine, Path(path))
 
-    def import_entries(self, path: str | PathLike[str]) -> transfer.Imported:
-        return transfer.import_entries(self.engine, Path(path))
+    def import_entries(
+        self, path: str | PathLike[str], *, revive: bool = False
+    ) -> transfer.Imported:
+        """Load an export, less what this store has invalidated since then, unless `revive`."""
+        return transfer.import_entries(self.engine, Path(path), revive)
 
     def stats(self) -> Stats:
         return self.engine.stats()
@@ -260,8 +263,10 @@ class AsyncCache(Decorators):
     async def export_entries(self, path: str | PathLike[str]) -> int:
         return await arun(blocking(transfer.export_entries, self.engine, Path(path)))
 
-    async def import_entries(self, path: str | PathLike[str]) -> transfer.Imported:
-        return await arun(blocking(transfer.import_entries, self.engine, Path(path)))
+    async def import_entries(
+        self, path: str | PathLike[str], *, revive: bool = False
+    ) -> transfer.Imported:
+        return await arun(blocking(transfer.import_entries, self.engine, Path(path), revive))
 
     async def stats(self) -> Stats:
         return await arun(blocking(self.engine.stats))

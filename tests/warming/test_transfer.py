@@ -88,11 +88,18 @@ def test_what_was_invalidated_after_the_export_stays_out(target, file, how):
     target.put(QUESTION, "Use the link.", scope="acme", tags="faq")
     target.put("Where is the shop?", "In Leeds.")
     target.export_entries(file)
-    target.clear()
     assert target.import_entries(file) == (2, 0, 0)
     target.invalidate(**how)
     assert target.import_entries(file) == (1, 0, 1)
     assert not target.get(QUESTION, scope="acme") and target.get("Where is the shop?")
+
+
+def test_what_was_cleared_comes_back_only_when_that_is_asked_for(target, file):
+    target.put(QUESTION, "Use the link.")
+    target.export_entries(file)
+    target.clear()
+    assert target.import_entries(file) == (0, 0, 1) and not target.get(QUESTION)
+    assert target.import_entries(file, revive=True) == (1, 0, 0) and target.get(QUESTION)
 
 
 def test_another_stores_export_is_new_whatever_this_one_has_invalidated(source, target, file):

@@ -23,6 +23,9 @@ def import_entries(
     file: Annotated[
         Path, typer.Argument(help="A file from askonce export.", exists=True, dir_okay=False)
     ],
+    revive: Annotated[
+        bool, typer.Option("--revive", help="Also load what was invalidated since the export.")
+    ] = False,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -31,8 +34,10 @@ def import_entries(
     # Each process builds its own index from the store, but nobody else fills a server-side one.
     with opened(settings, create=True, semantic=settings.index is not None) as cache:
         cache.flush()
-        done = cache.import_entries(file)
+        done = cache.import_entries(file, revive=revive)
     typer.echo(
         f"Imported {done.stored:,} entries. {done.expired:,} had expired, "
         f"and {done.outdated:,} had been replaced or invalidated since."
     )
+    if done.outdated and not revive:
+        typer.echo("To load the invalidated ones too, add --revive.")

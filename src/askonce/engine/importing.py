@@ -1,6 +1,5 @@
 """Stores the entries of an export, less those that the store knows to be out of date."""
 
-from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import islice
 
@@ -12,7 +11,6 @@ from askonce.engine.keys import renamed
 from askonce.engine.writing import Writer
 from askonce.match.question import Reader
 from askonce.stores.base import Entry, Position, Store
-from askonce.stores.excerpts import Excerpt
 
 _BATCH = 256
 
@@ -24,13 +22,13 @@ def load(
 
     An entry with an epoch came from this very store, so the tombstones since then apply to it.
     """
-    keys, start = follower.current_view().keys, _last_clearing(store)
+    keys = follower.current_view().keys
 
     def placed(entry: Entry) -> Entry:
         position = follower.current_view().position
         if entry.epoch:
-            number = entry.start_sequence if entry.epoch == start.epoch else 0
-            position = min(Position(start.epoch, max(number, start.number)), position)
+            number = entry.start_sequence if entry.epoch == position.epoch else 0
+            position = min(Position(position.epoch, number), position)
         alias = entry.alias
         if alias is not None:
             alias = keys.alias(entry.scope, reader.question(entry.question).wording)
@@ -50,13 +48,3 @@ def load(
                 stored += 1
         writer.worker.drain()  # or the reader would forget questions before they are encoded
     return stored, outdated
-
-
-def _last_clearing(store: Store) -> Position:
-    """The position before which everything is dead. Importing undoes a `clear`, on purpose."""
-    epoch, last = store.head().position
-
-    def is_alive(number: int) -> bool:
-        return all(store.alive([Excerpt(Position(epoch, number), (), b"")]))
-
-    return Position(epoch, bisect_left(range(last), True, key=is_alive))

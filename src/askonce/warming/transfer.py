@@ -148,20 +148,20 @@ def _value_fields(entry: Entry) -> dict[str, Any]:
     return {"preview": values.as_text(value), "data": entry.value}
 
 
-def import_entries(engine: Engine, path: Path) -> Imported:
-    """Loads the entries of an export.
+def import_entries(engine: Engine, path: Path, revive: bool = False) -> Imported:
+    """Loads the entries of an export. `revive` takes those invalidated since then too.
 
     The whole file is checked first, so a bad line imports nothing.
     """
     if not path.is_file():
         raise SettingError(f"there is no file {path}")
-    origin = _origin(engine)
+    origin = None if revive else _origin(engine)
     total = sum(1 for _ in _entries(path, origin))
     stored, outdated = engine.load(_entries(path, origin))
     return Imported(stored, total - stored - outdated, outdated)
 
 
-def _entries(path: Path, origin: str) -> Iterator[Entry]:
+def _entries(path: Path, origin: str | None) -> Iterator[Entry]:
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, text in enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1):
             try:
@@ -185,7 +185,7 @@ def _parsed(text: str) -> _Line:
     return line
 
 
-def _entry(line: _Line, origin: str) -> Entry:
+def _entry(line: _Line, origin: str | None) -> Entry:
     """A position means something only in the store that it came from."""
     epoch, number = line.position if line.origin == origin else (0, 0)
     entry = Entry(
