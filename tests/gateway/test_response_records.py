@@ -118,6 +118,16 @@ def test_a_fresh_answer_ends_no_conversation(api):
     assert api.retrieve(hit.id) == hit
 
 
+def test_a_conversation_outlasts_its_entry_and_is_still_erased_by_its_tag(small, api, key):
+    headers = {"Askonce-Tags": key, "Askonce-TTL": "2"}
+    hit = eventually(lambda: (r := ask(api, extra_headers=headers))[0] == "exact" and r[1])
+    eventually(lambda: ask(api, extra_headers=NO_STORE)[0] == "miss")
+    assert api.retrieve(hit.id) == hit
+    with Cache(small.store, semantic=False) as cache:
+        cache.invalidate(tag=key)
+    assert is_gone(api, hit)
+
+
 def flood(api, count):
     """Hits that each have a long input of their own."""
     hit_for(api, "Dana")
