@@ -14,12 +14,12 @@ import json
 import random
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter
 from hashlib import sha256
 from pathlib import Path
 
 from askonce import Cache
-from askonce.gateway.admin import review, topics
+from askonce.gateway.admin import topics
 from askonce.gateway.answers import stored_answer
 from tests.admin.support import TOKEN, Admin
 from tests.support.gateway import GatewayProcess
@@ -27,6 +27,8 @@ from tests.support.upstream import MockUpstream
 
 Row = tuple[str, str, str]  # a question, its label and the origin's answer
 _CORRECTED_TOPICS = 5
+_QUESTIONS_IN_A_RUN = 500
+_MONTH = 31 * 86_400  # after which verdicts no longer count
 
 
 def read(path: Path, seed: int) -> list[Row]:
@@ -56,6 +58,7 @@ def correct(rows: list[Row], store: str, count: int) -> None:
     with Cache(store) as one, Cache(store) as other:
         play([one, other], rows[:count])
         before = {entry.key.hex(): entry.value for entry in one.engine.entries()}
+        sizes = Counter(label.get(entry.question) for entry in one.engine.entries())
         listed, old, fixed = {}, set(), set()
         for topic in topics.listed(one.engine, topics.Listing(_CORRECTED_TOPICS)).topics:
             whole = topics.read(one.engine, topics.TopicName(topic.id))
@@ -66,7 +69,8 @@ def correct(rows: list[Row], store: str, count: int) -> None:
             fixed.add(main := max(names, key=names.count))
             done = topics.correct(one.engine, topics.Correction(topic=topic.id, answer=new))
             print(
-                f"{main}: {done.changed} changed, {len(names) - names.count(main)} of other labels"
+                f"{main}: {done.changed} changed, {len(names) - names.count(main)} of other "
+                f"labels; {sizes[main] - names.count(main)} of this label lie in other topics"
             )
         other.flush()
         after = {entry.key.hex(): entry.value for entry in other.engine.entries()}
@@ -92,30 +96,25 @@ def correct(rows: list[Row], store: str, count: int) -> None:
         check("after 300 more, from an origin that still errs", restarted)
 
 
-def reviewed(path: Path, runs: int, count: int, verdicts: int) -> None:
-    """A simulated reviewer reads the labels."""
-    held = 0
-    for seed in range(runs):
-        rows = read(path, seed)[:count]
-        label, meant = {q: name for q, name, _ in rows}, defaultdict(set)
-        for _, name, answer in rows:
-            meant[answer].add(name)
-        with Cache() as cache:
-            hits = [(r, hit) for r, hit in zip(rows, play([cache], rows), strict=True) if hit.pair]
-            truth = sum(row[1] not in meant[hit.value] for row, hit in hits) / len(hits)
-            dealt = review.deal(cache.engine, review.Deal(1))
-            while dealt.hits and dealt.rate.verdicts < verdicts:
-                hit = dealt.hits[0]
-                asked, matched = ("".join(p.text for p in q) for q in (hit.asked, hit.matched))
-                verdict = review.Verdict(hit.id, label[asked] != label[matched])
-                dealt = review.judge(cache.engine, verdict)
-        rate = dealt.rate
-        held += rate.low <= truth <= rate.high
-        print(
-            f"seed {seed}: {truth:.2%} of {len(hits)} inexact hits; review {rate.wrong} of "
-            f"{rate.verdicts}, {rate.low:.2%} to {rate.high:.2%}",
-            flush=True,
-        )
+def reviewed(rows: list[Row], count: int, runs: int, verdicts: int) -> None:
+    """One cache learns. Each run is then a month of other questions, judged by their labels."""
+    label, now, held = {question: name for question, name, _ in rows}, time.time(), 0
+    with Cache(clock=lambda: now, ttl=(runs + 2) * _MONTH) as cache:
+        play([cache], rows[:count])
+        for run in range(runs):
+            now += _MONTH
+            asked = random.Random(run).sample(rows[count:], _QUESTIONS_IN_A_RUN)
+            pairs = [pair for question, *_ in asked if (pair := cache.get(question).pair)]
+            truth = sum(label[pair.asked] != label[pair.matched] for pair in pairs) / len(pairs)
+            for hit in cache.engine.review.deal()[:verdicts]:
+                cache.engine.review.judge(hit.id, label[hit.pair.asked] != label[hit.pair.matched])
+            rate = cache.stats().by_review
+            held += rate.low <= truth <= rate.high
+            print(
+                f"{truth:.2%} of {len(pairs)} inexact hits are wrong; review {rate.wrong} of "
+                f"{rate.verdicts}, {rate.low:.2%} to {rate.high:.2%}",
+                flush=True,
+            )
     print(f"the interval held the true share in {held} of {runs} runs")
 
 
@@ -159,7 +158,7 @@ def main() -> None:
     parser.add_argument("--questions", type=int, default=1_600)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--verdicts", type=int, default=150)
+    parser.add_argument("--verdicts", type=int, default=100)
     parser.add_argument("--entries", type=int, default=100_000)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -167,7 +166,7 @@ def main() -> None:
         if given.job == "correct":
             correct(read(given.stream, given.seed), store, given.questions)
         elif given.job == "review":
-            reviewed(given.stream, given.runs, given.questions, given.verdicts)
+            reviewed(read(given.stream, given.seed), given.questions, given.runs, given.verdicts)
         else:
             speed(store, given.entries)
 
