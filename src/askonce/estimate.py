@@ -47,7 +47,8 @@ class WrongRate:
             return f"{self.standing} the budget"
         if self.more is None:
             return "not yet known, and more verdicts like these would not settle it"
-        return f"not yet known; about {self.more:,} more verdicts would settle it"
+        verdicts = "verdict" if self.more == 1 else "verdicts"
+        return f"not yet known; about {self.more:,} more {verdicts} would settle it"
 
     @classmethod
     def of_counts(cls, verdicts: int, wrong: int, budget: float) -> "WrongRate":

@@ -156,6 +156,7 @@ def test_the_report_keeps_ninety_days_and_its_names_stay_text(clock, tmp_path):
             for question in ("Where is the shop?", "where is the shop"):
                 tags = f"askonce-namespace:{name}"
                 cache.get_or_compute(question, lambda _: "In Lyon.", scope=days, tags=[tags])
+                cache.flush()
             cache.stats()
             clock.advance(days * 86_400)
         [hit] = review.deal(cache.engine, review.Deal()).hits

@@ -29,6 +29,7 @@ from askonce.stats import NAMESPACE_LABEL, namespace_of
 from askonce.stores.base import Entry, user_tag
 
 _PREVIEW = 240
+_FIRST_WORD, _LAST_WORD = re.compile(r"^\S{0,20}\s"), re.compile(r"\s\S{0,20}$")  # cut in two
 _TAGS_LISTED = 20
 _HASHED_TAG = re.compile("(scope|user|caller):[0-9a-f]{32}")  # made by the gateway
 _LARGEST_VALUE_SEARCHED = 2**20
@@ -213,7 +214,9 @@ def shortened(text: str, words: Sequence[str] = ()) -> str:
     half, folded = _PREVIEW // 2, text.casefold() if words else ""
     places = [place for word in words if (place := folded.find(word)) >= half]
     start = max(min([len(text) - half, *(place - half // 3 for place in places)]), half)
-    return f"{text[:half]} … {text[start : start + half]}" + "…" * (start + half < len(text))
+    head = _LAST_WORD.sub("", text[: half + 1])
+    rest = _FIRST_WORD.sub("", text[start - 1 : start + half])
+    return f"{head} … {rest}" + "…" * (start + half < len(text))
 
 
 def _view(entry: Entry) -> EntryView:

@@ -63,10 +63,10 @@ export function notify(...content) {
   noticeTimer = setTimeout(() => notice.hidePopover(), 10_000);
 }
 
-export function confirmed(question, action) {
+export function confirmed(question, action, tone = "danger") {
   const dialog = byId("confirm");
   write("confirm-text", question);
-  write("confirm-yes", action);
+  write("confirm-yes", action, tone);
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => {

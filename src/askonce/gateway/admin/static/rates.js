@@ -14,7 +14,8 @@ export function interval({ share, low, high }) {
 
 export function outlook({ standing, more }) {
   if (standing !== "unknown") return "";
-  return more === null ? say("neverSettled") : say("moreVerdicts", { more: count(more) });
+  if (more === null) return say("neverSettled");
+  return say(more === 1 ? "oneMoreVerdict" : "moreVerdicts", { more: count(more) });
 }
 
 export const sentences = (...texts) => texts.filter(Boolean).join(" ");

@@ -42,7 +42,12 @@ export async function openTopic(id, answer) {
     return notify(error.message);
   }
   byId("topic-terms").replaceChildren(...topicTerms(topic));
-  byId("topic-answers").replaceChildren(...topic.answers.map(answerRow));
+  write("topic-title", topic.wordings[0].question);
+  const [commonest, ...others] = topic.answers.map(answerRow);
+  byId("topic-answer").replaceChildren(commonest);
+  byId("topic-answers").replaceChildren(...others);
+  write("other-answers-count", say("otherAnswers", { others: count(topic.answer_count - 1) }));
+  Object.assign(byId("other-answers"), { hidden: !others.length, open: false });
   byId("topic-wordings").replaceChildren(...topic.wordings.map(wordingRow));
   byId("all-wordings").checked = true;
   const unlisted = count(topic.entries - topic.wordings.length);
@@ -128,7 +133,7 @@ function report(done, values) {
 }
 
 // Says what an action covers, and does it if the operator agrees.
-async function ask(path, body, question, action, done) {
+async function ask(path, body, question, action, done, tone) {
   let covered;
   try {
     covered = await call(path, { ...body, dry_run: true });
@@ -136,7 +141,7 @@ async function ask(path, body, question, action, done) {
     notify(say("failed", { why: error.message }));
     return false;
   }
-  const agreed = await confirmed(`${question} ${coverage(covered)}`, action);
+  const agreed = await confirmed(`${question} ${coverage(covered)}`, action, tone);
   return agreed && change(path, body, done);
 }
 
@@ -150,7 +155,8 @@ async function approve({ entry }) {
   if (!byId("topic-days").reportValidity()) return;
   const body = { topic: entry, ttl: ttl(), ...chosen() };
   const question = say("approveQuestion", { days: count(ttl() / DAY) });
-  finish(await ask("topics/approve", body, question, say("approve"), report("approvedCount")));
+  const texts = [question, say("approve"), report("approvedCount")];
+  finish(await ask("topics/approve", body, ...texts, "primary"));
 }
 
 async function takeOut({ entry, question }) {
