@@ -5,12 +5,12 @@ import random
 import signal
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from scripts.get_servers import locate
+from tests.support.gateway import eventually
 
 HOST = "127.0.0.1"
 _handed_out = set()
@@ -36,21 +36,6 @@ def free_port():
         if port not in _handed_out:
             _handed_out.add(port)
             return port
-
-
-def eventually(check, seconds=30.0, ignoring=()):
-    """The first true result of `check`."""
-    deadline = time.monotonic() + seconds
-    while True:
-        try:
-            if result := check():
-                return result
-        except ignoring:
-            if time.monotonic() > deadline:
-                raise
-        else:
-            assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.02)
 
 
 class Server:

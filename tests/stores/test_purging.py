@@ -70,6 +70,17 @@ def test_rows_that_have_moved_leave_no_copy_and_the_file_stays_sound(url, tmp_pa
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
+def test_a_purge_drops_none_of_our_locks_on_the_file(url, tmp_path):
+    with closing(open_store(url)) as store:
+        store.put([entry_at(store.head().position, tags=("doc",))])
+        store.invalidate([tag_tombstone("doc")])
+        store.purge()
+        # A program that finds no lock takes itself for the last user, and deletes the log.
+        visit = "import sqlite3; db = sqlite3.connect('cache.db'); db.execute('PRAGMA page_count')"
+        subprocess.run([sys.executable, "-c", visit + "; db.close()"], cwd=tmp_path, check=True)
+        assert (tmp_path / "cache.db-wal").exists()
+
+
 def test_text_that_an_earlier_release_left_in_free_pages_is_erased(url, tmp_path):
     file = shutil.copyfile(RELEASES["0.2.0"].folder / "store.sqlite", tmp_path / "cache.db")
     with closing(sqlite3.connect(file, isolation_level=None)) as db:

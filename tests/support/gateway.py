@@ -11,13 +11,19 @@ from pathlib import Path
 import httpx2
 
 
-def eventually(condition, seconds=30):
-    """The condition's first true value."""
+def eventually(check, seconds=30.0, ignoring=()):
+    """The first true result of `check`."""
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
+    while True:
+        try:
+            if result := check():
+                return result
+        except ignoring:
+            if time.monotonic() > deadline:
+                raise
+        else:
+            assert time.monotonic() < deadline, f"still false after {seconds} s"
         time.sleep(0.01)
-    return value
 
 
 class GatewayProcess:
