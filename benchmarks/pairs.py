@@ -13,8 +13,10 @@ from pathlib import Path
 
 from askonce import Cache
 
+ROWS = 4000  # of each file
 
-def measure(rows: list[list[str]], show: bool) -> str:
+
+def measure(rows: list[list[str]], show: bool = False) -> str:
     seen, served = Counter[str](), Counter[str]()
     with Cache("memory://") as cache:
         for number, (cached, asked, label, *_) in enumerate(rows):
@@ -35,7 +37,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--skip", type=int, default=0, help="rows to leave out of each file")
-    parser.add_argument("--limit", type=int, default=4000, help="rows to use from each file")
+    parser.add_argument("--limit", type=int, default=ROWS, help="rows to use from each file")
     parser.add_argument("--show", action="store_true", help="print the wrong hits")
     args = parser.parse_args()
     paths = sorted(args.folder.glob("*.tsv"))

@@ -16,14 +16,20 @@ skew     100,000 requests: 35% repeat 50 hot questions, and the rest favour some
 """
 
 import argparse
+import functools
 import json
 import random
 import re
+from collections import defaultdict
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
+
+import numpy as np
 
 from askonce import Cache
+from askonce.encoders.minilm import MiniLM
 from askonce.estimate import Estimate
 
 BUDGET = 0.01
@@ -124,19 +130,44 @@ def lines(path: Path) -> list[str]:
     return [line for line in path.read_text("utf-8").split("\n") if line]
 
 
-def replay(rows: list[Row]) -> tuple[list[Reply], Estimate]:
+def load_faq(path: Path) -> tuple[dict[str, list[str]], list[tuple[str, str]]]:
+    """Each answer of an FAQ with its wordings, and users' messages with the answer that each needs.
+
+    Rows are `faq|asked<TAB>text<TAB>label`.
+    """
+    wordings, asked = defaultdict(list), []
+    for part, text, label in (line.split("\t") for line in lines(path)):
+        if part == "faq":
+            wordings[article(label)].append(text)
+        else:
+            asked.append((text, article(label)))
+    return dict(wordings), asked
+
+
+def remembering_vectors():
+    """Has the transformer read each text once, however many runs there are."""
+    encode = MiniLM.encode
+    one = functools.cache(lambda model, text: encode(model, [text])[0])
+    return patch.object(MiniLM, "encode", lambda m, texts: np.array([one(m, t) for t in texts]))
+
+
+def play(cache: Cache, rows: list[Row]) -> list[Reply]:
     written_for: dict[str, str] = {}
     replies = []
+    cache.flush()
+    for question, label, answer in rows:
+        result = cache.get_or_compute(question, lambda _, answer=answer: answer)
+        if not result.hit:
+            written_for[answer] = label
+            cache.flush()
+        by_evidence = result.hit and "like it had this answer" in result.reason
+        replies.append(Reply(result.tier, written_for[result.value], label, by_evidence))
+    return replies
+
+
+def replay(rows: list[Row]) -> tuple[list[Reply], Estimate]:
     with Cache("memory://", max_error=BUDGET) as cache:
-        cache.flush()
-        for question, label, answer in rows:
-            result = cache.get_or_compute(question, lambda _, answer=answer: answer)
-            if not result.hit:
-                written_for[answer] = label
-                cache.flush()
-            by_evidence = result.hit and "like it had this answer" in result.reason
-            replies.append(Reply(result.tier, written_for[result.value], label, by_evidence))
-        return replies, cache.stats().wrong
+        return play(cache, rows), cache.stats().wrong
 
 
 def replay_through_gateway(rows: list[Row]) -> tuple[list[Reply], Estimate]:

@@ -19,7 +19,7 @@ import sys
 from collections.abc import Callable
 from contextlib import contextmanager, suppress
 from dataclasses import fields
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -27,13 +27,12 @@ import msgspec
 import numpy as np
 
 from askonce import Cache
-from askonce.encoders.minilm import MiniLM
 from askonce.match.gate import Gate, Route
 from askonce.match.learner import calibration
 from askonce.match.learner.evidence import Evidence
 from askonce.match.learner.profiles import profile_of, vector_of
 from askonce.match.tuning import TUNING
-from benchmarks.streams import BUDGET, Row, load, replay, share
+from benchmarks.streams import BUDGET, Row, load, remembering_vectors, replay, share
 
 FIRST_SEED = 100  # figures are reported on others
 TRAINING = (
@@ -54,13 +53,6 @@ def moved(name: str, value: float):
         yield
     finally:
         object.__setattr__(TUNING, name, before)
-
-
-def remembering_vectors():
-    """Has the transformer read each text once, however many runs there are."""
-    encode = MiniLM.encode
-    one = cache(lambda model, text: encode(model, [text])[0])
-    return patch.object(MiniLM, "encode", lambda m, texts: np.array([one(m, t) for t in texts]))
 
 
 def served_share(rate: float, requests: int, seed: int) -> float:

@@ -13,13 +13,12 @@ opaque, so a model has only the questions to go by. `VERIFIER_KEY` holds the API
 import argparse
 import os
 import random
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from askonce import Cache, ModelVerifier
 from askonce.match.verifier import Choice
-from benchmarks.streams import article, lines
+from benchmarks.streams import article, load_faq
 
 FINDS, SLIPS = 0.75, 0.003  # of the stand-in: right answers that it picks, and wrong picks
 
@@ -51,10 +50,8 @@ def main() -> None:
     parser.add_argument("--limit", type=int)
     args = parser.parse_args()
 
-    rows, wordings = [line.split("\t") for line in lines(args.faq)], defaultdict(list)
-    for _, text, label in (row for row in rows if row[0] == "faq"):
-        wordings[article(label)].append(text)
-    asked = [(text, article(label)) for part, text, label in rows if part == "asked"][: args.limit]
+    wordings, asked = load_faq(args.faq)
+    asked = asked[: args.limit]
     model = {"simulated": None, "none": None, "careless": lambda *_: 0}.get(args.verifier, False)
     if model is False:
         model = ModelVerifier(args.verifier, args.url or "", os.environ.get("VERIFIER_KEY"))

@@ -20,7 +20,7 @@ def member(number, answer, words):
 
 def event(pool, group, number):
     joining = Joining(group, member(number, group, range(1000 * number, 1000 * number + 6)))
-    return TrainingEvent(0, 0, pool, pool, number.to_bytes(16), joining)
+    return TrainingEvent(pool, pool, number.to_bytes(16), joining)
 
 
 def test_the_books_balance_after_any_joins_merges_and_evictions():
@@ -28,7 +28,7 @@ def test_the_books_balance_after_any_joins_merges_and_evictions():
     for _ in range(3000):
         member_id = MemberId(rng.choice([b"a", b"b"]), bytes([rng.randrange(200)]))
         new = member(rng.randrange(500), rng.randrange(60), rng.sample(range(30), 3))
-        group = groups.join(rng.randrange(40), member_id, new, None)
+        group = groups.join(rng.randrange(40), member_id, new)
         other = groups.get(rng.randrange(400))
         if other and other is not group:
             groups.merge(group, other)

@@ -16,14 +16,13 @@ from askonce.engine.learning import LearnerWorker
 from askonce.engine.reading import Lookup
 from askonce.engine.request import Request
 from askonce.engine.search import LookupMiss
+from askonce.engine.verifier_calls import Call, Caller, Consult
 from askonce.errors import SettingError
 from askonce.kinds import Kind, Tier
 from askonce.match.decision import Query
-from askonce.match.learner.groups import MemberId
 from askonce.match.learner.picks import Picked
 from askonce.match.matcher import Matcher, is_settled
 from askonce.match.verifier import oversight
-from askonce.match.verifier.calls import Call, Caller, Consult
 from askonce.match.verifier.model import Pick
 from askonce.match.verifier.shortlist import Offer, Shortlist
 from askonce.result import Result
@@ -180,7 +179,7 @@ class VerifierTier:
         if hit := self._lookup.serve(miss, entry, Tier.SEMANTIC, learned):
             self._counters.add((SHADOW if request.shadow else "") + VERIFIER + "hits")
             if request.store and request.teach and oversight.may_teach(query, pool, candidate):
-                source = MemberId(query.scope, candidate.question.wording)
+                source = query.member_id(candidate)
                 self._learner.teach_pick(Picked(query, source), miss)
         return hit
 

@@ -9,13 +9,13 @@ Audits show whether this holds for the user's embedder. Cosines differ from mode
 blend is judged by whether it has the true vector's nearest neighbours.
 """
 
-import threading
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from functools import lru_cache
+from operator import attrgetter
+from threading import Lock
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
 from askonce.encoders.base import Vector
 from askonce.kinds import Cause
@@ -24,8 +24,6 @@ from askonce.match.gate import Gate, Route
 from askonce.match.question import Question
 from askonce.match.rules import unreadable, veto
 from askonce.match.tuning import TUNING
-
-T = TypeVar("T")
 
 _LEAST_COSINE = 0.5  # of the nearest fingerprint; below it the transformer is not even asked
 
@@ -67,9 +65,10 @@ class Blender:
     """Finds blends. What it learns stays in this process. Safe to call from several threads."""
 
     def __init__(self) -> None:
-        self._features: _Recent[Vector] = _Recent()
-        self._repeats: _Recent[list[int]] = _Recent()
-        self._gates: _Recent[Gate] = _Recent()
+        self._features: LRUCache[bytes, Vector] = LRUCache(_REMEMBERED)  # by wording
+        self._features_of = cached(self._features, attrgetter("wording"), Lock())(_features)
+        self._repeats_of = lru_cache(_REMEMBERED)(lambda member_id: [0])
+        self._gate_of = lru_cache(_REMEMBERED)(lambda scope: Gate(Route.BLEND))
 
     def find(self, query: Query, candidates: Candidates) -> Decision:
         """A hit, or a miss that is to be audited, has the `Blend` as its notes."""
@@ -88,7 +87,7 @@ class Blender:
         vectors = [np.asarray(source.comparable()) for source in sources]
         if len({vector.shape for vector in vectors}) > 1 or not vectors[0].size:
             return Decision(near[0], Cause.EXACT_ONLY, "These vectors can't be blended.")
-        gate, rows = self._gates.get(query.scope, lambda: Gate(Route.BLEND)), np.stack(vectors)
+        gate, rows = self._gate_of(query.scope), np.stack(vectors)
         blend = Blend(_weighted(weights, rows), sources, rows, gate)
         if gate.closed and not blend.can_be_judged and residual > _MOST_RESIDUAL_UNAUDITED:
             return too_new
@@ -99,7 +98,7 @@ class Blender:
         """Why the blend is not served, or None and why it is."""
         if gate.failed or (gate.closed and blend.can_be_judged):
             return Cause.UNCERTAIN, "Audits have not shown that blends suit this embedder."
-        repeats = self._repeats.get((query.scope, query.question.wording), lambda: [0])
+        repeats = self._repeats_of(query.member_id())
         if query.auditable and (
             repeats[0] >= _HOT or (blend.can_be_judged and gate.audit(follow_up=False) is not None)
         ):
@@ -123,13 +122,11 @@ class Blender:
         )
         return weights.astype(np.float32), float(1 - weights @ kernel[0, 1:])
 
-    def _features_of(self, question: Question) -> Vector:
-        def features() -> Vector:
-            shares = np.sqrt([TUNING.blend_vector_share, 1 - TUNING.blend_vector_share])
-            parts = shares[0] * question.vector, shares[1] * question.fingerprint
-            return np.concatenate(parts).astype(np.float16)
 
-        return self._features.get(question.wording, features)
+def _features(question: Question) -> Vector:
+    shares = np.sqrt([TUNING.blend_vector_share, 1 - TUNING.blend_vector_share])
+    parts = shares[0] * question.vector, shares[1] * question.fingerprint
+    return np.concatenate(parts).astype(np.float16)
 
 
 def _veto(cached: Question, asked: Question) -> str | None:
@@ -144,23 +141,3 @@ def _weighted(weights: Vector, rows: Vector) -> Vector:
     rows = rows.astype(np.float32)  # half precision would overflow
     total = weights @ rows
     return np.asarray(total * (np.linalg.norm(rows, axis=1).mean() / np.linalg.norm(total)))
-
-
-class _Recent(Generic[T]):
-    """A bounded mapping that forgets what was used longest ago."""
-
-    def __init__(self) -> None:
-        self._items: LRUCache[Hashable, T] = LRUCache(_REMEMBERED)
-        self._lock = threading.Lock()
-
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._items
-
-    def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        with self._lock:
-            item = self._items.get(key)
-        if item is None:
-            made = make()  # it may wait for the encoder
-            with self._lock:
-                item = self._items.setdefault(key, made)
-        return item

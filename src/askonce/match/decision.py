@@ -14,6 +14,13 @@ from askonce.match.question import Question
 Comparable: TypeAlias = str | tuple[str, ...] | Vector
 
 
+class MemberId(NamedTuple):
+    """Names a member of one of the learner's groups, and the entry that it came from."""
+
+    scope: bytes
+    wording: bytes
+
+
 class Turn(NamedTuple):
     """An earlier turn of the user, as the matcher reads it."""
 
@@ -51,6 +58,10 @@ class Query:
     doubt: Doubt | None = None
     hurried: bool = False  # other requests are waiting, so the transformer is not to be run
     structured: bool = False  # its answer is a forced tool call or JSON
+
+    def member_id(self, candidate: "Candidate | None" = None) -> MemberId:
+        """The name of this question in its scope, or that of a candidate's."""
+        return MemberId(self.scope, (candidate or self).question.wording)
 
 
 @dataclass(slots=True)
@@ -109,3 +120,12 @@ class Outcome:
     grounds: Grounds = NO_GROUNDS
     greetings: frozenset[int] = frozenset()  # the items of its request's opening
     is_apart: bool = False  # its entry is not in the query's scope, or answers only its own text
+
+    @property
+    def closest(self) -> Candidate | None:
+        return self.decision.candidate if self.decision else None
+
+    @property
+    def withheld(self) -> Withheld | None:
+        notes = self.decision.notes if self.decision else None
+        return notes if isinstance(notes, Withheld) else None

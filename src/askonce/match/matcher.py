@@ -6,7 +6,7 @@ audited, and closes when it is wrong more often than the budget allows. In fixed
 threshold replaces the last two, and audits only measure.
 """
 
-import random
+import secrets
 from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -27,13 +27,12 @@ from askonce.match.decision import (
 )
 from askonce.match.gate import Route
 from askonce.match.judge import Judge
-from askonce.match.learner import events
+from askonce.match.learner import events, labeller, picks
 from askonce.match.learner.corrections import Corrections
 from askonce.match.learner.events import Audit, TrainingEvent
 from askonce.match.learner.evidence import Evidence
 from askonce.match.learner.groups import MemberId
-from askonce.match.learner.labeller import Labeller, agree
-from askonce.match.learner.picks import Picked, event_of, retraction
+from askonce.match.learner.picks import Picked
 from askonce.match.learner.pools import Pool, Pools
 from askonce.match.question import Question, Reader
 from askonce.match.release import IN_DOUBT, on_trial, release
@@ -52,6 +51,7 @@ class Matcher:
     """Decides inexact hits, and learns from the answers to misses.
 
     The `learn` methods, `absorb` and `forget` belong to one background thread; the rest to any.
+    The `learn` methods and `review` return records, from which other processes learn the same.
     """
 
     def __init__(
@@ -66,7 +66,7 @@ class Matcher:
         self._corrections = Corrections()
         self._reports: deque[tuple[Query, MemberId]] = deque(maxlen=_MOST_REPORTS)
         self._failed_audits: deque[Outcome] = deque(maxlen=_MOST_REPORTS)
-        self._writer = random.SystemRandom().getrandbits(63)
+        self._writer = secrets.randbits(63)
 
     @property
     def space(self) -> str:
@@ -105,58 +105,48 @@ class Matcher:
         return ruled if is_settled(ruled) else learned or evidence.explain(ruled)
 
     def learn(self, outcome: Outcome) -> list[bytes]:
-        """Learn from an answer of the origin. Returns the records for other processes."""
-        event = self._labeller().outcome(self._pools.open(outcome.query.pool), outcome)
+        """Learn from an answer of the origin."""
+        event = labeller.event_of(self._judge, self._pools.open(outcome.query.pool), outcome)
         audit = event.audit if event else None
         if audit and audit.served is not None and audit.right is False:
             self._failed_audits.append(outcome)
-        return self._apply(event)
+        return self._apply([event])
 
     def learn_pick(self, picked: Picked) -> list[bytes]:
-        """Learn from a pick of the verifier. Returns records, as `learn`."""
-        pool = self._pools.open(picked.query.pool)
-        return self._apply(event_of(picked, pool, self._event_space(), self._writer))
+        return self._apply([picks.of_pick(self._pools.open(picked.query.pool), picked)])
 
     def learn_welcome(self, query: Query) -> list[bytes]:
-        """Learn that the query's prompt wants an FAQ's answers. Returns records, as `learn`."""
-        header = self._event_space(), self._writer, query.pool, query.scope
-        return self._apply(TrainingEvent(*header, b"", audit=Audit(Route.PROMPT, True, None)))
+        """Learn that the query's prompt wants an FAQ's answers."""
+        return self.learn_audits([(query.pool, Audit(Route.PROMPT, True, None))])
 
     def learn_reports(self) -> list[bytes]:
-        """Learn from the hits that users have marked wrong. Returns records, as `learn`."""
+        """Learn from the hits that users have marked wrong."""
         records = []
         while self._reports:
             query, served = self._reports.popleft()
             pool = self._pools.open(query.pool)
-            records += self._apply(retraction(query, pool, self._event_space(), self._writer))
-            records += self._apply(self._labeller().report(pool, query, served))
+            records += self._apply([picks.of_retraction(pool, query)])
+            records += self._apply([picks.of_report(pool, query, served)])
         return records
 
     def review(self, queries: Sequence[Query]) -> list[bytes]:
-        """Learn from the wordings of an FAQ that has been loaded. Returns records, as `learn`."""
-        labeller, records = self._labeller(), []
-        for query in queries:
-            records += self._apply(labeller.review(self._pools.open(query.pool), query))
-        return records
+        """Learn from the wordings of an FAQ that has been loaded."""
+        return self._apply(picks.of_review(self._pools.open(each.pool), each) for each in queries)
 
     def learn_audits(self, audits: Sequence[tuple[bytes, Audit]]) -> list[bytes]:
-        """Count the audits of an earlier release, by their pools. Returns records, as `learn`."""
-        header = self._event_space(), self._writer
-        made = (TrainingEvent(*header, pool, b"", b"", audit=audit) for pool, audit in audits)
-        return [record for event in made for record in self._apply(event)]
+        """Count audits, by their pools."""
+        return self._apply(TrainingEvent(pool, audit=audit) for pool, audit in audits)
 
     def absorb(self, records: Sequence[bytes]) -> None:
         """Learn from the records of other processes, and of earlier runs."""
-        space = self._event_space()
-        readable = filter(None, (events.unpack(record, space) for record in records))
+        readable = events.unpack(records, self._event_space())
         self.generation += self._pools.absorb(e for e in readable if e.writer != self._writer)
 
     def rebuild(self, records: Iterable[bytes]) -> None:
         """Know only what these records teach. Until all are read, the old knowledge serves."""
-        pools, space = Pools(self._max_error), self._event_space()
-        pools.absorb(filter(None, (events.unpack(record, space) for record in records)))
-        self._pools, self._writer = pools, random.SystemRandom().getrandbits(63)
-        self.generation += 1
+        pools = Pools(self._max_error)
+        pools.absorb(events.unpack(records, self._event_space()))
+        self._know_only(pools)
 
     def failed_audits(self) -> list[Outcome]:
         """The outcomes whose audit has failed since the last call."""
@@ -164,12 +154,12 @@ class Matcher:
 
     def agrees(self, query: Query, cached: Comparable, fresh: Comparable) -> bool | None:
         """The judge's verdict on a cached answer, from which nothing is learned."""
-        return agree(self._judge, self._pools.get(query.pool), query.question.text, cached, fresh)
+        return labeller.agree(self._judge, self.pool(query), query.question.text, cached, fresh)
 
     def correct(self, query: Query, candidate: Candidate) -> bytes:
         """The record of a wrong hit. The model hears of it at the next `learn_reports`."""
         if query.question.normal != candidate.question.normal:
-            self._reports.append((query, _member_id(query, candidate)))
+            self._reports.append((query, query.member_id(candidate)))
         return Corrections.record(query, candidate.question)
 
     def is_marked_wrong(self, query: Query) -> bool:
@@ -184,24 +174,25 @@ class Matcher:
             self.generation += 1
 
     def forget(self) -> None:
-        self._pools = Pools(self._max_error)
         self._corrections = Corrections()
         self._reports.clear()
-        self._writer = random.SystemRandom().getrandbits(63)
-        self.generation += 1
+        self._know_only(Pools(self._max_error))
 
     def estimate(self) -> Estimate:
         return self._pools.estimate(self._corrections.count)
 
-    def _labeller(self) -> Labeller:
-        return Labeller(self._judge, self._event_space(), self._writer)
+    def _know_only(self, pools: Pools) -> None:
+        self._pools, self._writer = pools, secrets.randbits(63)
+        self.generation += 1
 
-    def _apply(self, event: TrainingEvent | None) -> list[bytes]:
-        """Learn from the event, if there is one, and give its record."""
-        if event is None:
-            return []
-        self.generation += self._pools.absorb([event], own=True)
-        return [events.pack(event)]
+    def _apply(self, made: Iterable[TrainingEvent | None]) -> list[bytes]:
+        """Learn from each event before the next is made, and give their records."""
+        records = []
+        for event in filter(None, made):
+            event.space, event.writer = self._event_space(), self._writer
+            self.generation += self._pools.absorb([event])
+            records.append(events.pack(event))
+        return records
 
     def _event_space(self) -> int:
         names = events.VERSION, self.space, self.threshold, self._reader.normalizer.identity
@@ -239,7 +230,7 @@ class Matcher:
             if why := objection(query, pool, candidate, by_group=True):
                 passed_over = passed_over or Decision(candidate, Cause.VETOED, why)
                 continue
-            if not pool.is_fresh(_member_id(query, candidate)):
+            if not pool.is_fresh(query.member_id(candidate)):
                 passed_over = passed_over or Decision(candidate, Cause.UNCERTAIN, IN_DOUBT)
                 continue
             hit = Decision(candidate, None, evidence.grounds(), evidence.confidence)
@@ -303,7 +294,7 @@ class Matcher:
                     return Decision(candidate, Cause.VETOED, "Its greeting is a new one here.")
         if not host.turns:
             return hit
-        group = own.group_of(_member_id(query, candidate)) if own else None
+        group = own.group_of(query.member_id(candidate)) if own else None
         if not (pool and own and group):
             return on_trial(candidate, Route.HISTORY)
         if why := history_objection(host, own, group, candidate, ()):
@@ -318,7 +309,3 @@ class Matcher:
 def is_settled(decision: Decision) -> bool:
     """Whether it found grounds for a hit, be it served or held back."""
     return decision.cause is None or isinstance(decision.notes, Withheld)
-
-
-def _member_id(query: Query, candidate: Candidate) -> MemberId:
-    return MemberId(query.scope, candidate.question.wording)

@@ -6,7 +6,6 @@ from askonce.kinds import Cause
 from askonce.match.context.crossing import crossing_route
 from askonce.match.decision import Candidate, Decision, Query, Withheld
 from askonce.match.gate import Route
-from askonce.match.learner.groups import MemberId
 from askonce.match.learner.pools import Pool
 
 IN_DOUBT = "The origin has lately given another answer to such questions."
@@ -46,7 +45,7 @@ def release(
         return hit
     # A bare lookup brings no answer to lift a doubt, so it loses only what the group earned.
     heeds_doubts = adapts and (query.auditable or by_evidence or hit.verified)
-    if heeds_doubts and not pool.is_fresh(MemberId(query.scope, candidate.question.wording)):
+    if heeds_doubts and not pool.is_fresh(query.member_id(candidate)):
         return Decision(candidate, Cause.UNCERTAIN, IN_DOUBT, 0.0, Withheld(route))
     if not query.auditable or candidate.curated:
         return hit

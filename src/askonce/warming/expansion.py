@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from askonce.chat_model import ChatModel
 from askonce.endpoint import StatusError
 from askonce.errors import AskonceError, SettingError
 from askonce.lang.normalize import Normalizer
 from askonce.lang.reading import read
-from askonce.match.chat import ChatModel
 from askonce.match.rules import veto
 
 MOST_WORDINGS = 50

@@ -1,17 +1,8 @@
 """Whether answers agree."""
 
-from askonce.match.judge.comparison import Answers
 from askonce.match.judge.judge import Judge
-from askonce.match.judge.likeness import Statistics
+from askonce.match.judge.likeness import Answers, Statistics
 from askonce.match.judge.model import ModelJudge
 from askonce.match.judge.sketch import Finding, Sketch, Verdict
 
-__all__ = [
-    "Answers",
-    "Finding",
-    "Judge",
-    "ModelJudge",
-    "Sketch",
-    "Statistics",
-    "Verdict",
-]
+__all__ = ["Answers", "Finding", "Judge", "ModelJudge", "Sketch", "Statistics", "Verdict"]

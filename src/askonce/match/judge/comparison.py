@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from askonce.match.judge.conflicts import are_at_odds, conflict, other_subject
-from askonce.match.judge.likeness import Centroid, Fit, Statistics
+from askonce.match.judge.likeness import Answers, Fit, Statistics
 from askonce.match.judge.sketch import Finding, Sketch, Verdict
 from askonce.match.tuning import TUNING
 
@@ -24,44 +24,6 @@ Custom: TypeAlias = Callable[[Sketch, Sketch, bool], Verdict]
 _SAME_DOCUMENTS, _DOUBTFUL_DOCUMENTS = 0.9, 0.75
 _TOP_DOCUMENTS = 5
 _REFERENCE_ANSWERS = 5  # a group's first ones, so that its meaning can't creep
-
-
-class Answers:
-    """The answers of one group, oldest first. Only the learner's thread may change them."""
-
-    __slots__ = ("_centroid", "sketches")
-
-    def __init__(self, sketches: Sequence[Sketch] = ()) -> None:
-        self.sketches = tuple(sketches)
-        self._centroid: Centroid | None = None
-
-    def add(self, sketch: Sketch, statistics: Statistics | None = None) -> None:
-        """Add an answer. Without the statistics, the centroid is summed again when needed."""
-        self.sketches += (sketch,)
-        self._shift(sketch, 1, statistics)
-
-    def remove(self, place: int, statistics: Statistics | None = None) -> None:
-        """Remove the answer at this place."""
-        sketch = self.sketches[place]
-        self.sketches = self.sketches[:place] + self.sketches[place + 1 :]
-        self._shift(sketch, -1, statistics)
-
-    @staticmethod
-    def centroids(groups: Sequence["Answers"], statistics: Statistics) -> list[Centroid]:
-        """The sum of each group's rows. That of a lone answer is not worth its memory."""
-        kept = {g: c for g in groups if (c := g._centroid) and c.epoch == statistics.epoch}
-        if lacking := [group for group in groups if group not in kept]:
-            for group, made in zip(
-                lacking, statistics.centroids([g.sketches for g in lacking]), strict=True
-            ):
-                kept[group], group._centroid = made, made if made.size > 1 else None
-        return [kept[group] for group in groups]
-
-    def _shift(self, sketch: Sketch, step: int, statistics: Statistics | None) -> None:
-        old, self._centroid = self._centroid, None
-        if old and statistics and old.epoch == statistics.epoch:
-            total = old.total + step * statistics.rows([sketch])[0]
-            self._centroid = Centroid(total, old.size + step, old.epoch)
 
 
 class Comparison:
@@ -77,7 +39,7 @@ class Comparison:
         self._custom = custom
         self._findings: dict[int, Finding] = {}
         if new.core and groups:
-            own, *self._centroids = Answers.centroids([Answers([new]), *groups], statistics)
+            own, *self._centroids = statistics.centroids([Answers([new]), *groups])
             self.fits = [statistics.fit(own.total, centroid) for centroid in self._centroids]
         else:
             self.fits = [Fit(*[_shared_documents(new, group.sketches)] * 2) for group in groups]

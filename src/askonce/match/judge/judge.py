@@ -13,8 +13,8 @@ from askonce.encoders.managed import ManagedEncoder
 from askonce.endpoint import EndpointError
 from askonce.errors import EncoderError, SettingError
 from askonce.match.decision import Comparable
-from askonce.match.judge.comparison import Answers, Comparison
-from askonce.match.judge.likeness import Statistics
+from askonce.match.judge.comparison import Comparison
+from askonce.match.judge.likeness import Answers, Statistics
 from askonce.match.judge.model import ModelJudge
 from askonce.match.judge.parts import take_apart
 from askonce.match.judge.reading import excerpt, is_no_answer, sketch_of

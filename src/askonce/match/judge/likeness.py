@@ -13,7 +13,6 @@ question has its own answer, a topic's answers fall well short of it, and form n
 import math
 from collections import deque
 from collections.abc import Sequence
-from functools import reduce
 from statistics import median
 from typing import NamedTuple
 
@@ -25,10 +24,12 @@ from askonce.match.judge.sketch import CONTENT_TERMS, Sketch
 from askonce.match.tuning import TUNING
 
 _PLACES, _MEANING_PLACES = 1024, 256
+_NO_ROW: Vector = np.zeros(_PLACES + _MEANING_PLACES, np.float32)
 # A little above GPT-4 against itself. It is assumed until the origin has been seen to differ.
 _PRIOR_SELF_LIKENESS = (0.8, 0.8)
 _FEWEST_SAMPLES, _SELF_SAMPLES = 8, 64  # whose median is then within a third, and a tenth
 _AMBIGUITY_WINDOW = 200  # answers
+_MOST_CHANGES = 8  # to a group, after which its centroid is summed anew
 
 
 class Centroid(NamedTuple):
@@ -37,6 +38,30 @@ class Centroid(NamedTuple):
     total: Vector
     size: int
     epoch: int  # of the statistics that the rows were weighed by
+
+
+class Answers:
+    """The answers of one group, oldest first. Only the learner's thread may change them."""
+
+    __slots__ = ("centroid", "changes", "sketches")
+
+    def __init__(self, sketches: Sequence[Sketch] = ()) -> None:
+        self.sketches = tuple(sketches)
+        self.centroid: Centroid | None = None  # see `Statistics.centroids`
+        self.changes: tuple[tuple[Sketch, int], ...] = ()  # since then: 1 for added, -1 for removed
+
+    def add(self, sketch: Sketch) -> None:
+        self.sketches += (sketch,)
+        self._note(sketch, 1)
+
+    def remove(self, place: int) -> None:
+        self._note(self.sketches[place], -1)
+        self.sketches = self.sketches[:place] + self.sketches[place + 1 :]
+
+    def _note(self, sketch: Sketch, step: int) -> None:
+        if len(self.changes) == _MOST_CHANGES:
+            self.centroid = None
+        self.changes = (*self.changes, (sketch, step)) if self.centroid else ()
 
 
 class Fit(NamedTuple):
@@ -52,9 +77,7 @@ class Statistics:
     def __init__(self) -> None:
         self.epoch = 0
         self.self_likeness = median(_PRIOR_SELF_LIKENESS)
-        self.ambiguity = (
-            TUNING.prior_ambiguity
-        )  # the share of recent answers that suit two groups alike
+        self.ambiguity = TUNING.prior_ambiguity  # the share of answers that suit two groups alike
         self._samples = deque(_PRIOR_SELF_LIKENESS, _SELF_SAMPLES)
         self._rarity: Vector | None = None
         self._mean: Vector | None = None
@@ -109,14 +132,21 @@ class Statistics:
         rows = _unit(np.concatenate(halves, 1))
         return rows if self._mean is None else _unit(rows - self._mean)
 
-    def centroids(self, groups: Sequence[Sequence[Sketch]]) -> list[Centroid]:
-        """For each group of answers, the sum of their rows."""
-        distinct = {answer.digest: answer for group in groups for answer in group}
+    def centroids(self, groups: Sequence[Answers]) -> list[Centroid]:
+        """The sum of each group's rows. A group keeps it, unless it has only one answer."""
+        for group in groups:
+            if not (group.centroid and group.centroid.epoch == self.epoch):
+                group.centroid, group.changes = None, tuple((each, 1) for each in group.sketches)
+        distinct = {each.digest: each for group in groups for each, _ in group.changes}
         rows = dict(zip(distinct, self.rows(list(distinct.values())), strict=True))
-        return [
-            Centroid(reduce(np.add, [rows[a.digest] for a in group]), len(group), self.epoch)
-            for group in groups
-        ]
+        made = []
+        for group in groups:
+            total = group.centroid.total if group.centroid else _NO_ROW
+            for each, step in group.changes:
+                total = total + step * rows[each.digest]
+            made.append(Centroid(total, len(group.sketches), self.epoch))
+            group.centroid, group.changes = made[-1] if made[-1].size > 1 else None, ()
+        return made
 
     def fit(self, row: Vector, group: Centroid) -> Fit:
         """How the answer with this row suits a group."""

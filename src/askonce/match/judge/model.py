@@ -3,8 +3,8 @@
 import time
 from collections.abc import Mapping
 
+from askonce.chat_model import ChatModel
 from askonce.errors import AskonceError
-from askonce.match.chat import ChatModel
 
 _INSTRUCTIONS = (
     "You compare two answers written by an assistant. The user's message is a JSON object that "

@@ -4,6 +4,9 @@ They hold hashes and vectors, never a question. Events of another `VERSION` are 
 they taught is learned again.
 """
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
 import msgspec
 from msgspec import Struct
 
@@ -11,7 +14,7 @@ from askonce.match.context.sightings import Sighting, Verdict
 from askonce.match.gate import Route
 from askonce.match.judge import Sketch
 
-VERSION = 4  # rises when the fields, rows, features or sketches change
+VERSION = 5  # rises when the fields, rows, features or sketches change
 
 
 class Member(Struct, array_like=True, frozen=True, gc=False):
@@ -22,8 +25,8 @@ class Member(Struct, array_like=True, frozen=True, gc=False):
     frame: tuple[int, ...]
     answer: Sketch
     curated: bool = False
-    picked: bool = False  # a verifier put it in the group; it has no entry, and `answer` is empty
     vector: bytes = b""  # the encoder's, if the pool was learning and there was time
+    picked: bool = False  # a verifier put it in the group; it has no entry, and `answer` is empty
 
 
 class Joining(Struct, array_like=True, frozen=True):
@@ -62,14 +65,12 @@ class Audit(Struct, array_like=True, frozen=True):
     served: int | None  # the hits it speaks for; None if the route was closed and served none
 
 
-class TrainingEvent(Struct, array_like=True, frozen=True):
+class TrainingEvent(Struct, array_like=True):
     """All that was learned from one answer."""
 
-    space: int  # a hash of the version, encoder, mode and normalizer behind it
-    writer: int  # names the learner that made it, which has applied it already
     pool: bytes
-    scope: bytes
-    wording: bytes  # empty if no entry was written
+    scope: bytes = b""
+    wording: bytes = b""  # empty if no entry was written
     joining: Joining | None = None
     example: Example | None = None
     challenge: Challenge | None = None
@@ -79,16 +80,17 @@ class TrainingEvent(Struct, array_like=True, frozen=True):
     repeated: bool | None = None  # whether it agrees with the origin's last answer to this question
     sighting: Sighting | None = None  # for the group that it joins
     verdicts: tuple[Verdict, ...] = ()
+    space: int = 0  # a hash of the version, encoder, mode and normalizer behind it
+    writer: int = 0  # names the learner that made it, which has applied it already
 
 
 pack = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(TrainingEvent).decode
 
 
-def unpack(record: bytes, space: int) -> TrainingEvent | None:
-    """None for an event that another version or encoder wrote."""
-    try:
-        event = _decode(record)
-    except msgspec.DecodeError:
-        return None
-    return event if event.space == space else None
+def unpack(records: Iterable[bytes], space: int) -> Iterator[TrainingEvent]:
+    """The events, less those that another version or encoder wrote."""
+    for record in records:
+        with suppress(msgspec.DecodeError):
+            if (event := _decode(record)).space == space:
+                yield event

@@ -5,7 +5,6 @@ from itertools import islice
 
 from askonce.kinds import Cause
 from askonce.match.decision import Candidate, Candidates, Decision, Query
-from askonce.match.learner.groups import MemberId
 from askonce.match.learner.pools import Claim, Pool
 from askonce.match.learner.profiles import profile_of, vector_of
 from askonce.match.tuning import TUNING
@@ -72,7 +71,7 @@ class Evidence:
         """A miss in place of a hit by the rules, where such questions have had mixed answers."""
         if self._risk <= max(self._model.cut_off, least_risk):
             return None
-        group = self._pool.group_of(MemberId(self._query.scope, candidate.question.wording))
+        group = self._pool.group_of(self._query.member_id(candidate))
         if group is None or len(group) == 1:
             return None
         why = "Questions like it have had different answers."

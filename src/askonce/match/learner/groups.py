@@ -9,7 +9,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from askonce.match.judge import Answers, Sketch, Statistics
+from askonce.match.decision import MemberId as MemberId
+from askonce.match.judge import Answers, Sketch
 from askonce.match.learner.events import Member
 from askonce.match.learner.figures import Figures
 from askonce.match.learner.key_words import KeyWords
@@ -25,13 +26,6 @@ _MOST_DOUBTED_SCOPES = 16
 _MEMBER_BYTES, _GROUP_BYTES, _CENTROID_BYTES = 1100, 1900, 5800  # measured, besides the arrays
 # The sample that words are weighed by. Few from each group, or a popular answer would be noise.
 _SAMPLED_GROUPS, _SAMPLED_MEMBERS = 300, 3
-
-
-class MemberId(NamedTuple):
-    """Names a member, and the entry that it came from."""
-
-    scope: bytes
-    wording: bytes
 
 
 class Doubt(NamedTuple):
@@ -150,16 +144,14 @@ class Groups:
         some = (g.answers.sketches[-_SAMPLED_MEMBERS:] for g in islice(recent, _SAMPLED_GROUPS))
         return list({answer.digest: answer for answer in chain(*some) if answer.core}.values())
 
-    def join(
-        self, group_id: int, member_id: MemberId, member: Member, statistics: Statistics | None
-    ) -> Group:
+    def join(self, group_id: int, member_id: MemberId, member: Member) -> Group:
         """Put the member in the group, which is founded if need be, and in no other."""
         self.leave(member_id)
         group = self.get(group_id) or self._found(group_id, len(member.row))
         if len(group) == TUNING.most_members:
             # Picked members make room first, since only the others have entries to serve.
             picked = (at for at, each in enumerate(group.members) if each.picked)
-            self.leave(group.ids[next(picked, 0)], statistics)
+            self.leave(group.ids[next(picked, 0)])
         self.size += _CENTROID_BYTES * (len(group) == 1)
         group.ids += (member_id,)
         group.members += (member,)
@@ -169,7 +161,7 @@ class Groups:
             group.vectors = np.concatenate([group.vectors, row]) if len(group) > 1 else row
         self.by_member[member_id] = group
         if not member.picked:
-            group.answers.add(member.answer, statistics)
+            group.answers.add(member.answer)
             self.by_answer[member.answer.digest] = group
         self._count(group, member_id, member, 1)
         self._centre(group)
@@ -178,7 +170,7 @@ class Groups:
         (self._shared if len(group) > 1 else self._lone)[group_id] = group
         return group
 
-    def leave(self, member_id: MemberId, statistics: Statistics | None = None) -> None:
+    def leave(self, member_id: MemberId) -> None:
         """Take the member out of its group, if it has one."""
         group = self.by_member.get(member_id)
         if group is None:
@@ -189,7 +181,7 @@ class Groups:
             self._remove(group)
             return
         if not member.picked:
-            group.answers.remove(sum(not each.picked for each in group.members[:index]), statistics)
+            group.answers.remove(sum(not each.picked for each in group.members[:index]))
         group.ids = group.ids[:index] + group.ids[index + 1 :]
         group.rows = np.delete(group.rows, index, 0)
         if self.whitening:
@@ -206,7 +198,7 @@ class Groups:
         """Move all members of the other group into this one, with any doubts about them."""
         self._remove(other)
         for member_id, member in zip(other.ids, other.members, strict=True):
-            self.join(group.id, member_id, member, None)
+            self.join(group.id, member_id, member)
         group.doubts = other.doubts | group.doubts
 
     def whiten(self, lock: AbstractContextManager[object]) -> None:

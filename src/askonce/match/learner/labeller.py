@@ -2,24 +2,14 @@
 
 from itertools import islice
 
-from msgspec.structs import replace
-
 from askonce.match.context.setting import Setting
-from askonce.match.decision import Comparable, Outcome, Query, Withheld
+from askonce.match.decision import Comparable, Outcome
 from askonce.match.gate import Route
 from askonce.match.judge import Answers, Finding, Judge, Sketch, Verdict
 from askonce.match.judge.conflicts import are_apart
-from askonce.match.learner.calibration import pack_features
-from askonce.match.learner.events import (
-    Audit,
-    Challenge,
-    Example,
-    Joining,
-    Member,
-    TrainingEvent,
-)
+from askonce.match.learner.events import Audit, Challenge, Example, Joining, Member, TrainingEvent
 from askonce.match.learner.groups import ESTABLISHED, Group, MemberId, group_name
-from askonce.match.learner.pools import Claim, Pool
+from askonce.match.learner.pools import Pool
 from askonce.match.learner.profiles import profile_of, vector_of
 from askonce.match.tuning import TUNING
 
@@ -31,88 +21,50 @@ _MAJORITY = 0.5
 _RIGHT = {Verdict.AGREE: True, Verdict.DISAGREE: False, Verdict.UNSURE: None}
 
 
-class Labeller:
-    """Turns outcomes into training events."""
+def event_of(judge: Judge, pool: Pool, outcome: Outcome) -> TrainingEvent | None:
+    """What an answer teaches, if anything."""
+    query, member_id = outcome.query, outcome.query.member_id()
+    if not (stands_for := pool.sampler.draw(_must_be_judged(pool, outcome))):
+        return None
+    if outcome.before_judging:
+        outcome.before_judging()
+    answer = judge.sketch(outcome.comparable, query.question.text)
+    if answer is None or not query.question.encoder.fits(query.question.text):
+        return _unjudged(pool, outcome)
+    case = _Case(judge, pool, outcome, answer)
+    pool.sampler.count_predicted(stands_for * case.was_predicted())
+    joining = case.joining()
+    setting = Setting(pool, outcome, answer, case.claim, joining)
+    if setting.is_apart:
+        # It may confirm what the pool knows, but it speaks against nothing.
+        member_id = setting.member_id
+        event = TrainingEvent(query.pool, query.scope)
+        if setting.may_join:
+            event = TrainingEvent(query.pool, *member_id, joining)
+    else:
+        event = TrainingEvent(query.pool, *member_id, joining)
+        event.self_likeness, event.ambiguous = case.self_likeness(), case.ambiguous()
+        if not setting.may_explain_the_answer:
+            event.example, event.challenge = case.example(), case.challenge(joining)
+    event.repeated, event.audit = case.repeated(member_id), case.audit()
+    if (route := setting.route_since_last_asked(member_id)) is not None:
+        # That tests the route between the two contexts, and not the origin against itself.
+        right, event.repeated = event.repeated, None
+        is_free = right is not None and not event.audit
+        if is_free and setting.tests_the_route(pool.group_of(member_id)):
+            event.audit = Audit(route, right, None)
+    event.sighting = setting.sighting() if event.joining else None
+    event.verdicts = setting.verdicts(case.contradicts_the_claim(), member_id)
+    return event
 
-    def __init__(self, judge: Judge, space: int, writer: int) -> None:
-        self._judge = judge
-        self._header = space, writer
 
-    def outcome(self, pool: Pool, outcome: Outcome) -> TrainingEvent | None:
-        """What an answer teaches, if anything."""
-        query = outcome.query
-        member_id = MemberId(query.scope, query.question.wording)
-        if not (stands_for := pool.sampler.draw(_must_be_judged(pool, outcome, member_id))):
-            return None
-        if outcome.before_judging:
-            outcome.before_judging()
-        answer = self._judge.sketch(outcome.comparable, query.question.text)
-        if answer is None or not query.question.encoder.fits(query.question.text):
-            withheld = _withheld(outcome)
-            audit = Audit(withheld.route, None, withheld.served) if withheld else None
-            member_id = member_id._replace(wording=b"") if outcome.is_apart else member_id
-            needed = audit or pool.group_of(member_id)
-            return (
-                TrainingEvent(*self._header, query.pool, *member_id, audit=audit)
-                if needed
-                else None
-            )
-        case = _Case(self._judge, pool, outcome, answer)
-        pool.sampler.count_predicted(stands_for * case.was_predicted())
-        joining = case.joining()
-        setting = Setting(pool, outcome, answer, case.claim, joining)
-        if setting.is_apart:
-            # It may confirm what the pool knows, but it speaks against nothing.
-            member_id = setting.member_id
-            event = TrainingEvent(*self._header, query.pool, query.scope, b"")
-            if setting.may_join:
-                event = TrainingEvent(*self._header, query.pool, *member_id, joining)
-        else:
-            event = TrainingEvent(
-                *self._header, query.pool, *member_id, joining,
-                self_likeness=case.self_likeness(), ambiguous=case.ambiguous(),
-            )  # fmt: skip
-            if not setting.may_explain_the_answer:
-                event = replace(event, example=case.example(), challenge=case.challenge(joining))
-        repeated, audit = case.repeated(member_id), case.audit()
-        if (route := setting.route_since_last_asked(member_id)) is not None:
-            # That tests the route between the two contexts, and not the origin against itself.
-            is_free = repeated is not None and not audit
-            is_free = is_free and setting.tests_the_route(pool.group_of(member_id))
-            repeated, audit = None, Audit(route, repeated, None) if is_free else audit
-        return replace(
-            event,
-            audit=audit,
-            repeated=repeated,
-            sighting=setting.sighting() if event.joining else None,
-            verdicts=setting.verdicts(case.contradicts_the_claim(), member_id),
-        )
-
-    def report(self, pool: Pool, query: Query, served: MemberId) -> TrainingEvent | None:
-        """What a hit teaches that a user marked wrong."""
-        claim = pool.claim(profile_of(query.question), query.scope)
-        if claim is None or claim.ranking.group is not pool.group_of(served):
-            return None
-        return TrainingEvent(
-            *self._header, query.pool, query.scope, b"", example=example_of(claim, False, 0)
-        )
-
-    def review(self, pool: Pool, query: Query) -> TrainingEvent | None:
-        """What an FAQ's wording teaches once the rest is loaded, by leave-one-out.
-
-        During the load it met groups that were half as large as those that users will meet.
-        """
-        member_id = MemberId(query.scope, query.question.wording)
-        claim = pool.claim_without(member_id, profile_of(query.question))
-        if claim is None or not claim.present:
-            return None
-        member = pool.groups.by_member[member_id].member(member_id)
-        claim.ranking.refine(member.vector)
-        example = example_of(claim, claim.ranking.group is pool.group_of(member_id), 1)
-        # Its new words were counted during the load.
-        return TrainingEvent(
-            *self._header, query.pool, query.scope, b"", example=replace(example, unmet=())
-        )
+def _unjudged(pool: Pool, outcome: Outcome) -> TrainingEvent | None:
+    """An answer that can't be judged takes its question out of its group, and ends its audit."""
+    query, withheld = outcome.query, outcome.withheld
+    member_id = MemberId(query.scope, b"") if outcome.is_apart else query.member_id()
+    audit = withheld and Audit(withheld.route, None, withheld.served)
+    is_news = audit or pool.group_of(member_id)
+    return TrainingEvent(query.pool, *member_id, audit=audit) if is_news else None
 
 
 def agree(
@@ -131,7 +83,6 @@ class _Case:
     def __init__(self, judge: Judge, pool: Pool, outcome: Outcome, answer: Sketch) -> None:
         self._judge, self._pool, self._outcome, self._answer = judge, pool, outcome, answer
         self._query = query = outcome.query
-        self._member_id = MemberId(query.scope, query.question.wording)
         self._statistics = pool.statistics()
         self._profile = profile_of(query.question)
         self.claim = claim = pool.claim(self._profile, query.scope)
@@ -175,15 +126,7 @@ class _Case:
         same = self._pool.groups.by_answer.get(self._answer.digest)
         homes = (at for at in best if self._belongs(at, votes[at]))
         home = groups.index(same) if same else next(homes, None)
-        profile = self._profile
-        member = Member(
-            profile.row.tobytes(),
-            tuple(profile.words),
-            tuple(profile.frame),
-            self._answer,
-            self._outcome.curated,
-            vector=self._vector,
-        )
+        member = Member(*self._profile.kept, self._answer, self._outcome.curated, self._vector)
         if home is None:
             return Joining(group_name(self._answer.digest), member)
         # A known answer costs a user's judge no call.
@@ -193,10 +136,10 @@ class _Case:
 
     def example(self) -> Example | None:
         """Whether the claim was right, if its group could have served the scope."""
-        claim, withheld = self.claim, _withheld(self._outcome)
+        claim, withheld = self.claim, self._outcome.withheld
         if not (claim and self._heard and claim.present and not claim.doubted):
             return None
-        if self._outcome.curated and self._pool.group_of(self._member_id):
+        if self._outcome.curated and self._pool.group_of(self._query.member_id()):
             return None  # an FAQ is loaded again, and each wording would find itself
         # Repeats of one text are no sample of the model's hits.
         sampled = withheld and withheld.by_evidence and not self._query.repeats
@@ -206,7 +149,7 @@ class _Case:
             self._finding == Finding(Verdict.DISAGREE, by_likeness=True)
             and not self._statistics.is_measured
         )
-        return example_of(claim, None if early else _RIGHT[self._finding.verdict], 1 + hits)
+        return claim.example(None if early else _RIGHT[self._finding.verdict], 1 + hits)
 
     def challenge(self, joining: Joining) -> Challenge | None:
         """A doubt about the claim's group. One miss lifts it, so a new answer is reason enough."""
@@ -223,24 +166,16 @@ class _Case:
 
     def audit(self) -> Audit | None:
         """The verdict on the answer that would have been served, if one was held back."""
-        outcome, claim = self._outcome, self.claim
-        withheld = _withheld(outcome)
-        if withheld is None or outcome.decision is None or outcome.decision.candidate is None:
-            # A `put` shows for free whether a closed route would have been right.
-            if (
-                outcome.is_put
-                and not self._query.doubt
-                and claim
-                and self._heard
-                and self._would_serve(claim)
-            ):
-                route = Route.HISTORY if self._query.turns else Route.EVIDENCE
-                return Audit(route, _RIGHT[self._finding.verdict], None)
-            return None
-        candidate = outcome.decision.candidate
-        cached = self._judge.sketch(candidate.comparable(), candidate.question.text)
-        group = self._pool.group_of(MemberId(self._query.scope, candidate.question.wording))
-        return Audit(withheld.route, self._serves(cached, group), withheld.served)
+        outcome, query = self._outcome, self._query
+        if (withheld := outcome.withheld) and (candidate := outcome.closest):
+            cached = self._judge.sketch(candidate.comparable(), candidate.question.text)
+            group = self._pool.group_of(query.member_id(candidate))
+            return Audit(withheld.route, self._serves(cached, group), withheld.served)
+        # A `put` shows for free whether a closed route would have been right.
+        if outcome.is_put and not query.doubt and self._heard and self._would_serve():
+            route = Route.HISTORY if query.turns else Route.EVIDENCE
+            return Audit(route, _RIGHT[self._finding.verdict], None)
+        return None
 
     def self_likeness(self) -> float | None:
         """The cosine to the answer of a question that is (nearly) this one, if there is such."""
@@ -263,7 +198,7 @@ class _Case:
         """Whether the origin stands by its last answer to this very question, if it gave one."""
         group, outcome = self._pool.group_of(member_id), self._outcome
         # A `put` may be a correction. And a normalized hit that was held back can't excuse itself.
-        if group is None or group.curated or outcome.is_put or _withheld(outcome):
+        if group is None or group.curated or outcome.is_put or outcome.withheld:
             return None
         member = group.member(member_id)
         return None if member.picked else self._serves(member.answer, group)
@@ -279,10 +214,11 @@ class _Case:
         among = self._comparison.against_rivals(self._groups.index(group)).verdict
         return _RIGHT[alone.verdict if among is Verdict.UNSURE and alone.contested else among]
 
-    def _would_serve(self, claim: Claim) -> bool:
-        model = self._pool.calibration.model_for(claim.ranking)
-        if claim.gap or claim.doubted or not claim.present:
+    def _would_serve(self) -> bool:
+        claim = self.claim
+        if claim is None or claim.gap or claim.doubted or not claim.present:
             return False
+        model = self._pool.calibration.model_for(claim.ranking)
         return model.risk(claim.ranking.features) <= model.cut_off
 
     def _belongs(self, place: int, vote: float) -> bool:
@@ -296,33 +232,13 @@ class _Case:
         return is_settled and self._comparison.are_one(place, other_place)
 
 
-def _must_be_judged(pool: Pool, outcome: Outcome, member_id: MemberId) -> bool:
+def _must_be_judged(pool: Pool, outcome: Outcome) -> bool:
     """Whether hits or audits may depend on this answer, or it is likely to teach something."""
-    closest = outcome.decision and outcome.decision.candidate
     return bool(
         pool.calibration.serves
         or outcome.is_put
         or outcome.curated
-        or _withheld(outcome)
-        or pool.group_of(member_id)
-        or (closest and closest.similarity >= _CLOSE)
-    )
-
-
-def _withheld(outcome: Outcome) -> Withheld | None:
-    notes = outcome.decision.notes if outcome.decision else None
-    return notes if isinstance(notes, Withheld) else None
-
-
-def example_of(claim: Claim, right: bool | None, stands_for: int, picked: bool = False) -> Example:
-    ranking = claim.ranking
-    return Example(
-        ranking.group.id,
-        right,
-        pack_features(ranking.features),
-        stands_for,
-        ranking.clear,
-        claim.gap is None,
-        tuple(ranking.unmet),
-        picked,
+        or outcome.withheld
+        or pool.group_of(outcome.query.member_id())
+        or (outcome.closest and outcome.closest.similarity >= _CLOSE)
     )

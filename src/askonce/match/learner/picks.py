@@ -1,22 +1,15 @@
-"""What a verifier's picks teach.
-
-A picked question joins the picked answer's group, though it has no entry and no answer of its own.
-It is also an example for the risk model, unless the answer is curated: nothing would count the
-questions that an FAQ does not answer, so the model would see only its successes.
-"""
+"""What is learned with no answer of the origin: from an FAQ, a verifier's picks and users."""
 
 from typing import NamedTuple
 
-from askonce.match.decision import Query
+from msgspec.structs import replace
+
+from askonce.match.decision import MemberId, Query
 from askonce.match.gate import Route
 from askonce.match.judge import Sketch
 from askonce.match.learner.events import Audit, Joining, Member, TrainingEvent
-from askonce.match.learner.groups import MemberId
-from askonce.match.learner.labeller import example_of
 from askonce.match.learner.pools import Pool
 from askonce.match.learner.profiles import profile_of
-
-_NO_ANSWER = Sketch(b"")
 
 
 class Picked(NamedTuple):
@@ -27,33 +20,52 @@ class Picked(NamedTuple):
     passed: bool | None = None
 
 
-def event_of(picked: Picked, pool: Pool, space: int, writer: int) -> TrainingEvent | None:
-    """The event that a pick makes, if it teaches anything."""
-    query, member_id = picked.query, MemberId(picked.query.scope, picked.query.question.wording)
-    if picked.source is None:
-        audit = Audit(Route.SECOND_LOOK, picked.passed, 0)
-        return TrainingEvent(space, writer, query.pool, query.scope, b"", audit=audit)
-    pool.sampler.count_predicted(1)
-    group = pool.group_of(picked.source)
-    if group is None or pool.group_of(member_id):
+def of_review(pool: Pool, query: Query) -> TrainingEvent | None:
+    """What an FAQ's wording teaches once the rest is loaded, by leave-one-out.
+
+    During the load it met groups that were half as large as those that users will meet.
+    """
+    claim = pool.claim_without(query.member_id(), profile_of(query.question))
+    if claim is None or not claim.present:
         return None
-    profile, example = profile_of(query.question), None
+    group = pool.groups.by_member[query.member_id()]
+    claim.ranking.refine(group.member(query.member_id()).vector)
+    # Its new words were counted during the load.
+    example = replace(claim.example(claim.ranking.group is group), unmet=())
+    return TrainingEvent(query.pool, example=example)
+
+
+def of_pick(pool: Pool, picked: Picked) -> TrainingEvent | None:
+    """A picked question joins the picked answer's group, with no entry and no answer of its own.
+
+    It is also an example for the risk model, unless the answer is curated: nothing would count the
+    questions that an FAQ does not answer, so the model would see only its successes.
+    """
+    query, example = picked.query, None
+    if picked.source is None:
+        return TrainingEvent(query.pool, audit=Audit(Route.SECOND_LOOK, picked.passed, 0))
+    pool.sampler.count_predicted(1)
+    group, profile = pool.group_of(picked.source), profile_of(query.question)
+    if group is None or pool.group_of(query.member_id()):
+        return None
     claim = None if group.curated else pool.claim(profile, query.scope)
     if claim and claim.present and not (claim.doubted or claim.ranking.group.curated):
-        example = example_of(claim, claim.ranking.group is group, 1, picked=True)
-    words, frame = tuple(profile.words), tuple(profile.frame)
-    joining = Joining(
-        group.id, Member(profile.row.tobytes(), words, frame, _NO_ANSWER, picked=True)
-    )
-    return TrainingEvent(space, writer, query.pool, *member_id, joining, example)
+        example = claim.example(claim.ranking.group is group, picked=True)
+    joining = Joining(group.id, Member(*profile.kept, Sketch(b""), picked=True))
+    return TrainingEvent(query.pool, *query.member_id(), joining, example)
 
 
-def retraction(query: Query, pool: Pool, space: int, writer: int) -> TrainingEvent | None:
+def of_retraction(pool: Pool, query: Query) -> TrainingEvent | None:
     """For a picked question whose hit a user marks wrong: it leaves, and the verifier is blamed."""
-    member_id = MemberId(query.scope, query.question.wording)
-    group = pool.group_of(member_id)
-    if group is None or not group.member(member_id).picked:
+    group = pool.group_of(query.member_id())
+    if group is None or not group.member(query.member_id()).picked:
         return None
-    return TrainingEvent(
-        space, writer, query.pool, *member_id, audit=Audit(Route.SECOND_LOOK, False, 0)
-    )
+    return TrainingEvent(query.pool, *query.member_id(), audit=Audit(Route.SECOND_LOOK, False, 0))
+
+
+def of_report(pool: Pool, query: Query, served: MemberId) -> TrainingEvent | None:
+    """What a hit teaches that a user marked wrong."""
+    claim = pool.claim(profile_of(query.question), query.scope)
+    if claim is None or claim.ranking.group is not pool.group_of(served):
+        return None
+    return TrainingEvent(query.pool, example=claim.example(False, stands_for=0))

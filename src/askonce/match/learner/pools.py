@@ -11,7 +11,7 @@ from askonce.match.context.sightings import Sightings
 from askonce.match.gate import Gate, Route
 from askonce.match.judge import Statistics
 from askonce.match.learner.audits import Ledger, Repeats, VerifierRecord
-from askonce.match.learner.calibration import Calibration
+from askonce.match.learner.calibration import Calibration, pack_features
 from askonce.match.learner.coverage import Coverage
 from askonce.match.learner.events import Audit, Challenge, Example, Joining, TrainingEvent
 from askonce.match.learner.figures import Figures
@@ -36,6 +36,14 @@ class Claim(NamedTuple):
     gap: str | None  # why the group's evidence does not reach the question
     present: bool  # whether the group has entries in the scope
     doubted: bool
+
+    def example(self, right: bool | None, stands_for: int = 1, picked: bool = False) -> Example:
+        """The claim with a verdict on it, for the risk model to learn from."""
+        ranking, covered = self.ranking, self.gap is None
+        features, unmet = pack_features(ranking.features), tuple(ranking.unmet)
+        return Example(
+            ranking.group.id, right, features, stands_for, ranking.clear, covered, unmet, picked
+        )
 
 
 class Pool:
@@ -110,7 +118,7 @@ class Pool:
             try:
                 return self._claim(profile, member_id.scope)
             finally:
-                self.groups.join(group.id, member_id, member, None)
+                self.groups.join(group.id, member_id, member)
 
     def _claim(self, profile: Profile, scope: bytes) -> Claim | None:
         ranking = rank(self.groups, profile, scope, self._statistics.ambiguity)
@@ -138,7 +146,7 @@ class Pool:
             self._hits += 1
             return gate.audit(self._hits <= _SPARED_HITS, follow_up)
 
-    def absorb(self, event: TrainingEvent, most_bytes: int, own: bool) -> bool:
+    def absorb(self, event: TrainingEvent, most_bytes: int) -> bool:
         """Apply an event. Whether hits that were allowed before are now in doubt."""
         with self.lock:
             if event.self_likeness is not None:
@@ -157,7 +165,7 @@ class Pool:
             if event.joining and event.joining.member.picked:
                 self._join_picked(member_id, event.joining)
             elif event.joining:
-                group = self._join(member_id, event.joining, own)
+                group = self._join(member_id, event.joining)
                 self.sightings.add(group.id, [event.sighting] if event.sighting else [])
             else:
                 self.groups.leave(member_id)
@@ -198,9 +206,9 @@ class Pool:
     def _join_picked(self, member_id: MemberId, joining: Joining) -> None:
         """A pick founds no group, moves no member, and lifts no doubt."""
         if self.groups.get(joining.group) and member_id not in self.groups.by_member:
-            self.groups.join(joining.group, member_id, joining.member, None)
+            self.groups.join(joining.group, member_id, joining.member)
 
-    def _join(self, member_id: MemberId, joining: Joining, own: bool) -> Group:
+    def _join(self, member_id: MemberId, joining: Joining) -> Group:
         groups, answer = self.groups, joining.member.answer
         self._answers += 1
         self._vectors += bool(joining.member.vector)
@@ -208,11 +216,7 @@ class Pool:
             self._figures.add(answer)
         # Another process may have placed the same answer meanwhile, or merged the group away.
         known = groups.get(joining.group) or groups.by_answer.get(answer.digest)
-        # A process that only follows the journal never needs the judge's centroids.
-        statistics = self._statistics if own else None
-        group = groups.join(
-            known.id if known else joining.group, member_id, joining.member, statistics
-        )
+        group = groups.join(known.id if known else joining.group, member_id, joining.member)
         group.confirm(member_id.scope, answer)
         for other in map(groups.get, joining.merges):
             if other and other is not group:
@@ -247,13 +251,13 @@ class Pools:
         with self._lock:
             return self._ledger.estimate(marked_wrong)
 
-    def absorb(self, events: Iterable[TrainingEvent], own: bool = False) -> bool:
+    def absorb(self, events: Iterable[TrainingEvent]) -> bool:
         """Apply events, this process's own or others'. Whether earlier hits are now in doubt."""
         shaken = False
         taught = set()
         for event in events:
             pool = self.open(event.pool)
-            shaken |= pool.absorb(event, self._most_bytes // 2, own)
+            shaken |= pool.absorb(event, self._most_bytes // 2)
             taught.add(pool)
             with self._lock:
                 if event.audit:

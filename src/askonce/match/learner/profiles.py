@@ -44,6 +44,11 @@ class Profile(NamedTuple):
     frame: dict[int, str]  # likewise: who does what, in which tense, and what is asked
     reading: Reading
 
+    @property
+    def kept(self) -> tuple[bytes, tuple[int, ...], tuple[int, ...]]:
+        """What a member keeps of it: the row, and the hashes of the words and the frame."""
+        return self.row.tobytes(), tuple(self.words), tuple(self.frame)
+
 
 def profile_of(question: Question) -> Profile:
     reading = question.reading

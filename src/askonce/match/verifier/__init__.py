@@ -1,4 +1,4 @@
-"""A model that picks a cached answer where the local tiers can't decide: see docs/verifier.md."""
+"""A model that picks a cached answer where the local tiers can't decide: see docs/matching.md."""
 
 from askonce.match.verifier.model import Choice, ModelVerifier
 

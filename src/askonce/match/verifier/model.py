@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from askonce.match.chat import ChatModel
+from askonce.chat_model import ChatModel
 
 _INSTRUCTIONS = (
     "You decide whether a stored answer can be sent, unchanged, in reply to a new question. The "

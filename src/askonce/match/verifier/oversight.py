@@ -16,7 +16,7 @@ from collections.abc import Iterable
 from askonce.kinds import Cause
 from askonce.match.decision import Candidate, Decision, Query
 from askonce.match.gate import Route
-from askonce.match.learner.groups import ESTABLISHED, MemberId
+from askonce.match.learner.groups import ESTABLISHED
 from askonce.match.learner.pools import Pool
 from askonce.match.release import closed_route, release
 
@@ -78,7 +78,7 @@ def may_teach(query: Query, pool: Pool | None, candidate: Candidate) -> bool:
 
 
 def _route(query: Query, pool: Pool, candidate: Candidate) -> Route:
-    group = pool.group_of(MemberId(query.scope, candidate.question.wording))
+    group = pool.group_of(query.member_id(candidate))
     is_common = group is not None and len(group.answers.sketches) >= ESTABLISHED
     return Route.VERIFIER if is_common else Route.RARE_PICK
 
