@@ -15,12 +15,14 @@ import random
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
 from askonce import Cache
 from askonce.gateway.admin import topics
 from askonce.gateway.answers import stored_answer
+from benchmarks.speed.harness import processor_seconds
 from tests.admin.support import TOKEN, Admin
 from tests.support.gateway import GatewayProcess
 from tests.support.upstream import MockUpstream
@@ -28,6 +30,7 @@ from tests.support.upstream import MockUpstream
 Row = tuple[str, str, str]  # a question, its label and the origin's answer
 _CORRECTED_TOPICS = 5
 _QUESTIONS_IN_A_RUN = 500
+_IDLE_SECONDS = 0.1  # of the processor, in three seconds
 _MONTH = 31 * 86_400  # after which verdicts no longer count
 
 
@@ -132,17 +135,23 @@ def speed(store: str, count: int) -> None:
         GatewayProcess(upstream.url, store=store, args=["--admin-token", TOKEN]) as gateway,
     ):
         admin = Admin(gateway.url)
-        time.sleep(min(30, 3 + count / 3_000))  # the model and the index load first
+        used = partial(processor_seconds, gateway.process.pid)
+        before = 0.0
+        while (now := used()) - before > _IDLE_SECONDS:  # the model and the index load first
+            before = now
+            time.sleep(3)
 
         def timed(name: str, call, *arguments, **fields) -> dict:
-            began = time.perf_counter()
+            began, before = time.perf_counter(), used()
             reply = call(*arguments, **fields).raise_for_status().json()
-            print(f"{name}: {time.perf_counter() - began:.2f} s", flush=True)
+            seconds, busy = time.perf_counter() - began, used() - before
+            print(f"{name}: {seconds:.2f} s, and {busy:.2f} s of the processor", flush=True)
             return reply
 
         timed("Topics, first opening", admin.get, "topics")
         found = timed("Topics, again", admin.get, "topics")
         largest = max(found["topics"], key=lambda topic: topic["entries"])
+        timed("The largest topic", admin.get, "topic", id=largest["id"])
         done = timed(
             "A correction", admin.post, "topics/correct", topic=largest["id"], answer="New."
         )
