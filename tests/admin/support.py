@@ -10,6 +10,7 @@ from tests.support.gateway import eventually
 TOKEN = "a-token-for-tests"
 CACHED, REWORDED = "How do I delete my account?", "What is the way to delete my account?"
 REFUND = ["How do I get a refund?", "I want my money back", "Can you reimburse me?"]
+STRAY = "Where do I ask for a refund of my money?"
 OLD = "Refunds take 30 days."
 
 
@@ -36,6 +37,13 @@ def refunds(upstream, chat, **options):
     """Caches one answer in three wordings, and gives their entries' ids."""
     upstream.script.extend([OLD] * len(REFUND))
     return [chat.ask(question, **options).headers["askonce-entry"] for question in REFUND]
+
+
+def stray(upstream, chat):
+    """Caches a question about refunds whose answer keeps it out of their topic. Gives its id."""
+    upstream.script.append("No, write to the shop within 7 days instead.")
+    fresh = {"cache-control": "no-cache"}
+    return chat.ask(STRAY, headers=fresh).headers["askonce-entry"]
 
 
 def samples(text):

@@ -5,7 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.admin.support import CACHED, OLD, REFUND, REWORDED, opened, refunds, show
+from tests.admin.support import CACHED, OLD, REFUND, REWORDED, STRAY, opened, refunds, show, stray
+from tests.support.gateway import eventually
 
 NEW = "<b>Five</b> days, 五天。"
 WIDER_THAN_THE_SCREEN = """() => [document.documentElement, ...document.querySelectorAll("dialog")]
@@ -75,6 +76,21 @@ def test_a_topic_is_corrected_trimmed_exported_and_retired(operator, upstream, c
     operator.tap("retire", "#confirm")
     operator.is_told(operator.say("retiredCount", retired=2))
     operator.is_told(operator.say("noTopics"), "#topics-found")
+
+
+def test_a_similar_question_is_corrected_with_the_topic(operator, admin, upstream, chat):
+    first, *_ = refunds(upstream, chat)
+    stray(upstream, chat)
+    eventually(lambda: admin.get("topic", id=first).json()["similar"])
+    operator.go("topics")
+    operator.tap("manage")
+    operator.tap("correct")
+    operator.page.locator("#new-answer").fill(NEW)
+    operator.page.get_by_text(operator.say("similar", similar=1)).tap()
+    operator.page.get_by_role("checkbox", name=STRAY).tap()
+    operator.tap("save")
+    expect(operator.page.locator("#topic-rows > li")).to_have_count(1)
+    assert chat.ask(STRAY).text == NEW
 
 
 def test_hits_are_reviewed_and_then_reported(operator, admin, chat):

@@ -13,7 +13,7 @@ from askonce.diagnosis.diagnoser import AGREED, Difference, Part
 from askonce.estimate import WrongRate
 from askonce.gateway.admin import report, review
 from askonce.gateway.config import Config
-from tests.admin.support import CACHED, OLD, REFUND, REWORDED, TOKEN, Admin, refunds
+from tests.admin.support import CACHED, OLD, REFUND, REWORDED, STRAY, TOKEN, Admin, refunds, stray
 from tests.gateway.clients import Chat
 from tests.support.gateway import GatewayProcess, eventually
 from tests.support.upstream import MockUpstream, Raw
@@ -78,6 +78,21 @@ def test_a_wording_is_left_out_or_taken_out(admin, upstream, chat):
     done = admin.post("topics/correct", topic=first, answer=NEW, leave=[second]).json()
     assert done["changed"] == 1
     assert [chat.ask(question).text for question in REFUND] == [NEW, OLD, OLD]
+
+
+def test_similar_entries_are_offered_and_covered_only_when_named(admin, upstream, chat):
+    first, *_ = refunds(upstream, chat)
+    near = stray(upstream, chat)
+    chat.ask("When does the swimming pool open?")
+    foreign = chat.ask(STRAY, headers={"askonce-namespace": "another"}).headers["askonce-entry"]
+    similar = eventually(lambda: admin.get("topic", id=first).json()["similar"])
+    assert [each["entry"] for each in similar] == [near]
+    correction = {"topic": first, "answer": NEW}
+    assert admin.post("topics/correct", **correction, also=[foreign]).status_code == 400
+    assert admin.post("topics/correct", **correction).json()["changed"] == 3
+    assert chat.ask(STRAY).text != NEW
+    assert admin.post("topics/correct", **correction, also=[near, first]).json()["changed"] == 4
+    assert (chat.ask(STRAY).text, admin.get("topic", id=first).json()["entries"]) == (NEW, 4)
 
 
 def test_an_approved_topic_is_exported_and_then_retired(admin, upstream, chat):

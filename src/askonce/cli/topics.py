@@ -43,6 +43,7 @@ def topics(
     ttl: Annotated[
         float | None, _action("An answer's life in seconds; 30 days by default.")
     ] = None,
+    also: Annotated[list[str] | None, _action("Cover this similar entry too.")] = None,
     dry_run: Annotated[bool, _action("Only say what it covers.", "--dry-run")] = False,
     store: StoreOption = None,
     config: ConfigOption = None,
@@ -55,10 +56,12 @@ def topics(
         raise SettingError("give only one action, or --export")
     if (correct is None) != (answer is None):
         raise SettingError("--correct and --answer go together")
+    more = {"also": also or []}
+    lasting = {"ttl": ttl, **more}
     actions: list[tuple[str | None, Any, type, dict[str, object]]] = [
-        (approve, api.approve, api.Approval, {"topic": approve, "ttl": ttl}),
-        (correct, api.correct, api.Correction, {"topic": correct, "ttl": ttl, "answer": answer}),
-        (retire, api.retire, api.Action, {"topic": retire}),
+        (approve, api.approve, api.Approval, {"topic": approve, **lasting}),
+        (correct, api.correct, api.Correction, {"topic": correct, "answer": answer, **lasting}),
+        (retire, api.retire, api.Action, {"topic": retire, **more}),
         (remove_wording, api.remove_wording, api.Parting, {"entry": remove_wording}),
     ]
     wanted = {"text": words, "limit": limit, "approved": approved, "application": application}
@@ -123,3 +126,7 @@ def _lines(place: int, topic: "TopicView", with_ids: bool) -> Iterator[str]:
         yield f"   Q {wording.entry + ' ' if with_ids else ''}{wording.question!r}"
     for each in topic.answers:
         yield f"   A {each.entry + ' ' if with_ids else ''}{each.text!r} ({each.entries:,})"
+    if topic.similar:
+        yield "   Similar entries of other topics, which an action covers only with --also:"
+    for near in topic.similar:
+        yield f"   ? {near.entry} {near.question!r}: {near.answer!r}"

@@ -36,6 +36,7 @@ Rewrite: TypeAlias = Callable[[object], object]
 
 APPROVED_SECONDS = 30 * 86_400
 _BATCH = 256
+_MOST_SIMILAR = 30
 _MOST_REVIEWED = 2000  # half of the examples that a risk model keeps
 _MOST_REPLACED_ANSWERS = 16  # that a correction remembers; the rarer ones seldom come again
 
@@ -143,6 +144,17 @@ class Curator:
         sure |= {e.key: e for e in same if prose or _is_one_question(e, entry)}
         doubtful = [e.key for e in same if e.key not in sure]
         return self._rewrite(began, list(sure.values()), rewrite, None, doubtful, remember=prose)
+
+    def similar(self, topic: Sequence[Entry]) -> list[Entry]:
+        """Entries outside a topic that may belong to it, less those that an operator has placed.
+
+        The judge keeps answers apart when it is unsure, so one subject can lie in several topics.
+        """
+        near = []
+        with suppress(StoreError):  # a topic must open while a server-side index is away
+            near = [e for e in self._lookup.near_all(topic, _MOST_SIMILAR) if not e.faq_row]
+        apart = self._records.get(*map(apart_name, near)) if near else []
+        return [entry for entry, is_apart in zip(near, apart, strict=True) if not is_apart]
 
     def correct_topic(
         self, began: Position, entries: Sequence[Entry], rewrite: Rewrite, ttl: float | None,

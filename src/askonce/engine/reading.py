@@ -160,6 +160,9 @@ class Lookup:
             served += [other] if miss.decision and miss.decision.cause is None else []
         return served
 
+    def near_all(self, entries: Sequence[Entry], count: int) -> list[Entry]:
+        return self._vectors.near_all(entries, count) if self._vectors else []
+
     def _exact_or_admitted(
         self, requests: Sequence[Request], auditable: bool
     ) -> list[Result | LookupMiss]:

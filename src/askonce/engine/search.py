@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from askonce import values
@@ -23,6 +24,9 @@ from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.result import Result
 from askonce.stores.base import Entry
+
+_MOST_AVERAGED = 32
+_LEAST_NEAR = 0.5  # a cosine; it only shortens a list that an operator reads
 
 
 def comparable_of(comparable: Callable[[Any], Comparable], entry: Entry) -> Comparable:
@@ -96,6 +100,18 @@ class VectorSearch:
         if gone := [key for key, entry in zip(keys, found, strict=True) if entry is None]:
             self.index.remove(partition, gone)
         return [(entry, scores[entry.key]) for entry in found if entry]
+
+    def near_all(self, entries: Sequence[Entry], count: int) -> list[Entry]:
+        """Other entries of the first one's scope that lie near these questions, nearest first."""
+        encoder, own = self._reader.encoder, {entry.key for entry in entries}
+        texts = [e.question for e in entries[:_MOST_AVERAGED] if e.alias is not None]
+        if not (texts := [text for text in texts if encoder.ready and encoder.fits(text)]):
+            return []
+        total = np.sum([self._matcher.locate(self._reader.question(text)) for text in texts], 0)
+        centre, partition = total / (np.linalg.norm(total) or 1), self.partition(entries[0].scope)
+        found = self.index.search(partition, centre, len(own) + count)
+        keys = [key for key, cosine in found if key not in own and cosine >= _LEAST_NEAR]
+        return list(filter(None, self._entries.get(keys[:count])))
 
 
 @dataclass(slots=True)

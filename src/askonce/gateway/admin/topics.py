@@ -71,6 +71,12 @@ class Answer(Struct):
     correctable: bool
 
 
+class Similar(Struct):
+    entry: str
+    question: str
+    answer: str
+
+
 class TopicView(Struct):
     """Hits and reports are those of the last week. Each miss became one of the entries."""
 
@@ -88,6 +94,7 @@ class TopicView(Struct):
     wordings: list[Wording]
     answers: list[Answer]
     scopes: Annotated[int | None, Meta(description="End users, versions or contexts.")] = None
+    similar: Annotated[list[Similar], Meta(description="Nearby entries of other topics.")] = []
 
 
 class TopicList(Struct):
@@ -105,6 +112,9 @@ class Action(Struct, forbid_unknown_fields=True, kw_only=True):
     topic: TopicId
     leave: Annotated[list[EntryId], Meta(description="Entries to leave as they are.")] = []
     only: Annotated[list[EntryId] | None, Meta(description="Take no others.")] = None
+    also: Annotated[
+        list[EntryId], Meta(max_length=_MOST_WORDINGS, description="Take these other entries too.")
+    ] = []
     dry_run: Annotated[bool, Meta(description="Only say what it covers.")] = False
 
     @property
@@ -149,7 +159,12 @@ def listed(engine: Engine, wanted: Listing) -> TopicList:
 def read(engine: Engine, named: TopicName) -> TopicView:
     topic = _existing(engine, named.id)
     view = _view(topic, str)
-    view.scopes = len({entry.scope for entry, _ in topic.wordings})
+    entries = [entry for entry, _ in topic.wordings]
+    view.scopes = len({entry.scope for entry in entries})
+    view.similar = [
+        Similar(entry.key.hex(), shortened(entry.question), shortened(answer_of(entry)))
+        for entry in engine.curator.similar(entries)
+    ]
     return view
 
 
@@ -213,7 +228,11 @@ def _covered(engine: Engine, action: Action) -> list[Entry]:
     taken = set(entries if action.only is None else action.only) - set(action.leave)
     if not (covered := [entry for name, entry in entries.items() if name in taken]):
         raise SettingError("every entry of the topic is left out")
-    return sorted(covered, key=lambda entry: entry.key.hex() != action.topic)
+    others = engine.find_entries([bytes.fromhex(name) for name in {*action.also} - {*entries}])
+    added = [entry for entry in others if entry]
+    if any((entry.pool, entry.kind) != (covered[0].pool, covered[0].kind) for entry in added):
+        raise SettingError("an added entry is not an answer of the topic's application")
+    return sorted(covered, key=lambda entry: entry.key.hex() != action.topic) + added
 
 
 def _existing(engine: Engine, entry_id: str) -> TopicSummary:

@@ -50,6 +50,9 @@ export async function openTopic(id, answer) {
   Object.assign(byId("other-answers"), { hidden: !others.length, open: false });
   byId("topic-wordings").replaceChildren(...topic.wordings.map(wordingRow));
   byId("all-wordings").checked = true;
+  byId("similar-entries").replaceChildren(...topic.similar.map(similarRow));
+  write("similar-count", say("similar", { similar: count(topic.similar.length) }));
+  Object.assign(byId("similar"), { hidden: !topic.similar.length, open: false });
   const unlisted = count(topic.entries - topic.wordings.length);
   write("unlisted", topic.entries > topic.wordings.length ? say("unlisted", { unlisted }) : "");
   if (!dialog.open) dialog.showModal();
@@ -87,12 +90,19 @@ function wordingRow(wording) {
   return element("li", {}, label, ...(topic.entries > 1 ? [out] : []));
 }
 
+function similarRow({ entry, question, answer }) {
+  const box = element("input", { type: "checkbox", value: entry, change: showCoverage });
+  const texts = [userText("span", {}, question), userText("span", { class: "note preview" }, answer)];
+  return element("li", {}, element("label", {}, box, element("span", {}, ...texts)));
+}
+
 const boxes = () => [...byId("topic-wordings").querySelectorAll("input")];
 
 // The wordings that are not listed go with the box for all.
 function chosen() {
   const values = (checked) => boxes().filter((box) => box.checked === checked).map((box) => box.value);
-  return byId("all-wordings").checked ? { leave: values(false) } : { only: values(true) };
+  const also = [...byId("similar-entries").querySelectorAll(":checked")].map((box) => box.value);
+  return byId("all-wordings").checked ? { leave: values(false), also } : { only: values(true), also };
 }
 
 function coverage({ entries, scopes, applications }) {
@@ -102,11 +112,11 @@ function coverage({ entries, scopes, applications }) {
 }
 
 function showCoverage() {
-  const { leave, only } = chosen();
-  const entries = only?.length ?? topic.entries - leave.length;
-  const scopes = entries === topic.entries ? topic.scopes : 1;
-  write("coverage", coverage({ entries, scopes, applications: [topic.application] }));
-  byId("correction-save").disabled = byId("topic-retire").disabled = entries === 0;
+  const { leave, only, also } = chosen();
+  const own = only?.length ?? topic.entries - leave.length;
+  const scopes = own === topic.entries ? topic.scopes : 1;
+  write("coverage", coverage({ entries: own + also.length, scopes, applications: [topic.application] }));
+  byId("correction-save").disabled = byId("topic-retire").disabled = own === 0;
 }
 
 function edit(answer) {
