@@ -4,7 +4,17 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import bulk, exact, gateway, misses, protocols, scale, semantic, stages
+from benchmarks.speed import (
+    bulk,
+    chats,
+    exact,
+    gateway,
+    misses,
+    protocols,
+    scale,
+    semantic,
+    stages,
+)
 from benchmarks.speed.harness import Run
 from benchmarks.speed.plot import plot
 
@@ -15,7 +25,7 @@ PARTS = {
         *(gateway.hits, gateway.crowded, gateway.streams, gateway.bodies, gateway.start),
         *(protocols.api, protocols.protocols),
         *(misses.misses, misses.learning, misses.paced, misses.variants, misses.mixed),
-        stages.stages,
+        *(stages.stages, chats.chats),
         *(bulk.commands, bulk.invalidation, scale.eviction, scale.churn, scale.scale),
         *(scale.growth, scale.saving),
     )
