@@ -1,3 +1,4 @@
+import json
 import uuid
 
 import pytest
@@ -11,7 +12,11 @@ from tests.support.upstream import MockUpstream
 @pytest.fixture(scope="session")
 def _shared(tmp_path_factory):
     store = f"sqlite:///{tmp_path_factory.mktemp('gateway')}/cache.db"
-    args = ["--routes", '[{"prefix": "/impersonal", "share_between_users": true}]']
+    routes = [
+        {"prefix": "/impersonal", "share_between_users": True},
+        {"prefix": "/exact", "history": "exact"},
+    ]
+    args = ["--routes", json.dumps(routes)]
     with (
         MockUpstream() as upstream,
         GatewayProcess(upstream.url, store=store, args=args) as gateway,
@@ -60,27 +65,27 @@ def second_gateway(_shared):
         assert "Traceback" not in gateway.output, gateway.output
 
 
-@pytest.fixture
-def learned(gateway, upstream):
+def wait_for_learner(gateway, upstream):
     """Waits until the gateway has learned from every answer so far.
 
     It learns in order, so that is when one more answer has shown that a passage does not matter.
     """
+    client = DIALECTS["chat"](gateway.url, f"key-{uuid.uuid4().hex}")
 
-    def wait():
-        client = DIALECTS["chat"](gateway.url, f"key-{uuid.uuid4().hex}")
+    def ask(*passages, **options):
+        system, message = filled("rules", QUESTION, passages)
+        return client.ask(message, system=system, **options)
 
-        def ask(*passages, **options):
-            system, message = filled("rules", QUESTION, passages)
-            return client.ask(message, system=system, **options)
+    for other in SHIPPING, WARRANTY:
+        upstream.script.append(ANSWER)
+        ask(REFUNDS, other)
+    upstream.script.extend([ANSWER] * 3000)
+    eventually(
+        lambda: ask(REFUNDS, headers={"Cache-Control": "no-store"}).outcome == "normalized"
+    )
+    upstream.script.clear()
 
-        for other in SHIPPING, WARRANTY:
-            upstream.script.append(ANSWER)
-            ask(REFUNDS, other)
-        upstream.script.extend([ANSWER] * 3000)
-        eventually(
-            lambda: ask(REFUNDS, headers={"Cache-Control": "no-store"}).outcome == "normalized"
-        )
-        upstream.script.clear()
 
-    return wait
+@pytest.fixture
+def learned(gateway, upstream):
+    return lambda: wait_for_learner(gateway, upstream)

@@ -10,7 +10,8 @@ from functools import partial
 
 from tests.support.replies import Say
 
-INSTRUCTIONS = "You are the support assistant of a shop. Answer from the help centre."
+ROLE = "You are the support assistant of a shop."
+GROUNDED = ROLE + " Use the following context to answer the question.\n\n{context}"
 REWRITE = "Given the chat so far, write the user's last message as a standalone question."
 
 
@@ -40,7 +41,7 @@ def langchain(url, key, search):
     retriever = RunnableLambda(lambda query: list(map(Document, search(query))))
     chain = create_retrieval_chain(
         create_history_aware_retriever(llm, retriever, prompt(REWRITE)),
-        create_stuff_documents_chain(llm, prompt(INSTRUCTIONS + "\n\n{context}")),
+        create_stuff_documents_chain(llm, prompt(GROUNDED)),
     )
 
     def converse(questions):
@@ -87,7 +88,7 @@ def openai_agents(url, key, search, api):
     async def converse(questions):
         async with openai.AsyncOpenAI(base_url=url, api_key=key) as sdk:
             llm = getattr(agents, f"OpenAI{api}Model")("gpt-4o-mini", sdk)
-            agent = agents.Agent("support", instructions=INSTRUCTIONS, tools=[tool], model=llm)
+            agent = agents.Agent("support", instructions=ROLE, tools=[tool], model=llm)
             items, answers = [], []
             for question in questions:
                 items.append({"role": "user", "content": question})
