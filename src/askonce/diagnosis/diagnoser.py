@@ -59,6 +59,7 @@ class Missed(NamedTuple):
     at: float
     expires: float | None  # of the entry that its answer became, if that was stored
     entry: str | None = None  # its id
+    has_searched: bool = False  # an agent asks once for its searches, and again with their results
 
 
 class _Variant(NamedTuple):
@@ -105,6 +106,7 @@ class Diagnoser:
         key = new.question
         if len(missed.question) <= _LONGEST_READ:
             key = hash(_NOT_WORDS.sub(" ", missed.question.casefold()).strip())
+        key = hash((key, missed.has_searched))
         earlier = self._variants.get(key, [])
         others = [old for old in earlier if old[:2] != new[:2]]
         self._variants[key] = [new, *others][:_VARIANTS_PER_QUESTION]

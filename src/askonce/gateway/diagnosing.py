@@ -18,13 +18,13 @@ from askonce.gateway.planning import Plan, digest
 from askonce.gateway.protocols.base import without
 from askonce.kinds import Cause
 from askonce.match.judge import Judge, Verdict
+from askonce.prompts.conversation import Turn, contents_of
 from askonce.stores.base import Topic
 
 # With these causes, a matching entry would not have been served either.
 _NOT_LOST = (Cause.AUDIT, Cause.FRESH, Cause.STORE_UNAVAILABLE, Cause.ERROR)
 _DAY = 86_400
 _EVERY_REQUEST = "no pattern"
-_INSTRUCTION_ROLES = ("system", "developer")
 
 
 def diagnose(
@@ -43,7 +43,11 @@ def diagnose(
         return ()
     request, parts = plan.request, plan.parts
     prompt = "\n".join([*parts.instructions, *parts.template])
-    missed = Missed(request.question, request.scope, prompt, dict(_parts(plan)), at, expires, entry)
+    _, _, searches = parts.conversation.divide()
+    named = dict(_parts(plan))
+    missed = Missed(
+        request.question, request.scope, prompt, named, at, expires, entry, bool(searches)
+    )
     found = diagnoser.diagnose(missed)
     if found and found[0].part is Part.EXPIRED and plan.envelope.options.ttl:
         found = Difference(Part.EXPIRED), UNKNOWN  # the client chose that life, not a setting
@@ -110,8 +114,10 @@ def _parts(plan: Plan) -> Iterator[tuple[Difference, bytes | str]]:
     yield Difference(Part.NAMESPACE), envelope.options.namespace
     yield Difference(Part.VERSION), plan.request.version
     yield Difference(Part.USER), "\n".join(envelope.users) if plan.is_per_user else ""
-    yield Difference(Part.PASSAGES), "\n".join(passage.text for passage in plan.parts.passages)
-    yield Difference(Part.HISTORY), digest(plan.parts.history, _replies(fields[turns]))
+    opening, earlier, searches = plan.parts.conversation.divide()
+    passages = [passage.text for passage in plan.parts.passages]
+    yield Difference(Part.PASSAGES), digest(passages, _said(searches))
+    yield Difference(Part.HISTORY), digest(plan.parts.history, _said(opening + earlier))
     ignored = envelope.route.settings.ignore_headers or ()
     for header, value in (*identifying(envelope.incoming.headers, ignored), *plan.traits.headers):
         yield Difference(Part.HEADER, header.decode("latin-1")), value
@@ -122,8 +128,6 @@ def _parts(plan: Plan) -> Iterator[tuple[Difference, bytes | str]]:
             yield Difference(Part.FIELD, path), encode(leaf)
 
 
-def _replies(messages: object) -> bytes:
-    """The turns of the assistant and of tools."""
-    # A question given as plain text leaves only the texts around it.
-    listed = [m for m in messages if isinstance(m, dict)] if isinstance(messages, list) else []
-    return encode([m for m in listed if m.get("role") not in ("user", *_INSTRUCTION_ROLES)])
+def _said(turns: list[Turn]) -> list[str]:
+    """What the turns say, without the ids that differ from call to call."""
+    return [text for turn in turns for text in contents_of(turn.message)]

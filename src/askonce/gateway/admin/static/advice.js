@@ -26,9 +26,11 @@ function row(advice) {
   const compared = { agreed: count(agreed), compared: count(agreed + differed) };
   const evidence = agreed + differed ? [note(say("agreedIn", compared))] : [];
   const where = note(say(route ? "setInRoute" : "setFlag", { route }));
+  const isHistory = advice.causes.every(({ part }) => part === "history");
+  const otherwise = isHistory ? "acrossChats" : "noSetting";
   const remedy = flags
     ? [where, element("pre", {}, flags), note(say("risk", { risks }))]
-    : [note(say(evidence.length ? "notAgreed" : "noSetting"))];
+    : [note(say(evidence.length ? "notAgreed" : otherwise))];
   const title = element("h3", {}, headline(advice));
   return element("li", {}, element("div", {}, title, ...evidence, ...remedy));
 }

@@ -5,6 +5,7 @@ import { call, change, session } from "./api.js";
 import { button, byId, element, on, press, userText, write } from "./dom.js";
 import { openEntry } from "./entry.js";
 import { SteadyList } from "./list.js";
+import { CONTEXT_TEXTS } from "./texts-context.js";
 import { count, instant, quoted, say } from "./words.js";
 
 const [PAGE, MOST_SHOWN] = [25, 200];
@@ -67,11 +68,16 @@ function facts(item) {
 }
 
 function explanation({ causes = [], cause, reason }) {
+  const note = (text, attributes) => element("p", { class: "note", ...attributes }, text);
+  const notes = [];
   if (causes.length) {
-    return [element("p", { class: "note warn" }, say("askedBefore", { causes: because(causes) }))];
+    notes.push(note(say("askedBefore", { causes: because(causes) }), { class: "note warn" }));
   }
-  if (!reason || cause === "new") return [];
-  return [element("p", { class: "note", lang: "en" }, reason)];
+  // That the turns or passages differ does not yet say why that stopped the hit.
+  const about = Object.keys(CONTEXT_TEXTS).find((key) => reason?.endsWith(CONTEXT_TEXTS[key][0]));
+  const rest = about ? reason.slice(0, -CONTEXT_TEXTS[about][0].length).trim() : reason;
+  if (rest && !causes.length && cause !== "new") notes.push(note(rest, { lang: "en" }));
+  return about ? [...notes, note(say(about))] : notes;
 }
 
 function row(item) {

@@ -1,9 +1,11 @@
 // Each text in English, then in Chinese.
 
 import { ANSWER_TEXTS } from "./texts-answers.js";
+import { CONTEXT_TEXTS } from "./texts-context.js";
 
 export const TEXTS = {
   ...ANSWER_TEXTS,
+  ...CONTEXT_TEXTS,
   otherLanguage: ["中文", "English"],
   dark: ["Dark", "深色"],
   light: ["Light", "浅色"],
@@ -181,6 +183,10 @@ export const TEXTS = {
   and: [" and ", "，且"],
   seeSetting: ["See the setting that wins them back →", "查看可以挽回的设置 →"],
   noSetting: ["No setting can safely change that.", "没有可以安全改变这一点的设置。"],
+  acrossChats: [
+    "With history = \"learned\", the default, such a question hits once other chats have shown that the turns don't change its answer. Requests gives the reason for each miss.",
+    "默认的 history = \"learned\" 下，其他对话证明历史消息不影响答案后，这类问题就会命中。每次未命中的原因见“请求”。",
+  ],
   notAgreed: [
     "No setting is advised, as the answers are not known to stay the same.",
     "无法确认答案不受其影响，因此不建议更改设置。",
