@@ -1,56 +1,79 @@
-"""Usage: python -m benchmarks.speed DATA [PART ...]. Run nothing else meanwhile."""
+"""Every speed measurement: python -m benchmarks.speed DATA [SECTION or PART ...]
+
+With no name it runs each section but `details`. Run nothing else meanwhile. All servers are its
+own, on 127.0.0.1; those of Redis need `scripts/get_servers.py` to have run.
+"""
 
 import argparse
 import tempfile
+import time
+import traceback
+from importlib import import_module
 from pathlib import Path
 
-from benchmarks.speed import (
-    bulk,
-    chats,
-    exact,
-    gateway,
-    misses,
-    protocols,
-    scale,
-    semantic,
-    stages,
-)
-from benchmarks.speed.harness import Run
+from benchmarks.speed.harness import Run, in_a_new_process
 from benchmarks.speed.plot import plot
 
-PARTS = {
-    part.__name__: part
-    for part in (
-        *(exact.exact, exact.embeddings, semantic.semantic),
-        *(gateway.hits, gateway.crowded, gateway.streams, gateway.bodies, gateway.start),
-        *(protocols.api, protocols.protocols),
-        *(misses.misses, misses.learning, misses.paced, misses.variants, misses.mixed),
-        *(stages.stages, chats.chats),
-        *(bulk.commands, bulk.invalidation, scale.eviction, scale.churn, scale.scale),
-        *(scale.growth, scale.saving),
-    )
+# Each part is a function of one of this package's modules.
+SECTIONS = {
+    "library": "exact.exact exact.embeddings semantic.semantic tiers.tiers",
+    "gateway": "gateway.hits tiers.inexact gateway.crowded gateway.streams gateway.bodies "
+    "gateway.start",
+    "origin": "misses.misses misses.learning misses.mixed",
+    "conversations": "chats.chats",
+    "interfaces": "protocols.api protocols.protocols",
+    "operating": "bulk.commands bulk.invalidation bulk.topics",
+    "size": "scale.scale",
+    "redis": "fleet.redis_hits fleet.redis_memory fleet.spread fleet.faults",
+    "large": "large.requests large.refusals large.erasing large.journal",
+    "details": "misses.paced misses.variants stages.stages scale.growth scale.saving scale.churn "
+    "scale.eviction fleet.nodes limits.distant limits.capped limits.redis_clients large.migrating",
 }
+MODULES = dict(part.split(".")[::-1] for parts in SECTIONS.values() for part in parts.split())
+
+
+def parts_of(name: str) -> list[str]:
+    return [part.rpartition(".")[2] for part in SECTIONS.get(name, name).split()]
+
+
+def measure(run: Run, part: str) -> dict[str, float]:
+    getattr(import_module(f"benchmarks.speed.{MODULES[part]}"), part)(run)
+    return run.figures
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that docs/benchmarks.md describes")
-    parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(PARTS)}; default all")
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="\n".join(f"{name}: {' '.join(parts_of(name))}" for name in SECTIONS),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("data", type=Path, help="the folder that the manual describes")
+    parser.add_argument("names", nargs="*", help="sections or parts, as listed below")
     parser.add_argument("--entries", type=int, default=1_000_000, help="of the large scope")
     parser.add_argument("--work", type=Path, help="keep the large stores here, for the next run")
-    parser.add_argument(
-        "--plot", type=Path, help="needs the parts exact, semantic, hits and misses"
-    )
+    parser.add_argument("--plot", type=Path, help="needs exact, semantic, hits and misses")
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"there is no part called {unknown.pop()}")
+    names = options.names or [name for name in SECTIONS if name != "details"]
+    if unknown := set(names) - {*SECTIONS, *MODULES}:
+        parser.error(f"there is no section or part called {unknown.pop()}")
+    failed = []
     with tempfile.TemporaryDirectory() as scratch:
         run = Run(options.data, (options.work or Path(scratch)).resolve(), options.entries)
         run.work.mkdir(parents=True, exist_ok=True)
-        for name in options.parts or PARTS:
-            PARTS[name](run)
+        for part in (part for name in names for part in parts_of(name)):
+            print(f"\n== {part}", flush=True)
+            began = time.monotonic()
+            try:
+                # So that no part finds another's texts remembered, or its threads running.
+                run.figures |= in_a_new_process(measure, run, part)
+            except Exception:
+                traceback.print_exc()
+                failed.append(part)
+            print(f"== {part} took {time.monotonic() - began:.0f} s", flush=True)
     if options.plot:
         plot(run.figures, options.plot)
+    if failed:
+        raise SystemExit(f"These parts failed: {' '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from statistics import median
 from askonce import Cache
 from benchmarks.speed import servers
 from benchmarks.speed.harness import Run, timed
+from benchmarks.topics import speed
 
 
 def _command(*arguments: object) -> float:
@@ -35,3 +36,7 @@ def invalidation(run: Run) -> None:
             cache.flush()
             each = median(timed(lambda n=n: cache.invalidate(tag=f"doc-{n}")) for n in range(50))
         run.report(f"invalidating 10 of {entries:,} entries", each * 1e3, "ms")
+
+
+def topics(run: Run) -> None:
+    speed(run.store("topics"), run.entries // 10)

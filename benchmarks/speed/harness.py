@@ -1,11 +1,13 @@
 """Timing, data and reporting that all parts share."""
 
+import multiprocessing
 import random
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -56,13 +58,22 @@ def timed(call: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
+def in_a_new_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
 def percentile(values: list[float], share: float) -> float:
     return sorted(values)[min(len(values) - 1, int(len(values) * share))]
 
 
-def resident_megabytes(process: int | str = "self") -> float:
+def status_bytes(process: int | str, name: str) -> int:
     status = Path(f"/proc/{process}/status").read_text()
-    return int(status.partition("VmRSS:")[2].split()[0]) / 1024
+    return int(status.partition(name + ":")[2].split()[0]) * 1024
+
+
+def resident_megabytes(process: int | str = "self") -> float:
+    return status_bytes(process, "VmRSS") / 2**20
 
 
 def processor_seconds(process: int) -> float:

@@ -1,11 +1,10 @@
 """A very large scope, a restart, and a full cache under churn."""
 
 import itertools
-import multiprocessing
 import random
 import shutil
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 import numpy as np
@@ -15,16 +14,17 @@ from msgspec.structs import replace
 from askonce import Cache
 from askonce.indexes.base import Point, pack
 from askonce.indexes.local import LARGEST_QUICK_SAVE, LocalIndex
-from benchmarks.speed.harness import Run, distinct_questions, resident_megabytes, timed
+from benchmarks.speed.harness import (
+    Run,
+    distinct_questions,
+    in_a_new_process,
+    resident_megabytes,
+    timed,
+)
 
 _MAX_BYTES = 16 * 2**30
 _ASKED = 1_000
 _BATCH = 20_000
-
-
-def _in_a_new_process(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def _url(run: Run, entries: int) -> str:
@@ -89,8 +89,8 @@ def _restart(run: Run, entries: int) -> dict[str, float]:
 def scale(run: Run) -> None:
     sizes = (10_000, run.entries)
     for entries in sizes:
-        _in_a_new_process(_fill, run, entries)
-    small, large = (_in_a_new_process(_restart, run, entries) for entries in sizes)
+        in_a_new_process(_fill, run, entries)
+    small, large = (in_a_new_process(_restart, run, entries) for entries in sizes)
     for entries, figures in zip(sizes, (small, large), strict=True):
         for kind in ("hit", "miss"):
             beside = None if figures is small else f"10,000 entries: semantic {kind}"
@@ -128,7 +128,7 @@ def growth(run: Run) -> None:
     """What ten times the entries cost, until every entry can be found."""
     sizes = (run.entries // 100, run.entries // 10)
     for entries in sizes:
-        for name, taken in _in_a_new_process(_growth, run, entries).items():
+        for name, taken in in_a_new_process(_growth, run, entries).items():
             beside = None if entries == sizes[0] else f"{sizes[0]:,} entries: {name}"
             run.report(f"{entries:,} entries: {name}", taken, "s", beside)
 
@@ -176,7 +176,7 @@ def _churn(run: Run) -> list[tuple[float, float]]:
 
 
 def churn(run: Run) -> None:
-    for quarter, (memory, files) in enumerate(_in_a_new_process(_churn, run), 1):
+    for quarter, (memory, files) in enumerate(in_a_new_process(_churn, run), 1):
         run.report(f"churn, minute {15 * quarter}: memory", memory, "MB")
         run.report(f"churn, minute {15 * quarter}: files", files, "MB")
 

@@ -1,4 +1,4 @@
-"""Two gateways on a three-master cluster. How fast all this happens is in benchmarks/fleet.py."""
+"""Two gateways on a three-master cluster. Their speed is in benchmarks/speed/fleet.py."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial

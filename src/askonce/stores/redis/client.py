@@ -3,7 +3,7 @@
 Why not redis-py's clients? As measured with redis-py 8.2:
 
 - A hit's round trip on loopback takes twice as long, and three times in a cluster
-  (`python -m benchmarks.fleet clients`). Its pool alone has three quarters of that extra cost.
+  (the benchmarks' `redis_clients`). Its pool alone has three quarters of that extra cost.
 - Its Sentinel client stays with a deposed master for as long as that one answers, so it would
   record invalidations where no other node looks.
 - With a frozen cluster, a call takes several timeouts, and its cluster client can't be created

@@ -1,16 +1,11 @@
-"""What large requests and large stores cost: `python -m benchmarks.large PART`.
+"""What large requests and large stores cost. Each part runs at one size and at ten times that."""
 
-Each part runs at one size and at ten times that. It starts its own servers on 127.0.0.1.
-"""
-
-import argparse
 import base64
 import json
 import random
 import resource
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -24,8 +19,7 @@ from askonce import Cache
 from askonce.stores import excerpts, open_store
 from askonce.stores.base import Topic, tag_tombstone, user_tag
 from askonce.testing.store_contract import entry_at
-from benchmarks.limits import status_bytes
-from benchmarks.speed.harness import ROOT, Run, processor_seconds, timed
+from benchmarks.speed.harness import ROOT, Run, processor_seconds, status_bytes, timed
 from tests.servers.redis import Redis
 from tests.support.gateway import GatewayProcess
 
@@ -148,14 +142,12 @@ def _beside_hits(gateway: GatewayProcess, path: str, body: bytes) -> tuple[float
         return slowest, processor_seconds(pid) - first, large.result()
 
 
-def requests(run: Run, largest: int, only: str) -> None:
+def requests(run: Run) -> None:
     """How long a large request holds up small hits, and what it takes itself."""
     for name, shape in _SHAPES.items():
-        if only not in name:
-            continue
         with _gateway(run) as gateway:
             idle = status_bytes(gateway.process.pid, "VmHWM")
-            for size in (largest * 3 // 100, largest * 3 // 10, largest):
+            for size in (750_000, 7_500_000, 25_000_000):
                 path, document = shape(size)
                 body = json.dumps(document, ensure_ascii=False).encode()
                 slowest, seconds, status = _beside_hits(gateway, path, body)
@@ -166,7 +158,7 @@ def requests(run: Run, largest: int, only: str) -> None:
                 run.report(f"{label}: memory", peak / 2**20, "MB")
 
 
-def refusals(run: Run, largest: int, only: str) -> None:
+def refusals(run: Run) -> None:
     """Requests past each limit, with the gateway's memory capped."""
     bodies = {
         "too long": b'{"model":"' + b"m" * 40_000_000 + b'"}',
@@ -187,9 +179,9 @@ def _bytes_written() -> int:
     return int(Path("/proc/self/io").read_text().partition("wchar:")[2].split()[0])
 
 
-def erasing(run: Run, largest: int, only: str) -> None:
+def erasing(run: Run) -> None:
     """Invalidating a tag on SQLite, with the purge, among entries of 5 KB."""
-    for count in (largest // 2_500, largest // 250):
+    for count in (10_000, 100_000):
         url = run.store("erasing")
         with closing(open_store(url)) as store:
             head = store.head().position
@@ -207,9 +199,9 @@ def erasing(run: Run, largest: int, only: str) -> None:
                 run.report(f"{label}: written", (_bytes_written() - written) / 2**20, "MB")
 
 
-def journal(run: Run, largest: int, only: str) -> None:
+def journal(run: Run) -> None:
     """Erasing one user from the training events on Redis."""
-    for count in (largest // 5_000, largest // 500):
+    for count in (5_000, 50_000):
         with _slow_commands(run, f"{count:,} events") as url, closing(open_store(url)) as store:
             head, data = store.head().position, random.Random(0).randbytes(1_200)
             names = [tag_tombstone(user_tag("", str(n % 100))) for n in range(500)]
@@ -220,9 +212,9 @@ def journal(run: Run, largest: int, only: str) -> None:
             run.report(f"{count:,} events: time", timed(store.purge) * 1e3, "ms")
 
 
-def migrating(run: Run, largest: int, only: str) -> None:
+def migrating(run: Run) -> None:
     """Going through an old release's training events on Redis. Their entries have expired."""
-    for count in (largest // 5_000, largest // 500):
+    for count in (5_000, 50_000):
         with _slow_commands(run, f"{count:,} events") as url, closing(open_store(url)) as store:
             dice, topic = random.Random(0), Topic.OLD_TRAINING_EVENTS
             for _ in range(count // 500):
@@ -244,19 +236,3 @@ def _slow_commands(run: Run, label: str) -> Iterator[str]:
         yield server.url + "?timeout=10"
         longest = max(each["duration"] for each in server.client.slowlog_get(100_000))
         run.report(f"{label}: Redis's longest command", longest / 1e3, "ms")
-
-
-def main() -> None:
-    parts = {part.__name__: part for part in (requests, refusals, erasing, journal, migrating)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("--size", type=float, default=25, help="25 is 25 MB, or 100,000 entries")
-    parser.add_argument("--only", default="", help="a part of a request's name")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        run = Run(Path(), Path(folder), 0)
-        parts[arguments.part](run, int(arguments.size * 1e6), arguments.only)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,18 +1,17 @@
-"""Parts of `benchmarks.fleet`: a distant Redis, a memory cap, and redis-py's clients."""
+"""A distant Redis, a memory cap, and redis-py's clients."""
 
 import asyncio
 import resource
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import httpx2
 import redis
 
 from askonce import AsyncCache, Cache
 from askonce.stores.redis.client import RedisClient
-from benchmarks.speed.harness import Run, in_turns
+from benchmarks.speed.harness import Run, in_turns, status_bytes
 from tests.fleet.fleet import new_question
 from tests.servers.process import HOST
 from tests.servers.redis import Cluster, Redis, Sentinel
@@ -22,6 +21,7 @@ from tests.support.upstream import MockUpstream
 
 _OPEN_MISSES = 400
 _MISSES = 3_000
+_UNDER_A_CAP = 2_000
 _ROOM = 512 * 2**20  # beyond what the gateway holds when it has started
 
 
@@ -84,17 +84,13 @@ def capped(run: Run) -> None:
                 failed = sum(pool.map(fails, range(200)))  # so that the model and threads exist
                 cap = status_bytes(pid, "VmData") + _ROOM
                 resource.prlimit(pid, resource.RLIMIT_DATA, (cap, cap))
-                failed += sum(pool.map(fails, range(200, run.entries)))
-            run.report(f"{policy}: failed requests, of {run.entries:,}", failed, "")
+                failed += sum(pool.map(fails, range(200, _UNDER_A_CAP)))
+            run.report(f"{policy}: failed requests, of {_UNDER_A_CAP:,}", failed, "")
             run.report(f"{policy}: peak memory", status_bytes(pid, "VmHWM") / 2**20, "MB")
             run.report(f"{policy}: exit code", gateway.stop(), "")
 
 
-def status_bytes(pid: int, field: str) -> int:
-    return int(Path(f"/proc/{pid}/status").read_text().partition(field + ":")[2].split()[0]) * 1024
-
-
-def clients(run: Run) -> None:
+def redis_clients(run: Run) -> None:
     """A hit's round trip through askonce's Redis client, and through redis-py's."""
     with Redis(run.work) as server:
         _round_trips(run, "one server", server.url, redis.Redis(HOST, server.port))

@@ -1,20 +1,13 @@
-"""What a fleet on Redis does, and how fast: `python -m benchmarks.fleet PART`.
+"""What a fleet on Redis does, and how fast."""
 
-It starts its own servers on 127.0.0.1, so run scripts/get_servers.py first.
-"""
-
-import argparse
 import itertools
 import json
 import random
 import statistics
-import tempfile
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
 from askonce import Cache
-from benchmarks.limits import capped, clients, distant
 from benchmarks.speed.harness import Run, in_turns, percentile
 from tests.fleet.fleet import FAULTS, new_question, running_fleet
 from tests.servers.process import eventually
@@ -25,7 +18,7 @@ _HITS = 300
 _ROUNDS = 21
 
 
-def hits(run: Run) -> None:
+def redis_hits(run: Run) -> None:
     """A hit read from Redis, against a bare redis-py GET of the same bytes."""
     with Redis(run.work) as server, ExitStack() as stack:
         questions = [new_question() for _ in range(_HITS * (_ROUNDS + 1))]
@@ -54,7 +47,7 @@ def hits(run: Run) -> None:
             run.report(name, taken / _HITS * 1e6, "µs", "redis-py GET")
 
 
-def memory(run: Run) -> None:
+def redis_memory(run: Run) -> None:
     """Redis's memory for entries, by the answer's size, and for the keys that they share."""
     for size in (200, 1_000, 4_000):
         with Redis(run.work) as server, Cache(server.url + "?timeout=5") as cache:
@@ -77,7 +70,7 @@ def memory(run: Run) -> None:
                 run.report("an invalidated tag", each, "bytes")
 
 
-def invalidation(run: Run) -> None:
+def spread(run: Run) -> None:
     """From sending an invalidation to one gateway until both have served a new answer."""
     with running_fleet(run.work) as fleet:
         question, taken = new_question(), []
@@ -123,7 +116,7 @@ def _deal(run: Run, nodes: int) -> None:
     rng, served, inexact, wrong = random.Random(7), 0, 0, 0
     answers = json.loads((run.data / "streams" / "banking77_answers.json").read_text("utf-8"))
     replies = {label: " ".join(point[0] for point in points) for label, points in answers.items()}
-    rows = run.banking()[: run.entries]
+    rows = run.banking()
     with Cluster(run.work) as cluster, ExitStack() as stack:
         caches = [stack.enter_context(Cache(cluster.url + "?timeout=5")) for _ in range(nodes)]
         for cache in caches:
@@ -139,28 +132,6 @@ def _deal(run: Run, nodes: int) -> None:
     run.report(f"{nodes} node(s): wrong share of inexact hits", 100 * wrong / max(inexact, 1), "%")
 
 
-def one_node(run: Run) -> None:
-    _deal(run, 1)
-
-
-def two_nodes(run: Run) -> None:
-    _deal(run, 2)
-
-
-def main() -> None:
-    with_data = (memory, one_node, two_nodes)
-    without_data = (hits, invalidation, faults, distant, capped, clients)
-    parts = {part.__name__: part for part in (*without_data, *with_data)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("--data", type=Path, help="the folder that holds streams/")
-    parser.add_argument("--questions", type=int, default=13_083, help="how many to ask")
-    arguments = parser.parse_args()
-    if parts[arguments.part] in with_data and arguments.data is None:
-        parser.error(f"{arguments.part} needs --data")
-    with tempfile.TemporaryDirectory() as folder:
-        parts[arguments.part](Run(arguments.data, Path(folder), arguments.questions))
-
-
-if __name__ == "__main__":
-    main()
+def nodes(run: Run) -> None:
+    for count in (1, 2):
+        _deal(run, count)
