@@ -84,7 +84,7 @@ def _bare(answer: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that docs/benchmarks.md describes")
+    parser.add_argument("data", type=Path, help="the folder that docs/measurements.md describes")
     parser.add_argument("clients", nargs="*", help=f"any of: {', '.join(CLIENTS)}; default all")
     parser.add_argument("--questions", type=int, default=1900)
     parser.add_argument("--turns", type=int, default=5, help="questions in a conversation")

@@ -1,1 +1,1 @@
-"""askonce beside its peers and the physical limit. See docs/benchmarks.md."""
+"""askonce beside its peers and the physical limit. See docs/measurements.md."""

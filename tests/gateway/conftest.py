@@ -80,9 +80,7 @@ def wait_for_learner(gateway, upstream):
         upstream.script.append(ANSWER)
         ask(REFUNDS, other)
     upstream.script.extend([ANSWER] * 3000)
-    eventually(
-        lambda: ask(REFUNDS, headers={"Cache-Control": "no-store"}).outcome == "normalized"
-    )
+    eventually(lambda: ask(REFUNDS, headers={"Cache-Control": "no-store"}).outcome == "normalized")
     upstream.script.clear()
 
 

@@ -21,7 +21,8 @@ def explain(
     turn: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="TEXT", help="A turn before B. Repeat it: the user's, the assistant's, and so on."
+            metavar="TEXT",
+            help="A turn before B. Repeat it: the user's, the assistant's, and so on.",
         ),
     ] = None,
     threshold: Annotated[
@@ -69,7 +70,9 @@ def _after(texts: Sequence[str], asked: str, answer: str, cache: "Cache", matche
         if states_a_condition(each.asked, encoder):
             return f'miss: "{each.asked}" reads like a condition or an order.'
     if earlier and is_follow_up(asked, encoder):
-        return "miss: B reads like a follow-up. It can hit only after the same topic in other chats."
+        return (
+            "miss: B reads like a follow-up. It can hit only after the same topic in other chats."
+        )
     turns = history.read_turns(earlier, reader)
     query = Query(reader.question(asked), Kind.ANSWER, b"", b"", turns=turns)
     is_touched = answer != _ANY_ANSWER and history.bears_on(query, answer)
