@@ -8,7 +8,6 @@ import argparse
 import tempfile
 import time
 import traceback
-from importlib import import_module
 from pathlib import Path
 
 from benchmarks.speed.harness import Run, in_a_new_process
@@ -36,11 +35,6 @@ def parts_of(name: str) -> list[str]:
     return [part.rpartition(".")[2] for part in SECTIONS.get(name, name).split()]
 
 
-def measure(run: Run, part: str) -> dict[str, float]:
-    getattr(import_module(f"benchmarks.speed.{MODULES[part]}"), part)(run)
-    return run.figures
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__,
@@ -65,7 +59,7 @@ def main() -> None:
             began = time.monotonic()
             try:
                 # So that no part finds another's texts remembered, or its threads running.
-                run.figures |= in_a_new_process(measure, run, part)
+                run.figures |= in_a_new_process(run.measure, MODULES[part], part)
             except Exception:
                 traceback.print_exc()
                 failed.append(part)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -29,6 +30,11 @@ class Run:
         self.figures[name] = value
         ratio = f"  ({value / self.figures[beside]:.3g} x {beside})" if beside else ""
         print(f"{name:<58}{value:>12,.{2 if value < 100 else 0}f} {unit}{ratio}", flush=True)
+
+    def measure(self, module: str, part: str) -> dict[str, float]:
+        """Runs one part, and gives all the figures so far."""
+        getattr(import_module(f"benchmarks.speed.{module}"), part)(self)
+        return self.figures
 
     def banking(self) -> list[tuple[str, str]]:
         lines = (self.data / "streams" / "banking77.tsv").read_text("utf-8").split("\n")
@@ -96,7 +102,7 @@ def distinct_questions(run: Run, seed: int = 0) -> Iterator[str]:
 
 def peer_environment(name: str) -> Path:
     """The `bin` folder of a peer's own environment, installed on first use."""
-    folder = ROOT / ".tools" / "peers" / name
+    folder = (ROOT / ".tools").resolve() / "peers" / name
     if not folder.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin" / "pip", "install", "-q", *PEERS[name].split()], check=True)

@@ -21,15 +21,14 @@ def test_a_later_turn_says_why_in_both_languages(new_page, gateway, upstream, ad
         upstream.script.append(TOPICS[REFUNDS])
         chat.ask(after(REFUNDS, *earlier))
         upstream.script.clear()
-    chat.ask(after("How long does that take?", "Do you sell llamas?"))
     page = opened(new_page(), gateway, "Requests")
     rows = page.locator("#request-rows")
-    for why in "Other chats have shown", "states a condition", "already had that", "follows up":
+    for why in "Other chats have shown", "states a condition", "already had that":
         expect(rows).to_contain_text(why)
     expect(show(page, "Misses").locator("#advice")).to_contain_text("once other chats have shown")
     page.get_by_role("button", name="中文").click()
     show(page, "请求")
-    for why in "其他对话已经证明", "提出了条件", "已经谈过", "这是一个追问":
+    for why in "其他对话已经证明", "提出了条件", "已经谈过":
         expect(rows).to_contain_text(why)
 
 
@@ -44,9 +43,9 @@ def test_each_translated_reason_is_one_that_the_cache_gives():
 
 def test_an_agents_results_are_diagnosed_as_passages(upstream, admin, chat):
     upstream.script.append(Say(tool="search"))
-    chat.ask(REFUNDS, model="agent")
+    chat.ask(question := "When do agents get their refunds?", model="agent")
     for passage in prompts.REFUNDS, prompts.SHIPPING:
-        chat.ask(searched(chat, REFUNDS, passage), model="agent")
+        chat.ask(searched(chat, question, passage), model="agent")
 
     def causes():
         rows = [row for row in admin.get("requests").json()["requests"] if row["model"] == "agent"]

@@ -180,9 +180,9 @@ def test_a_real_client_gets_later_hits(gateway, upstream, learned, key, monkeypa
             converse(noted(questions))
         learned()
     answered.clear()
-    questions = [SHOWROOM, ISLANDS, WARRANTY, REFUNDS]
+    questions = QUESTIONS[1:5]
     assert converse(noted(questions)) == [TOPICS[question] for question in questions]
-    assert {WARRANTY, REFUNDS} - set(answered)  # one may be an audit
+    assert set(questions[2:]) - set(answered)  # one may be an audit
 
 
 def test_langchains_cache_serves_a_later_question():

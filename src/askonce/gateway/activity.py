@@ -196,6 +196,8 @@ def _with_hit(record: RequestRecord, question: str, hit: Result) -> RequestRecor
     record.tier, record.entry = hit.tier, hit.entry_id
     if question:
         record.question, record.pair = abridged(question, _LONGEST_TEXT), hit.pair
+        if hit.pair:  # which shows the matched question itself
+            record.reason = hit.reason.removeprefix(f'Matches "{hit.matched_question}". ')
     return record
 
 

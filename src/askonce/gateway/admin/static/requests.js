@@ -76,7 +76,7 @@ function explanation({ causes = [], cause, reason }) {
   // That the turns or passages differ does not yet say why that stopped the hit.
   const about = Object.keys(CONTEXT_TEXTS).find((key) => reason?.endsWith(CONTEXT_TEXTS[key][0]));
   const rest = about ? reason.slice(0, -CONTEXT_TEXTS[about][0].length).trim() : reason;
-  if (rest && !causes.length && cause !== "new") notes.push(note(rest, { lang: "en" }));
+  if (rest && cause && cause !== "new" && !causes.length) notes.push(note(rest, { lang: "en" }));
   return about ? [...notes, note(say(about))] : notes;
 }
 
