@@ -25,6 +25,7 @@ from tests.support.upstream import MockUpstream
 _TURNS = (1, 20, 200)
 _ROUNDS, _REQUESTS = 3, 60
 _ASKED, *_OTHERS = TOPICS
+_REWORDED = "How long do the refunds take?"
 
 Ask = tuple[str, list[dict]]
 
@@ -34,30 +35,34 @@ def _histories(turn: int, rng: random.Random) -> Iterator[list[dict]]:
         yield history_of(*rng.choices(_OTHERS, k=turn - 1))
 
 
-def _retyped(rng: random.Random) -> Iterator[str]:
-    """The one question in ever new spellings, so that a first turn is no exact hit either."""
+def _retyped(question: str, rng: random.Random) -> Iterator[str]:
+    """The question with ever new spacing, so that a first turn is no exact hit either."""
     while True:
-        yield "".join(rng.choice([letter.lower(), letter.upper()]) for letter in _ASKED)
+        yield "".join(word + " " * rng.randint(1, 9) for word in question.split())
 
 
 def _answer(question: str) -> str:
-    known = {text.lower(): answer for text, answer in TOPICS.items()}
-    return known.get(question.lower(), f"See article {abs(hash(question)):x}.")
+    plain = " ".join(question.split()).replace(_REWORDED, _ASKED)
+    return TOPICS.get(plain, f"See article {abs(hash(question)):x}.")
 
 
 def _compare(run: Run, way: str, spend: Callable[[list[Ask]], tuple[float, int]]) -> None:
     """`spend` gives the seconds for each request, and how many went to the origin."""
     rng = random.Random(0)
-    for outcome, questions in ("hit", _retyped(rng)), ("miss", new_questions(run)):
+    outcomes = {
+        "normalized hit": _retyped(_ASKED, rng),
+        "semantic hit": _retyped(_REWORDED, rng),
+        "miss": new_questions(run),
+    }
+    for outcome, questions in outcomes.items():
         spent: dict[int, list[tuple[float, int]]] = {turn: [] for turn in _TURNS}
         for turn in _TURNS * _ROUNDS:
             asks = zip(questions, _histories(turn, rng), strict=False)
             spent[turn].append(spend(list(islice(asks, _REQUESTS))))
         for turn, rounds in spent.items():
             name, (seconds, calls) = f"{way}, {outcome} at turn", zip(*rounds, strict=True)
-            run.report(f"{name} {turn}", median(seconds) * 1e6, "µs", f"{name} 1")
-            if outcome == "hit":
-                run.report(f"{name} {turn}: missed", 100 * sum(calls) / _ROUNDS / _REQUESTS, "%")
+            unit = f"µs, {sum(calls) / _ROUNDS / _REQUESTS:.0%} to the origin"
+            run.report(f"{name} {turn}", median(seconds) * 1e6, unit, f"{name} 1")
 
 
 def _library(run: Run) -> None:
@@ -77,7 +82,7 @@ def _gateway(run: Run) -> None:
     def spend(asks: list[Ask]) -> tuple[float, int]:
         upstream.calls.clear()
         requests = [chat([*past, {"role": "user", "content": text}]) for text, past in asks]
-        return cost(ours, requests), len(upstream.calls)
+        return cost(ours, requests, 200), len(upstream.calls)
 
     with MockUpstream(lambda call: _answer(call.question)) as upstream:
         origin = Server(urlsplit(upstream.url).port, os.getpid(), 0.0)
