@@ -12,7 +12,6 @@ that stand alone. For the values of other parts, name the benchmark to run at ea
 """
 
 import argparse
-import copy
 import random
 import runpy
 import sys
@@ -29,8 +28,8 @@ import numpy as np
 from askonce import Cache
 from askonce.match.gate import Gate, Route
 from askonce.match.learner import calibration
-from askonce.match.learner.evidence import Evidence
 from askonce.match.learner.profiles import profile_of, vector_of
+from askonce.match.matcher import Matcher
 from askonce.match.tuning import TUNING
 from benchmarks.streams import BUDGET, Row, load, remembering_vectors, replay, share
 
@@ -68,17 +67,18 @@ def served_share(rate: float, requests: int, seed: int) -> float:
 
 def examples(rows: list[Row]) -> list[tuple[list[float], bool, bool]]:
     """Of each claim in a replay, hits included: its features, if it was wrong, and if covered."""
-    found, labels, evidence_of = [], {}, Evidence.of
+    found, labels, find = [], {}, Matcher.find
 
-    def record(query, pool):
-        if claim := pool.claim(profile_of(query.question), query.scope):
-            ranking = copy.copy(claim.ranking)
+    def record(matcher, query, candidates):
+        pool = matcher.pool(query)
+        if claim := pool and pool.claim(profile_of(query.question), query.scope):
+            ranking = claim.ranking
             ranking.refine(vector_of(query.question, hurried=False))
             wording, _ = next(ranking.sources(query.scope))
             found.append((ranking.features, labels[wording] != row.label, claim.gap is None))
-        return evidence_of(query, pool)
+        return find(matcher, query, candidates)
 
-    with Cache("memory://") as live, patch.object(Evidence, "of", record):
+    with Cache("memory://") as live, patch.object(Matcher, "find", record):
         live.flush()
         for row in rows:
             labels.setdefault(live.engine._reader.question(row.question).wording, row.label)
@@ -101,8 +101,8 @@ def fit_prior(data: Path) -> None:
         prior = calibration.Prior(means, spreads, [0.0] * (width + 1))
         weights = np.where(covered, 1.0, UNCOVERED_WEIGHT)
         with moved("prior_precision", 3.0), patch.object(calibration, "_FIXED", 3.0):
-            fit = calibration.Regression(prior, features, wrong, weights)
-        priors.append(calibration.Prior(means, spreads, fit.standardized.round(3).tolist()))
+            fitted, *_ = calibration.regress(prior, features, wrong, weights)
+        priors.append(calibration.Prior(means, spreads, fitted.round(3).tolist()))
         print(f"{width} features: {len(wrong)} examples, {wrong.mean():.0%} wrong")
     calibration.PRIOR_FILE.write_bytes(msgspec.json.encode(priors) + b"\n")
 

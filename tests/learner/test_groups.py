@@ -35,9 +35,9 @@ def test_the_books_balance_after_any_joins_merges_and_evictions():
         if rng.random() < 0.02:
             groups.evict()
     alive = set(groups.by_member.values())
-    assert groups.counts == Counter(w for g in alive for words in g.words for w in words)
+    assert groups.counts == Counter(w for g in alive for each in g.members for w in each.words)
     assert groups.spread == Counter(word for group in alive for word in group.counts)
-    assert all(g in dict(groups.near(g.rows[0], None, 2)) for g in alive if len(g) < 5)
+    assert all(g in groups.near(g.rows[0], None, 2) for g in alive if len(g) < 5)
     while groups.by_member:
         groups.evict()
     assert (groups.size, groups.counts, groups.spread, groups.by_answer) == (0, {}, {}, {})

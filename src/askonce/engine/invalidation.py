@@ -164,7 +164,7 @@ class Invalidator:
     def is_marked_wrong(self, pair: Pair) -> bool:
         read = self._reader.question
         query = Query(read(pair.asked), pair.kind, pair.scope, pair.pool)
-        return self._matcher.is_marked_wrong(query)
+        return self._matcher.corrections.has_question(query)
 
     def _bar_own_questions(self, entries: Sequence[Entry]) -> None:
         """Keep other wordings' entries, whose answers may be as wrong, from standing in."""

@@ -245,7 +245,7 @@ class Lookup:
         learned = self._matcher.generation
         candidates = self._candidates(request, location, query)
         candidates.made_since = self._made_since(request)
-        candidates.least_start_sequence = self._matcher.least_start_sequence(
+        candidates.least_start_sequence = self._matcher.corrections.least_start_sequence(
             query, location.view.position.epoch
         )
         if miss.admission and miss.admission.brief:
@@ -291,7 +291,7 @@ class Lookup:
             if obstacle := self._vectors.obstacle(query):
                 miss.because(*obstacle)
             else:
-                blends = blends and not self._matcher.is_marked_wrong(query)
+                blends = blends and not self._matcher.corrections.has_question(query)
                 find = self._blender.find if blends else self._matcher.find
                 with self._turn(query):
                     found = find(query, candidates)

@@ -17,7 +17,6 @@ from askonce.engine.counters import Counters, entry_name, report_name
 from askonce.engine.records import Records
 from askonce.kinds import Kind
 from askonce.match.decision import Query
-from askonce.match.grouping import group_ids
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.stores.base import DAYS_KEPT, Daily, Entry, Position, Store
@@ -138,7 +137,9 @@ class Topics:
         if entry.alias is None:
             return None
         query = Query(self._reader.question(entry.question), Kind.ANSWER, entry.scope, entry.pool)
-        return next(iter(group_ids(self._matcher, query, alone=True).values()), None)
+        pool = self._matcher.pool(query)
+        group = pool and pool.group_of(query.member_id())
+        return group.id if group else None
 
     def _rows(self, pool: bytes = b"") -> list[Row]:
         rows = self.catalog.rows(self._follower.now())
@@ -161,8 +162,9 @@ class Topics:
     def _groups(self, pools: Iterable[bytes]) -> dict[bytes | None, int]:
         """The learner's group for each alias."""
         alias, blank = self._follower.current_view().keys.alias, self._reader.question("")
-        found = (group_ids(self._matcher, Query(blank, Kind.ANSWER, b"", pool)) for pool in pools)
-        return {alias(*member): group for groups in found for member, group in groups.items()}
+        found = (self._matcher.pool(Query(blank, Kind.ANSWER, b"", pool)) for pool in pools)
+        ids = (pool.group_ids() for pool in found if pool)
+        return {alias(*member): group for groups in ids for member, group in groups.items()}
 
     def _summary(
         self,

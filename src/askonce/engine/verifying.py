@@ -113,7 +113,7 @@ class VerifierTier:
 
     def _verify(self, miss: LookupMiss, shortlist: Shortlist) -> Steps[Result | None]:
         query, pool = shortlist.query, self._matcher.pool(shortlist.query)
-        if self._matcher.is_marked_wrong(query) or not oversight.is_due(pool):
+        if self._matcher.corrections.has_question(query) or not oversight.is_due(pool):
             return None
         offers = yield from blocking(shortlist.offers)
         if not oversight.can_pay(query, pool, (offer.candidate for offer in offers)):
@@ -161,12 +161,14 @@ class VerifierTier:
         query, candidate, request = miss.query, offer.candidate, miss.request
         learned = self._matcher.generation
         epoch = self._follower.current_view().position.epoch
-        miss.candidates.least_start_sequence = self._matcher.least_start_sequence(query, epoch)
+        miss.candidates.least_start_sequence = self._matcher.corrections.least_start_sequence(
+            query, epoch
+        )
         live = miss.candidates.worded([candidate.question.wording])
         if (
             not live
             or live[0].comparable() != offer.choice.answer
-            or self._matcher.is_marked_wrong(query)
+            or self._matcher.corrections.has_question(query)
         ):
             return None
         pool, entry = self._matcher.pool(query), miss.candidates.seen[live[0].key]

@@ -28,12 +28,13 @@ from askonce.match.decision import (
 from askonce.match.gate import Route
 from askonce.match.judge import Judge
 from askonce.match.learner import events, labeller, picks
+from askonce.match.learner.claim import Claim
 from askonce.match.learner.corrections import Corrections
 from askonce.match.learner.events import Audit, TrainingEvent
-from askonce.match.learner.evidence import Evidence
 from askonce.match.learner.groups import MemberId
 from askonce.match.learner.picks import Picked
 from askonce.match.learner.pools import Pool, Pools
+from askonce.match.learner.profiles import profile_of
 from askonce.match.question import Question, Reader
 from askonce.match.release import IN_DOUBT, on_trial, release
 from askonce.match.rules import unexplained, unreadable, veto, written_apart
@@ -63,7 +64,7 @@ class Matcher:
         self._judge = judge
         self._max_error = max_error
         self._pools = Pools(max_error)
-        self._corrections = Corrections()
+        self.corrections = Corrections()
         self._reports: deque[tuple[Query, MemberId]] = deque(maxlen=_MOST_REPORTS)
         self._failed_audits: deque[Outcome] = deque(maxlen=_MOST_REPORTS)
         self._writer = secrets.randbits(63)
@@ -81,28 +82,32 @@ class Matcher:
         return self._pools.get(query.pool)
 
     def check_normalized(self, query: Query, candidate: Candidate) -> Decision:
-        if self._corrections.has_pair(query, candidate.question):
+        if self.corrections.has_pair(query, candidate.question):
             return Decision(candidate, Cause.MARKED_WRONG, _MARKED_WRONG)
         cached, asked = candidate.question.reading, query.question.reading
         apart = written_apart(cached, asked, structured=query.structured)
         if why := apart or self.check_context(query, candidate):
             return Decision(candidate, Cause.VETOED, why)
         hit = Decision(candidate, None, "They differ only in how they are written.", 1.0)
-        return self._release(query, self._pools.get(query.pool), Route.NORMALIZED, hit)
+        return self._release(query, self.pool(query), Route.NORMALIZED, hit)
 
     def find(self, query: Query, candidates: Candidates) -> Decision:
-        if self.is_marked_wrong(query):
+        if self.corrections.has_question(query):
             return Decision(None, Cause.MARKED_WRONG, _MARKED_WRONG)
-        pool = self._pools.get(query.pool)
+        pool = self.pool(query)
         if self.threshold is not None:
             return self._by_threshold(query, pool, candidates, self.threshold)
-        if pool is None or (evidence := Evidence.of(query, pool)) is None:
-            return self._by_rule(query, pool, None, candidates)
-        learned = self._by_evidence(query, pool, evidence, candidates)
+        # Until there is a cut-off, risks mean little.
+        serves = pool is not None and pool.calibration.serves
+        claim = pool.claim(profile_of(query.question), query.scope) if pool and serves else None
+        if pool is None or claim is None:
+            return self._by_rule(query, pool, candidates)
+        claim.settle(query)
+        learned = self._by_evidence(query, pool, claim, candidates)
         if learned and is_settled(learned):
             return learned
-        ruled = self._by_rule(query, pool, evidence, candidates)
-        return ruled if is_settled(ruled) else learned or evidence.explain(ruled)
+        ruled = self._by_rule(query, pool, candidates)
+        return ruled if is_settled(ruled) else learned or claim.explain(ruled)
 
     def learn(self, outcome: Outcome) -> list[bytes]:
         """Learn from an answer of the origin."""
@@ -154,7 +159,11 @@ class Matcher:
 
     def agrees(self, query: Query, cached: Comparable, fresh: Comparable) -> bool | None:
         """The judge's verdict on a cached answer, from which nothing is learned."""
-        return labeller.agree(self._judge, self.pool(query), query.question.text, cached, fresh)
+        old, new = (self._judge.sketch(each, query.question.text) for each in (cached, fresh))
+        pool = self.pool(query)
+        if old is None or new is None:
+            return None
+        return self._judge.compare(new, [old], pool.statistics() if pool else None).right
 
     def correct(self, query: Query, candidate: Candidate) -> bytes:
         """The record of a wrong hit. The model hears of it at the next `learn_reports`."""
@@ -162,24 +171,17 @@ class Matcher:
             self._reports.append((query, query.member_id(candidate)))
         return Corrections.record(query, candidate.question)
 
-    def is_marked_wrong(self, query: Query) -> bool:
-        """Whether a user has marked a hit for this question wrong."""
-        return self._corrections.has_question(query)
-
-    def least_start_sequence(self, query: Query, epoch: int) -> int:
-        return self._corrections.least_start_sequence(query, epoch)
-
     def absorb_corrections(self, records: Sequence[bytes]) -> None:
-        if self._corrections.absorb(records):
+        if self.corrections.absorb(records):
             self.generation += 1
 
     def forget(self) -> None:
-        self._corrections = Corrections()
+        self.corrections = Corrections()
         self._reports.clear()
         self._know_only(Pools(self._max_error))
 
     def estimate(self) -> Estimate:
-        return self._pools.estimate(self._corrections.count)
+        return self._pools.estimate(self.corrections.count)
 
     def _know_only(self, pools: Pools) -> None:
         self._pools, self._writer = pools, secrets.randbits(63)
@@ -203,20 +205,20 @@ class Matcher:
     ) -> Decision:
         refusals = []
         for candidate in candidates.nearest(_NEIGHBOURS, threshold):
-            if refusal := self._refusal(query, candidate):
+            readings = candidate.question.reading, query.question.reading
+            if refusal := self.check_vetoes(query, candidate):
                 refusals.append(refusal)
-                continue
-            if why := unreadable(candidate.question.reading, query.question.reading):
+            elif why := self.check_context(query, candidate) or unreadable(*readings):
                 refusals.append(Decision(candidate, Cause.VETOED, why))
-                continue
-            why = f"Their cosine is {candidate.similarity:.3f}; the threshold is {threshold}."
-            hit = Decision(candidate, None, why, min(candidate.similarity, 1.0))
-            return self._release(query, pool, Route.RULES, hit)
+            else:
+                why = f"Their cosine is {candidate.similarity:.3f}; the threshold is {threshold}."
+                hit = Decision(candidate, None, why, min(candidate.similarity, 1.0))
+                return self._release(query, pool, Route.RULES, hit)
         why = f"No cached question reaches the threshold of {threshold}."
         return refusals[0] if refusals else Decision(None, Cause.NEW, why)
 
     def _by_evidence(
-        self, query: Query, pool: Pool, evidence: Evidence, candidates: Candidates
+        self, query: Query, pool: Pool, claim: Claim, candidates: Candidates
     ) -> Decision | None:
         """The decision of the best group, if it has an entry to offer.
 
@@ -224,22 +226,18 @@ class Matcher:
         has only hidden the conflict.
         """
         passed_over = None
-        for candidate in islice(evidence.sources(candidates), _MEMBERS_TRIED):
+        for candidate, hit in islice(claim.hits(query.scope, candidates), _MEMBERS_TRIED):
             if refusal := self.check_vetoes(query, candidate):
                 return passed_over or refusal
             if why := objection(query, pool, candidate, by_group=True):
                 passed_over = passed_over or Decision(candidate, Cause.VETOED, why)
-                continue
-            if not pool.is_fresh(query.member_id(candidate)):
+            elif not pool.is_fresh(query.member_id(candidate)):
                 passed_over = passed_over or Decision(candidate, Cause.UNCERTAIN, IN_DOUBT)
-                continue
-            hit = Decision(candidate, None, evidence.grounds(), evidence.confidence)
-            return self._release(query, pool, Route.EVIDENCE, hit)
+            else:
+                return self._release(query, pool, Route.EVIDENCE, hit)
         return passed_over
 
-    def _by_rule(
-        self, query: Query, pool: Pool | None, evidence: Evidence | None, candidates: Candidates
-    ) -> Decision:
+    def _by_rule(self, query: Query, pool: Pool | None, candidates: Candidates) -> Decision:
         refusals, is_short = [], len(query.question.normal.encode()) <= _SHORT
         floor = _LEAST_COSINE_IF_SHORT if is_short else _LEAST_COSINE
         for candidate in candidates.nearest(_NEIGHBOURS, floor):
@@ -249,8 +247,6 @@ class Matcher:
                 return refusal
             elif why := self.check_context(query, candidate):
                 refusals.insert(0, Decision(candidate, Cause.VETOED, why))
-            elif evidence and (doubt := evidence.objection(candidate, 2 * self._max_error)):
-                return doubt
             else:
                 why = "Every difference in wording is harmless."
                 hit = Decision(candidate, None, why, 1 - self._max_error)
@@ -260,15 +256,9 @@ class Matcher:
         closest = refusals[0]
         return (closest.candidate and self.check_vetoes(query, closest.candidate)) or closest
 
-    def _refusal(self, query: Query, candidate: Candidate) -> Decision | None:
-        if refusal := self.check_vetoes(query, candidate):
-            return refusal
-        why = self.check_context(query, candidate)
-        return Decision(candidate, Cause.VETOED, why) if why else None
-
     def check_vetoes(self, query: Query, candidate: Candidate) -> Decision | None:
         """The miss, if a veto or a correction keeps the two questions apart."""
-        if self._corrections.has_pair(query, candidate.question):
+        if self.corrections.has_pair(query, candidate.question):
             return Decision(candidate, Cause.MARKED_WRONG, _MARKED_WRONG)
         cached, asked = candidate.question.reading, query.question.reading
         why = veto(
@@ -278,14 +268,14 @@ class Matcher:
 
     def check_context(self, query: Query, candidate: Candidate) -> str | None:
         """A sentence on why the answer must stay with its own request, if it must."""
-        return objection(query, self._pools.get(query.pool), candidate)
+        return objection(query, self.pool(query), candidate)
 
     def check_host(self, query: Query, hit: Decision) -> Decision:
         """A hit from an FAQ's own scope, unless the request's pool holds it back."""
         host, candidate = query.host, hit.candidate
         if host is None or candidate is None or hit.cause is not None:
             return hit
-        pool, own = self._pools.get(host.pool), self._pools.get(query.pool)
+        pool, own = self.pool(host), self.pool(query)
         if query.for_any_prompt and (pool is None or pool.gates[Route.PROMPT].closed):
             return on_trial(candidate, Route.PROMPT)
         if query.for_any_prompt and pool and host.items:

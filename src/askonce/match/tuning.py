@@ -35,16 +35,13 @@ class Tuning:
     short_question: int = tuned(6, 5, 7)  # no word of it may belong to another answer
     short_two_clauses: int = tuned(8, 6, 10)  # no added clause of it may
     known_from_groups: int = tuned(2, 1, 3)  # that have a word, before the model can weigh it
+    filler_from_groups: int = tuned(8, 5, 12)  # the same, for a word of a terse question
     words_per_new_word: int = tuned(4, 3, 6)
     topic_uses: float = tuned(4.0, 3.0, 6.0)  # of a topic's word, in the mean group that has it
     central_share: float = tuned(0.25, 0.15, 0.4)  # of a group's members, that have a main word
     marginal_share: float = tuned(0.05, 0.03, 0.1)  # the same, for a word of another topic
-    other_clause_share: float = tuned(
-        0.1, 0.05, 0.15
-    )  # the same, for each word of a second question
+    other_clause_share: float = tuned(0.1, 0.05, 0.15)  # and for each word of a second question
     stray_share: float = tuned(0.02, 0.01, 0.04)  # of a group's members, that are there by mistake
-    harmless_proofs: int = tuned(4, 2, 8)  # right answers that prove a new word harmless
-    proofs_per_failure: int = tuned(10, 5, 20)
 
     # The vote
     rivals: int = tuned(9, 6, 14)  # groups that take part
@@ -80,13 +77,13 @@ class Tuning:
     report_weight: float = tuned(0.2, 0.1, 0.5)  # users report only failures, and from all hits
 
     # The cut-off
-    deviations: float = tuned(0.5, 0.2, 1.28)  # of the upper bound; the gate stands behind it
+    spare_failures: float = tuned(1.0, 0.5, 2.0)  # added to those seen, as a margin
     prior_failures: float = tuned(3.0, 1.0, 10.0)  # so that one early failure does not multiply it
-    riskiest_hit: float = tuned(5.0, 3.0, 8.0)  # budgets; safe hits must not pay for reckless ones
+    riskiest_hit: float = tuned(4.0, 3.0, 5.0)  # budgets; safe hits must not pay for reckless ones
+    curated_share: float = tuned(0.29, 0.2, 0.6)  # of the cut-off, for an FAQ's answers
 
     # Forming groups
-    vote_weight: float = tuned(0.5, 0.0, 1.0)  # the question's say among groups that suit an answer
-    enough_vote: float = tuned(0.6, 0.4, 1.0)  # more adds nothing to that
+    enough_vote: float = tuned(0.6, 0.4, 1.0)  # more speaks no more for an answer's joining
     belongs: float = tuned(0.8, 0.0, 1.0)  # typicality plus vote, for an answer to join a group
     nearly_the_same: float = tuned(0.8, 0.7, 0.9)  # cosine of questions; 97% then share an intent
     most_members: int = tuned(160, 80, 320)  # of a group

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import pairwise
+from threading import Lock
 from typing import Any
+
+from cachetools import FIFOCache, cached
 
 from askonce.match.context.items import Context, Exchange, Passage, Surroundings
 from askonce.prompts.conversation import Conversation, Spot, Turn, contents_of
@@ -17,7 +20,6 @@ _TEMPLATE_SIGNS = ("\n", ":", "：", "】")
 # Keeps an answer that follows searches from a request whose model has yet to choose them.
 _AFTER_SEARCHES = {"role": "tool"}
 _MOST_LAYOUTS = 10_000
-_layouts: dict[tuple[int, int, bool], Layout] = {}
 
 
 @dataclass
@@ -114,17 +116,15 @@ def read_parts(
 
 
 def _layout(text: str, *, asks: bool) -> Layout:
-    """`find_layout`, remembered under the text's hash, since texts come back often."""
     # One character is found ten times as fast as two.
     has_signs = any(map(text.__contains__, _TEMPLATE_SIGNS)) or ("<" in text and "</" in text)
-    if asks and not has_signs:
-        return Layout()
-    name = hash(text), len(text), asks
-    if (layout := _layouts.get(name)) is None:
-        if len(_layouts) >= _MOST_LAYOUTS:
-            _layouts.clear()
-        layout = _layouts[name] = find_layout(text, asks=asks)
-    return layout
+    return _remembered_layout(text, asks) if has_signs or not asks else Layout()
+
+
+@cached(FIFOCache(_MOST_LAYOUTS), lambda text, asks: (hash(text), len(text), asks), Lock())
+def _remembered_layout(text: str, asks: bool) -> Layout:
+    """Texts come back often, and may be long, so only their hashes are kept."""
+    return find_layout(text, asks=asks)
 
 
 def _read_instructions(parts: PromptParts, spot: Spot, ignored: IgnoredText | None) -> str:

@@ -39,7 +39,7 @@ class Comparison:
         self._custom = custom
         self._findings: dict[int, Finding] = {}
         if new.core and groups:
-            own, *self._centroids = statistics.centroids([Answers([new]), *groups])
+            own, *self._centroids = statistics.centroids([Answers((new,)), *groups])
             self.fits = [statistics.fit(own.total, centroid) for centroid in self._centroids]
         else:
             self.fits = [Fit(*[_shared_documents(new, group.sketches)] * 2) for group in groups]
@@ -79,16 +79,14 @@ class Comparison:
     def are_one(self, place: int, other_place: int) -> bool:
         """Whether the groups at these places have the same answer."""
         one, other = self._groups[place], self._groups[other_place]
-        statistics = self._statistics
         if not self.by_words:
             if self.finding(other_place).verdict is not Verdict.AGREE:
                 return False
             # One answer that agrees with both is not enough: their own must agree too.
-            theirs = Comparison(one.sketches[0], [other], statistics, self._custom)
+            theirs = Comparison(one.sketches[0], [other], self._statistics, self._custom)
             return theirs.finding(0).verdict is Verdict.AGREE
-        return self._correlation(place, other_place) >= TUNING.same_groups and not are_at_odds(
-            one.sketches, other.sketches, statistics.self_likeness
-        )
+        are_alike = self._correlation(place, other_place) >= TUNING.same_groups
+        return are_alike and not are_at_odds(one.sketches, other.sketches)
 
     def _correlation(self, place: int, other_place: int) -> float:
         return self._statistics.correlation(self._centroids[place], self._centroids[other_place])
@@ -112,7 +110,7 @@ class Comparison:
             return objection
         if unrelated:
             return Finding(Verdict.DISAGREE, by_likeness=True)
-        agrees = typical and not other_subject([new], known, self_likeness)
+        agrees = typical and not other_subject(new, known, self_likeness)
         return Finding(Verdict.AGREE if agrees else Verdict.UNSURE, by_likeness=True)
 
     def _is_among(self, known: Sequence[Sketch]) -> bool:

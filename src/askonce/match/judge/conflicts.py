@@ -42,31 +42,23 @@ def are_apart(one: Sketch, other: Sketch) -> bool:
     return bool(own_words or conflict(one, [other]))
 
 
-def are_at_odds(some: Sequence[Sketch], others: Sequence[Sketch], self_likeness: float) -> bool:
-    """Whether two groups have different subjects, or a third of their latest answers conflict."""
-    if other_subject(some, others, self_likeness):
-        return True
+def are_at_odds(some: Sequence[Sketch], others: Sequence[Sketch]) -> bool:
+    """Whether a third of two groups' latest answers conflict."""
     found = [conflict(new, b) for a, b in ((some, others), (others, some)) for new in a[-3:]]
     return 3 * sum(each is not None for each in found) >= len(found)
 
 
-def other_subject(some: Sequence[Sketch], others: Sequence[Sketch], self_likeness: float) -> bool:
+def other_subject(new: Sketch, known: Sequence[Sketch], self_likeness: float) -> bool:
     """Whether each side is mostly about a word that the other hardly uses.
 
     The more an origin differs from itself, the more answers it takes to show what they are about.
     """
-    if max(len(some), len(others)) * self_likeness < TUNING.subject_evidence:
+    if len(known) * self_likeness < TUNING.subject_evidence:
         return False
-    return _has_own_subject(some, others) and _has_own_subject(others, some)
-
-
-def _has_own_subject(some: Sequence[Sketch], others: Sequence[Sketch]) -> bool:
-    subjects = Counter("".join([sketch.subjects for sketch in some]))
-    return any(
-        10 * sum(subject in other.terms for other in others) < len(others)
-        for subject, count in subjects.items()
-        if 2 * count > len(some)
-    )
+    usual = Counter("".join([other.subjects for other in known]))
+    lacks = any(2 * count > len(known) and word not in new.terms for word, count in usual.items())
+    uses = (sum(word in other.terms for other in known) for word in new.subjects)
+    return lacks and any(10 * count < len(known) for count in uses)
 
 
 def _in_opening(new: Sketch, known: Sequence[Sketch]) -> Finding | None:

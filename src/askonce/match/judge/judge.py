@@ -62,7 +62,9 @@ class Judge:
         self, new: Sketch, known: Sequence[Sketch], statistics: Statistics | None = None
     ) -> Verdict:
         """How an answer stands to some answers that have no rivals."""
-        return self.weigh(new, [Answers(known)], statistics or Statistics()).finding(0).verdict
+        return (
+            self.weigh(new, [Answers(tuple(known))], statistics or Statistics()).finding(0).verdict
+        )
 
     def _read(self, text: str, question: str) -> Sketch | None:
         parts, data = take_apart(text), text.encode(errors="replace")

@@ -11,8 +11,9 @@ question has its own answer, a topic's answers fall well short of it, and form n
 """
 
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
@@ -20,16 +21,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askonce.encoders.base import Vector
-from askonce.match.judge.sketch import CONTENT_TERMS, Sketch
+from askonce.match.judge.sketch import CONTENT_TERMS, Sketch, content_of
 from askonce.match.tuning import TUNING
 
 _PLACES, _MEANING_PLACES = 1024, 256
-_NO_ROW: Vector = np.zeros(_PLACES + _MEANING_PLACES, np.float32)
 # A little above GPT-4 against itself. It is assumed until the origin has been seen to differ.
 _PRIOR_SELF_LIKENESS = (0.8, 0.8)
-_FEWEST_SAMPLES, _SELF_SAMPLES = 8, 64  # whose median is then within a third, and a tenth
+_SELF_SAMPLES = 64  # whose median is then within a tenth
 _AMBIGUITY_WINDOW = 200  # answers
-_MOST_CHANGES = 8  # to a group, after which its centroid is summed anew
 
 
 class Centroid(NamedTuple):
@@ -40,28 +39,16 @@ class Centroid(NamedTuple):
     epoch: int  # of the statistics that the rows were weighed by
 
 
+_EMPTY = Centroid(np.zeros(_PLACES + _MEANING_PLACES, np.float32), 0, -1)
+
+
+@dataclass(slots=True)
 class Answers:
-    """The answers of one group, oldest first. Only the learner's thread may change them."""
+    """The answers of one group, oldest first. Only the learner's thread may replace them."""
 
-    __slots__ = ("centroid", "changes", "sketches")
-
-    def __init__(self, sketches: Sequence[Sketch] = ()) -> None:
-        self.sketches = tuple(sketches)
-        self.centroid: Centroid | None = None  # see `Statistics.centroids`
-        self.changes: tuple[tuple[Sketch, int], ...] = ()  # since then: 1 for added, -1 for removed
-
-    def add(self, sketch: Sketch) -> None:
-        self.sketches += (sketch,)
-        self._note(sketch, 1)
-
-    def remove(self, place: int) -> None:
-        self._note(self.sketches[place], -1)
-        self.sketches = self.sketches[:place] + self.sketches[place + 1 :]
-
-    def _note(self, sketch: Sketch, step: int) -> None:
-        if len(self.changes) == _MOST_CHANGES:
-            self.centroid = None
-        self.changes = (*self.changes, (sketch, step)) if self.centroid else ()
+    sketches: tuple[Sketch, ...] = ()
+    centroid: Centroid = _EMPTY  # as last computed
+    summed: tuple[Sketch, ...] = ()  # into that
 
 
 class Fit(NamedTuple):
@@ -87,11 +74,6 @@ class Statistics:
         """About how many bytes it takes."""
         return 1000 if self._rarity is None else self._rarity.nbytes + 8 * _PLACES
 
-    @property
-    def is_measured(self) -> bool:
-        """Whether the self likeness rests on this origin's answers, and no longer on the prior."""
-        return len(self._samples) >= _FEWEST_SAMPLES
-
     def observe(self, likeness: float) -> None:
         """Count the cosine between two answers to (nearly) the same question."""
         self._samples.append(likeness)
@@ -104,7 +86,7 @@ class Statistics:
     def refresh(self, sample: Sequence[Sketch]) -> None:
         """Weigh words anew, by a sample in which no one answer or group prevails."""
         count = len(sample) + TUNING.prior_answers
-        codes = _codes("".join(["".join(set(sketch.terms)) for sketch in sample]))
+        codes = _codes("".join(["".join(content_of(sketch.terms)) for sketch in sample]))
         rarity = np.log(count / (np.bincount(codes, minlength=CONTENT_TERMS) + 0.5))
         self._rarity, self._mean = rarity.astype(np.float16), None
         self._mean = self.rows(sample).sum(0) / count
@@ -112,7 +94,7 @@ class Statistics:
 
     def rows(self, sketches: Sequence[Sketch]) -> Vector:
         """Each answer as a vector of length 1. A dozen together cost as much as three alone."""
-        codes = np.frombuffer("".join([each.terms for each in sketches]).encode("utf-16-le"), "<u2")
+        codes = _codes("".join([each.terms for each in sketches]))
         owners = np.arange(len(sketches)).repeat([len(each.terms) for each in sketches])
         uses = (owners * CONTENT_TERMS + codes)[codes < CONTENT_TERMS]
         uses, counts = np.unique(uses, return_counts=True)
@@ -124,28 +106,27 @@ class Statistics:
         weights[terms >= CONTENT_TERMS // 2] *= -1
         words = np.bincount(owners * _PLACES + terms % _PLACES, weights, len(sketches) * _PLACES)
         vectors = (each.vector[:_MEANING_PLACES].ljust(_MEANING_PLACES, b"\0") for each in sketches)
-        meanings = np.frombuffer(b"".join(vectors), np.int8)
-        halves = [
-            _unit(part.astype(np.float32).reshape(len(sketches), -1)) for part in (words, meanings)
-        ]
-        halves[1] *= math.sqrt(TUNING.meaning_share / (1 - TUNING.meaning_share))
-        rows = _unit(np.concatenate(halves, 1))
+        meanings = np.frombuffer(b"".join(vectors), np.int8).reshape(-1, _MEANING_PLACES)
+        scale = math.sqrt(TUNING.meaning_share / (1 - TUNING.meaning_share))
+        rows = _unit(np.hstack([_unit(words.reshape(-1, _PLACES)), scale * _unit(meanings)]))
         return rows if self._mean is None else _unit(rows - self._mean)
 
     def centroids(self, groups: Sequence[Answers]) -> list[Centroid]:
         """The sum of each group's rows. A group keeps it, unless it has only one answer."""
-        for group in groups:
-            if not (group.centroid and group.centroid.epoch == self.epoch):
-                group.centroid, group.changes = None, tuple((each, 1) for each in group.sketches)
-        distinct = {each.digest: each for group in groups for each, _ in group.changes}
-        rows = dict(zip(distinct, self.rows(list(distinct.values())), strict=True))
-        made = []
-        for group in groups:
-            total = group.centroid.total if group.centroid else _NO_ROW
-            for each, step in group.changes:
-                total = total + step * rows[each.digest]
-            made.append(Centroid(total, len(group.sketches), self.epoch))
-            group.centroid, group.changes = made[-1] if made[-1].size > 1 else None, ()
+        changes = [Counter[Sketch]() for _ in groups]
+        for group, change in zip(groups, changes, strict=True):
+            if group.centroid.epoch != self.epoch:
+                group.centroid, group.summed = _EMPTY, ()
+            if group.summed is not group.sketches:
+                change.update(group.sketches)
+                change.subtract(group.summed)
+        changed = list({each for change in changes for each, step in change.items() if step})
+        rows, made = dict(zip(changed, self.rows(changed), strict=True)), []
+        for group, change in zip(groups, changes, strict=True):
+            steps = (step * rows[each] for each, step in change.items() if step)
+            made.append(Centroid(sum(steps, group.centroid.total), len(group.sketches), self.epoch))
+            if len(group.sketches) > 1:
+                group.centroid, group.summed = made[-1], group.sketches
         return made
 
     def fit(self, row: Vector, group: Centroid) -> Fit:
@@ -164,18 +145,15 @@ class Statistics:
         """The mean cosine between the group's answers."""
         usual, pairs = TUNING.cohesion * self.self_likeness, group.size * (group.size - 1) / 2
         summed = (float(group.total.dot(group.total)) - group.size) / 2
-        return max(
-            (summed + TUNING.prior_pairs * usual) / (pairs + TUNING.prior_pairs),
-            TUNING.least_cohesion * usual,
-        )
+        leaning = (summed + TUNING.prior_pairs * usual) / (pairs + TUNING.prior_pairs)
+        return max(leaning, TUNING.least_cohesion * usual)
 
 
-def _unit(rows: Vector) -> Vector:
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    scaled: Vector = rows / np.maximum(lengths, 1e-30)[:, None]
+def _unit(rows: NDArray[np.generic]) -> Vector:
+    scaled = rows.astype(np.float32)
+    scaled /= np.maximum(np.sqrt(np.einsum("ij,ij->i", scaled, scaled)), 1e-30)[:, None]
     return scaled
 
 
 def _codes(terms: str) -> NDArray[np.uint16]:
-    codes = np.frombuffer(terms.encode("utf-16-le"), "<u2")
-    return codes[codes < CONTENT_TERMS]
+    return np.frombuffer(terms.encode("utf-16-le"), "<u2")

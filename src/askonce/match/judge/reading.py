@@ -81,7 +81,7 @@ def sketch_of(parts: Parts, question: str, digest: bytes, vector: bytes, text: s
         terms=terms,
         facts="".join(list(stated)[:_MOST_FACTS]),
         echoes="".join(echoes),
-        subjects=_subjects(terms, len(read[0]), echoes),
+        subjects=_subjects(terms, len(read[0]), set(echoes)),
         result=_result(sentences, asked)
         if prose.count("=") >= _EQUATIONS > len(parts.code)
         else None,
@@ -135,14 +135,11 @@ def _quantities(sentence: Sequence[Term]) -> Iterator[tuple[str, str]]:
             figures = []
 
 
-def _subjects(terms: str, opening: int, echoes: Sequence[str]) -> str:
+def _subjects(terms: str, opening: int, echoes: Set[str]) -> str:
     """The words that are two of: in the question, in the first sentence, and said again."""
     first = content_of(terms[:opening])
-    signs = {
-        each: (each in first) + (each in echoes) + (terms.count(each) > 1)
-        for each in (*first, *echoes)
-    }
-    return "".join(sorted(each for each, count in signs.items() if count > 1))
+    again = {each for each in first ^ echoes if terms.count(each) > 1}
+    return "".join(sorted((first & echoes) | again))
 
 
 def _result(sentences: Sequence[str], asked: Set[str]) -> str:

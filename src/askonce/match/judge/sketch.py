@@ -20,6 +20,10 @@ class Verdict(Enum):
     DISAGREE = "disagree"
     UNSURE = "unsure"
 
+    @property
+    def right(self) -> bool | None:
+        return None if self is Verdict.UNSURE else self is Verdict.AGREE
+
 
 class Finding(NamedTuple):
     """How an answer stands to a group of answers."""

@@ -10,8 +10,8 @@ further risk is added, which grows with that ambiguity, the group's size, and th
 the question and the member that would serve it. It was set against labels; no pool can lower it.
 
 The cut-off is the highest risk at which the hits, taken together, stay within the budget: their
-mean risk, raised to an upper bound by the uncertainty of the model's weights, and raised again
-wherever more examples have failed than the model expected.
+mean risk, raised by a margin that shrinks as examples come, and wherever more of those have failed
+than the model expected.
 """
 
 import math
@@ -27,13 +27,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askonce.match.learner.events import Example
-from askonce.match.learner.ranking import SOURCE_FEATURES, Ranking
+from askonce.match.learner.ranking import SOURCE_FEATURES
 from askonce.match.tuning import TUNING
 
 Array: TypeAlias = NDArray[np.float64]
 
 PRIOR_FILE = Path(__file__).with_name("prior.json")  # written by `benchmarks/tuning.py`
 _WINDOW = 4000  # examples: some forty failures among the hits, at a budget of 1%
+_LEAST_RISK = 1 / _WINDOW  # so few examples can't show less
 _EXAMPLE_BYTES = 300
 _NEWTON_STEPS = 25
 _FIXED = 1000.0  # a precision at which examples hardly move a weight
@@ -57,17 +58,15 @@ class Model(NamedTuple):
     def risk(self, features: Sequence[float]) -> float:
         """The chance that serving a member with these features is wrong."""
         odds: float = self.weights[0] + sum(map(mul, self.weights[1:], features))
-        return (
-            1 / (1 + math.exp(-max(-30.0, min(30.0, odds))))
-            + TUNING.unseen_risk * features[_UNSEEN]
-        )
+        seen = 1 / (1 + math.exp(-max(-30.0, min(30.0, odds))))
+        return seen + _LEAST_RISK + TUNING.unseen_risk * features[_UNSEEN]
+
+
+_NO_MODEL = Model([0.0], 0.0)
 
 
 def pack_features(features: Sequence[float]) -> bytes:
     return np.array(features, "<f2").tobytes()
-
-
-_NO_MODEL = Model([0.0], 0.0)
 
 
 class Calibration:
@@ -89,9 +88,6 @@ class Calibration:
         """Whether any hit is within the budget."""
         return bool(self.quick.cut_off or self.refined.cut_off)
 
-    def model_for(self, ranking: Ranking) -> Model:
-        return self.refined if ranking.is_refined else self.quick
-
     @property
     def size(self) -> int:
         return len(self._examples) * _EXAMPLE_BYTES
@@ -99,13 +95,6 @@ class Calibration:
     def add(self, example: Example) -> None:
         self._examples.append(example)
         self._new += 1
-
-    def excuse(self, group_id: int) -> None:
-        """Drop a group's last failure: its answer had changed, which no feature could show."""
-        for example in reversed(self._examples):
-            if example.group == group_id and example.clear and example.right is False:
-                self._examples.remove(example)
-                return
 
     def drop_picked(self) -> None:
         """Forget the examples that a verifier labelled, and the model that was fitted to them."""
@@ -134,73 +123,51 @@ def _fit(prior: Prior, examples: Iterable[Example], tolerance: float) -> Model:
     labels = np.array([math.nan if e.right is None else not e.right for e in examples], np.float64)
     traffic = np.array([example.stands_for for example in examples], np.float64)
     weights = np.where(traffic > 0, 1.0, TUNING.report_weight)
-    fit = Regression(
-        prior, features, labels, weights / (1 + TUNING.distrust * features[:, _AMBIGUITY])
-    )
+    weights /= 1 + TUNING.distrust * features[:, _AMBIGUITY]
+    fitted, risks, wrong = regress(prior, features, labels, weights)
 
-    unseen = TUNING.unseen_risk * features[:, _UNSEEN]
-    total = fit.risks + unseen
+    unseen = _LEAST_RISK + TUNING.unseen_risk * features[:, _UNSEEN]
+    total = risks + unseen
     covered = np.array([example.covered for example in examples]) & (traffic > 0)
     servable = np.flatnonzero(covered & (total <= TUNING.riskiest_hit * tolerance))
     order = servable[total[servable].argsort(kind="stable")]
-    mean_unseen = np.cumsum((unseen * traffic)[order]) / np.cumsum(traffic[order])
-    within = np.flatnonzero(fit.upper_bounds(order, traffic[order]) + mean_unseen <= tolerance)
+    # Each of these has a figure for each start of that order, as if just those were served.
+    expected, seen = (np.cumsum(each[order]) + TUNING.prior_failures for each in (risks, wrong))
+    margin = (np.maximum(seen, expected) + TUNING.spare_failures) / expected
+    failures = np.cumsum((risks * traffic)[order]) * margin + np.cumsum((unseen * traffic)[order])
+    within = np.flatnonzero(failures <= tolerance * np.cumsum(traffic[order]))
     served = order[: within.max(initial=-1) + 1]
     is_proven = np.sum(labels[served] == 0) >= TUNING.fewest_right
-    cut_off = float(total[served[-1]]) if is_proven else 0.0
-    return Model(fit.weights, cut_off)
+    slopes = fitted[1:] / prior.spreads
+    intercept = float(fitted[0] - slopes @ prior.means)
+    return Model([intercept, *slopes.tolist()], float(total[served[-1]]) if is_proven else 0.0)
 
 
-class Regression:
-    """Bayesian logistic regression by Newton's method, with Laplace's approximation.
+def regress(
+    prior: Prior, features: Array, labels: Array, weights: Array
+) -> tuple[Array, Array, Array]:
+    """Logistic regression by Newton's method: the standardized weights, the risks and the labels.
 
     A label is 1 for wrong, 0 for right and NaN for unsure. An unsure one is filled in with its
     chance of being wrong, given the model and that the judge was unsure, as in the EM algorithm.
     """
-
-    def __init__(self, prior: Prior, features: Array, labels: Array, weights: Array) -> None:
-        means, spreads, centre = map(np.array, (prior.means, prior.spreads, prior.weights))
-        self._inputs = inputs = np.column_stack(
-            [np.ones(len(labels)), (features - means) / spreads]
-        )
-        precision = np.full(len(centre), TUNING.prior_precision)
-        precision[0] = TUNING.intercept_precision
-        # The judge's verdicts can't show how much the member served matters.
-        precision[1 : 1 + SOURCE_FEATURES] = _FIXED
-        fitted, unsure = centre, np.isnan(labels)
-        for _ in range(_NEWTON_STEPS):
-            self.risks = risks = 1 / (1 + np.exp(-np.clip(inputs @ fitted, -30, 30)))
-            self._wrong = np.where(unsure, _with_odds(risks, TUNING.unsure_odds), labels)
-            self._precision = (inputs.T * (weights * risks * (1 - risks))) @ inputs + np.diag(
-                precision
-            )
-            slope = inputs.T @ (weights * (self._wrong - risks)) - precision * (fitted - centre)
-            step = np.linalg.solve(self._precision, slope)
-            largest = float(np.abs(step).max())
-            if largest < 0.01:
-                break
-            fitted = fitted + step / max(largest, 1.0)
-        self.standardized = fitted
-        slopes = fitted[1:] / spreads
-        self.weights: list[float] = [float(fitted[0] - slopes @ means), *slopes.tolist()]
-
-    def upper_bounds(self, order: NDArray[np.intp], traffic: Array) -> Array:
-        """For each start of `order`, a bound on the wrong share if just those were served."""
-        risks = self.risks[order]
-        failures = np.cumsum(traffic * risks)
-        slopes = np.cumsum(self._inputs[order] * (traffic * risks * (1 - risks))[:, None], 0)
-        slopes /= failures[:, None]
-        variance = ((slopes @ np.linalg.inv(self._precision)) * slopes).sum(1)
-        seen, expected = np.cumsum(self._wrong[order]), np.cumsum(risks)
-        surprise = (seen + TUNING.prior_failures) / (expected + TUNING.prior_failures)
-        margin = np.exp(TUNING.deviations * np.sqrt(variance)) * np.maximum(surprise, 1)
-        bounds: Array = failures / np.cumsum(traffic) * margin
-        return bounds
-
-
-def _with_odds(risks: Array, factor: float | Array) -> Array:
-    raised = risks * factor
-    return raised / (raised + 1 - risks)
+    inputs = np.column_stack([np.ones(len(labels)), (features - prior.means) / prior.spreads])
+    fitted = np.array(prior.weights)
+    precision = np.full(len(fitted), TUNING.prior_precision)
+    precision[0] = TUNING.intercept_precision
+    # The judge's verdicts can't show how much the member served matters.
+    precision[1 : 1 + SOURCE_FEATURES] = _FIXED
+    for _ in range(_NEWTON_STEPS):
+        odds = np.exp(np.clip(inputs @ fitted, -30, 30))
+        risks = odds / (1 + odds)
+        wrong = np.where(np.isnan(labels), odds / (1 / TUNING.unsure_odds + odds), labels)
+        curvature = (inputs.T * (weights * risks * (1 - risks))) @ inputs + np.diag(precision)
+        slope = inputs.T @ (weights * (wrong - risks)) - precision * (fitted - prior.weights)
+        step = np.linalg.solve(curvature, slope)
+        if (largest := np.abs(step).max()) < 0.01:
+            break
+        fitted = fitted + step / max(largest, 1.0)
+    return fitted, risks, wrong
 
 
 @cache

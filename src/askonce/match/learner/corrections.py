@@ -83,22 +83,17 @@ class Corrections:
 
     def has_pair(self, query: Query, cached: Question) -> bool:
         """Whether a hit between these two questions, in either direction, was marked wrong."""
-        return bool(self._hashes) and any(
-            digest in self._hashes for digest in _pair_hashes(query, cached)
-        )
+        return bool(self._hashes and self._hashes.keys() & _pair_hashes(query, cached))
 
     def has_question(self, query: Query) -> bool:
-        return bool(self._hashes) and any(
-            digest in self._hashes for digest in _question_hashes(query)
-        )
+        """Whether a hit for this question was marked wrong."""
+        return bool(self._hashes and self._hashes.keys() & _question_hashes(query))
 
 
 def _pair_hashes(query: Query, cached: Question) -> tuple[int, int]:
     asked = query.question
-    return (
-        _hash(query.pool, *sorted([asked.text, cached.text])),
-        _hash(query.pool, *sorted([asked.normal, cached.normal])),
-    )
+    texts, normals = sorted([asked.text, cached.text]), sorted([asked.normal, cached.normal])
+    return _hash(query.pool, *texts), _hash(query.pool, *normals)
 
 
 def _question_hashes(query: Query) -> tuple[int, int]:

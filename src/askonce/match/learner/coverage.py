@@ -6,54 +6,27 @@ So a question must also pass each of `_CHECKS`. If it fails one it goes to the o
 answer agrees, the group covers such questions from then on.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from askonce.lang.frames import clauses, departure
 from askonce.lang.terms import ASK
 from askonce.lang.typos import corrected
-from askonce.match.learner.events import Example
-from askonce.match.learner.groups import Group, Groups
+from askonce.match.learner.groups import ESTABLISHED, Group, Groups
 from askonce.match.learner.profiles import Profile, hashed, hashed_frame, word_hash
 from askonce.match.tuning import TUNING
 
-_MOST_RECORDS = 10_000
-_RECORD_BYTES = 170
 
-
-class Coverage:
-    """Finds what a group's evidence does not cover, and remembers a pool's harmless words."""
-
-    __slots__ = ("_proofs",)
-
-    def __init__(self) -> None:
-        self._proofs: dict[int, int] = {}  # for each word, the oldest first
-
-    @property
-    def size(self) -> int:
-        return len(self._proofs) * _RECORD_BYTES
-
-    def learn(self, example: Example) -> None:
-        if not example.clear:
-            return
-        for word in example.unmet:
-            step = 1 if example.right else -TUNING.proofs_per_failure
-            self._proofs[word] = self._proofs.pop(word, 0) + step
-        while len(self._proofs) > _MOST_RECORDS:
-            del self._proofs[next(iter(self._proofs))]
-
-    def gap(self, groups: Groups, group: Group, profile: Profile, unmet: list[int]) -> str | None:
-        """A sentence on something that the evidence does not cover, or None."""
-        case = _Case(groups, group, profile, self._proofs)
-        return next(filter(None, (check(case) for check in _CHECKS)), None)
+def gap(groups: Groups, group: Group, profile: Profile) -> str | None:
+    """A sentence on something that the group's evidence does not cover, or None."""
+    case = _Case(groups, group, profile)
+    return next(filter(None, (check(case) for check in _CHECKS)), None)
 
 
 class _Case:
     """A question beside the group that claims it."""
 
-    def __init__(
-        self, groups: Groups, group: Group, profile: Profile, proofs: Mapping[int, int]
-    ) -> None:
-        self.groups, self.group, self.proofs = groups, group, proofs
+    def __init__(self, groups: Groups, group: Group, profile: Profile) -> None:
+        self.groups, self.group = groups, group
         self.profile = profile = self._without_typo(profile)
         self.reading, self.length = profile.reading, len(profile.words)
         self.plain = self.reading.lexicon.sets["plain"]  # words that any topic has
@@ -81,14 +54,24 @@ class _Case:
         """Whether the pool has met the word in enough groups for its model to weigh it."""
         return self.groups.spread.get(word_hash(word), 0) >= TUNING.known_from_groups
 
-    def is_harmless(self, word: str) -> bool:
-        """Whether the word was often new to a group whose answer was right all the same."""
-        return self.proofs.get(word_hash(word), 0) >= TUNING.harmless_proofs
-
     def is_topic(self, word: str) -> bool:
         """Whether the groups that have the word use it again and again."""
         key = word_hash(word)
         return self.groups.counts.get(key, 0) >= TUNING.topic_uses * self.groups.spread.get(key, 1)
+
+    def is_an_edit(self) -> bool:
+        """Whether one member has all of the question's words that the group has met."""
+        met = self.profile.words.keys() & self.group.counts.keys()
+        return any(met.issubset(member.words) for member in self.group.members)
+
+    def replaces_a_main_word(self) -> bool:
+        """Whether it is an edit that does more than add, and lacks what half of the group has."""
+        asked, group = set(self.profile.words), self.group
+        lacks = any(
+            2 * uses >= len(group) for key, uses in group.counts.items() if key not in asked
+        )
+        only_adds = any(asked.issuperset(member.words) for member in group.members)
+        return lacks and not only_adds and self.is_an_edit()
 
 
 def _too_few_words(case: _Case) -> str | None:
@@ -114,12 +97,11 @@ def _new_word(case: _Case) -> str | None:
     if not suspect:
         return None
     # A long question has room for a few, unless it is a mere edit of one of the group's.
-    met = {key for key in case.profile.words if key in case.group.counts}
     has_room = (
         case.is_large
         and case.reading.language.understood
         and len(suspect) <= case.length // TUNING.words_per_new_word
-        and not any(map(met.issubset, case.group.words))
+        and not case.is_an_edit()
     )
     return None if has_room else f"No question with this answer has had “{suspect[0]}”."
 
@@ -130,13 +112,14 @@ def _may_pass(case: _Case, word: str) -> bool:
     may_reverse = word in lexicon.sets["turning"] or word in lexicon.stances
     if may_reverse or word in reading.having(ASK) or not reading.language.understood:
         return False
-    if not case.is_large:
-        asked = case.profile.words.keys()
-        only_adds = any(member and asked >= set(member) for member in case.group.words)
-        return only_adds and case.is_harmless(word)
     if case.length <= TUNING.terse_question:
-        return case.is_harmless(word)
-    return case.is_harmless(word) or case.is_known(word) or word in case.plain
+        is_everywhere = case.groups.spread.get(word_hash(word), 0) >= TUNING.filler_from_groups
+        return case.is_large and is_everywhere and not case.is_topic(word)
+    if not (case.is_known(word) or word in case.plain):
+        return False
+    # A small group has shown less of what may vary.
+    is_bold = len(case.group) < ESTABLISHED or case.is_topic(word)
+    return case.is_large or not (is_bold or case.replaces_a_main_word())
 
 
 def _new_kind(case: _Case) -> str | None:
@@ -169,7 +152,7 @@ def _second_question(case: _Case) -> str | None:
         if max(case.shares[word] for word in clause) > TUNING.other_clause_share:
             continue
         for word in clause:
-            is_new = not (case.shares[word] or word in case.plain or case.is_harmless(word))
+            is_new = not (case.shares[word] or word in case.plain)
             if is_new or case.is_topic(word):
                 return f"Its clause on “{word}” may be a second question, or a condition."
     return None

@@ -14,7 +14,7 @@ from askonce.match.context.sightings import Sighting, Verdict
 from askonce.match.gate import Route
 from askonce.match.judge import Sketch
 
-VERSION = 5  # rises when the fields, rows, features or sketches change
+VERSION = 6  # rises when the fields, rows, features or sketches change
 
 
 class Member(Struct, array_like=True, frozen=True, gc=False):
@@ -44,9 +44,7 @@ class Example(Struct, array_like=True, frozen=True):
     right: bool | None  # None when the judge was unsure
     features: bytes
     stands_for: int  # requests: an audit also speaks for the hits before it; 0 for a user's report
-    clear: bool  # whether no other group came close
     covered: bool
-    unmet: tuple[int, ...]
     picked: bool = False  # a verifier labelled it
 
 

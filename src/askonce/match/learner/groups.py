@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from itertools import chain, islice
 from typing import NamedTuple, TypeVar
@@ -14,7 +14,7 @@ from askonce.match.judge import Answers, Sketch
 from askonce.match.learner.events import Member
 from askonce.match.learner.figures import Figures
 from askonce.match.learner.key_words import KeyWords
-from askonce.match.learner.profiles import TO_COSINE, Rows, products, quantize
+from askonce.match.learner.profiles import TO_COSINE, Rows, products, quantize, stack
 from askonce.match.learner.whitening import Whitening
 from askonce.match.tuning import TUNING
 
@@ -35,41 +35,31 @@ class Doubt(NamedTuple):
     contested: str  # a fact that the origin must state again, if one was contradicted
 
 
+@dataclass(slots=True, eq=False)
 class Group:
     """Questions with one answer.
 
     Its tuples and `rows` are replaced, never changed, so a reader may hold on to them.
     """
 
-    __slots__ = (
-        "answers", "counts", "curated", "doubts", "examples", "failures", "frames", "id", "ids",
-        "members", "place", "rows", "scopes", "vectors",
-    )  # fmt: skip
-
-    def __init__(self, group_id: int, place: int, width: int) -> None:
-        self.id = group_id
-        self.place = place  # in the table of centres
-        # These five are in one order, the oldest member first. Picked members have no answer.
-        self.ids: tuple[MemberId, ...] = ()
-        self.members: tuple[Member, ...] = ()
-        self.rows = np.empty((0, width), np.int8)
-        self.vectors = np.empty((0, 0), np.int8)  # whitened, once the pool has a whitening
-        self.answers = Answers()
-        # How many members have each word, frame feature and scope.
-        self.counts: dict[int, int] = {}
-        self.frames: dict[int, int] = {}
-        self.scopes: dict[bytes, int] = {}
-        self.curated = 0  # members whose answer an operator wrote
-        self.examples = self.failures = 0  # as the group that ranked first
-        self.doubts: dict[bytes, Doubt] = {}  # by scope
+    id: int
+    place: int  # in the table of centres
+    # These four are in one order, the oldest member first. Picked members have no answer.
+    rows: Rows
+    ids: tuple[MemberId, ...] = ()
+    members: tuple[Member, ...] = ()
+    answers: Answers = field(default_factory=Answers)
+    # How many members have each word, frame feature and scope.
+    counts: dict[int, int] = field(default_factory=dict)
+    frames: dict[int, int] = field(default_factory=dict)
+    scopes: dict[bytes, int] = field(default_factory=dict)
+    doubts: dict[bytes, Doubt] = field(default_factory=dict)  # by scope
+    curated: int = 0  # members whose answer an operator wrote
+    examples: int = 0  # as the group that ranked first
+    failures: int = 0
 
     def __len__(self) -> int:
         return len(self.ids)
-
-    @property
-    def words(self) -> list[tuple[int, ...]]:
-        """Each member's content words."""
-        return [member.words for member in self.members]
 
     def member(self, member_id: MemberId) -> Member:
         return self.members[self.ids.index(member_id)]
@@ -122,21 +112,16 @@ class Groups:
     def get(self, group_id: int) -> Group | None:
         return self._shared.get(group_id) or self._lone.get(group_id)
 
-    def near(self, row: Rows, scope: bytes | None, count: int) -> list[tuple[Group, float]]:
+    def near(self, row: Rows, scope: bytes | None, count: int) -> dict[Group, float]:
         """The groups with the closest centres, best first, less those retired in the scope."""
         if not self._placed:
-            return []
+            return {}
         scores = products(row[None], self._centres[: len(self._placed)])[0]
         wanted = min(2 * count, len(scores))
-        places = scores.argpartition(-wanted)[-wanted:].tolist()
-        found = []
-        for score, place in sorted(zip(map(scores.item, places), places, strict=True))[::-1]:
-            group = self._placed[place]
-            if not (group.doubts and scope and group.is_retired(scope)):
-                found.append((group, score * TO_COSINE))
-                if len(found) == count:
-                    break
-        return found
+        places = sorted(scores.argpartition(-wanted)[-wanted:].tolist(), key=scores.item)[::-1]
+        groups = (self._placed[place] for place in places)
+        live = (group for group in groups if not (scope and group.is_retired(scope)))
+        return {group: scores.item(group.place) * TO_COSINE for group in islice(live, count)}
 
     def sample(self) -> list[Sketch]:
         """A few distinct answers of each recent group."""
@@ -152,19 +137,11 @@ class Groups:
             # Picked members make room first, since only the others have entries to serve.
             picked = (at for at, each in enumerate(group.members) if each.picked)
             self.leave(group.ids[next(picked, 0)])
-        self.size += _CENTROID_BYTES * (len(group) == 1)
-        group.ids += (member_id,)
-        group.members += (member,)
-        group.rows = np.concatenate([group.rows, np.frombuffer(member.row, np.int8)[None]])
-        if self.whitening:
-            row = self.whitening.rows([member.vector])
-            group.vectors = np.concatenate([group.vectors, row]) if len(group) > 1 else row
         self.by_member[member_id] = group
         if not member.picked:
-            group.answers.add(member.answer)
             self.by_answer[member.answer.digest] = group
         self._count(group, member_id, member, 1)
-        self._centre(group)
+        self._fill(group, (*group.ids, member_id), (*group.members, member))
         self._lone.pop(group_id, None)
         self._shared.pop(group_id, None)
         (self._shared if len(group) > 1 else self._lone)[group_id] = group
@@ -180,19 +157,12 @@ class Groups:
         if len(group.answers.sketches) == 1 and not member.picked:
             self._remove(group)
             return
-        if not member.picked:
-            group.answers.remove(sum(not each.picked for each in group.members[:index]))
-        group.ids = group.ids[:index] + group.ids[index + 1 :]
-        group.rows = np.delete(group.rows, index, 0)
-        if self.whitening:
-            group.vectors = np.delete(group.vectors, index, 0)
-        group.members = group.members[:index] + group.members[index + 1 :]
-        self.size -= _CENTROID_BYTES * (len(group) == 1)
         del self.by_member[member_id]
+        self._count(group, member_id, member, -1)
+        ids, members = group.ids, group.members
+        self._fill(group, ids[:index] + ids[index + 1 :], members[:index] + members[index + 1 :])
         if all(answer.digest != member.answer.digest for answer in group.answers.sketches):
             self._forget_answers(group, [member.answer])
-        self._count(group, member_id, member, -1)
-        self._centre(group)
 
     def merge(self, group: Group, other: Group) -> None:
         """Move all members of the other group into this one, with any doubts about them."""
@@ -201,18 +171,13 @@ class Groups:
             self.join(group.id, member_id, member)
         group.doubts = other.doubts | group.doubts
 
-    def whiten(self, lock: AbstractContextManager[object]) -> None:
-        """Fit the whitening anew. That takes long, so the lock is held only to put it in place."""
-        vectors = {group: [each.vector for each in group.members] for group in self._placed}
-        if not any(map(any, vectors.values())):
-            return
-        whitening = Whitening.fit(list(filter(None, each)) for each in vectors.values())
-        rows = {group: whitening.rows(each) for group, each in vectors.items()}
-        with lock:
-            self.size += 0 if self.whitening else whitening.matrix.nbytes
+    def whiten(self) -> None:
+        """Fit the whitening anew. That takes long, and needs no lock on the learner's thread."""
+        vectors = [[each.vector for each in group.members if each.vector] for group in self._placed]
+        if any(vectors):
+            whitening = Whitening(vectors)
+            self.size += 0 if self.whitening else whitening.size
             self.whitening = whitening
-            for group in rows:
-                group.vectors = rows[group]
 
     def drop_picked(self) -> None:
         """Take out every member that a verifier put in."""
@@ -230,7 +195,7 @@ class Groups:
         place = len(self._placed)
         if place == len(self._centres):
             self._centres = np.resize(self._centres, (place + place // 4 + 1, width))
-        group = Group(group_id, place, width)
+        group = Group(group_id, place, np.empty((0, width), np.int8))
         self._placed.append(group)
         self.size += _GROUP_BYTES + width
         return group
@@ -266,11 +231,13 @@ class Groups:
             self.key_words.count(word, others, step)
             if not others:
                 _add(self.spread, word, step)
-        self.size += step * (
-            _MEMBER_BYTES + 2 * len(member.row + member.vector) + member.answer.size
-        )
+        packed = len(member.row + member.vector)
+        self.size += step * (_MEMBER_BYTES + 2 * packed + member.answer.size)
 
-    def _centre(self, group: Group) -> None:
+    def _fill(self, group: Group, ids: tuple[MemberId, ...], members: tuple[Member, ...]) -> None:
+        self.size += _CENTROID_BYTES * ((len(ids) > 1) - (len(group) > 1))
+        group.ids, group.members, group.rows = ids, members, stack([each.row for each in members])
+        group.answers.sketches = tuple(each.answer for each in members if not each.picked)
         self._centres[group.place] = quantize(group.rows.sum(0, np.int32).astype(np.float32))
 
 

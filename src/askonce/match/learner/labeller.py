@@ -3,7 +3,7 @@
 from itertools import islice
 
 from askonce.match.context.setting import Setting
-from askonce.match.decision import Comparable, Outcome
+from askonce.match.decision import Outcome
 from askonce.match.gate import Route
 from askonce.match.judge import Answers, Finding, Judge, Sketch, Verdict
 from askonce.match.judge.conflicts import are_apart
@@ -67,16 +67,6 @@ def _unjudged(pool: Pool, outcome: Outcome) -> TrainingEvent | None:
     return TrainingEvent(query.pool, *member_id, audit=audit) if is_news else None
 
 
-def agree(
-    judge: Judge, pool: Pool | None, question: str, cached: Comparable, fresh: Comparable
-) -> bool | None:
-    """Whether two answers agree, by the pool's statistics. None if the judge is unsure."""
-    old, new = judge.sketch(cached, question), judge.sketch(fresh, question)
-    if old is None or new is None:
-        return None
-    return _RIGHT[judge.compare(new, [old], pool.statistics() if pool else None)]
-
-
 class _Case:
     """One new answer, set against the groups whose questions are near its own."""
 
@@ -91,7 +81,7 @@ class _Case:
             claim.ranking.refine(self._vector)
         near = pool.groups.near(self._profile.row, None, _GROUPS_CONSIDERED)
         groups = [claim.ranking.group if claim else None, pool.groups.by_answer.get(answer.digest)]
-        groups += [group for group, nearness in near if nearness >= _LEAST_NEARNESS]
+        groups += [group for group, nearness in near.items() if nearness >= _LEAST_NEARNESS]
         self._groups = [group for group in dict.fromkeys(groups) if group]
         answers = [group.answers for group in self._groups]
         self._comparison = judge.weigh(answer, answers, self._statistics)
@@ -116,15 +106,10 @@ class _Case:
     def joining(self) -> Joining:
         """The group that the answer suits best, or a new one, and any that prove to be the same."""
         comparison, groups = self._comparison, self._groups
-        cast = self.claim.ranking.votes if self.claim else {}
-        votes = [min(max(cast.get(group.id, 0.0), 0.0), TUNING.enough_vote) for group in groups]
-        scores = [
-            fit.score + TUNING.vote_weight * vote
-            for fit, vote in zip(comparison.fits, votes, strict=True)
-        ]
-        best = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[:_GROUPS_JUDGED]
+        fits, votes = comparison.fits, self.claim.ranking.votes if self.claim else {}
+        best = sorted(range(len(fits)), key=fits.__getitem__, reverse=True)[:_GROUPS_JUDGED]
         same = self._pool.groups.by_answer.get(self._answer.digest)
-        homes = (at for at in best if self._belongs(at, votes[at]))
+        homes = (at for at in best if self._belongs(at, votes.get(groups[at], 0.0)))
         home = groups.index(same) if same else next(homes, None)
         member = Member(*self._profile.kept, self._answer, self._outcome.curated, self._vector)
         if home is None:
@@ -137,19 +122,14 @@ class _Case:
     def example(self) -> Example | None:
         """Whether the claim was right, if its group could have served the scope."""
         claim, withheld = self.claim, self._outcome.withheld
-        if not (claim and self._heard and claim.present and not claim.doubted):
+        if not (claim and self._heard and claim.is_open):
             return None
         if self._outcome.curated and self._pool.group_of(self._query.member_id()):
             return None  # an FAQ is loaded again, and each wording would find itself
         # Repeats of one text are no sample of the model's hits.
         sampled = withheld and withheld.by_evidence and not self._query.repeats
         hits = (withheld.served or 0) if withheld and sampled else 0
-        # Until the origin's variation is known, its own answers may look unrelated.
-        early = (
-            self._finding == Finding(Verdict.DISAGREE, by_likeness=True)
-            and not self._statistics.is_measured
-        )
-        return claim.example(None if early else _RIGHT[self._finding.verdict], 1 + hits)
+        return claim.example(_RIGHT[self._finding.verdict], 1 + hits)
 
     def challenge(self, joining: Joining) -> Challenge | None:
         """A doubt about the claim's group. One miss lifts it, so a new answer is reason enough."""
@@ -207,7 +187,7 @@ class _Case:
         """Whether a cached answer would have done. Its group speaks where the pair is too weak."""
         if cached is None:
             return None
-        alone = self._judge.weigh(self._answer, [Answers([cached])], self._statistics).finding(0)
+        alone = self._judge.weigh(self._answer, [Answers((cached,))], self._statistics).finding(0)
         is_weak = alone.by_likeness or alone.verdict is Verdict.UNSURE or alone.contested
         if alone.verdict is Verdict.AGREE or not (is_weak and group and group in self._groups):
             return _RIGHT[alone.verdict]
@@ -216,13 +196,11 @@ class _Case:
 
     def _would_serve(self) -> bool:
         claim = self.claim
-        if claim is None or claim.gap or claim.doubted or not claim.present:
-            return False
-        model = self._pool.calibration.model_for(claim.ranking)
-        return model.risk(claim.ranking.features) <= model.cut_off
+        return bool(claim and claim.is_open and not claim.gap and claim.risk <= claim.cut_off)
 
     def _belongs(self, place: int, vote: float) -> bool:
         finding, fit = self._comparison.finding(place), self._comparison.fits[place]
+        vote = min(max(vote, 0.0), TUNING.enough_vote)
         is_borderline = finding.by_likeness and fit.typicality + vote < TUNING.belongs
         return finding.verdict is Verdict.AGREE and not is_borderline
 

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from askonce.match.decision import MemberId, Query
 from askonce.match.gate import Route
 from askonce.match.judge import Sketch
@@ -30,9 +28,7 @@ def of_review(pool: Pool, query: Query) -> TrainingEvent | None:
         return None
     group = pool.groups.by_member[query.member_id()]
     claim.ranking.refine(group.member(query.member_id()).vector)
-    # Its new words were counted during the load.
-    example = replace(claim.example(claim.ranking.group is group), unmet=())
-    return TrainingEvent(query.pool, example=example)
+    return TrainingEvent(query.pool, example=claim.example(claim.ranking.group is group))
 
 
 def of_pick(pool: Pool, picked: Picked) -> TrainingEvent | None:
@@ -49,7 +45,7 @@ def of_pick(pool: Pool, picked: Picked) -> TrainingEvent | None:
     if group is None or pool.group_of(query.member_id()):
         return None
     claim = None if group.curated else pool.claim(profile, query.scope)
-    if claim and claim.present and not (claim.doubted or claim.ranking.group.curated):
+    if claim and claim.is_open and not claim.ranking.group.curated:
         example = claim.example(claim.ranking.group is group, picked=True)
     joining = Joining(group.id, Member(*profile.kept, Sketch(b""), picked=True))
     return TrainingEvent(query.pool, *query.member_id(), joining, example)

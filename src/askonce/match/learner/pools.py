@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -10,14 +9,15 @@ from askonce.estimate import Estimate
 from askonce.match.context.sightings import Sightings
 from askonce.match.gate import Gate, Route
 from askonce.match.judge import Statistics
+from askonce.match.learner import coverage
 from askonce.match.learner.audits import Ledger, Repeats, VerifierRecord
-from askonce.match.learner.calibration import Calibration, pack_features
-from askonce.match.learner.coverage import Coverage
-from askonce.match.learner.events import Audit, Challenge, Example, Joining, TrainingEvent
+from askonce.match.learner.calibration import Calibration
+from askonce.match.learner.claim import Claim as Claim
+from askonce.match.learner.events import Audit, Joining, TrainingEvent
 from askonce.match.learner.figures import Figures
 from askonce.match.learner.groups import Group, Groups, MemberId
 from askonce.match.learner.profiles import Profile
-from askonce.match.learner.ranking import Ranking, rank
+from askonce.match.learner.ranking import rank
 from askonce.match.learner.sampling import Sampler
 from askonce.match.tuning import TUNING
 
@@ -29,23 +29,6 @@ _SPARED_HITS, _SPARED_PICKS = 10, 5
 _FEWEST_ANSWERS = 12  # below which word statistics are chance
 
 
-class Claim(NamedTuple):
-    """A group's claim to a question."""
-
-    ranking: Ranking
-    gap: str | None  # why the group's evidence does not reach the question
-    present: bool  # whether the group has entries in the scope
-    doubted: bool
-
-    def example(self, right: bool | None, stands_for: int = 1, picked: bool = False) -> Example:
-        """The claim with a verdict on it, for the risk model to learn from."""
-        ranking, covered = self.ranking, self.gap is None
-        features, unmet = pack_features(ranking.features), tuple(ranking.unmet)
-        return Example(
-            ranking.group.id, right, features, stands_for, ranking.clear, covered, unmet, picked
-        )
-
-
 class Pool:
     """What is known about one pool.
 
@@ -53,7 +36,7 @@ class Pool:
     """
 
     def __init__(self, max_error: float) -> None:
-        self.lock = threading.Lock()
+        self.lock = threading.RLock()
         self.groups = Groups()
         self.calibration = Calibration()
         self.gates = {route: Gate(route) for route in Route}
@@ -61,7 +44,6 @@ class Pool:
         self.sightings = Sightings()
         self.verifier = VerifierRecord()
         self._max_error = max_error
-        self._coverage = Coverage()
         self._figures = Figures()
         self._statistics = Statistics()
         self._repeats = Repeats()
@@ -71,7 +53,7 @@ class Pool:
 
     @property
     def size(self) -> int:
-        parts = self.groups, self.calibration, self._coverage, self._figures, self._statistics
+        parts = self.groups, self.calibration, self._figures, self._statistics
         return _POOL_BYTES + self.sightings.size + sum(part.size for part in parts)
 
     def tolerance(self, route: Route) -> float:
@@ -99,13 +81,18 @@ class Pool:
         """Bring the whitening and the risk models up to date. Whether a cut-off fell sharply."""
         if self._vectors >= self._whiten_at:
             self._whiten_at = _next_refit(self._vectors)
-            self.groups.whiten(self.lock)
+            self.groups.whiten()
         return self.calibration.refit(self.tolerance(Route.EVIDENCE))
 
     def claim(self, profile: Profile, scope: bytes) -> Claim | None:
         """The best group's claim to the question, if any has one."""
         with self.lock:
-            return self._claim(profile, scope)
+            ranking = rank(self.groups, profile, scope, self._statistics.ambiguity)
+            if ranking is None:
+                return None
+            gap = coverage.gap(self.groups, ranking.group, profile)
+            present, doubted = scope in ranking.group.scopes, scope in ranking.group.doubts
+            return Claim(ranking, gap, present, present and not doubted, self.calibration)
 
     def claim_without(self, member_id: MemberId, profile: Profile) -> Claim | None:
         """The claim to a member's question, were it not a member. For the learner's thread."""
@@ -116,20 +103,16 @@ class Pool:
             member = group.member(member_id)
             self.groups.leave(member_id)
             try:
-                return self._claim(profile, member_id.scope)
+                return self.claim(profile, member_id.scope)
             finally:
                 self.groups.join(group.id, member_id, member)
 
-    def _claim(self, profile: Profile, scope: bytes) -> Claim | None:
-        ranking = rank(self.groups, profile, scope, self._statistics.ambiguity)
-        if ranking is None:
-            return None
-        group = ranking.group
-        gap = self._coverage.gap(self.groups, group, profile, ranking.unmet)
-        return Claim(ranking, gap, scope in group.scopes, scope in group.doubts)
-
     def group_of(self, member_id: MemberId) -> Group | None:
         return self.groups.by_member.get(member_id)
+
+    def group_ids(self) -> dict[MemberId, int]:
+        with self.lock:
+            return {member_id: group.id for member_id, group in self.groups.by_member.items()}
 
     def is_fresh(self, member_id: MemberId) -> bool:
         """See `Group.is_fresh`. Nothing speaks against an entry that is in no group."""
@@ -157,10 +140,15 @@ class Pool:
                 self._repeats.add(event.repeated)
             for verdict in event.verdicts:
                 self.sightings.count(verdict.present, verdict.agreed)
-            if event.example:
-                self._count(event.example)
-            shaken = bool(event.challenge and self._challenge(event.challenge, event.scope))
-            shaken |= bool(event.audit and self._record(event.audit))
+            if example := event.example:
+                self.calibration.add(example)
+                if example.right is not None and (group := self.groups.get(example.group)):
+                    group.examples += 1
+                    group.failures += not example.right
+            shaken = bool(event.audit and self._record(event.audit))
+            if event.challenge and (group := self.groups.get(event.challenge.group)):
+                group.challenge(event.scope, event.challenge.contested)
+                shaken |= event.scope in group.scopes
             member_id = MemberId(event.scope, event.wording)
             if event.joining and event.joining.member.picked:
                 self._join_picked(member_id, event.joining)
@@ -184,24 +172,6 @@ class Pool:
             self.groups.drop_picked()
             self.calibration.drop_picked()
         return closes
-
-    def _count(self, example: Example) -> None:
-        self.calibration.add(example)
-        if example.right is not None:
-            if not example.picked:  # its proofs could not be taken back
-                self._coverage.learn(example)
-            if group := self.groups.get(example.group):
-                group.examples += 1
-                group.failures += not example.right
-
-    def _challenge(self, challenge: Challenge, scope: bytes) -> bool:
-        group = self.groups.get(challenge.group)
-        if group is None:
-            return False
-        group.challenge(scope, challenge.contested)
-        if group.is_retired(scope) and scope in group.scopes:
-            self.calibration.excuse(group.id)
-        return scope in group.scopes
 
     def _join_picked(self, member_id: MemberId, joining: Joining) -> None:
         """A pick founds no group, moves no member, and lifts no doubt."""

@@ -8,7 +8,7 @@ Neither half depends on the traffic so far, so a row never goes out of date.
 
 import math
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
@@ -83,6 +83,11 @@ def quantize(vector: Vector, length: float = 1.0) -> Rows:
     """The vector's direction at this length. numkong rounds and clips in one step."""
     scale = SCALE * length / (math.sqrt(vector.dot(vector)) or 1.0)
     return np.asarray(numkong.astype(vector * scale, "int8"))
+
+
+def stack(packed: Sequence[bytes]) -> Rows:
+    """Packed rows or vectors as a table."""
+    return np.frombuffer(b"".join(packed), np.int8).reshape(len(packed), -1)
 
 
 def products(some: Rows, rows: Rows) -> NDArray[np.float64]:

@@ -5,43 +5,36 @@ are the directions in which the members of one group differ, so they are shrunk,
 discriminant analysis: a vector is centred, and divided by the root of the covariance within groups.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain
 
 import numpy as np
 
-from askonce.encoders.base import Vector
-from askonce.match.learner.profiles import SCALE, Rows
+from askonce.match.learner.profiles import quantize, stack
 from askonce.match.tuning import TUNING
 
 
-class Whitening(NamedTuple):
-    """One pool's transform. Vectors come packed, as members keep them."""
+class Whitening:
+    """One pool's transform. Vectors come and go packed, as members keep them."""
 
-    mean: Vector
-    matrix: Vector
-
-    @classmethod
-    def fit(cls, groups: Iterable[Sequence[bytes]]) -> "Whitening":
-        """From the vectors of each group's members."""
-        vectors = [_unpack(group) for group in groups if group]
+    def __init__(self, groups: Sequence[Sequence[bytes]]) -> None:
+        """Fit it to the vectors of each group's members."""
+        vectors = [stack(group).astype(np.float32) for group in groups if group]
         deviations = np.concatenate([each - each.mean(0) for each in vectors])
         covariance = deviations.T @ deviations
         # With few members most directions are unseen, and must not be blown up.
         floor = TUNING.whitening_floor * (covariance.diagonal().mean() or 1.0)
         root = np.linalg.cholesky(covariance + floor * np.eye(len(covariance)))
-        return cls(np.concatenate(vectors).mean(0), np.linalg.inv(root).T.astype(np.float32))
+        self._mean = np.concatenate(vectors).mean(0)
+        self._matrix = np.linalg.inv(root).astype(np.float32)
+        self.size = self._matrix.nbytes
+        self.of_member = cache(self.of)  # bounded, since a growing pool gets a new transform
+        for vector in chain(*groups):  # so that no request waits for them
+            self.of_member(vector)
 
-    def rows(self, vectors: Sequence[bytes]) -> Rows:
-        """The whitened vectors. A missing one becomes zeros, which are near to nothing."""
-        known = [at for at, vector in enumerate(vectors) if vector]
-        rows = np.zeros((len(vectors), len(self.mean)), np.int8)
-        if known:
-            white = (_unpack([vectors[at] for at in known]) - self.mean) @ self.matrix
-            lengths = np.linalg.norm(white, axis=1, keepdims=True)
-            rows[known] = np.rint(white * SCALE / np.maximum(lengths, 1e-30)).clip(-127, 127)
-        return rows
-
-
-def _unpack(vectors: Sequence[bytes]) -> Vector:
-    return np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), -1).astype(np.float32)
+    def of(self, vector: bytes) -> bytes:
+        """The whitened vector. A missing one becomes zeros, which are near to nothing."""
+        if not vector:
+            return bytes(len(self._mean))
+        return quantize(self._matrix @ (np.frombuffer(vector, np.int8) - self._mean)).tobytes()

@@ -89,10 +89,10 @@ class Shortlist:
         scope, leads = self.query.scope, []
         with pool.lock:
             near = pool.groups.near(profile.row, scope, _GROUPS_RANKED)
-            votes = Ranking(pool.groups, near, profile, 0.0).votes if near else {}
+            votes = Ranking(pool.groups, [*near], profile, 0.0).votes if near else {}
             present = [
                 (group, centre, group.ids, group.members, group.rows)
-                for group, centre in near
+                for group, centre in near.items()
                 if scope in group.scopes
             ]
         for group, centre, ids, members, rows in present:
@@ -104,7 +104,7 @@ class Shortlist:
             )
             closeness = float(nearness.max())
             score = (
-                votes[group.id]
+                votes[group]
                 + (centre + closeness) / 2
                 + TUNING.choice_size_weight * math.log(len(ids))
             )
