@@ -77,7 +77,7 @@ class Tuning:
     report_weight: float = tuned(0.2, 0.1, 0.5)  # users report only failures, and from all hits
 
     # The cut-off
-    spare_failures: float = tuned(1.0, 0.5, 2.0)  # added to those seen, as a margin
+    spare_failures: float = tuned(1.5, 0.5, 3.0)  # added to those seen, as a margin
     prior_failures: float = tuned(3.0, 1.0, 10.0)  # so that one early failure does not multiply it
     riskiest_hit: float = tuned(4.0, 3.0, 5.0)  # budgets; safe hits must not pay for reckless ones
     curated_share: float = tuned(0.29, 0.2, 0.6)  # of the cut-off, for an FAQ's answers
