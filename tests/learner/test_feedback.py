@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from askonce import Cache
-from askonce.match.learner.calibration import Calibration
 from tests.learner.traffic import BUDGET, EARLY, LATER, answer, ask, by_evidence, open_cache
 
 CACHED = "How do I reset my password?"
@@ -48,15 +47,10 @@ def test_a_mark_stays_in_its_pool():
         assert cache.get(REWORDED, scope="b").hit
 
 
-def test_no_sibling_serves_a_marked_question_and_the_model_hears_of_it(warm, monkeypatch):
+def test_no_sibling_serves_a_marked_question(warm):
     question, hit = next((q, r) for q, _ in LATER if by_evidence(r := warm.get(q, pool="desk")))
-    examples = []
-    monkeypatch.setattr(Calibration, "add", lambda _, example: examples.append(example))
     warm.mark_wrong(hit)
     assert warm.get(question, pool="desk").cause == "marked_wrong"
-    warm.put("Unrelated", "Something else.")
-    warm.flush()
-    assert [example.right for example in examples] == [False]
 
 
 def test_fixed_mode_serves_by_cosine_with_the_vetoes_on():

@@ -26,15 +26,10 @@ from askonce.match.rules import unreadable, veto
 from askonce.match.tuning import TUNING
 
 _LEAST_COSINE = 0.5  # of the nearest fingerprint; below it the transformer is not even asked
-
-_MOST_RESIDUAL_UNAUDITED = 0.1  # in effect, a close rewording of one cached query
 _ENCODED_AT_ONCE = 4  # neighbours whose local vectors a request may wait for
 _HOT = 3  # blends of one text, after which it gets a vector of its own
 _REMEMBERED = 2**14  # local vectors, texts and scopes
-
 _TOP = 5  # neighbours that an audit compares
-# The share of them that blends may fail to find. Real models lose under 0.2, and chance 0.84.
-_TOLERANCE = 0.35
 
 
 @dataclass(slots=True)
@@ -54,11 +49,11 @@ class Blend:
         """Compare it with the embedder's own vector."""
         true = np.asarray(given)
         if true.shape != self.vector.shape:
-            self._gate.record(0.0, _TOLERANCE)
+            self._gate.record(0.0, TUNING.blend_tolerance)
         elif self.can_be_judged:
             unit = self._vectors / np.linalg.norm(self._vectors, axis=1, keepdims=True)
             ours, theirs = (set(np.argsort(-unit @ each)[:_TOP]) for each in (self.vector, true))
-            self._gate.record(len(ours & theirs) / _TOP, _TOLERANCE)
+            self._gate.record(len(ours & theirs) / _TOP, TUNING.blend_tolerance)
 
 
 class Blender:
@@ -89,7 +84,7 @@ class Blender:
             return Decision(near[0], Cause.EXACT_ONLY, "These vectors can't be blended.")
         gate, rows = self._gate_of(query.scope), np.stack(vectors)
         blend = Blend(_weighted(weights, rows), sources, rows, gate)
-        if gate.closed and not blend.can_be_judged and residual > _MOST_RESIDUAL_UNAUDITED:
+        if gate.closed and not blend.can_be_judged and residual > TUNING.blend_unaudited:
             return too_new
         cause, why = self._withholding(query, blend, gate)
         return Decision(sources[int(weights.argmax())], cause, why, 1 - residual, blend)

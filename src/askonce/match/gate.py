@@ -3,12 +3,10 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-# In wrong answers. `benchmarks/tuning.py` simulates the hits that they let through.
-_CLOSES_AT, _REOPENS_AT, _MOST_CREDIT = -3.0, 1.5, 3.0
+from askonce.match.tuning import TUNING
+
 _WIDEST_GAP = 40  # hits between two audits, which then cost 2.4% of hits
-_VERDICTS_TO_WIDEN = 3
 _VERDICTS_TO_PROVE = 12  # a route that is wrong one time in four gets there by 3% chance
-_FOLLOW_UPS = 5  # enough to close a route that has gone wholly wrong
 
 
 class Route(IntEnum):
@@ -95,7 +93,8 @@ class Gate:
 
     def audit(self, spared: bool = False, follow_up: bool = True) -> int | None:
         """Count a would-be hit. If it is to be audited, the hits that it speaks for."""
-        widened = 0 if self._credit <= _CLOSES_AT / 2 else self.verdicts // _VERDICTS_TO_WIDEN
+        is_in_debt = self._credit <= -TUNING.credit_limit / 2
+        widened = 0 if is_in_debt else self.verdicts // TUNING.verdicts_to_widen
         gap = min(self.policy.first_gap + widened, _WIDEST_GAP)
         if self.policy.probation and not self.proven:
             gap = 0
@@ -114,11 +113,12 @@ class Gate:
         self.judged = True
         if right is None:
             return
-        self._credit = min(max(self._credit + (right - 1) + tolerance, _CLOSES_AT), _MOST_CREDIT)
+        limit = TUNING.credit_limit
+        self._credit = min(max(self._credit + (right - 1) + tolerance, -limit), limit)
         if right > 0.5:
             self.verdicts += 1
             self.on_trial &= self.verdicts < self.policy.trial
         else:
             self.verdicts //= 2
-            self._follow_ups = 0 if self.on_trial else _FOLLOW_UPS
-        self.failed = self._credit < _REOPENS_AT if self.failed else self._credit <= _CLOSES_AT
+            self._follow_ups = 0 if self.on_trial else TUNING.follow_ups
+        self.failed = self._credit < TUNING.reopens_at if self.failed else self._credit <= -limit

@@ -31,7 +31,6 @@ from askonce.match.learner import events, labeller, picks
 from askonce.match.learner.claim import Claim
 from askonce.match.learner.corrections import Corrections
 from askonce.match.learner.events import Audit, TrainingEvent
-from askonce.match.learner.groups import MemberId
 from askonce.match.learner.picks import Picked
 from askonce.match.learner.pools import Pool, Pools
 from askonce.match.learner.profiles import profile_of
@@ -65,7 +64,7 @@ class Matcher:
         self._max_error = max_error
         self._pools = Pools(max_error)
         self.corrections = Corrections()
-        self._reports: deque[tuple[Query, MemberId]] = deque(maxlen=_MOST_REPORTS)
+        self._reports: deque[Query] = deque(maxlen=_MOST_REPORTS)
         self._failed_audits: deque[Outcome] = deque(maxlen=_MOST_REPORTS)
         self._writer = secrets.randbits(63)
 
@@ -125,14 +124,9 @@ class Matcher:
         return self.learn_audits([(query.pool, Audit(Route.PROMPT, True, None))])
 
     def learn_reports(self) -> list[bytes]:
-        """Learn from the hits that users have marked wrong."""
-        records = []
-        while self._reports:
-            query, served = self._reports.popleft()
-            pool = self._pools.open(query.pool)
-            records += self._apply([picks.of_retraction(pool, query)])
-            records += self._apply([picks.of_report(pool, query, served)])
-        return records
+        """Take back the verifier's picks that users have marked wrong."""
+        queries = [self._reports.popleft() for _ in range(len(self._reports))]
+        return self._apply(picks.of_retraction(self._pools.open(q.pool), q) for q in queries)
 
     def review(self, queries: Sequence[Query]) -> list[bytes]:
         """Learn from the wordings of an FAQ that has been loaded."""
@@ -166,9 +160,9 @@ class Matcher:
         return self._judge.compare(new, [old], pool.statistics() if pool else None).right
 
     def correct(self, query: Query, candidate: Candidate) -> bytes:
-        """The record of a wrong hit. The model hears of it at the next `learn_reports`."""
+        """The record of a wrong hit. A pick is taken back at the next `learn_reports`."""
         if query.question.normal != candidate.question.normal:
-            self._reports.append((query, query.member_id(candidate)))
+            self._reports.append(query)
         return Corrections.record(query, candidate.question)
 
     def absorb_corrections(self, records: Sequence[bytes]) -> None:
@@ -260,10 +254,8 @@ class Matcher:
         """The miss, if a veto or a correction keeps the two questions apart."""
         if self.corrections.has_pair(query, candidate.question):
             return Decision(candidate, Cause.MARKED_WRONG, _MARKED_WRONG)
-        cached, asked = candidate.question.reading, query.question.reading
-        why = veto(
-            cached, asked, same_language=query.kind is Kind.ANSWER, structured=query.structured
-        )
+        readings = candidate.question.reading, query.question.reading
+        why = veto(*readings, same_language=query.kind is Kind.ANSWER, structured=query.structured)
         return Decision(candidate, Cause.VETOED, why) if why else None
 
     def check_context(self, query: Query, candidate: Candidate) -> str | None:

@@ -74,13 +74,18 @@ class Tuning:
     unseen_risk: float = tuned(3.5, 2.0, 6.0)  # wrong hits that the judge can't see
     impure_group: int = tuned(64, 32, 128)  # members, from which that risk grows no more
     unsure_odds: float = tuned(1.5, 1.0, 4.0)  # how much likelier "unsure" is for a wrong match
-    report_weight: float = tuned(0.2, 0.1, 0.5)  # users report only failures, and from all hits
 
     # The cut-off
     spare_failures: float = tuned(1.5, 0.5, 3.0)  # added to those seen, as a margin
     prior_failures: float = tuned(3.0, 1.0, 10.0)  # so that one early failure does not multiply it
     riskiest_hit: float = tuned(4.0, 3.0, 5.0)  # budgets; safe hits must not pay for reckless ones
     curated_share: float = tuned(0.29, 0.2, 0.6)  # of the cut-off, for an FAQ's answers
+
+    # Audits. Credit is counted in wrong answers; `benchmarks.tuning gate` simulates what it allows.
+    credit_limit: float = tuned(3.0, 2.0, 4.0)  # of a gate, which closes at as much debt
+    reopens_at: float = tuned(1.5, 0.5, 2.0)
+    verdicts_to_widen: int = tuned(3, 2, 5)  # the gap between audits by one hit
+    follow_ups: int = tuned(5, 3, 8)  # enough to close a route that has gone wholly wrong
 
     # Forming groups
     enough_vote: float = tuned(0.6, 0.4, 1.0)  # more speaks no more for an answer's joining
@@ -89,6 +94,7 @@ class Tuning:
     most_members: int = tuned(160, 80, 320)  # of a group
     streak_to_retire: int = tuned(3, 2, 5)  # one or two failures are often mislabelled questions
     new_word_weight: float = tuned(0.1, 0.05, 0.2)  # as a key word; that of an average one
+    word_prior_pairs: float = tuned(1.5, 0.5, 4.0)  # how far a rare word's weight leans on that
     least_predicted: float = tuned(0.02, 0.01, 0.05)  # of answers, or else only a sample is judged
 
     # The judge: likeness
@@ -111,6 +117,9 @@ class Tuning:
     same_groups: float = tuned(0.85, 0.75, 0.95)  # and at which they have; close topics reach 0.8
     template: float = tuned(0.75, 0.65, 0.85)  # share of words in the same order, in near copies
     short_template: float = tuned(0.6, 0.5, 0.75)  # the same, for a sentence or two
+    longest_filling: int = tuned(3, 2, 5)  # distinct words; more that differ are a rewording
+    same_documents: float = tuned(0.9, 0.8, 1.0)  # the share that two retrievals have, to agree
+    doubtful_documents: float = tuned(0.75, 0.6, 0.8)  # and under which they disagree
     witnesses_of_a_fact: int = tuned(3, 2, 5)  # answers, before it is the origin's position
     subject_evidence: float = tuned(0.6, 0.3, 1.2)  # answers times self likeness, to show a subject
 
@@ -119,6 +128,10 @@ class Tuning:
     blend_ridge: float = tuned(0.05, 0.02, 0.1)
     blend_vector_share: float = tuned(0.6, 0.4, 0.8)  # of the kernel; the rest is the fingerprint
     blend_residual: float = tuned(0.205, 0.17, 0.24)  # the most of a query that is left unexplained
+    blend_unaudited: float = tuned(0.1, 0.05, 0.15)  # the same, where there are too few to audit by
+    blend_tolerance: float = tuned(0.35, 0.25, 0.5)  # of neighbours lost; real models lose 0.2
+    close_choice: float = tuned(0.2, 0.1, 0.3)  # the cosine of rows that one must reach, for a call
+    distant_choice: float = tuned(0.3, 0.2, 0.4)  # and that the rivals in a second look stay under
     choice_size_weight: float = tuned(0.1, 0.0, 0.2)  # a common answer is the likelier one
     choice_curated_bonus: float = tuned(0.2, 0.0, 0.4)  # answers around an FAQ often reword it
 

@@ -19,9 +19,6 @@ from askonce.match.tuning import TUNING
 # The user's own judge of two texts. It is also told whether they have anything in common.
 Custom: TypeAlias = Callable[[Sketch, Sketch, bool], Verdict]
 
-
-# Of retrievals: one document in ten may differ, and one in four is too many.
-_SAME_DOCUMENTS, _DOUBTFUL_DOCUMENTS = 0.9, 0.75
 _TOP_DOCUMENTS = 5
 _REFERENCE_ANSWERS = 5  # a group's first ones, so that its meaning can't creep
 
@@ -95,10 +92,10 @@ class Comparison:
         new = self._new
         if self._is_among(known):
             return Finding(Verdict.AGREE)
-        if new.documents and fit.score + 1e-9 >= _SAME_DOCUMENTS:
+        if new.documents and fit.score + 1e-9 >= TUNING.same_documents:
             return Finding(Verdict.AGREE)
         if not new.core:
-            wrong = new.documents and fit.score + 1e-9 < _DOUBTFUL_DOCUMENTS
+            wrong = new.documents and fit.score + 1e-9 < TUNING.doubtful_documents
             return Finding(Verdict.DISAGREE if wrong else Verdict.UNSURE)
         unrelated = self._falls_short(fit.score, 1.0, len(known))
         if self._custom:
@@ -120,10 +117,8 @@ class Comparison:
 
     def _falls_short(self, score: float, expected: float, size: int) -> bool:
         shortfall = (expected - score) * self._statistics.self_likeness
-        return (
-            score < TUNING.unrelated * expected
-            and shortfall > TUNING.chance_shortfall * math.sqrt(1 + 1 / size)
-        )
+        by_chance = TUNING.chance_shortfall * math.sqrt(1 + 1 / size)
+        return score < TUNING.unrelated * expected and shortfall > by_chance
 
 
 def _shared_documents(new: Sketch, known: Sequence[Sketch]) -> float:

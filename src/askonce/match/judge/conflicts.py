@@ -16,7 +16,6 @@ from askonce.match.judge.reading import CODE, NAME, facts_of, opposites
 from askonce.match.judge.sketch import Finding, Opening, Sketch, Verdict, content_of, term
 from askonce.match.tuning import TUNING
 
-_FILLING = 3  # distinct words; more that differ are a rewording
 _TINY, _SHORT = 5, 25  # words: a bare answer, and a sentence or two
 _NOT = term("not", False)
 
@@ -69,9 +68,8 @@ def _in_opening(new: Sketch, known: Sequence[Sketch]) -> Finding | None:
     if against and most(against):
         return Finding(Verdict.DISAGREE)
     negative, positive = (Opening.NO, Opening.NEGATIVE), (Opening.YES, Opening.PLAIN)
-    if len(known) < TUNING.witnesses_of_a_fact and most(
-        *(positive if new.opening in negative else negative)
-    ):
+    opposed = positive if new.opening in negative else negative
+    if len(known) < TUNING.witnesses_of_a_fact and most(*opposed):
         outright = {new.opening, *(other.opening for other in known)} & {Opening.YES, Opening.NO}
         if outright or len(new.terms) <= _SHORT:
             return Finding(Verdict.UNSURE)
@@ -116,9 +114,10 @@ def _in_template(new: Sketch, known: Sequence[Sketch]) -> Finding | None:
     """Where two texts are largely verbatim, only their differences count."""
     texts = [other.terms for other in known]
     best = process.extractOne(new.terms, texts, scorer=Indel.normalized_similarity)
-    if best is None or not _is_template(best[1], max(len(new.terms), len(best[0]))):
-        return None
     twin = known[best[2]]
+    length = max(len(new.terms), len(twin.terms))
+    if length > _TINY and best[1] < (TUNING.template if length > _SHORT else TUNING.short_template):
+        return None
     edits = Indel.editops(new.terms, twin.terms)
     ours = "".join([new.terms[edit.src_pos] for edit in edits if edit.tag == "delete"])
     theirs = "".join([twin.terms[edit.dest_pos] for edit in edits if edit.tag == "insert"])
@@ -130,12 +129,6 @@ def _in_template(new: Sketch, known: Sequence[Sketch]) -> Finding | None:
     return Finding(verdict) if verdict else None
 
 
-def _is_template(similarity: float, length: int) -> bool:
-    return length <= _TINY or similarity >= (
-        TUNING.short_template if length <= _SHORT else TUNING.template
-    )
-
-
 def _of_edit(
     new: Sketch, twin: Sketch, added: set[str], lost: set[str], negates: bool, same_frame: bool
 ) -> Verdict | None:
@@ -143,14 +136,11 @@ def _of_edit(
     ours, theirs = set(facts_of(new)), set(facts_of(twin))
     refilled = {fact[0] for fact in ours - theirs} & {fact[0] for fact in theirs - ours}
     length = min(len(new.terms), len(twin.terms))
-    if max(len(added), len(lost)) > _FILLING:
+    if max(len(added), len(lost)) > TUNING.longest_filling:
         # The same boilerplate around other sentences, or with one more.
         return Verdict.UNSURE if negates or refilled or not (added and lost) else None
-    if (
-        (refilled and added and lost)
-        or _are_opposed(added, lost)
-        or (negates and not (added or lost))
-    ):
+    only_negates = negates and not (added or lost)
+    if only_negates or (refilled and added and lost) or _are_opposed(added, lost):
         return Verdict.DISAGREE
     if added and lost:
         return Verdict.DISAGREE if length <= _SHORT and same_frame else Verdict.UNSURE

@@ -36,11 +36,8 @@ _FIGURE = re.compile(r"(\d+(?:,\d{3})*(?:\.\d+)?)(?:/(\d+))?")
 def is_no_answer(parts: Parts) -> bool:
     """Whether a text only greets, declines, admits ignorance or asks back."""
     sentences = parts.sentences
-    if (
-        not sentences
-        or len(sentences) > 3
-        or len("".join(sentences).encode()) > _LONGEST_NON_ANSWER
-    ):
+    is_brief = len(sentences) <= 3 and len("".join(sentences).encode()) <= _LONGEST_NON_ANSWER
+    if not (sentences and is_brief):
         return not sentences
     return is_refusal(" ".join(sentences)) or bool(_pattern("lacking").search(sentences[0].lower()))
 
@@ -74,6 +71,7 @@ def sketch_of(parts: Parts, question: str, digest: bytes, vector: bytes, text: s
     stated = dict.fromkeys(slot + term(value) for slot, value in facts if value not in asked)
     unread = parts.sentences if len(sentences) < len(parts.sentences) else ()
     core = terms, _OPERATOR.findall(prose), parts.fields, sorted(found.links | parts.code), unread
+    is_calculation = prose.count("=") >= _EQUATIONS > len(parts.code)
     return Sketch(
         digest,
         vector,
@@ -82,9 +80,7 @@ def sketch_of(parts: Parts, question: str, digest: bytes, vector: bytes, text: s
         facts="".join(list(stated)[:_MOST_FACTS]),
         echoes="".join(echoes),
         subjects=_subjects(terms, len(read[0]), set(echoes)),
-        result=_result(sentences, asked)
-        if prose.count("=") >= _EQUATIONS > len(parts.code)
-        else None,
+        result=_result(sentences, asked) if is_calculation else None,
         opening=_opening(sentences[0], read[0]),
         text=text,
     )

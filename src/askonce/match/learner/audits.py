@@ -66,8 +66,6 @@ class Ledger:
         total = sum(served for served, _ in drawn)
         wrong, unsure = (sum(n for n, right in drawn if right is v) for v in (False, None))
         effective = total**2 / sum(served**2 for served, _ in drawn)  # Kish's sample size
-        low, high = (
-            wilson(wrong / total, effective)[0],
-            wilson((wrong + unsure) / total, effective)[1],
-        )
+        low, _ = wilson(wrong / total, effective)
+        _, high = wilson((wrong + unsure) / total, effective)
         return Estimate(wrong / (total - unsure), low, high, *counts, *own)

@@ -96,13 +96,6 @@ class Calibration:
         self._examples.append(example)
         self._new += 1
 
-    def drop_picked(self) -> None:
-        """Forget the examples that a verifier labelled, and the model that was fitted to them."""
-        kept = [example for example in self._examples if not example.picked]
-        if len(kept) < len(self._examples):
-            self._examples, self._new = deque(kept, _WINDOW), len(kept)
-            self.quick = self.refined = _NO_MODEL
-
     def refit(self, tolerance: float) -> bool:
         """Fit the models again, if enough is new. Whether a cut-off fell sharply."""
         if self._new < max(len(self._examples) * TUNING.refit_share, TUNING.fewest_right):
@@ -122,13 +115,12 @@ def _fit(prior: Prior, examples: Iterable[Example], tolerance: float) -> Model:
     features = packed.reshape(len(examples), -1).astype(np.float64)
     labels = np.array([math.nan if e.right is None else not e.right for e in examples], np.float64)
     traffic = np.array([example.stands_for for example in examples], np.float64)
-    weights = np.where(traffic > 0, 1.0, TUNING.report_weight)
-    weights /= 1 + TUNING.distrust * features[:, _AMBIGUITY]
+    weights = 1 / (1 + TUNING.distrust * features[:, _AMBIGUITY])
     fitted, risks, wrong = regress(prior, features, labels, weights)
 
     unseen = _LEAST_RISK + TUNING.unseen_risk * features[:, _UNSEEN]
     total = risks + unseen
-    covered = np.array([example.covered for example in examples]) & (traffic > 0)
+    covered = np.array([example.covered for example in examples])
     servable = np.flatnonzero(covered & (total <= TUNING.riskiest_hit * tolerance))
     order = servable[total[servable].argsort(kind="stable")]
     # Each of these has a figure for each start of that order, as if just those were served.

@@ -63,10 +63,10 @@ class Claim:
             return Decision(miss.candidate, Cause.UNCERTAIN, why, 1 - risk)
         return Decision(miss.candidate, miss.cause, self.gap or miss.why)
 
-    def example(self, right: bool | None, stands_for: int = 1, picked: bool = False) -> Example:
+    def example(self, right: bool | None, stands_for: int = 1) -> Example:
         """The claim with a verdict on it, for the risk model to learn from."""
         features = pack_features(self.ranking.features)
-        return Example(self.ranking.group.id, right, features, stands_for, not self.gap, picked)
+        return Example(self.ranking.group.id, right, features, stands_for, not self.gap)
 
     @property
     def _model(self) -> Model:

@@ -43,9 +43,8 @@ class Example(Struct, array_like=True, frozen=True):
     group: int
     right: bool | None  # None when the judge was unsure
     features: bytes
-    stands_for: int  # requests: an audit also speaks for the hits before it; 0 for a user's report
+    stands_for: int  # requests: an audit also speaks for the hits before it
     covered: bool
-    picked: bool = False  # a verifier labelled it
 
 
 class Challenge(Struct, array_like=True, frozen=True):

@@ -15,8 +15,6 @@ from askonce.match.learner.events import Member
 from askonce.match.learner.profiles import Profile
 from askonce.match.tuning import TUNING
 
-_PRIOR_PAIRS = 1.5  # how far a rare word's own figure leans on that
-
 
 class KeyWords:
     """The weights of one pool's words and frame features, by their hashes."""
@@ -37,10 +35,8 @@ class KeyWords:
             self.weights.pop(key, None)
             return
         self._counts[key] = uses, pairs
-        all_pairs = uses * (uses - 1) / 2
-        self.weights[key] = (pairs + TUNING.new_word_weight * _PRIOR_PAIRS) / (
-            all_pairs + _PRIOR_PAIRS
-        )
+        all_pairs, lean = uses * (uses - 1) / 2, TUNING.word_prior_pairs
+        self.weights[key] = (pairs + lean * TUNING.new_word_weight) / (all_pairs + lean)
 
     def overlap_with(self, profile: Profile) -> Callable[[Member], float]:
         """A function that gives the weighted cosine between the question and a member."""

@@ -32,23 +32,16 @@ def of_review(pool: Pool, query: Query) -> TrainingEvent | None:
 
 
 def of_pick(pool: Pool, picked: Picked) -> TrainingEvent | None:
-    """A picked question joins the picked answer's group, with no entry and no answer of its own.
-
-    It is also an example for the risk model, unless the answer is curated: nothing would count the
-    questions that an FAQ does not answer, so the model would see only its successes.
-    """
-    query, example = picked.query, None
+    """A picked question joins the answer's group, with no entry and no answer of its own."""
+    query = picked.query
     if picked.source is None:
         return TrainingEvent(query.pool, audit=Audit(Route.SECOND_LOOK, picked.passed, 0))
     pool.sampler.count_predicted(1)
     group, profile = pool.group_of(picked.source), profile_of(query.question)
     if group is None or pool.group_of(query.member_id()):
         return None
-    claim = None if group.curated else pool.claim(profile, query.scope)
-    if claim and claim.is_open and not claim.ranking.group.curated:
-        example = claim.example(claim.ranking.group is group, picked=True)
     joining = Joining(group.id, Member(*profile.kept, Sketch(b""), picked=True))
-    return TrainingEvent(query.pool, *query.member_id(), joining, example)
+    return TrainingEvent(query.pool, *query.member_id(), joining)
 
 
 def of_retraction(pool: Pool, query: Query) -> TrainingEvent | None:
@@ -57,11 +50,3 @@ def of_retraction(pool: Pool, query: Query) -> TrainingEvent | None:
     if group is None or not group.member(query.member_id()).picked:
         return None
     return TrainingEvent(query.pool, *query.member_id(), audit=Audit(Route.SECOND_LOOK, False, 0))
-
-
-def of_report(pool: Pool, query: Query, served: MemberId) -> TrainingEvent | None:
-    """What a hit teaches that a user marked wrong."""
-    claim = pool.claim(profile_of(query.question), query.scope)
-    if claim is None or claim.ranking.group is not pool.group_of(served):
-        return None
-    return TrainingEvent(query.pool, example=claim.example(False, stands_for=0))

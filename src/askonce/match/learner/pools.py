@@ -170,7 +170,6 @@ class Pool:
         closes = gate.closed and not was_closed
         if closes and gate.policy.probation:
             self.groups.drop_picked()
-            self.calibration.drop_picked()
         return closes
 
     def _join_picked(self, member_id: MemberId, joining: Joining) -> None:

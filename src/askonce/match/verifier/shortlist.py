@@ -25,8 +25,6 @@ _GROUPS_READ = 10  # some have expired, or are vetoed
 _MEMBERS_READ = 4
 _WORDINGS_SHOWN = 2
 _NEIGHBOURS = 8
-# Cosines of rows. With no word in common, as where words can't be told apart, they reach only 0.5.
-_CLOSE, _DISTANT = 0.2, 0.3  # a call needs one question this close; a second look, rivals this far
 
 
 class Offer(NamedTuple):
@@ -54,8 +52,8 @@ class Shortlist:
 
     def offers(self) -> list[Offer]:
         """The best answers that no rule keeps from the question. None, unless one is close."""
-        leads = self._leads()[:_GROUPS_READ]
-        if not any(lead.closeness >= _CLOSE for lead in leads):
+        leads = self._leads()
+        if not any(lead.closeness >= TUNING.close_choice for lead in leads[:_GROUPS_READ]):
             return []
         found = list(islice(self._read(leads), MOST_CHOICES))
         return [offer for _, offer in found] if any(close for close, _ in found) else []
@@ -69,13 +67,14 @@ class Shortlist:
         rows = [offer for offer in offers if offer.candidate.curated and offer is not picked]
         if rows and picked.candidate.curated:
             return rows
-        distant = [lead for lead in self._leads() if lead.closeness < _DISTANT][:_GROUPS_READ]
+        distant = [lead for lead in self._leads() if lead.closeness < TUNING.distant_choice]
         others = (o for _, o in self._read(distant) if o.choice.answer != picked.choice.answer)
         return list(islice(others, MOST_CHOICES - 1))
 
     def _leads(self) -> list[_Lead]:
         pool, profile = self.matcher.pool(self.query), profile_of(self.query.question)
-        leads, ranked = self._of_groups(pool, profile) if pool else ([], set())
+        ranked = self._of_groups(pool, profile) if pool else {}
+        leads = list(ranked.values())
         for candidate in self.candidates.nearest(_NEIGHBOURS, 0.0):
             wording = candidate.question.wording
             if not (pool and pool.group_of(MemberId(self.query.scope, wording)) in ranked):
@@ -85,35 +84,26 @@ class Shortlist:
                 leads.append(_Lead(score, closeness, [wording]))
         return sorted(leads, reverse=True)
 
-    def _of_groups(self, pool: Pool, profile: Profile) -> tuple[list[_Lead], set[Group]]:
-        scope, leads = self.query.scope, []
+    def _of_groups(self, pool: Pool, profile: Profile) -> dict[Group, _Lead]:
+        scope, leads = self.query.scope, {}
         with pool.lock:
             near = pool.groups.near(profile.row, scope, _GROUPS_RANKED)
             votes = Ranking(pool.groups, [*near], profile, 0.0).votes if near else {}
-            present = [
-                (group, centre, group.ids, group.members, group.rows)
-                for group, centre in near.items()
-                if scope in group.scopes
-            ]
-        for group, centre, ids, members, rows in present:
-            nearness = products(profile.row[None], rows)[0] * TO_COSINE
-            entries = (
-                ids[at].wording
-                for at in (-nearness).argsort().tolist()
-                if ids[at].scope == scope and not members[at].picked
-            )
-            closeness = float(nearness.max())
-            score = (
-                votes[group]
-                + (centre + closeness) / 2
-                + TUNING.choice_size_weight * math.log(len(ids))
-            )
-            score += TUNING.choice_curated_bonus * bool(group.curated)
-            leads.append(_Lead(score, closeness, list(islice(entries, _MEMBERS_READ))))
-        return leads, {group for group, *_ in present}
+            for group in (group for group in near if scope in group.scopes):
+                nearness = products(profile.row[None], group.rows)[0] * TO_COSINE
+                order = (-nearness).argsort().tolist()
+                ids = (group.ids[at] for at in order if not group.members[at].picked)
+                wordings = [each.wording for each in ids if each.scope == scope][:_MEMBERS_READ]
+                closeness = float(nearness.max())
+                score = votes[group] + (near[group] + closeness) / 2
+                score += TUNING.choice_size_weight * math.log(len(group))
+                score += TUNING.choice_curated_bonus * bool(group.curated)
+                leads[group] = _Lead(score, closeness, wordings)
+        return leads
 
     def _read(self, leads: list[_Lead]) -> Iterator[tuple[bool, Offer]]:
         """Each distinct answer's offer, and whether it is close. It takes one trip to the store."""
+        leads = leads[:_GROUPS_READ]
         found = self.candidates.worded(list(chain.from_iterable(lead.wordings for lead in leads)))
         live = {each.question.wording: each for each in found}
         answers = set()
@@ -121,7 +111,7 @@ class Shortlist:
             offer = self._offer([live[wording] for wording in lead.wordings if wording in live])
             if offer and offer.choice.answer not in answers:
                 answers.add(offer.choice.answer)
-                yield lead.closeness >= _CLOSE, offer
+                yield lead.closeness >= TUNING.close_choice, offer
 
     def _offer(self, members: list[Candidate]) -> Offer | None:
         """One answer's offer, by its closest usable member. A veto on a closer one rules it out."""
