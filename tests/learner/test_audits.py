@@ -9,7 +9,7 @@ from askonce.match.learner.events import Audit
 from benchmarks.tuning import served_share
 from tests.learner.traffic import LATER, answer, ask, by_evidence
 
-QUESTIONS = [f"What is the status of shipment {number}?" for number in range(100, 220)]
+QUESTIONS = [f"What does error code {number} mean?" for number in range(100, 220)]
 
 
 def retype(cache, question, first, second):
