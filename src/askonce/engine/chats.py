@@ -70,7 +70,7 @@ class Chats:
         # It must not take the place of an entry that serves more requests than it could.
         is_withheld = shared.decision is not None and is_settled(shared.decision)
         is_beside_faq = is_withheld and shared.closest and shared.closest.faq_row
-        if not (matters or is_beside_faq or (twin and not twin.grounds.history)):
+        if not (is_beside_faq or (twin and not twin.grounds.history)):
             return shared
         own.lesson = shared
         own.because(shared.cause, shared.why)

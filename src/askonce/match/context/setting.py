@@ -27,7 +27,9 @@ class Setting:
         self.has_come_up = history.has_come_up(query, pool, claimed)
         closest = outcome.decision and outcome.decision.candidate
         self._is_beside_faq = bool(closest and closest.curated)
-        self.is_apart = outcome.is_apart or self.has_come_up
+        self._is_suspect = self.has_come_up or bool(query.doubt and query.doubt.is_likely)
+        # A usual answer shows that the history did no harm. Any other may be its doing.
+        self.is_apart = outcome.is_apart or (self._is_suspect and not self._stands_alone(self._home))
 
     @property
     def member_id(self) -> MemberId:
@@ -41,7 +43,7 @@ class Setting:
         It founds one only where no group is near, or beside an FAQ, whose questions the origin
         never gets as a first turn.
         """
-        return bool(self._home or self._is_beside_faq or self._claimed is None)
+        return not self._is_suspect and bool(self._home or self._is_beside_faq or not self._claimed)
 
     @property
     def may_explain_the_answer(self) -> bool:
@@ -73,7 +75,7 @@ class Setting:
         if not isinstance(outcome.comparable, str) or outcome.grounds.items is None:
             return None
         # What a condition or a repeated topic adds to an answer must not pass for the origin's own.
-        if self.has_come_up or (self._query.doubt and self._query.doubt.is_likely):
+        if self._is_suspect:
             return None
         said, asked = words_of(outcome.comparable), words_of(question.text)
         most = _YES_OR_NO if self._answer.opening in (Opening.YES, Opening.NO) else _VERDICT
