@@ -23,6 +23,9 @@ class Tuning:
     # Gates and context items
     usual_members: int = tuned(8, 5, 12)  # that have a word, before it is no one asker's detail
     proofs_of_a_turn: int = tuned(2, 1, 4)  # usual answers after a word, before it is harmless
+    proofs_of_a_follow_up: int = tuned(8, 4, 16)  # the same, for one that reads like a condition
+    topics_of_a_habit: int = tuned(5, 3, 8)  # whose answers have a word that nothing prompted
+    words_per_filler: int = tuned(16, 8, 32)  # of an answer, for each such word of its own
     changed_share: float = tuned(0.2, 0.1, 0.35)  # of answers after a word, from which it is blamed
     same_topic: float = tuned(0.45, 0.4, 0.5)  # an earlier question's cosine to a group's member
     words_like_an_faq: float = tuned(0.3, 0.2, 0.5)  # of an FAQ's, that a prompt's answer must have

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from askonce.kinds import Kind
+from askonce.lang.literals import names
 from askonce.match.context import history, rules
 from askonce.match.context.items import NO_ITEMS
 from askonce.match.context.sightings import Sighting
@@ -90,7 +91,14 @@ def _item_objection(
     if theirs.passages != passages and any(each.is_verdict for each in seen):
         return "The answer is too short to show which passages it rests on."
     words = words_of(answer) - words_of(candidate.question.text) - words_of(query.question.text)
-    if rules.leaks_out(words, theirs, ours, seen, candidate.curated):
+    if candidate.curated:
+        leaks = rules.quotes_a_lacking_passage(words, theirs, ours)
+    else:
+        with pool.lock:
+            habits = words & pool.sightings.habits
+        habits -= words_of(" ".join(names(answer)))  # "Bob" has its source in "Robert"
+        leaks = rules.leaks_out(words, theirs, items, seen, habits)
+    if leaks:
         return "The answer may owe some words to what only its own request had."
     added = items.weighed - theirs.items.keys() if items else ()
     if unproven := rules.overlooked(words_of(answer) | words_of(query.question.text), added, seen):

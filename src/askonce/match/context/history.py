@@ -81,7 +81,7 @@ def doubt_about(turns: Sequence[Turn], pool: Pool | None, encoder: ManagedEncode
     record, asked = pool.sightings, pool.groups.counts
     sentences = {words for turn in turns for words in turn.sentences}
     with pool.lock:
-        if not all(_is_usual(turn, pool) for turn in flagged):
+        if not all(_is_usual(turn, pool, encoder) for turn in flagged):
             return _CONDITION
         if any(map(record.is_blamed, topics_of(turns, pool).union(*sentences))):
             return _BLAMED
@@ -98,17 +98,24 @@ def topics_of(turns: Sequence[Turn], pool: Pool) -> set[int]:
     return {~group.id for group in groups if group and len(group) >= ESTABLISHED}
 
 
-def _is_usual(turn: Turn, pool: Pool) -> bool:
-    """Whether it is a usual question, answered in the usual way, on a topic that changes nothing.
+def _is_usual(turn: Turn, pool: Pool, encoder: ManagedEncoder) -> bool:
+    """Whether the origin has shown that a turn which reads like a condition is none.
 
-    The classifier takes some of those, such as "I have got to speak to support", for conditions.
+    It may be a common follow-up that has never mattered. Or it is a usual question, such as "I have
+    got to speak to support", answered in the usual way, on a topic that changes nothing.
     """
-    group = pool.groups.by_answer.get(turn.reply)
-    return (
-        group is not None
-        and pool.sightings.is_proven(~group.id)
-        and all(group.counts.get(word, 0) > 1 for words in turn.sentences for word in words)
-    )
+    record, group = pool.sightings, pool.groups.by_answer.get(turn.reply)
+    if is_follow_up(turn.question.text, encoder):
+        return record.is_proven(~name_of(turn.question), TUNING.proofs_of_a_follow_up)
+    if group is None or not record.is_proven(~group.id):
+        return False
+    language, everyday = turn.question.reading.language, plain_words()
+
+    def is_known(text: str) -> bool:
+        return all(group.counts.get(word, 0) > 1 for word in words_of(text) - everyday)
+
+    words = (word for _, _, word in turn.question.reading.terms)
+    return all(is_known(w) or any(map(is_known, language.corrections(w))) for w in words)
 
 
 def has_come_up(query: Query, pool: Pool | None, group: Group | None) -> bool:

@@ -157,6 +157,10 @@ class Items:
         self.ids = frozenset({_THIS_FORMAT, *self._texts, *self._cited_as})
         self.history_id = hash_of_set(self._texts.keys() - context.items.ids) if history else 0
 
+    @cached_property
+    def words(self) -> frozenset[int]:
+        return frozenset().union(*map(words_of, self._texts.values()))
+
     def grounds(self, text: str, brief: bool) -> Grounds:
         """The grounds of an answer. One about the moment needs all its ignored text."""
         context, answer = self._context, Answer(text)

@@ -19,9 +19,9 @@ from askonce.lang.characters import has_han
 from askonce.lang.lexicon import lexicon
 from askonce.lang.terms import FUNCTION_ROLES, SYMBOL
 from askonce.lang.words import content_words, language_of_text, plain, split
-from askonce.match.context.items import Grounds
+from askonce.match.context.items import NO_ITEMS, Grounds, Items
 from askonce.match.context.sightings import Sighting
-from askonce.match.context.words import plain_words, repeated, unpack, words_of
+from askonce.match.context.words import everyday_words, held, plain_words, repeated, unpack, words_of
 from askonce.match.learner.groups import Group
 from askonce.match.learner.profiles import word_hash
 from askonce.match.question import Question
@@ -87,27 +87,39 @@ def leak_from_detail(
 
 
 def leaks_out(
-    words: Set[int], theirs: Grounds, ours: Set[int], seen: Sequence[Sighting], curated: bool
+    words: Set[int], theirs: Grounds, ours: Items | None, seen: Sequence[Sighting], habits: Set[int]
 ) -> bool:
-    """The first rule for context items. `words` are the answer's, less the two questions'."""
-    items = theirs.items or {}
-    lacking = items.keys() - ours
-    if not lacking:
+    """The first rule for context items. `words` are the answer's, less the two questions'.
+
+    `habits` are those of them that the origin uses on many topics, with no source in the request.
+    """
+    items, present = theirs.items or {}, ours.ids if ours else NO_ITEMS
+    if not (lacking := items.keys() - present):
         return False
-    taken = _held(items, lacking) & words
-    kept = _held(items, items.keys() & ours).union(unpack(theirs.instructed))
-    if curated:  # an operator has read it, so it owes nothing to the asker
-        return bool((_held(items, lacking.intersection(theirs.passages)) & words) - kept)
-    # "Premium" may be in a passage that both have, and yet be this customer's plan.
-    unexplained = (set(words) - kept) | taken
+    # Any other word needs more, as "Premium" may be in a passage that both requests have, or in
+    # another customer's record, and yet be this customer's plan.
+    everyday = words & everyday_words() | habits
+    taken = held(items, lacking) & words
+    kept = held(items, items.keys() & present).union(unpack(theirs.instructed))
+    unexplained = (words - kept | taken - everyday) - (everyday & ours.words if ours else set())
+    sources = dict.fromkeys(unexplained, lacking)  # the items that each word may have come from
     for witness in seen:
         had = witness.grounds.items or {}
-        if lacking.isdisjoint(had):
-            said = unexplained.intersection(unpack(witness.said))
-            unexplained -= said.difference(unpack(witness.asked)) - _held(had, had.keys() - ours)
-            if not unexplained:
-                return False
-    return True
+        if said := sources.keys() & unpack(witness.said):
+            prompted = held(had, had.keys() - present).union(unpack(witness.asked)) - everyday
+            for word in said - prompted:
+                if left := sources.pop(word) & had.keys():
+                    sources[word] = left
+    # An origin that words each answer anew has a "certainly" here that the others lack.
+    most = len(words) // TUNING.words_per_filler
+    return len(sources) > most or not sources.keys() <= habits - taken
+
+
+def quotes_a_lacking_passage(words: Set[int], theirs: Grounds, present: Set[int]) -> bool:
+    """The first rule for an answer that an operator has read, and that owes the asker nothing."""
+    items = theirs.items or {}
+    kept = held(items, items.keys() & present).union(unpack(theirs.instructed))
+    return not held(items, set(theirs.passages) - present).isdisjoint(words - kept)
 
 
 def overlooked(words: Set[int], added: Iterable[int], seen: Sequence[Sighting]) -> list[int]:
@@ -116,13 +128,17 @@ def overlooked(words: Set[int], added: Iterable[int], seen: Sequence[Sighting]) 
     An answer that took words of its own from an item is no evidence, though the judge let it pass.
     """
 
+    def extras(had: dict[int, bytes], item: int) -> set[int]:
+        own = held(had, [item]) - words
+        return own and own - (held(had, had.keys() - {item}) & everyday_words())
+
     def is_harmless(item: int) -> bool:
-        takings = [each.grounds.items.get(item) for each in seen if each.grounds.items]
-        extras = [set(unpack(taken)) - words for taken in takings if taken is not None]
-        if not (extras and all(extras)):
-            return bool(extras)
-        without = b"".join(each.said for each in seen if item not in (each.grounds.items or {}))
-        return any(map(set(unpack(without)).issuperset, extras))
+        contexts = [(each.grounds.items or {}, each.said) for each in seen]
+        takings = [extras(had, item) for had, _ in contexts if item in had]
+        if not (takings and all(takings)):
+            return bool(takings)
+        without = b"".join(said for had, said in contexts if item not in had)
+        return any(map(set(unpack(without)).issuperset, takings))
 
     return [item for item in added if not is_harmless(item)]
 
@@ -145,11 +161,6 @@ def is_like(fresh: str, curated: str, question: str) -> bool:
     shared = len(words & words_of(fresh))
     is_enough = shared >= max(min(2, len(words)), TUNING.words_like_an_faq * len(words))
     return is_enough and language_of_text(fresh) is language_of_text(curated)
-
-
-def _held(items: dict[int, bytes], some: Iterable[int]) -> set[int]:
-    """The answer's words that any of these items holds."""
-    return set(unpack(b"".join(map(items.__getitem__, some))))
 
 
 def _unshared(

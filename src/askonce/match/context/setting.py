@@ -97,6 +97,7 @@ class Setting:
         if self.has_come_up or outcome.curated:
             return ()
         present = {word for turn in query.turns for words in turn.sentences for word in words}
+        present |= {~history.name_of(turn.question) for turn in query.turns}
         if present and self._claimed and not query.doubt:
             present |= {self._claimed.id, *history.topics_of(query.turns, self._pool)}
         # An FAQ's answers have no sightings of their own, and go by this record.

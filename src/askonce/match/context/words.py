@@ -4,6 +4,7 @@ import re
 from array import array
 from collections.abc import Container, Iterable
 from functools import cache, lru_cache
+from string import digits
 from unicodedata import normalize
 
 from askonce.lang.characters import has_han
@@ -37,6 +38,17 @@ _remembered_words = lru_cache(2048)(_words)
 def plain_words() -> frozenset[int]:
     """Those that say nothing of who asked."""
     return frozenset(map(word_hash, lexicon().sets["plain"]))
+
+
+@cache
+def everyday_words() -> frozenset[int]:
+    """Those, and the digits that number a list."""
+    return plain_words() | words_of(" ".join(digits))
+
+
+def held(items: dict[int, bytes], some: Iterable[int]) -> set[int]:
+    """The answer's words that any of these items holds."""
+    return set(unpack(b"".join(map(items.__getitem__, some))))
 
 
 def pack(words: Iterable[int]) -> bytes:

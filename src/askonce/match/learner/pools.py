@@ -154,7 +154,8 @@ class Pool:
                 self._join_picked(member_id, event.joining)
             elif event.joining:
                 group = self._join(member_id, event.joining)
-                self.sightings.add(group.id, [event.sighting] if event.sighting else [])
+                if event.sighting:
+                    self.sightings.add(group.id, event.sighting)
             else:
                 self.groups.leave(member_id)
             while self.groups.size > most_bytes:
