@@ -47,10 +47,14 @@ class Setting:
 
     @property
     def may_explain_the_answer(self) -> bool:
-        """Whether the answer is a new one, and its context unlike that of the claiming group's."""
-        if self._home or self._claimed is None:
+        """Whether the answer is a new one, and its context unlike that of the claiming group's.
+
+        For a later turn, an answer that only other later turns have had is as good as new.
+        """
+        own, home = self._outcome.grounds, self._home
+        is_known = home and (not own.history or home is self._claimed or self._stands_alone(home))
+        if is_known or self._claimed is None:
             return False
-        own = self._outcome.grounds
         with self._pool.lock:
             known = [each.grounds for each in self._pool.sightings.of(self._claimed.id)]
         if own.history:
