@@ -27,7 +27,8 @@ class Tuning:
     topics_of_a_habit: int = tuned(5, 3, 8)  # whose answers have a word that nothing prompted
     words_per_filler: int = tuned(16, 8, 32)  # of an answer, for each such word of its own
     changed_share: float = tuned(0.2, 0.1, 0.35)  # of answers after a word, from which it is blamed
-    same_topic: float = tuned(0.45, 0.4, 0.5)  # an earlier question's cosine to a group's member
+    same_topic: float = tuned(0.6, 0.5, 0.7)  # two questions' cosine plus their answers' kinship
+    unknown_kinship: float = tuned(0.15, 0.05, 0.25)  # for an earlier reply that is in no group
     words_like_an_faq: float = tuned(0.3, 0.2, 0.5)  # of an FAQ's, that a prompt's answer must have
 
     # Rules and coverage. A question's length is counted in content words.

@@ -25,7 +25,7 @@ from askonce.match.decision import Doubt, Query, Turn
 from askonce.match.judge.judge import text_digest
 from askonce.match.learner.groups import ESTABLISHED, Group
 from askonce.match.learner.pools import Pool
-from askonce.match.learner.profiles import TO_COSINE, Rows, products, profile_of
+from askonce.match.learner.profiles import TO_COSINE, Rows, products, profile_of, quantize
 from askonce.match.question import Question, Reader
 from askonce.match.tuning import TUNING
 
@@ -119,22 +119,22 @@ def _is_usual(turn: Turn, pool: Pool, encoder: ManagedEncoder) -> bool:
 
 
 def has_come_up(query: Query, pool: Pool | None, group: Group | None) -> bool:
-    """Whether the chat may already have had the question's topic, which is the group's if given."""
+    """Whether the chat may already have had the question's topic, which is the group's if given.
+
+    An earlier turn counts by how alike the questions are, plus how alike their answers are.
+    """
     if query.is_follow_up or not query.turns:
         return False
-    if pool and group and any(_is_about(turn, pool, group) for turn in query.turns):
-        return True
+    topic = [_row(query.question)]
+    answers = np.full(len(query.turns), TUNING.unknown_kinship)
+    if pool and group:
+        topic.append(quantize(group.rows.sum(0, np.float32)))
+        for at, turn in enumerate(query.turns):
+            if (other := pool.groups.by_answer.get(turn.reply)) is not None:
+                answers[at] = pool.kinship(group, other)
     earlier = np.array([_row(turn.question) for turn in query.turns])
-    own = _row(query.question)[None]
-    topic = np.concatenate([own, group.rows]) if group else own
-    return bool(products(earlier, topic).max() * TO_COSINE >= TUNING.same_topic)
-
-
-def _is_about(turn: Turn, pool: Pool, group: Group) -> bool:
-    """Whether the turn got the group's answer, or has a word that mostly this group's have."""
-    everywhere, words = pool.groups.counts, (word for each in turn.sentences for word in each)
-    is_own = (2 * group.counts.get(word, 0) > everywhere.get(word, 0) for word in words)
-    return pool.groups.by_answer.get(turn.reply) is group or any(is_own)
+    questions = products(earlier, np.array(topic)).max(1) * TO_COSINE
+    return bool((questions + answers).max() >= TUNING.same_topic)
 
 
 def bears_on(query: Query, answer: str) -> bool:

@@ -14,6 +14,7 @@ import math
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import median
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ _PLACES, _MEANING_PLACES = 1024, 256
 _PRIOR_SELF_LIKENESS = (0.8, 0.8)
 _SELF_SAMPLES = 64  # whose median is then within a tenth
 _AMBIGUITY_WINDOW = 200  # answers
+_FIRST_ANSWERS = 8
 
 
 class Centroid(NamedTuple):
@@ -141,12 +143,24 @@ class Statistics:
         between = float(one.total.dot(other.total)) / (one.size * other.size)
         return between / math.sqrt(self._cohesion(one) * self._cohesion(other))
 
+    def kinship(self, one: Answers, other: Answers) -> float:
+        """The correlation of two groups' first answers. Any thread may ask."""
+        firsts = one.sketches[:_FIRST_ANSWERS], other.sketches[:_FIRST_ANSWERS]
+        if not all(each and each[0].core for each in firsts):
+            return 0
+        return self.correlation(*(_centroid(self, self.epoch, each) for each in firsts))
+
     def _cohesion(self, group: Centroid) -> float:
         """The mean cosine between the group's answers."""
         usual, pairs = TUNING.cohesion * self.self_likeness, group.size * (group.size - 1) / 2
         summed = (float(group.total.dot(group.total)) - group.size) / 2
         leaning = (summed + TUNING.prior_pairs * usual) / (pairs + TUNING.prior_pairs)
         return max(leaning, TUNING.least_cohesion * usual)
+
+
+@lru_cache(512)
+def _centroid(statistics: Statistics, epoch: int, sketches: tuple[Sketch, ...]) -> Centroid:
+    return Centroid(statistics.rows(sketches).sum(0), len(sketches), epoch)
 
 
 def _unit(rows: NDArray[np.generic]) -> Vector:

@@ -107,6 +107,10 @@ class Pool:
             finally:
                 self.groups.join(group.id, member_id, member)
 
+    def kinship(self, group: Group, other: Group) -> float:
+        """How alike two groups' answers are: 1 for the same answer, about 0 for strangers."""
+        return 1 if group is other else self._statistics.kinship(group.answers, other.answers)
+
     def group_of(self, member_id: MemberId) -> Group | None:
         return self.groups.by_member.get(member_id)
 
