@@ -107,7 +107,7 @@ def _is_usual(turn: Turn, pool: Pool, encoder: ManagedEncoder) -> bool:
     record, group = pool.sightings, pool.groups.by_answer.get(turn.reply)
     if is_follow_up(turn.question.text, encoder):
         return record.is_proven(~name_of(turn.question), TUNING.proofs_of_a_follow_up)
-    if group is None or not record.is_proven(~group.id):
+    if group is None or len(turn.sentences) > 1 or not record.is_proven(~group.id):
         return False
     language, everyday = turn.question.reading.language, plain_words()
 

@@ -6,7 +6,7 @@ from askonce.match.context.words import pack, words_of
 from askonce.match.decision import Outcome
 from askonce.match.gate import Route
 from askonce.match.judge.sketch import Opening, Sketch
-from askonce.match.learner.events import Joining
+from askonce.match.learner.events import Audit, Joining
 from askonce.match.learner.groups import Group, MemberId
 from askonce.match.learner.pools import Claim, Pool
 
@@ -91,6 +91,15 @@ class Setting:
         if group is None or self.has_come_up or self._query.doubt:
             return False
         return not self._query.turns or self._is_beside_faq or self._stands_alone(group)
+
+    def trial_verdict(self, right: bool) -> Audit | None:
+        """What a later turn that missed says of hits across chats, until they have started.
+
+        The usual answer of another question shows a wrong claim, and nothing about the history.
+        """
+        gate, is_mistaken = self._pool.gates[Route.HISTORY], not right and self._stands_alone(self._home)
+        counts = gate.on_trial and not (gate.failed or is_mistaken) and self._query.turns
+        return Audit(Route.HISTORY, right, None) if counts and self.tests_the_route(self._claimed) else None
 
     def verdicts(self, contradicts: bool, member_id: MemberId) -> tuple[Verdict, ...]:
         """What the answer says of all that came before it, and of whether its wording stands alone.

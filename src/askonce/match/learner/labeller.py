@@ -53,8 +53,10 @@ def event_of(judge: Judge, pool: Pool, outcome: Outcome) -> TrainingEvent | None
         is_free = right is not None and not event.audit
         if is_free and setting.tests_the_route(pool.group_of(member_id)):
             event.audit = Audit(route, right, None)
+    if not event.audit and (right := case.bears_out_the_claim()) is not None:
+        event.audit = setting.trial_verdict(right)
     event.sighting = setting.sighting() if event.joining else None
-    event.verdicts = setting.verdicts(case.contradicts_the_claim(), member_id)
+    event.verdicts = setting.verdicts(case.bears_out_the_claim() is False, member_id)
     return event
 
 
@@ -98,10 +100,10 @@ class _Case:
         is_firm = self.claim is not None and self.claim.ranking.score >= _MAJORITY
         return is_firm and self._finding.verdict is Verdict.AGREE
 
-    def contradicts_the_claim(self) -> bool:
-        """Whether the question clearly belongs to a group that has another answer."""
+    def bears_out_the_claim(self) -> bool | None:
+        """Whether it is the answer of the group that the question clearly belongs to, if any."""
         is_clear = self.claim is not None and self.claim.ranking.clear and not self.claim.gap
-        return is_clear and self._heard and self._finding.verdict is Verdict.DISAGREE
+        return _RIGHT[self._finding.verdict] if is_clear and self._heard else None
 
     def joining(self) -> Joining:
         """The group that the answer suits best, or a new one, and any that prove to be the same."""
