@@ -21,7 +21,14 @@ from askonce.lang.terms import FUNCTION_ROLES, SYMBOL
 from askonce.lang.words import content_words, language_of_text, plain, split
 from askonce.match.context.items import NO_ITEMS, Grounds, Items
 from askonce.match.context.sightings import Sighting
-from askonce.match.context.words import everyday_words, held, plain_words, repeated, unpack, words_of
+from askonce.match.context.words import (
+    everyday_words,
+    held,
+    plain_words,
+    repeated,
+    unpack,
+    words_of,
+)
 from askonce.match.learner.groups import Group
 from askonce.match.learner.profiles import word_hash
 from askonce.match.question import Question

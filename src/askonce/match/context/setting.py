@@ -1,6 +1,7 @@
 """What an answer of the origin teaches, given what surrounded its question."""
 
 from askonce.match.context import history
+from askonce.match.context.items import Grounds
 from askonce.match.context.sightings import Sighting, Verdict
 from askonce.match.context.words import pack, words_of
 from askonce.match.decision import Outcome
@@ -29,7 +30,9 @@ class Setting:
         self._is_beside_faq = bool(closest and closest.curated)
         self._is_suspect = self.has_come_up or bool(query.doubt and query.doubt.is_likely)
         # A usual answer shows that the history did no harm. Any other may be its doing.
-        self.is_apart = outcome.is_apart or (self._is_suspect and not self._stands_alone(self._home))
+        self.is_apart = outcome.is_apart or (
+            self._is_suspect and not self._stands_alone(self._home)
+        )
 
     @property
     def member_id(self) -> MemberId:
@@ -46,21 +49,23 @@ class Setting:
         return not self._is_suspect and bool(self._home or self._is_beside_faq or not self._claimed)
 
     @property
-    def may_explain_the_answer(self) -> bool:
-        """Whether the answer is a new one, and its context unlike that of the claiming group's.
+    def is_a_fair_sample(self) -> bool:
+        """Whether it shows what a hit for its question would have been worth."""
+        return not (self._is_suspect or self._items_may_explain_it())
 
-        For a later turn, an answer that only other later turns have had is as good as new.
-        """
-        own, home = self._outcome.grounds, self._home
-        is_known = home and (not own.history or home is self._claimed or self._stands_alone(home))
-        if is_known or self._claimed is None:
+    @property
+    def may_challenge(self) -> bool:
+        """Whether it may speak against a group. Only the answers of first turns are sure to."""
+        is_sure = not self._outcome.grounds.history or self._stands_alone(self._home)
+        return is_sure and not self._items_may_explain_it()
+
+    def _items_may_explain_it(self) -> bool:
+        """Whether the answer is a new one, and its items unlike those of the claiming group's."""
+        if self._home or self._claimed is None:
             return False
         with self._pool.lock:
-            known = [each.grounds for each in self._pool.sightings.of(self._claimed.id)]
-        if own.history:
-            return all(each.history != own.history for each in known)
-        had = [(each.items or {}).keys() - each.ignored for each in known if not each.history]
-        present = (own.items or {}).keys() - own.ignored
+            had = [_own_items(each.grounds) for each in self._pool.sightings.of(self._claimed.id)]
+        present = _own_items(self._outcome.grounds)
         return bool(had and (present.difference(*had) or set.intersection(*had) - present))
 
     def route_since_last_asked(self, member_id: MemberId) -> Route | None:
@@ -97,9 +102,16 @@ class Setting:
 
         The usual answer of another question shows a wrong claim, and nothing about the history.
         """
-        gate, is_mistaken = self._pool.gates[Route.HISTORY], not right and self._stands_alone(self._home)
+        gate, is_mistaken = (
+            self._pool.gates[Route.HISTORY],
+            not right and self._stands_alone(self._home),
+        )
         counts = gate.on_trial and not (gate.failed or is_mistaken) and self._query.turns
-        return Audit(Route.HISTORY, right, None) if counts and self.tests_the_route(self._claimed) else None
+        return (
+            Audit(Route.HISTORY, right, None)
+            if counts and self.tests_the_route(self._claimed)
+            else None
+        )
 
     def verdicts(self, contradicts: bool, member_id: MemberId) -> tuple[Verdict, ...]:
         """What the answer says of all that came before it, and of whether its wording stands alone.
@@ -128,3 +140,10 @@ class Setting:
         with self._pool.lock:
             seen = self._pool.sightings.of(group.id) if group else ()
         return history.stands_alone(seen, self._query.is_follow_up)
+
+
+def _own_items(grounds: Grounds) -> set[int]:
+    """Those that came with the question itself, and that no operator has spoken for."""
+    return (
+        set(grounds.passages) if grounds.history else (grounds.items or {}).keys() - grounds.ignored
+    )

@@ -44,8 +44,8 @@ def event_of(judge: Judge, pool: Pool, outcome: Outcome) -> TrainingEvent | None
     else:
         event = TrainingEvent(query.pool, *member_id, joining)
         event.self_likeness, event.ambiguous = case.self_likeness(), case.ambiguous()
-        if not setting.may_explain_the_answer:
-            event.example, event.challenge = case.example(), case.challenge(joining)
+        event.example = case.example() if setting.is_a_fair_sample else None
+        event.challenge = case.challenge(joining) if setting.may_challenge else None
     event.repeated, event.audit = case.repeated(member_id), case.audit()
     if (route := setting.route_since_last_asked(member_id)) is not None:
         # That tests the route between the two contexts, and not the origin against itself.
