@@ -27,6 +27,11 @@ def _parts(turn: str) -> set[str]:
     return parts | {lead[1] for each in sentences if (lead := _LEAD_IN.match(each))}
 
 
+def asides_of(turn: str) -> set[str]:
+    """The parts of a turn that has several, less those that ask."""
+    return {part for part in _parts(turn) if part != turn.strip() and part[-1] not in "?？"}
+
+
 def states_a_condition(turn: str, encoder: ManagedEncoder) -> bool:
     """Whether the user says who they are or gives an order, as in "I'm 16" or "Be brief"."""
     return any(_CONDITIONS.labels(part, encoder) for part in _parts(turn))

@@ -25,7 +25,6 @@ class Tuning:
     proofs_of_a_turn: int = tuned(2, 1, 4)  # usual answers after a word, before it is harmless
     proofs_of_a_follow_up: int = tuned(8, 4, 16)  # the same, for one that reads like a condition
     topics_of_a_habit: int = tuned(5, 3, 8)  # whose answers have a word that nothing prompted
-    words_per_filler: int = tuned(16, 8, 32)  # of an answer, for each such word of its own
     changed_share: float = tuned(0.2, 0.1, 0.35)  # of answers after a word, from which it is blamed
     same_topic: float = tuned(0.6, 0.5, 0.7)  # two questions' cosine plus their answers' kinship
     unknown_kinship: float = tuned(0.15, 0.05, 0.25)  # for an earlier reply that is in no group

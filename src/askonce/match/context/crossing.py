@@ -7,7 +7,7 @@ from askonce.lang.literals import names
 from askonce.match.context import history, rules
 from askonce.match.context.items import NO_ITEMS
 from askonce.match.context.sightings import Sighting
-from askonce.match.context.words import words_of
+from askonce.match.context.words import discourse_markers, words_of
 from askonce.match.decision import Candidate, Query
 from askonce.match.gate import Route
 from askonce.match.judge.judge import text_digest
@@ -48,6 +48,8 @@ def objection(
         return why
     drops_words = by_group and not candidate.curated
     if drops_words and group and (why := rules.leak_from_detail(answer, own, asked, seen, group)):
+        return why
+    if by_group and group and (why := rules.new_condition(own, asked, group)):
         return why
     if route is None:
         return None
@@ -97,7 +99,7 @@ def _item_objection(
         with pool.lock:
             habits = words & pool.sightings.habits
         habits -= words_of(" ".join(names(answer)))  # "Bob" has its source in "Robert"
-        leaks = rules.leaks_out(words, theirs, items, seen, habits)
+        leaks = rules.leaks_out(words - discourse_markers(), theirs, items, seen, habits)
     if leaks:
         return "The answer may owe some words to what only its own request had."
     added = items.weighed - theirs.items.keys() if items else ()

@@ -132,9 +132,17 @@ def has_come_up(query: Query, pool: Pool | None, group: Group | None) -> bool:
         for at, turn in enumerate(query.turns):
             if (other := pool.groups.by_answer.get(turn.reply)) is not None:
                 answers[at] = pool.kinship(group, other)
+            elif _has_a_word_of(turn, pool, group):
+                return True
     earlier = np.array([_row(turn.question) for turn in query.turns])
     questions = products(earlier, np.array(topic)).max(1) * TO_COSINE
     return bool((questions + answers).max() >= TUNING.same_topic)
+
+
+def _has_a_word_of(turn: Turn, pool: Pool, group: Group) -> bool:
+    """Whether the turn has a word that mostly this group's questions have."""
+    everywhere, words = pool.groups.counts, (word for each in turn.sentences for word in each)
+    return any(2 * group.counts.get(word, 0) > everywhere.get(word, 0) for word in words)
 
 
 def bears_on(query: Query, answer: str) -> bool:

@@ -15,6 +15,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence, Set
 from itertools import combinations
 
+from askonce.admission.turns import asides_of, states_a_condition
 from askonce.lang.characters import has_han
 from askonce.lang.lexicon import lexicon
 from askonce.lang.terms import FUNCTION_ROLES, SYMBOL
@@ -93,6 +94,17 @@ def leak_from_detail(
     return None
 
 
+def new_condition(own: Question, asked: Question, group: Group) -> str | None:
+    """The second rule for a condition before the question, as in "I'm 16, how do I pay?"."""
+    known = words_of(own.text)
+    for part in asides_of(asked.text):
+        added = words_of(part) - known
+        is_usual = all(group.counts.get(word, 0) >= TUNING.usual_members for word in added)
+        if not is_usual and states_a_condition(part, asked.encoder):
+            return "The new question states a condition or gives an order."
+    return None
+
+
 def leaks_out(
     words: Set[int], theirs: Grounds, ours: Items | None, seen: Sequence[Sighting], habits: Set[int]
 ) -> bool:
@@ -103,12 +115,12 @@ def leaks_out(
     items, present = theirs.items or {}, ours.ids if ours else NO_ITEMS
     if not (lacking := items.keys() - present):
         return False
-    # Any other word needs more, as "Premium" may be in a passage that both requests have, or in
-    # another customer's record, and yet be this customer's plan.
+    # Any other word of a lacking item needs a witness, as "Premium" may be in a passage that both
+    # requests have, or in another customer's record, and yet be this customer's plan.
     everyday = words & everyday_words() | habits
     taken = held(items, lacking) & words
     kept = held(items, items.keys() & present).union(unpack(theirs.instructed))
-    unexplained = (words - kept | taken - everyday) - (everyday & ours.words if ours else set())
+    unexplained = words - kept - (ours.words if ours else set()) | taken - everyday
     sources = dict.fromkeys(unexplained, lacking)  # the items that each word may have come from
     for witness in seen:
         had = witness.grounds.items or {}
@@ -117,9 +129,7 @@ def leaks_out(
             for word in said - prompted:
                 if left := sources.pop(word) & had.keys():
                     sources[word] = left
-    # An origin that words each answer anew has a "certainly" here that the others lack.
-    most = len(words) // TUNING.words_per_filler
-    return len(sources) > most or not sources.keys() <= habits - taken
+    return bool(sources)
 
 
 def quotes_a_lacking_passage(words: Set[int], theirs: Grounds, present: Set[int]) -> bool:
@@ -151,12 +161,18 @@ def overlooked(words: Set[int], added: Iterable[int], seen: Sequence[Sighting]) 
 
 
 def is_reordered(theirs: Sequence[int], ours: Sequence[int], seen: Sequence[Sighting]) -> bool:
-    """The second rule for order: whether two passages have been seen only the other way round."""
+    """The second rule for order: whether two passages have been seen only the other way round.
+
+    It can't matter between two that the answer has each been given without.
+    """
     places = {item: place for place, item in reversed(list(enumerate(ours)))}
+    always = set(theirs).intersection(*(each.grounds.items or {} for each in seen))
+    essential = {places[item] for item in always if item in places}
     pairs: set[tuple[int, int]] = set()
     for order in {tuple(theirs), *(each.grounds.passages for each in seen)} if ours[1:] else ():
         pairs.update(combinations([places[item] for item in order if item in places], 2))
-    return any(first > second and (second, first) not in pairs for first, second in pairs)
+    swapped = (pair for pair in pairs if pair[0] > pair[1] and pair[::-1] not in pairs)
+    return not all(map(essential.isdisjoint, swapped))
 
 
 def is_like(fresh: str, curated: str, question: str) -> bool:

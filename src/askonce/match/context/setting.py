@@ -30,9 +30,8 @@ class Setting:
         self._is_beside_faq = bool(closest and closest.curated)
         self._is_suspect = self.has_come_up or bool(query.doubt and query.doubt.is_likely)
         # A usual answer shows that the history did no harm. Any other may be its doing.
-        self.is_apart = outcome.is_apart or (
-            self._is_suspect and not self._stands_alone(self._home)
-        )
+        self._is_usual = self._stands_alone(self._home)
+        self.is_apart = outcome.is_apart or (self._is_suspect and not self._is_usual)
 
     @property
     def member_id(self) -> MemberId:
@@ -56,7 +55,7 @@ class Setting:
     @property
     def may_challenge(self) -> bool:
         """Whether it may speak against a group. Only the answers of first turns are sure to."""
-        is_sure = not self._outcome.grounds.history or self._stands_alone(self._home)
+        is_sure = not self._outcome.grounds.history or self._is_usual
         return is_sure and not self._items_may_explain_it()
 
     def _items_may_explain_it(self) -> bool:
@@ -102,16 +101,11 @@ class Setting:
 
         The usual answer of another question shows a wrong claim, and nothing about the history.
         """
-        gate, is_mistaken = (
-            self._pool.gates[Route.HISTORY],
-            not right and self._stands_alone(self._home),
-        )
-        counts = gate.on_trial and not (gate.failed or is_mistaken) and self._query.turns
-        return (
-            Audit(Route.HISTORY, right, None)
-            if counts and self.tests_the_route(self._claimed)
-            else None
-        )
+        gate = self._pool.gates[Route.HISTORY]
+        if gate.failed or not (gate.on_trial and self._query.turns):
+            return None
+        counts = (right or not self._is_usual) and self.tests_the_route(self._claimed)
+        return Audit(Route.HISTORY, right, None) if counts else None
 
     def verdicts(self, contradicts: bool, member_id: MemberId) -> tuple[Verdict, ...]:
         """What the answer says of all that came before it, and of whether its wording stands alone.
@@ -144,6 +138,5 @@ class Setting:
 
 def _own_items(grounds: Grounds) -> set[int]:
     """Those that came with the question itself, and that no operator has spoken for."""
-    return (
-        set(grounds.passages) if grounds.history else (grounds.items or {}).keys() - grounds.ignored
-    )
+    items = (grounds.items or {}).keys() - grounds.ignored
+    return set(grounds.passages) if grounds.history else items

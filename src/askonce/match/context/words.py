@@ -46,6 +46,12 @@ def everyday_words() -> frozenset[int]:
     return plain_words() | words_of(" ".join(digits))
 
 
+@cache
+def discourse_markers() -> frozenset[int]:
+    """Words such as "certainly", which state nothing."""
+    return frozenset(map(word_hash, lexicon().sets["discourse"]))
+
+
 def held(items: dict[int, bytes], some: Iterable[int]) -> set[int]:
     """The answer's words that any of these items holds."""
     return set(unpack(b"".join(map(items.__getitem__, some))))
