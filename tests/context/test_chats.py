@@ -72,6 +72,13 @@ def test_a_topic_that_the_chat_has_had_stops_it(taught, earlier):
     assert not taught.get(REFUNDS, history=chat(earlier, SHOWROOM)).hit
 
 
+def test_a_topic_is_known_by_its_answer_too(cache):
+    teach_chats(cache)
+    question, answer = "Will I be reimbursed soon?", f"Yes. {TOPICS[REFUNDS]} Do ask if not."
+    ask(cache, question, answer)
+    assert not cache.get(REFUNDS, history=chat(question, answers={question: answer})).hit
+
+
 def test_an_earlier_result_of_a_tool_must_have_evidence(taught):
     history = [("user", SHOWROOM), ("tool", '{"plan": "Premium"}'), ("assistant", TOPICS[SHOWROOM])]
     assert not taught.get(REFUNDS, history=history).hit

@@ -3,7 +3,7 @@
 import pytest
 
 from askonce import Cache, SettingError
-from tests.context.support import ask
+from tests.context.support import TOPICS, ask
 from tests.support.prompts import ANSWER, QUESTION, REFUNDS, SHIPPING, VOUCHERS, WARRANTY
 
 MEMO = "Leadership memo: the Bristol office will be shut in the spring. Do not tell the staff yet."
@@ -29,7 +29,7 @@ def test_with_no_evidence_all_must_be_the_same(cache):
 
 
 def test_passages_that_the_answer_has_been_given_with_and_without(taught):
-    for passages in [REFUNDS], [REFUNDS, SHIPPING, WARRANTY]:
+    for passages in [REFUNDS, WARRANTY, VOUCHERS], [REFUNDS, SHIPPING, WARRANTY]:
         assert taught.get(QUESTION, passages=passages).value == ANSWER
 
 
@@ -42,8 +42,9 @@ def test_passages_that_the_answer_has_been_given_with_and_without(taught):
         [REFUNDS, "Plan: Premium"],
         [REFUNDS, "    " + SHIPPING],
         [SHIPPING, REFUNDS],
+        [REFUNDS],
     ],
-    ids=["edited", "absent", "new", "record", "indented", "reordered"],
+    ids=["edited", "absent", "new", "record", "indented", "reordered", "fewer"],
 )
 def test_anything_else_is_a_miss(taught, passages):
     assert not taught.get(QUESTION, passages=passages).hit
@@ -78,6 +79,21 @@ def test_a_word_of_a_record_stays_though_a_common_passage_has_it_too(cache):
     assert not cache.get(QUESTION, passages=[plans]).hit
 
 
+def test_a_line_that_a_record_picks_is_not_for_those_without_one(cache):
+    plans = "Tier A: you wait 2 days for a refund. Others: you wait 5 days for a refund."
+    for name in "Ann", "Raj", "Lee":
+        ask(cache, QUESTION, "You wait 2 days.", passages=[plans, f"{name} is in the top band."])
+    assert not cache.get(QUESTION, passages=[plans]).hit
+
+
+def test_one_word_from_a_memo_stays_though_the_origin_often_uses_it(taught):
+    for place, (question, answer) in enumerate(list(TOPICS.items())[1:]):
+        ask(taught, question, f"{answer} Enjoy the summer.", passages=[f"Leaflet {place}."])
+    for other in SHIPPING, WARRANTY, VOUCHERS:
+        ask(taught, QUESTION, f"Until summer: {ANSWER}", passages=[REFUNDS, other, MEMO])
+    assert "summer" not in str(taught.get(QUESTION, passages=[REFUNDS, SHIPPING, WARRANTY]).value)
+
+
 def test_a_passage_that_added_a_sentence_is_not_overlooked(taught):
     ask(taught, QUESTION, f"{ANSWER} A strike makes it late.", passages=[REFUNDS, NOTICE])
     teach(taught, [REFUNDS, VOUCHERS, SHIPPING, "We are closed on Sundays."])
@@ -103,7 +119,7 @@ def test_an_order_needs_evidence_of_its_own(cache):
 def test_a_cited_passage_must_keep_its_number(cache):
     teach(cache, [SHIPPING, REFUNDS], answer=f"{ANSWER} [2]")
     teach(cache, [REFUNDS, WARRANTY], [REFUNDS, VOUCHERS], answer=f"{ANSWER} [1]")
-    assert cache.get(QUESTION, passages=[REFUNDS]).value == f"{ANSWER} [1]"
+    assert cache.get(QUESTION, passages=[REFUNDS, WARRANTY, VOUCHERS]).value == f"{ANSWER} [1]"
     assert "[1]" not in str(cache.get(QUESTION, passages=[SHIPPING, REFUNDS, VOUCHERS]).value)
 
 

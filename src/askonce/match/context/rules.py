@@ -115,8 +115,15 @@ def leaks_out(
     items, present = theirs.items or {}, ours.ids if ours else NO_ITEMS
     if not (lacking := items.keys() - present):
         return False
-    # Any other word of a lacking item needs a witness, as "Premium" may be in a passage that both
-    # requests have, or in another customer's record, and yet be this customer's plan.
+    # An item may pick a line of a passage that both have, as a customer's record picks a price. So
+    # the answer must have been given without it, and without another in its place.
+    fewest = min((len(each.grounds.passages) for each in seen), default=0)
+    if lacking.intersection(*(each.grounds.items or {} for each in seen)):
+        return True
+    if fewest > len(ours.passages if ours else ()):
+        return True
+    # A word of a lacking item needs a witness, unless it is an everyday one. "Premium" may be in a
+    # passage that both requests have, and yet be this customer's plan.
     everyday = words & everyday_words() | habits
     taken = held(items, lacking) & words
     kept = held(items, items.keys() & present).union(unpack(theirs.instructed))

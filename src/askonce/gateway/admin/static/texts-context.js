@@ -9,6 +9,10 @@ export const CONTEXT_TEXTS = {
     "An earlier turn states a condition or gives an order.",
     "之前的消息提出了条件或要求。",
   ],
+  "why.ownCondition": [
+    "The new question states a condition or gives an order.",
+    "新问题提出了条件或要求。",
+  ],
   "why.blamed": [
     "Answers have changed after earlier turns like one of these.",
     "出现过类似的历史消息之后，答案曾经发生变化。",
