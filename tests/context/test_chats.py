@@ -67,6 +67,12 @@ def test_a_condition_or_an_unknown_remark_stops_it(taught, said):
     assert not taught.get(REFUNDS, history=[ISLANDS, said]).hit
 
 
+@pytest.mark.parametrize("said", ["I'm 16", "Reply in Dutch", "We are a registered charity"])
+def test_a_condition_within_the_question_stops_it(taught, said):
+    for history in [], chat(ISLANDS):
+        assert not taught.get(f"{said}, how long do refunds take?", history=history).hit
+
+
 @pytest.mark.parametrize("earlier", [REFUNDS, "When will my refund come?"])
 def test_a_topic_that_the_chat_has_had_stops_it(taught, earlier):
     assert not taught.get(REFUNDS, history=chat(earlier, SHOWROOM)).hit

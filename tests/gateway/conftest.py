@@ -80,7 +80,8 @@ def wait_for_learner(gateway, upstream):
         upstream.script.append(ANSWER)
         ask(REFUNDS, other)
     upstream.script.extend([ANSWER] * 3000)
-    eventually(lambda: ask(REFUNDS, headers={"Cache-Control": "no-store"}).outcome == "normalized")
+    unstored = {"Cache-Control": "no-store"}
+    eventually(lambda: ask(REFUNDS, SHIPPING, WARRANTY, headers=unstored).outcome == "normalized")
     upstream.script.clear()
 
 

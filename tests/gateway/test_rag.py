@@ -57,9 +57,10 @@ def test_a_hit_repeats_its_own_instructions(gateway, upstream, key, learned, str
         upstream.script.append(ANSWER)
         ask(QUESTION, REFUNDS, other)
     learned()
-    hit = ask(QUESTION, REFUNDS, stream=stream)
+    hit = ask(QUESTION, REFUNDS, SHIPPING, WARRANTY, stream=stream)
     assert hit.outcome == "normalized"
-    assert hit.reply["instructions"] == filled("system, in tags", "", [REFUNDS])[0]
+    own, _ = filled("system, in tags", "", [REFUNDS, SHIPPING, WARRANTY])
+    assert hit.reply["instructions"] == own
 
 
 def test_a_persons_data_in_a_passage_is_not_cached(gateway, key):

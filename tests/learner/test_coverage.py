@@ -42,6 +42,10 @@ def bank(warm):
 
 
 def test_a_group_serves_rewordings_and_slips_but_no_new_question_in_its_words(bank):
+    for frame in FRAMES:  # the cut-off reaches only as far as the pool's examples do
+        for slip in "chekc the transfer fee", "find the crad fee", "check the trasnfer fee":
+            bank.put(frame.format(slip), "See the price list.", pool="desk")
+    bank.flush()
     for question in "I need to change my PIN online", "I need to chsnge my PIN online":
         assert by_evidence(bank.get(question, pool="desk")), question
     assert [question for question in NEW_QUESTIONS if bank.get(question, pool="desk").hit] == []

@@ -1,10 +1,11 @@
 import zlib
+from dataclasses import replace
 
 import numpy as np
 
 from askonce import Cache
 from askonce.encoders.minilm import MiniLM
-from askonce.match.learner import events
+from askonce.match.learner import claim, events
 from askonce.stores import open_store
 from askonce.stores.base import Topic
 from tests.learner.traffic import (
@@ -45,8 +46,12 @@ def spy_on_the_transformer(monkeypatch):
 def test_the_transformer_runs_for_hits_in_doubt_and_not_for_clear_ones(warm, monkeypatch):
     encoded = spy_on_the_transformer(monkeypatch)
     hits = {q for q, _ in LATER[:120] if by_evidence(warm.get(q, pool="desk"))}
-    assert hits & set(encoded)
-    assert len(hits - set(encoded)) > 20
+    clear = hits - set(encoded)
+    assert len(clear) > 20
+    monkeypatch.setattr(claim, "TUNING", replace(claim.TUNING, clear_risk=0))
+    for question in clear:
+        warm.get(f"{question} Thanks.", pool="desk")
+    assert len(encoded) > len(clear) / 2
 
 
 def test_a_pool_whose_questions_share_no_answer_never_runs_the_transformer(tmp_path, monkeypatch):

@@ -106,7 +106,10 @@ def test_an_faq_for_any_prompt_is_offered_too(model, tmp_path):
         with GatewayProcess(upstream.url, store=store, args=args) as gateway:
             chat = Chat(gateway.url, "k")
             eventually(lambda: "encoder_ready 1" in http.get(gateway.url + "/metrics").text, 120)
-            picked = chat.ask(ASKED, model="m", temperature=0)
-        assert (picked.outcome, picked.text, upstream.calls) == ("verifier", ANSWER, [])
+            upstream.script.append(f"Sure. {ANSWER}")  # which shows that the prompt wants answers
+            chat.ask(CACHED)
+            eventually(lambda: chat.ask(CACHED).text == ANSWER)
+            picked = chat.ask(ASKED)
+        assert (picked.outcome, picked.text) == ("verifier", ANSWER)
     assert "authorization" not in model.calls[0].headers
     assert "1 calls, 1 hits" in CliRunner().invoke(build_app(), ["stats", "--store", store]).output
