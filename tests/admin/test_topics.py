@@ -80,6 +80,34 @@ def test_a_wording_is_left_out_or_taken_out(admin, upstream, chat):
     assert [chat.ask(question).text for question in REFUND] == [NEW, OLD, OLD]
 
 
+def test_a_taken_out_wording_serves_only_its_own_repeats(admin, upstream, chat):
+    upstream.script.extend([OLD] * 2)
+    first, parted = (chat.ask(q).headers["askonce-entry"] for q in (REFUND[0], CACHED))
+    admin.post("topics/correct", topic=first, answer=NEW)
+    assert chat.ask(REWORDED).text == NEW
+    admin.post("topics/remove-wording", entry=parted)
+    upstream.script.extend([OLD, "Write to us."])
+    replies = [chat.ask(question) for question in (CACHED, CACHED, CACHED.lower(), REWORDED)]
+    assert [reply.outcome for reply in replies] == ["miss", "exact", "normalized", "miss"]
+    assert [reply.text for reply in replies] == [OLD, OLD, OLD, "Write to us."]
+    assert admin.get("stats").json()["stats"]["wrong"]["marked_wrong"] == 0
+
+
+@pytest.mark.parametrize("action", [{}, {"answer": NEW}])
+def test_the_list_and_each_topic_agree_on_a_taken_out_wording(admin, upstream, chat, action):
+    first, _, third = refunds(upstream, chat, user="ann")
+    refunds(upstream, chat, user="bob")
+    admin.post("topics/correct" if action else "topics/approve", topic=first, **action)
+    assert admin.post("topics/remove-wording", entry=third).json()["retired"] == 2
+    upstream.script.append(OLD)
+    assert {chat.ask(REFUND[2], user="ann").text for _ in range(3)} == {OLD}
+    listed = admin.get("topics").json()["topics"]
+    opened = [admin.get("topic", id=topic["id"]).json() for topic in listed]
+    for topics in (listed, opened):
+        figures = sorted((each["entries"], each["approved"]) for each in topics)
+        assert figures == [(1, False), (4, True)]
+
+
 def test_similar_entries_are_offered_and_covered_only_when_named(admin, upstream, chat):
     first, *_ = refunds(upstream, chat)
     near = stray(upstream, chat)

@@ -34,6 +34,20 @@ def cache():
         yield cache
 
 
+def test_a_taken_out_wording_stays_apart_in_a_later_process(tmp_path):
+    url = f"sqlite:///{tmp_path}/cache.db"
+    with Cache(url) as cache:
+        keys = [bytes.fromhex(ask(cache, question).entry_id) for question in REFUND]
+        [parted] = cache.engine.find_entries(keys[:1])
+        assert cache.engine.topics.group_of(parted) is not None
+        cache.engine.curator.take_out([parted])
+    with Cache(url) as cache:
+        assert ask(cache, REFUND[0]).cause == "exact_only"
+        assert cache.engine.topics.group_of(parted) is None
+        assert correct(cache, REFUND[1]).rewritten == len(REFUND) - 1
+        assert served(cache, REFUND[0]) == [OLD]
+
+
 @pytest.mark.parametrize("store", ["sqlite", "redis"])
 def test_changes_reach_every_sibling_on_every_worker(request, tmp_path, store):
     url = f"sqlite:///{tmp_path}/cache.db"

@@ -123,7 +123,9 @@ class Assembly:
             store, follower, entries, self._excerpter, int(settings.max_bytes), counters.failed
         )
         held = follower, entries, self.records
-        self.topics = topics = Topics(store, *held, reader, matcher, counters, self._catch_up)
+        self.topics = topics = Topics(
+            store, follower, entries, reader, matcher, counters, self._catch_up
+        )
         self.curator = Curator(store, *held, lookup, writer, learner, ending, topics)
         self.feedback = Feedback(*held, ending, topics, counters).report
         self.review = Review(store, follower, self._excerpter, ending, counters)

@@ -36,6 +36,7 @@ class Row(msgspec.Struct, gc=False):
 
     key: bytes
     alias: bytes | None
+    wording: bytes
     scope: bytes
     pool: bytes
     answer: bytes
@@ -129,8 +130,9 @@ class Catalog:
             key, answer = entry.key, entry.answer or answer_of(entry)
             own = is_shared_by_chance(answer) and (entry.faq_row or entry.alias or key)
             rows[key] = Row(
-                key, entry.alias, scope, pool, answer, own or pool + answer, entry.faq_row,
-                entry.question[:_LONGEST_QUESTION], entry.expires, entry.seconds > 0, owners,
+                key, entry.alias, entry.wording, scope, pool, answer, own or pool + answer,
+                entry.faq_row, entry.question[:_LONGEST_QUESTION], entry.expires, entry.seconds > 0,
+                owners,
             )  # fmt: skip
 
 

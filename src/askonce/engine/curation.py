@@ -24,11 +24,10 @@ from askonce.engine.learning import LearnerWorker
 from askonce.engine.reading import Lookup
 from askonce.engine.records import Records
 from askonce.engine.request import ANY_VERSION, Request
-from askonce.engine.topics import Topics, apart_name
+from askonce.engine.topics import Topics
 from askonce.engine.writing import Writer
 from askonce.errors import AnswerRefusedError, SettingError, StoreError
 from askonce.kinds import Kind
-from askonce.result import Pair
 from askonce.stores.base import Entry, Position, Store, key_tombstone, source_tombstone
 
 # Gives a stored value the new answer. It raises `SettingError` if the answer does not fit it.
@@ -153,8 +152,7 @@ class Curator:
         near = []
         with suppress(StoreError):  # a topic must open while a server-side index is away
             near = [e for e in self._lookup.near_all(topic, _MOST_SIMILAR) if not e.faq_row]
-        apart = self._records.get(*map(apart_name, near)) if near else []
-        return [entry for entry, is_apart in zip(near, apart, strict=True) if not is_apart]
+        return [entry for entry in near if not self._topics.apart(entry)]
 
     def correct_topic(
         self, began: Position, entries: Sequence[Entry], rewrite: Rewrite, ttl: float | None,
@@ -171,17 +169,9 @@ class Curator:
         self._invalidator.only(entries, with_their_answers=whole)
         return len(entries)
 
-    def take_out(self, own: Sequence[Entry], topic: Sequence[Entry]) -> None:
-        """Retires the entries of one wording, and keeps it out of this topic from now on."""
-        entry = own[0]
-        self._records.put(apart_name(entry), b"1", APPROVED_SECONDS, entry.tags)
-        other = next((e for e in topic if e.alias and e.alias != entry.alias), None)
-        if other and entry.alias:
-            pair = Pair(
-                entry.question, other.question, 0.0, self._follower.now(), Kind.ANSWER,
-                other.key, other.scope, other.pool,
-            )  # fmt: skip
-            self._invalidator.mark_wrong(pair, undo=False)
+    def take_out(self, own: Sequence[Entry]) -> None:
+        """Retires the entries of one wording, and keeps it out of every topic from now on."""
+        self._invalidator.set_apart(own[0])
         self._invalidator.only(own)
 
     def uphold(self, new: Sequence[Entry]) -> None:
@@ -196,10 +186,8 @@ class Curator:
         corrected = {pool for pool, mark in zip(pools, marks, strict=True) if mark}
         for entry in (each for each in new if each.pool in corrected):
             names = [entry.answer, repr(self._topics.group_of(entry)).encode()]
-            by_text, by_group, apart = self._records.get(
-                *(_corrected_name(entry.pool, name) for name in names), apart_name(entry)
-            )
-            if apart or not (key := by_text or by_group):
+            by_text, by_group = self._records.get(*(_corrected_name(entry.pool, n) for n in names))
+            if self._topics.apart(entry) or not (key := by_text or by_group):
                 continue
             began = self._follower.current_view().position
             right, held = self._entries.get([key, entry.key])

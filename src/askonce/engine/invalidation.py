@@ -161,6 +161,10 @@ class Invalidator:
         else:
             self._correct([self._matcher.correct(query, served)])
 
+    def set_apart(self, entry: Entry) -> None:
+        """From now on, this entry's wording matches no other in its pool."""
+        self._correct([Corrections.parting(entry.pool, entry.wording)])
+
     def is_marked_wrong(self, pair: Pair) -> bool:
         read = self._reader.question
         query = Query(read(pair.asked), pair.kind, pair.scope, pair.pool)

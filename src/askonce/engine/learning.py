@@ -235,7 +235,7 @@ class LearnerWorker:
         return encoder.ready
 
     def _learn(self, answered: list[PendingOutcome], picks: list[_PendingPick]) -> None:
-        outcomes, matcher = [pending.outcome() for pending in answered], self._matcher
+        outcomes, matcher = [*map(self._outcome, answered)], self._matcher
         if outdated := [key_tombstone(key) for key in map(self._outdated_by, outcomes) if key]:
             self._follower.invalidate(outdated)
         made = self._excerpts(matcher.learn_reports())
@@ -251,6 +251,12 @@ class LearnerWorker:
             if self._follower.invalidated(owners.copy, event.start_sequence):
                 self._erased.update(map(hash, owners))
         excerpts.add(self._store, Topic.TRAINING_EVENTS, made)
+
+    def _outcome(self, pending: PendingOutcome) -> Outcome:
+        """A taken-out wording's answer is evidence of nothing, so it leaves its group for none."""
+        if self._matcher.corrections.is_apart(pending.query.pool, pending.entry.wording):
+            return Outcome(pending.query, pending.entry.key, (), None)
+        return pending.outcome()
 
     def _review(self, queries: list[Query]) -> None:
         made = self._excerpts(self._matcher.review(queries))

@@ -275,7 +275,7 @@ class Lookup:
         return None
 
     def _candidates(self, request: Request, location: Location, query: Query) -> ScopeCandidates:
-        parts = self._entries, self._vectors, self._reader
+        parts = self._entries, self._vectors, self._reader, self._matcher.corrections
         return ScopeCandidates(*parts, location.view.keys, location.key, query, request)
 
     def _decide(
@@ -288,7 +288,9 @@ class Lookup:
         is_refused = miss.decision is not None and miss.decision.cause is Cause.VETOED
         # An entry from another context may have the same wording, and hide one that serves.
         if self._vectors and (not same or (is_refused and crossing_route(query, same[0]))):
-            if obstacle := self._vectors.obstacle(query):
+            if self._matcher.corrections.is_apart(query.pool, candidates.wording):
+                miss.because(Cause.EXACT_ONLY, "An operator took this wording out of its topic.")
+            elif obstacle := self._vectors.obstacle(query):
                 miss.because(*obstacle)
             else:
                 blends = blends and not self._matcher.corrections.has_question(query)

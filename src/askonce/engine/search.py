@@ -20,6 +20,7 @@ from askonce.kinds import Cause
 from askonce.match.blend import Blend
 from askonce.match.context.items import decode_grounds
 from askonce.match.decision import Candidate, Comparable, Decision, Query
+from askonce.match.learner.corrections import Corrections
 from askonce.match.matcher import Matcher
 from askonce.match.question import Reader
 from askonce.result import Result
@@ -121,6 +122,7 @@ class ScopeCandidates:
     entries: LiveEntries
     vectors: VectorSearch | None
     reader: Reader
+    corrections: Corrections
     keys: Keys
     own_key: bytes
     query: Query
@@ -143,6 +145,11 @@ class ScopeCandidates:
         return [self._candidate(entry) for entry in found if entry and self._usable(entry)]
 
     @property
+    def wording(self) -> bytes:
+        """The `wording` that the question's own entries have."""
+        return self.keys.wording(self.query.question.normal)
+
+    @property
     def _barred_key(self) -> bytes:
         """The request's own entry is no candidate, unless other ignored text may have made it."""
         return b"" if self.request.context and self.request.context.ignored else self.own_key
@@ -158,6 +165,10 @@ class ScopeCandidates:
             and entry.start_sequence >= self.least_start_sequence
             and (entry.expires <= self.ending_by or bool(entry.faq_row))
             and not self.request.must_miss
+            and not (
+                self.corrections.is_apart(entry.pool, entry.wording)
+                and entry.wording != self.wording
+            )
         )
 
     def _candidate(self, entry: Entry, cosine: float = 0.0) -> Candidate:

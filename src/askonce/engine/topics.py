@@ -1,8 +1,9 @@
 """Topics: the cached answers of one pool that answer the same question in different words.
 
 Entries belong together if they say the same, or if the learner has put their questions in one
-group. Two curated answers that differ never do. A topic has no stored name: the id of any of its
-entries stands for it. Every method may block, and raises `StoreError`.
+group. Two curated answers that differ never do, and a wording that was taken out is a topic of its
+own. A topic has no stored name: the id of any of its entries stands for it. Every method may block,
+and raises `StoreError`.
 """
 
 import heapq
@@ -14,7 +15,6 @@ from askonce.engine.answers import answer_of, is_shared_by_chance
 from askonce.engine.catalog import Catalog, Row
 from askonce.engine.coherence import LiveEntries, LogFollower
 from askonce.engine.counters import Counters, entry_name, report_name
-from askonce.engine.records import Records
 from askonce.kinds import Kind
 from askonce.match.decision import Query
 from askonce.match.matcher import Matcher
@@ -40,11 +40,6 @@ class TopicSummary(NamedTuple):
     answers: list[tuple[Entry, int]]  # an entry, and how many say the same; the commonest first
 
 
-def apart_name(entry: Entry) -> bytes:
-    """Names the record that a wording was taken out of its topic."""
-    return b"apart" + (entry.alias or entry.key)
-
-
 class Topics:
     """Finds topics and ranks them by their traffic."""
 
@@ -53,7 +48,6 @@ class Topics:
         store: Store,
         follower: LogFollower,
         entries: LiveEntries,
-        records: Records,
         reader: Reader,
         matcher: Matcher,
         counters: Counters,
@@ -63,7 +57,6 @@ class Topics:
         self.catalog = Catalog(store)
         self._follower = follower
         self._entries = entries
-        self._records = records
         self._reader = reader
         self._matcher = matcher
         self._counters = counters
@@ -106,10 +99,6 @@ class Topics:
         entries = self._read(row.key for row in rows)
         if key not in entries:
             return None
-        if apart := self._taken_out(list(entries.values())):
-            name = apart_name(entries[key])
-            stays = (lambda n: n == name) if name in apart else (lambda n: n not in apart)
-            entries = {k: entry for k, entry in entries.items() if stays(apart_name(entry))}
         rows = [row for row in rows if row.key in entries]
         return self._summary(rows, self._traffic(), whole=True, entries=entries)
 
@@ -129,8 +118,14 @@ class Topics:
         answer = None if is_shared_by_chance(answer_of(entry)) else answer_of(entry)
         names = {entry.alias, entry.faq_row} - {None, b""}
         rows = (row for row in self._rows() if row.scope == entry.scope)
-        same = (r.key for r in rows if r.answer == answer or names & {r.alias, r.faq_row})
-        return list(self._read(same).values())
+        same = (r for r in rows if r.answer == answer or names & {r.alias, r.faq_row})
+        apart = self.apart(entry)
+        return list(self._read(r.key for r in same if self.apart(r) == apart).values())
+
+    def apart(self, entry: Entry | Row) -> bytes:
+        """Names the topic of a wording that was taken out. Empty for any other."""
+        is_apart = self._matcher.corrections.is_apart(entry.pool, entry.wording)
+        return entry.pool + entry.wording if is_apart else b""
 
     def group_of(self, entry: Entry) -> int | None:
         """The learner's group for an entry's question."""
@@ -147,11 +142,15 @@ class Topics:
 
     def _grouped(self, rows: Sequence[Row]) -> list[list[Row]]:
         by_saying: dict[bytes, list[Row]] = defaultdict(list)
+        together = []
         for row in rows:
-            by_saying[row.saying].append(row)
+            apart = self.apart(row)
+            by_saying[apart or row.saying].append(row)
+            if not apart:
+                together.append(row)
         groups = self._groups({row.pool for row in rows})
-        placed = [r for r in rows if r.alias in groups and not is_shared_by_chance(r.answer)]
-        curated = {row.saying for row in rows if row.faq_row}
+        placed = [r for r in together if r.alias in groups and not is_shared_by_chance(r.answer)]
+        curated = {row.saying for row in together if row.faq_row}
         leaders: dict[tuple[bytes, int], bytes] = {}  # the saying that each group's rows join
         for row in sorted(placed, key=lambda row: not row.faq_row):
             leader = leaders.setdefault((row.pool, groups[row.alias]), row.saying)
@@ -203,13 +202,6 @@ class Topics:
             found |= {e.key: e for e in self._entries.get(wanted[start : start + _BATCH]) if e}
         self.catalog.discard(key for key in wanted if key not in found)
         return found
-
-    def _taken_out(self, entries: Sequence[Entry]) -> set[bytes]:
-        names, apart = [apart_name(entry) for entry in entries], set[bytes]()
-        for start in range(0, len(names), _BATCH):
-            some = names[start : start + _BATCH]
-            apart |= {name for name, r in zip(some, self._records.get(*some), strict=True) if r}
-        return apart
 
     def _traffic(self) -> Counter[str]:
         return self._counters.lately(Daily.ENTRIES, DAYS_KEPT[Daily.ENTRIES])

@@ -191,10 +191,10 @@ def retire(engine: Engine, action: Action) -> Outcome:
 def remove_wording(engine: Engine, action: Parting) -> Outcome:
     entries = [entry for entry, _ in _existing(engine, action.entry).wordings]
     chosen = next(entry for entry in entries if entry.key.hex() == action.entry)
-    own = [e for e in entries if e is chosen or (e.alias and e.alias == chosen.alias)]
+    own = [e for e in entries if e.wording == chosen.wording]
     if action.dry_run:
         return _outcome(own)
-    engine.curator.take_out(own, entries)
+    engine.curator.take_out(own)
     return _outcome(own, retired=len(own))
 
 

@@ -1,8 +1,9 @@
-"""The hits that users have marked wrong, and the questions that they have invalidated.
+"""The hits that users have marked wrong, and the questions that they invalidated or set apart.
 
 A wrong hit's record holds hashes of both questions, as typed and in normal form, so it outlasts a
 change of encoder or synonyms. It applies to the whole pool, and so to later versions of a scope
 too. An invalidated question's record holds a hash of its scope and normal form, and a position.
+That of a wording taken out of its topic holds a hash of its pool and its entries' `wording`.
 """
 
 import struct
@@ -21,6 +22,7 @@ EVERY_SCOPE = b""
 # Part of the storage format, and told apart by their sizes.
 _RECORD = struct.Struct("<4Q")
 _RETIREMENT = struct.Struct("<3Q")
+_APART = struct.Struct("<Q")
 _RETRACTED = b"-"  # before a wrong hit's record, to take it back
 _MOST_HASHES = 5 * RECORDS_KEPT[Topic.CORRECTIONS]
 _MOST_RETIRED = 100_000
@@ -33,6 +35,7 @@ class Corrections:
         self.count = 0
         self._hashes: FIFOCache[int, int] = FIFOCache(_MOST_HASHES)  # how many records hold each
         self._retired: FIFOCache[int, Position] = FIFOCache(_MOST_RETIRED)
+        self._apart: set[bytes] = set()
         self._lock = threading.Lock()
 
     @staticmethod
@@ -49,6 +52,11 @@ class Corrections:
         """No entry begun so far may serve this question in this scope."""
         return _RETIREMENT.pack(_hash(scope, question.normal), *now)
 
+    @staticmethod
+    def parting(pool: bytes, wording: bytes) -> bytes:
+        """This wording may match no other in this pool, in either direction."""
+        return _APART.pack(_hash(pool, wording.hex()))
+
     def absorb(self, records: Sequence[bytes]) -> bool:
         """Whether any of them was new."""
         with self._lock:
@@ -56,7 +64,9 @@ class Corrections:
             retirements = [_RETIREMENT.unpack(r) for r in records if len(r) == _RETIREMENT.size]
             for digest, *position in retirements:
                 self._retired[digest] = Position(*position)
-            return any(changes) or bool(retirements)
+            partings = [record for record in records if len(record) == _APART.size]
+            self._apart.update(partings)
+            return any(changes) or bool(retirements or partings)
 
     def _apply(self, record: bytes) -> bool:
         """Add a wrong hit, or take one back. False if that was done already."""
@@ -80,6 +90,10 @@ class Corrections:
         hashes = (_hash(scope, query.question.normal) for scope in (query.scope, EVERY_SCOPE))
         found = filter(None, map(self._retired.get, hashes))
         return max((position.number for position in found if position.epoch == epoch), default=0)
+
+    def is_apart(self, pool: bytes, wording: bytes) -> bool:
+        """Whether an operator has taken this wording out of its topic."""
+        return bool(self._apart) and self.parting(pool, wording) in self._apart
 
     def has_pair(self, query: Query, cached: Question) -> bool:
         """Whether a hit between these two questions, in either direction, was marked wrong."""
