@@ -1,6 +1,7 @@
 """An operator's jobs on answers, in a browser at phone width, in both languages."""
 
 import json
+from datetime import date
 
 import pytest
 from playwright.sync_api import expect
@@ -49,6 +50,7 @@ def test_a_topic_is_corrected_trimmed_exported_and_retired(operator, upstream, c
     operator.tap("manage")
     operator.tap("approve")
     operator.is_told("3", "#confirm-text")
+    assert "？ " not in page.inner_text("#confirm-text")
     operator.tap("approve", "#confirm")
     operator.is_told(operator.say("approvedCount", changed=3))
     expect(page.locator("#topic-rows .badge.good")).to_be_visible()
@@ -58,6 +60,7 @@ def test_a_topic_is_corrected_trimmed_exported_and_retired(operator, upstream, c
     operator.tap("takeOut", "#confirm")
     expect(page.locator("#topic-wordings li")).to_have_count(2)
     operator.tap("correct")
+    expect(page.get_by_text(operator.say("fixOrigin"))).to_be_visible()
     page.get_by_role("textbox", name=operator.say("answer")).fill("sk-a1B2c3D4e5F6g7H8i9J0")
     operator.tap("save")
     operator.is_told(operator.say("refused.secret"), "#correction-refused")
@@ -71,6 +74,8 @@ def test_a_topic_is_corrected_trimmed_exported_and_retired(operator, upstream, c
     with page.expect_download() as saved:
         operator.tap("exportFaq")
     assert [row["answer"] for row in json.loads(saved.value.path().read_bytes())] == [NEW]
+    assert saved.value.suggested_filename == "faq.json"
+    operator.is_told("warm faq.json --upstream URL --api-key KEY --model MODEL --system PROMPT")
     operator.tap("manage")
     operator.tap("retireTopic")
     operator.tap("retire", "#confirm")
@@ -123,6 +128,8 @@ def test_hits_are_reviewed_and_then_reported(operator, admin, chat):
     with page.expect_download() as saved:
         operator.tap("downloadCsv")
     assert f",'{named['askonce-namespace']},4,2," in saved.value.path().read_text("utf-8-sig")
+    first, last = saved.value.suggested_filename.removeprefix("askonce-report-").split("-to-")
+    assert (date.fromisoformat(last.removesuffix(".csv")) - date.fromisoformat(first)).days == 29
 
 
 def test_a_mark_is_undone_on_its_twin_row(new_page, gateway, admin, chat):

@@ -194,6 +194,25 @@ def test_the_verdict_and_the_shadow_forecast_follow_the_figures(new_page, gatewa
     expect(page.locator("#shadow-verdict")).to_contain_text("Do not go live yet")
 
 
+@pytest.mark.parametrize(("locale", "view"), [("en-US", "Overview"), ("zh-CN", "概览")])
+def test_a_rate_over_or_close_to_the_budget_comes_with_a_next_step(
+    new_page, gateway, admin, locale, view
+):
+    overview, page = admin.get("stats").json() | {"shadowing": True}, new_page(locale=locale)
+    page.route("**/api/stats", lambda route: route.fulfill(json=overview))
+    stats = overview["stats"]
+    opened(page, gateway, view)
+    for wrong, step in [(50, "Topics|主题"), (10, r"(accept|接受) 1\.8%"), (0, None)]:
+        rate = asdict(WrongRate.of_counts(1000, wrong, 0.01))
+        stats["by_judge"] = stats["by_review"] = stats["shadow"]["wrong"] = rate
+        for note in map(page.locator, ("#shadow-next", "#wrong-note", "#review-summary")):
+            if step:
+                expect(note).to_contain_text(re.compile(f"({step}).*max_error"))
+            else:
+                expect(note).not_to_contain_text("max_error")
+        assert "。 " not in page.inner_text("main")
+
+
 def test_the_verifiers_cost_is_shown_once_it_has_been_called(new_page, gateway, admin):
     overview, page = admin.get("stats").json(), new_page()
     page.route("**/api/stats", lambda route: route.fulfill(json=overview))

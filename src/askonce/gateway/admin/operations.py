@@ -149,6 +149,6 @@ def operations(config: Config, cache: BaseCache) -> list[Operation]:
         Operation(
             "report.csv", "GET", "The same, for a spreadsheet",
             report.Days, Download,
-            lambda days: Download("report.csv", "text/csv", report.as_csv(dated(days))),
+            lambda days: Download(report.csv_name(days), "text/csv", report.as_csv(dated(days))),
         ),
     ]  # fmt: skip

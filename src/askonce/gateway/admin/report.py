@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter, defaultdict
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -63,6 +63,11 @@ def dated(engine: Engine, config: Config, period: Days) -> Report:
         for back, namespace in sorted(counts)
     ]
     return Report(rows, _figures(config, "", "", total), config.currency)
+
+
+def csv_name(period: Days) -> str:
+    today = datetime.now(UTC).date()
+    return f"askonce-report-{today - timedelta(period.days - 1)}-to-{today}.csv"
 
 
 def as_csv(report: Report) -> bytes:

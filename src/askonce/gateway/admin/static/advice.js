@@ -1,7 +1,7 @@
 // The causes of lost hits, each with the setting that would win them back.
 
 import { byId, element, fill, write } from "./dom.js";
-import { count, say } from "./words.js";
+import { count, say, sentences } from "./words.js";
 
 export function because(causes) {
   const clauses = causes.map(({ part, name }) => say(`part.${part}`, { name }));
@@ -14,7 +14,7 @@ const headline = ({ hits_lost: lost, causes }) =>
 export function showAdvice({ advice }) {
   const best = advice.find(({ flags }) => flags);
   byId("top-advice").hidden = !best;
-  if (best) write("top-advice", `${headline(best)} ${say("seeSetting")}`);
+  if (best) write("top-advice", sentences(headline(best), say("seeSetting")));
   byId("no-advice").hidden = advice.length > 0;
   fill("advice", advice.map(row));
 }
@@ -22,7 +22,7 @@ export function showAdvice({ advice }) {
 function row(advice) {
   const { flags, route, agreed, differed } = advice;
   const note = (text) => element("p", { class: "note" }, text);
-  const risks = advice.risks.map((risk) => say(`risk.${risk}`)).join(" ");
+  const risks = sentences(...advice.risks.map((risk) => say(`risk.${risk}`)));
   const compared = { agreed: count(agreed), compared: count(agreed + differed) };
   const evidence = agreed + differed ? [note(say("agreedIn", compared))] : [];
   const where = note(say(route ? "setInRoute" : "setFlag", { route }));

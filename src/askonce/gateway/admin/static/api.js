@@ -46,9 +46,11 @@ async function send(path, body) {
 }
 
 // A link would not carry the token.
-export async function download(path, name, ...notice) {
+export async function download(path, ...notice) {
   try {
-    const href = URL.createObjectURL(await (await send(path)).blob());
+    const reply = await send(path);
+    const [, name] = reply.headers.get("content-disposition").match(/filename="(.*)"/);
+    const href = URL.createObjectURL(await reply.blob());
     element("a", { href, download: name }).click();
     setTimeout(() => URL.revokeObjectURL(href), CALL_TIMEOUT);
     if (notice.length) notify(...notice);

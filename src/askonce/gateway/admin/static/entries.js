@@ -4,7 +4,7 @@ import { announceChange, call, change, session } from "./api.js";
 import { button, byId, confirmed, element, on, userText, write } from "./dom.js";
 import { counted, invalidateEntry, openEntry, terms } from "./entry.js";
 import { SteadyList } from "./list.js";
-import { count, quoted, say } from "./words.js";
+import { count, quoted, say, sentences } from "./words.js";
 
 const [FIRST_LOOK, USUAL, LONGEST] = [0.3, 2, 30];
 const PAGE = 20;
@@ -51,7 +51,7 @@ function showCount() {
   const { matched, scanned, complete, next } = found;
   const numbers = { matched: count(matched), scanned: count(scanned) };
   const notes = [matched ? "found" : "foundNothing", ...(complete ? [] : ["cutShort"])];
-  write("found", notes.map((note) => say(note, numbers)).join(" "));
+  write("found", sentences(...notes.map((note) => say(note, numbers))));
   byId("search-longer").hidden = complete || query.seconds === LONGEST;
   byId("more-entries").hidden = !next;
 }

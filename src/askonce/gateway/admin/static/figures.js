@@ -1,8 +1,8 @@
 // The totals: the tiles, shadow mode's forecast, the wrong rate and the causes of misses.
 
 import { byId, element, fill, write } from "./dom.js";
-import { gauge, interval, outlook, reviewCard, sentences, TONES } from "./rates.js";
-import { brief, count, duration, money, percent, say } from "./words.js";
+import { gauge, interval, nextStep, outlook, reviewCard, TONES } from "./rates.js";
+import { brief, count, duration, money, percent, say, sentences } from "./words.js";
 
 const LEAST_COMPARED = 30;
 
@@ -47,6 +47,7 @@ function showShadow({ stats: { shadow, max_error }, shadowing, shadow_money: amo
   const verdict = say(`shadow.${wrong.standing}`, { budget: percent(wrong.budget) });
   const allowance = wrong.budget > max_error && say("allowsForUpstream");
   write("shadow-verdict", sentences(verdict, allowance, outlook(wrong)), TONES[wrong.standing]);
+  write("shadow-next", nextStep(wrong));
   byId("shadow").hidden = !shadowing;
   const tile = (name, value, note) =>
     element(
@@ -115,7 +116,7 @@ function showWrong({ wrong, by_judge: rate, by_review: reviewed, unaudited, feed
   write("verdict", say(`standing.${rate.standing}`), `badge ${TONES[rate.standing]}`);
   figure("wrong-rate", measured ? percent(rate.share) : null, "unmeasured");
   const basis = say(measured ? "wrongNote" : "unmeasuredNote");
-  write("wrong-note", sentences(basis, interval(rate), outlook(rate)));
+  write("wrong-note", sentences(basis, interval(rate), outlook(rate), nextStep(rate)));
   byId("gauge").setAttribute("class", `gauge ${TONES[rate.standing]}`);
   fill("gauge", gauge(rate));
   fill("audits", [

@@ -1,7 +1,7 @@
 // A wrong rate, shown the same way everywhere: with its interval, and how it stands to the budget.
 
 import { element, shape } from "./dom.js";
-import { count, percent, say } from "./words.js";
+import { count, percent, say, sentences } from "./words.js";
 
 export const TONES = { within: "good", over: "bad", unknown: "warn" };
 
@@ -18,7 +18,13 @@ export function outlook({ standing, more }) {
   return say(more === 1 ? "oneMoreVerdict" : "moreVerdicts", { more: count(more) });
 }
 
-export const sentences = (...texts) => texts.filter(Boolean).join(" ");
+// The cache serves as much as the budget allows, so a rate close to it is common, and may never settle.
+export function nextStep({ standing, share, high, budget, more }) {
+  if (standing === "over") return say("whenOver");
+  if (standing === "within" || share === null) return "";
+  const isClose = more === null || Math.abs(share - budget) <= budget / 2;
+  return isClose ? say("whenClose", { high: percent(high) }) : "";
+}
 
 export function gauge({ share, low, high, budget }) {
   const end = Math.max(2 * budget, 1.1 * (high ?? 0)) || 1;
@@ -52,7 +58,7 @@ export function reviewCard(rate) {
       { class: measured ? "figure" : "figure absent" },
       measured ? percent(rate.share) : say("unmeasured"),
     ),
-    element("p", { class: "note" }, sentences(measured && tally, interval(rate), outlook(rate))),
+    element("p", { class: "note" }, sentences(measured && tally, interval(rate), outlook(rate), nextStep(rate))),
     shape("svg", { class: `gauge ${TONES[rate.standing]}`, "aria-hidden": true }, ...gauge(rate)),
   ];
 }

@@ -2,8 +2,8 @@
 
 import { call, download, session } from "./api.js";
 import { byId, element, on, press, write } from "./dom.js";
-import { interval, outlook, sentences, standing } from "./rates.js";
-import { count, money, percent, say } from "./words.js";
+import { interval, outlook, standing } from "./rates.js";
+import { count, money, percent, say, sentences } from "./words.js";
 
 const COLUMNS = ["dayColumn", "namespace", "requests", "hits", "moneySaved", "byJudge", "byReview"];
 const MOST_ROWS = 1000;
@@ -67,6 +67,6 @@ on("report-days", "click", ({ target }) => {
   if (target.dataset.days) choose(Number(target.dataset.days));
   refreshReport();
 });
-on("report-csv", "click", () => download(`report.csv?days=${days}`, "askonce-report.csv"));
+on("report-csv", "click", () => download(`report.csv?days=${days}`));
 choose(days);
 session.addEventListener("redraw", () => report && draw(report));

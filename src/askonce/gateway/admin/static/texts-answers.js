@@ -30,12 +30,16 @@ export const ANSWER_TEXTS = {
   context: ["context {id}", "上下文 {id}"],
   exportFaq: ["Export approved as FAQ", "导出已审定的 FAQ"],
   exported: [
-    "Saved. Load it with: askonce warm faq.json --model MODEL --api-key KEY",
-    "已保存。导入命令：askonce warm faq.json --model MODEL --api-key KEY",
+    "Saved. Load it with the gateway's upstream and what your clients send: askonce warm faq.json --upstream URL --api-key KEY --model MODEL --system PROMPT",
+    "已保存。导入时请填写网关的上游，以及客户端所用的密钥、模型和系统提示词：askonce warm faq.json --upstream URL --api-key KEY --model MODEL --system PROMPT",
   ],
   manage: ["Manage", "管理"],
   openTopic: ["Open its topic", "查看所属主题"],
   newAnswer: ["New answer", "新答案"],
+  fixOrigin: [
+    "Fix the upstream's prompt or documents too. New wordings that miss still get the upstream's answer.",
+    "请同时修正上游的提示词或文档。未命中的新问法得到的仍是上游的答案。",
+  ],
   answersServed: ["Answer being served", "正在使用的答案"],
   givenBy: ["Entries that give it: {entries}", "{entries} 个条目使用此答案"],
   wordings: ["Wordings. An action covers those that are ticked.", "问法。操作只作用于勾选的问法。"],
@@ -69,8 +73,8 @@ export const ANSWER_TEXTS = {
   retiredCount: ["Entries retired: {retired}.", "已下线 {retired} 个条目。"],
   takeOut: ["Take out", "移出"],
   takeOutQuestion: [
-    "Take {name} out of this topic? It will get an answer of its own from the upstream.",
-    "把{name}移出这个主题？它将单独从上游获取答案。",
+    "Take {name} out of this topic? It will get an answer of its own from the upstream, and never match another wording again.",
+    "把{name}移出这个主题？它将单独从上游获取答案，今后不再与其他问法互相命中。",
   ],
   takenOut: ["Took out {name}. Entries retired: {retired}.", "已移出{name}，下线了 {retired} 个条目。"],
   "refused.not_text": ["Only an answer in words can be corrected. Retire it instead.", "只有文字答案可以修正，请改用下线。"],
@@ -109,6 +113,14 @@ export const ANSWER_TEXTS = {
   moreVerdicts: ["About {more} more verdicts would settle it.", "再有约 {more} 个结论即可确定。"],
   oneMoreVerdict: ["One more verdict may settle it.", "再有 1 个结论或许就能确定。"],
   neverSettled: ["More verdicts like these would not settle it.", "照目前的情况，再多的结论也难以确定。"],
+  whenOver: [
+    "Look at the wrong hits. If a few topics cause them, take out the wordings that don't belong, under Topics. If they are spread widely, lower max_error, and the cache serves fewer, safer hits.",
+    "请查看错误的命中。如果集中在少数主题，请在“主题”中移出不属于该主题的问法；如果比较分散，请调低 max_error，命中会更少但更可靠。",
+  ],
+  whenClose: [
+    "A rate this close to the budget may never settle, so go by the interval. If you can accept {high}, you need not wait. If that stays too high, lower max_error.",
+    "错误率如此接近预算时可能一直无法确定，请以置信区间为准：能接受 {high} 就不必再等；如果这个上限一直偏高，请调低 max_error。",
+  ],
   feedbackWrong: ["Reported wrong by users", "用户反馈有误"],
 
   report: ["Report", "报表"],

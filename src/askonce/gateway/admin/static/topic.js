@@ -2,7 +2,7 @@
 
 import { announceChange, call, change } from "./api.js";
 import { button, byId, confirmed, element, notify, on, userText, write } from "./dom.js";
-import { count, moment, quoted, say } from "./words.js";
+import { count, moment, quoted, say, sentences } from "./words.js";
 
 const DAY = 86400;
 const dialog = byId("topic");
@@ -107,8 +107,8 @@ function chosen() {
 
 function coverage({ entries, scopes, applications }) {
   const names = applications.map(applicationName).join("; ");
-  const spread = scopes > 1 ? ` ${say("inScopes", { scopes: count(scopes) })}` : "";
-  return say("covers", { entries: count(entries), applications: names }) + spread;
+  const spread = scopes > 1 && say("inScopes", { scopes: count(scopes) });
+  return sentences(say("covers", { entries: count(entries), applications: names }), spread);
 }
 
 function showCoverage() {
@@ -138,7 +138,7 @@ const name = () => quoted(topic.wordings[0].question);
 function report(done, values) {
   return ({ changed, retired }) => {
     const counts = { changed: count(changed), retired: count(retired), ...values };
-    return [say(done, counts), changed && retired ? ` ${say("alsoRetired", counts)}` : ""];
+    return [sentences(say(done, counts), changed && retired && say("alsoRetired", counts))];
   };
 }
 
@@ -151,7 +151,7 @@ async function ask(path, body, question, action, done, tone) {
     notify(say("failed", { why: error.message }));
     return false;
   }
-  const agreed = await confirmed(`${question} ${coverage(covered)}`, action, tone);
+  const agreed = await confirmed(sentences(question, coverage(covered)), action, tone);
   return agreed && change(path, body, done);
 }
 

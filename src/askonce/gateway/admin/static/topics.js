@@ -73,9 +73,7 @@ on("topic-filter", "click", ({ target }) => {
 on("topic-application", "change", ({ target }) => refreshTopics({ application: target.value }));
 on("more-topics", "click", () => refreshTopics({ limit: Math.min(2 * query.limit, MOST_SHOWN) }));
 on("reload-topics", "click", () => refreshTopics());
-on("export-faq", "click", () =>
-  download(`faq.json?application=${query.application}`, "faq.json", say("exported")),
-);
+on("export-faq", "click", () => download(`faq.json?application=${query.application}`, say("exported")));
 press("topic-filter", (choice) => choice.dataset.approved === "all");
 session.addEventListener("changed", () => found && refreshTopics());
 session.addEventListener("redraw", draw);

@@ -21,6 +21,9 @@ export function say(key, values = {}) {
   return text.replace(/\{(\w+)\}/g, (_, name) => values[name]);
 }
 
+// Chinese puts no space between sentences.
+export const sentences = (...texts) => texts.filter(Boolean).join(language === "en" ? " " : "");
+
 export function translatePage() {
   document.documentElement.lang = locale();
   for (const node of document.querySelectorAll("[data-say]")) {
