@@ -86,7 +86,8 @@ def test_it_reports_what_it_would_have_done_and_leaves_a_warm_cache(upstream, tm
         assert shadow["exact"] == {"compared": 1, "differed": 0}
         assert shadow["inexact"] == {"compared": 1, "differed": 1}
     command = [sys.executable, "-m", "askonce", "stats", "--store", store]
-    assert "2 of 3 would have hit" in subprocess.check_output(command, text=True)
+    printed = subprocess.check_output(command, text=True)
+    assert "2 of 3 would have hit" in printed and "of the requests not in shadow mode" in printed
     with GatewayProcess(upstream.url, store=store, args=["--no-semantic", *args]) as gateway:
         assert Chat(gateway.url, "key").ask(CACHED).text == old
         assert Admin(gateway.url).get("stats").json()["stats"]["hit_rate"] == 1

@@ -21,7 +21,7 @@ import pytest
 from askonce import Cache
 from askonce.gateway.config import load_config
 from tests.support.gateway import eventually
-from tests.support.replies import Say
+from tests.support.upstream import tool_call
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```(\S+) ?(.*)\n((?s:.*?))^```", re.MULTILINE)
@@ -30,10 +30,7 @@ UPSTREAMS = re.compile(r"http://127\.0\.0\.1:(8000|4000)/v1")  # the model, and 
 
 
 def model(call):
-    """Searches first, if it has a tool to search with."""
-    if "tools" in call.json and call.json["messages"][-1]["role"] == "user":
-        return Say(tool="search", arguments='{"query": "refunds"}')
-    return "Open Settings, and follow the steps there."
+    return tool_call(call) or "Open Settings, and follow the steps there."
 
 
 def _require(program):

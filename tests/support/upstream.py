@@ -1,7 +1,7 @@
 """A provider on 127.0.0.1 that speaks every protocol.
 
 As a process: `python -m tests.support.upstream [--port N] [--delay S] [--pace S]` prints its base
-URL. `GET <base>/count` gives the number of calls so far.
+URL. `GET <base>/count` gives the number of calls so far. It calls the first tool that it is given.
 """
 
 import argparse
@@ -152,6 +152,16 @@ def endpoint_of(path):
     return re.split("[/:]", path)[-1]
 
 
+def tool_call(call):
+    """What a model does first with a question and tools in Chat Completions. Otherwise None."""
+    tools = call.json.get("tools") if endpoint_of(call.path) == "completions" else None
+    if not tools or call.json["messages"][-1]["role"] != "user":
+        return None
+    function = tools[0]["function"]
+    arguments = dict.fromkeys(function.get("parameters", {}).get("properties", ()), call.question)
+    return Say(tool=function["name"], arguments=json.dumps(arguments))
+
+
 def _plain(document):
     return Raw(json.dumps(document).encode())
 
@@ -162,6 +172,8 @@ def main():
     parser.add_argument("--delay", type=float, default=0.0, help="seconds before a reply")
     parser.add_argument("--pace", type=float, default=0.0, help="seconds between frames")
     with MockUpstream(**vars(parser.parse_args())) as upstream:
+        numbered = upstream.answer
+        upstream.answer = lambda call: tool_call(call) or numbered(call)
         print(upstream.url, flush=True)
         threading.Event().wait()
 

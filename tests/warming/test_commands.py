@@ -59,7 +59,9 @@ def test_an_faq_is_served_by_a_running_gateway(served, monkeypatch):
     upstream, url, where = served
     monkeypatch.setenv("OPENAI_API_KEY", "faq")
     before = len(upstream.calls)
-    assert "Stored 2" in askonce("warm", "faq.csv", "--model=m", "--system=Be brief.", *where)
+    assert "Wordings: 2 stored" in askonce(
+        "warm", "faq.csv", "--model=m", "--system=Be brief.", *where
+    )
     assert chat(url, "faq", QUESTION) == chat(url, "faq", "怎么重置密码？") == ANSWER
     assert len(upstream.calls) == before
     assert chat(url, "another", QUESTION) != ANSWER
@@ -174,7 +176,7 @@ def test_hot_questions_are_asked_of_the_upstream(served, tmp_path):
     output = askonce(*warm, "--ask", "--concurrency=1", status=1)
     assert "line 1. The origin failed: status 500" in output
     assert "line 2. The request holds personal data" in output
-    assert "Stored 1, already cached 1, skipped 1" in askonce(*warm, "--ask")
+    assert "1 stored, 1 already cached. Skipped: 1" in askonce(*warm, "--ask")
     chat(url, "hot", 'Is it "free"?')
     assert len(upstream.calls) == before + 3
 
@@ -321,7 +323,7 @@ def test_stats_export_and_import_need_no_model(monkeypatch):
     monkeypatch.setattr(ManagedEncoder, "start", started.append)
     totals = json.loads(askonce("stats", "--json"))
     assert (totals["hits"], totals["misses"], totals["stored"]) == (1, 1, 2)
-    assert "1 (50.0%)" in askonce("stats")
+    assert "1 (50.0%)" in (printed := askonce("stats")) and "2 entries" in printed
     assert "Exported 2" in askonce("export", "out.jsonl")
     assert "Imported 2" in askonce("import", "out.jsonl", "--store", "sqlite:///new.db")
     askonce("invalidate", "--tag", "login")

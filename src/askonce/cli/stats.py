@@ -68,7 +68,8 @@ def _totals(
 
 def _lines(totals: "Stats", settings: Config) -> Iterator[tuple[str, str]]:
     yield "Requests", f"{totals.requests:,}"
-    yield "Hits", f"{totals.hits:,} ({totals.hit_rate:.1%})  {_counts(totals.by_tier)}"
+    basis = " of the requests not in shadow mode" if totals.shadow.requests else ""
+    yield "Hits", f"{totals.hits:,} ({totals.hit_rate:.1%}{basis})  {_counts(totals.by_tier)}"
     yield "Misses", f"{totals.misses:,}  {_counts(totals.by_cause)}".rstrip()
     yield "Wrong hits", f"The budget is {totals.max_error:.2%} of inexact hits"
     yield "  By the judge", _wrong(totals.by_judge)
@@ -76,7 +77,7 @@ def _lines(totals: "Stats", settings: Config) -> Iterator[tuple[str, str]]:
     yield "  Feedback", _counts(totals.feedback)
     if totals.unaudited:
         yield "Not audited", f"{totals.unaudited:,} inexact hits on curated answers"
-    yield "Stored", f"{totals.stored:,}"
+    yield "Stored", f"{totals.stored:,} {'entry' if totals.stored == 1 else 'entries'}"
     yield "Not stored", _counts(totals.skipped)
     yield "Errors", _counts(totals.errors)
     yield "Money saved", _amount(_money(totals, settings), settings.currency) or "no prices are set"

@@ -190,7 +190,7 @@ def _show(report: "Warmed", dry_run: bool) -> None:
         typer.echo(f"Dry run: nothing was changed. It would skip {skipped:,}.")
     else:
         stored, cached = report.stored, report.cached
-        typer.echo(f"Stored {stored:,}, already cached {cached:,}, skipped {skipped:,}.")
+        typer.echo(f"Wordings: {stored:,} stored, {cached:,} already cached. Skipped: {skipped:,}.")
     for line in _differences(report):
         typer.echo(line)
     if report.updated:

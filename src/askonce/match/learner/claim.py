@@ -59,7 +59,10 @@ class Claim:
         if miss.cause is not Cause.UNEXPLAINED or not self.present:
             return miss
         if (risk := self.risk) > self.cut_off:
-            why = f"The risk is put at {risk:.1%}; the budget allows {self.cut_off:.1%}."
+            why = (
+                f"This match's risk is put at {risk:.1%}. To keep the average of all hits within "
+                f"the error budget, a single one may risk at most {self.cut_off:.1%}."
+            )
             return Decision(miss.candidate, Cause.UNCERTAIN, why, 1 - risk)
         return Decision(miss.candidate, miss.cause, self.gap or miss.why)
 
