@@ -1,6 +1,7 @@
 """Install the servers that the tests run against into .tools/, from conda-forge, without root."""
 
 import asyncio
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -42,3 +43,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    # Rattler's threads can abort the interpreter as it shuts down, when all is already installed.
+    os._exit(0)
