@@ -71,6 +71,14 @@ def test_only_a_later_question_that_stands_alone_hits(taught, protocol, stream):
         assert ask(said, ISLANDS).outcome == "miss", said
 
 
+def test_a_first_turns_answer_serves_a_later_turn(client, upstream, learned):
+    teach(client, upstream, learned)
+    reworded = "Could you tell me " + REFUNDS.lower()
+    first = client.ask(reworded, headers=NO_STORE)
+    later = [client.ask(after(reworded, t), headers=NO_STORE) for t in (SHOWROOM, ISLANDS)]
+    assert first.headers["askonce-entry"] in [each.headers.get("askonce-entry") for each in later]
+
+
 def test_with_no_evidence_a_later_question_misses(client, upstream, learned):
     upstream.script.append(TOPICS[REFUNDS])
     client.ask(REFUNDS)

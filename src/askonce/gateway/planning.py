@@ -9,6 +9,7 @@ import msgspec
 
 from askonce.base import BaseCache
 from askonce.engine import Miss, Request
+from askonce.engine.request import token
 from askonce.errors import SettingError
 from askonce.gateway.anonymity import names_an_asker
 from askonce.gateway.asgi import Headers, Refused, TooMuchToCache, parse_request
@@ -208,7 +209,8 @@ class Planner:
         if asks and is_plain and not (form.json or form.forced):
             request.faq_scope = digest("faq", envelope.caller, envelope.model)
         keyed_pool = digest(self._cache.engine.settings.secret, pool)
-        request.context = context = parts.context(scope, keyed_pool, across_chats=across_chats)
+        context = parts.context(lambda: token(scope()), keyed_pool, across_chats=across_chats)
+        request.context = context
         # A reply repeats these fields, which other callers' requests need not share.
         echo = {name: document.get(name) for name in (f.split(".")[0] for f in ignored_fields)}
         echo |= {"instructions": instructions} if context else {}
