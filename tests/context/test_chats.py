@@ -58,6 +58,7 @@ def test_a_question_that_stands_alone_is_served_after_other_topics(taught):
         "We are a registered charity.",
         "I live in Norway. Where is your showroom?",
         "My llama has hiccups.",
+        "Hello from Norway",
         "我是未成年人。",
         "请用日语回答。",
     ],
@@ -76,6 +77,18 @@ def test_a_condition_within_the_question_stops_it(taught, said):
 @pytest.mark.parametrize("earlier", [REFUNDS, "When will my refund come?"])
 def test_a_topic_that_the_chat_has_had_stops_it(taught, earlier):
     assert not taught.get(REFUNDS, history=chat(earlier, SHOWROOM)).hit
+
+
+@pytest.mark.parametrize("said", ["No", "Yes.", "不是"])
+def test_a_bare_answer_to_the_assistants_question_stops_it(taught, said):
+    def history(remark):
+        return chat(ISLANDS, said, answers={ISLANDS: TOPICS[ISLANDS] + remark})
+
+    for _ in range(3):
+        for question in VOUCHERS, WARRANTY, CHEQUES:
+            ask(taught, question, TOPICS[question], history=history(""), fresh=True)
+    assert taught.get(REFUNDS, history=history("")).hit
+    assert not taught.get(REFUNDS, history=history(" Are you 18 or over?")).hit
 
 
 def test_a_topic_is_known_by_its_answer_too(cache):

@@ -100,6 +100,13 @@ def test_a_passage_that_added_a_sentence_is_not_overlooked(taught):
     assert taught.get(QUESTION, passages=[REFUNDS, WARRANTY, NOTICE]).value != ANSWER
 
 
+def test_two_passages_that_are_harmless_alone_need_evidence_together(taught):
+    perk, record = "Gold members are paid back on the same day.", "This customer is a Gold member."
+    teach(taught, [REFUNDS, perk], [REFUNDS, record], [REFUNDS, record, SHIPPING])
+    assert taught.get(QUESTION, passages=[REFUNDS, record, WARRANTY]).hit
+    assert not taught.get(QUESTION, passages=[REFUNDS, perk, record]).hit
+
+
 @pytest.mark.parametrize("no", ["No.", "No, none of these dishes has any."])
 def test_a_bare_verdict_rests_on_all_its_passages(cache, no):
     soup, salad, cake = "Tomato soup with basil.", "Green salad.", "Walnut cake with cream."

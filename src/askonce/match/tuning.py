@@ -24,6 +24,7 @@ class Tuning:
     usual_members: int = tuned(8, 5, 12)  # that have a word, before it is no one asker's detail
     proofs_of_a_turn: int = tuned(2, 1, 4)  # usual answers after a word, before it is harmless
     proofs_of_a_follow_up: int = tuned(8, 4, 16)  # the same, for one that reads like a condition
+    terse_remark: int = tuned(2, 1, 3)  # content words, as in "Hello from Norway"
     topics_of_a_habit: int = tuned(5, 3, 8)  # whose answers have a word that nothing prompted
     changed_share: float = tuned(0.2, 0.1, 0.35)  # of answers after a word, from which it is blamed
     same_topic: float = tuned(0.6, 0.5, 0.7)  # two questions' cosine plus their answers' kinship
@@ -33,6 +34,7 @@ class Tuning:
     # Rules and coverage. A question's length is counted in content words.
     most_differing_words: int = tuned(4, 3, 6)  # between two close rewordings
     large_group: int = tuned(12, 8, 18)  # members, from which a group has been worded in many ways
+    vast_group: int = tuned(48, 32, 96)  # and in nearly all
     least_group_for_typos: int = tuned(5, 2, 12)  # members
     terse_question: int = tuned(3, 2, 4)  # every word of it matters
     short_question: int = tuned(6, 5, 7)  # no word of it may belong to another answer
@@ -83,6 +85,7 @@ class Tuning:
     prior_failures: float = tuned(3.0, 1.0, 10.0)  # so that one early failure does not multiply it
     riskiest_hit: float = tuned(4.0, 3.0, 5.0)  # budgets; safe hits must not pay for reckless ones
     curated_share: float = tuned(0.29, 0.2, 0.6)  # of the cut-off, for an FAQ's answers
+    ambiguous_share: float = tuned(0.6, 0.5, 0.8)  # the same, where answers are hard to tell apart
 
     # Audits. Credit is counted in wrong answers; `benchmarks.tuning gate` simulates what it allows.
     credit_limit: float = tuned(3.0, 2.0, 4.0)  # of a gate, which closes at as much debt

@@ -4,7 +4,7 @@ The text of a turn is seldom seen twice, so the second rule weighs it by coarser
 
 - It states no condition and gives no order.
 - Most words of each sentence have stood before questions that got their usual answers, or are
-  words of usual questions, and none has gone with changed answers.
+  words of usual questions, and none has gone with changed answers. In a terse one, all have.
 - It is not on the question's own topic, since who asks again needs another answer.
 - The answer has been given later in a chat, and also with no history at all.
 """
@@ -86,8 +86,9 @@ def doubt_about(turns: Sequence[Turn], pool: Pool | None, encoder: ManagedEncode
         if any(map(record.is_blamed, topics_of(turns, pool).union(*sentences))):
             return _BLAMED
         for words in sentences:
-            known = sum(asked.get(word, 0) > 1 or record.is_proven(word) for word in words)
-            if 2 * known < len(words):
+            new = {word for word in words if asked.get(word, 0) < 2 and not record.is_proven(word)}
+            is_terse = len(words) <= TUNING.terse_remark
+            if 2 * len(new) > len(words) or (is_terse and new - plain_words()):
                 return _UNPROVEN
     return None
 

@@ -2,11 +2,12 @@
 
 An item is whatever may differ between two requests that share an answer, the question apart: a
 passage, an earlier turn, two adjacent words of a greeting, or one word of a tool call or of ignored
-text. It is known by a keyed hash.
+text. Texts that mean more together than apart make one more item. Each is known by a keyed hash.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from hashlib import blake2b
 from itertools import pairwise
@@ -14,15 +15,19 @@ from typing import NamedTuple
 
 import msgspec
 
+from askonce.admission.turns import sentences_of
+from askonce.lang.lexicon import pattern
 from askonce.lang.literals import names
 from askonce.lang.words import split
-from askonce.match.context.words import Answer, pack, words_of
+from askonce.match.context.words import Answer, discourse_markers, everyday_words, pack, words_of
 
 # Every request has it and every entry needs it, so a node of release 0.2.0, which reads grounds
 # by other rules, serves none.
 _THIS_FORMAT = 0
 NO_ITEMS = frozenset({_THIS_FORMAT})
 _LONGEST_SPLIT = 1000  # characters; a longer greeting or argument is one item, whole
+_LONGEST_RECORD = 160  # bytes of a passage that may be one fact about the asker
+_FIRST_CLAUSE = re.compile(r"[^,.!?，。！？]{1,24}(?=[,.!，。！]|$)")
 _CITATION = re.compile(
     r"[\[【(（][\d,，、 ^-]{1,40}[\]】)）]|(?:source|document|passage|id:|文档|资料|片段)s? ?\d+",
     re.IGNORECASE,
@@ -148,12 +153,16 @@ class Items:
         self._texts = retrieved | self._personal
         self._texts |= {name(word, "name"): word for each in history for word in _names(each.asked)}
         self._texts |= {name(each.reply, "reply"): each.reply for each in history}
+        spoken = [*around.greetings[-1:], *(text for each in history for text in each[:2])]
+        joint = [*_linked(retrieved, context.question), *_answered([*spoken, context.question])]
+        together = {name(text, "together"): "" for text in joint}
+        self._texts |= together
         self._cited_as = {
             name(each.text, each.number): each.number for each in around.passages if each.number
         }
         # The second rule weighs these one by one. An operator has spoken for the ignored text,
         # and `history.py` weighs the turns.
-        self.weighed = frozenset(retrieved.keys() | remarked.keys())
+        self.weighed = frozenset(retrieved.keys() | remarked.keys() | together.keys())
         self.ids = frozenset({_THIS_FORMAT, *self._texts, *self._cited_as})
         self.history_id = hash_of_set(self._texts.keys() - context.items.ids) if history else 0
 
@@ -197,6 +206,36 @@ def without_unused_text(grounds: Grounds, earlier: Grounds) -> Grounds:
     }
     kept = {item: words for item, words in items.items() if item not in unused}
     return msgspec.structs.replace(grounds, items=kept, ignored=grounds.ignored - unused)
+
+
+def _linked(passages: dict[int, str], question: str) -> Iterator[str]:
+    """Names each short passage together with those that share a word with it.
+
+    "This customer is a Gold member" and "Gold members ship for free" may each be harmless alone.
+    """
+    short = [item for item, text in passages.items() if len(text.encode()) <= _LONGEST_RECORD]
+    if not short:
+        return
+    common = everyday_words() | words_of(question)
+    words = {item: words_of(text) - common for item, text in passages.items()}
+    holders = Counter[int]()  # for each word, the sum of the items that have it
+    for item, own in words.items():
+        holders.update(dict.fromkeys(own, item))
+    for item in short:
+        if others := sum(holders[word] - item for word in words[item]):
+            yield f"{item} {others}"
+
+
+def _answered(texts: Sequence[str]) -> Iterator[str]:
+    """Each question of the assistant that got a bare "No" or the like, with that answer.
+
+    The texts take turns, and the user's is last.
+    """
+    for said, reply in zip(texts[::-2], texts[-2::-2], strict=False):
+        if reply.rstrip().endswith(("?", "？")) and (bare := _FIRST_CLAUSE.match(said.lower())):
+            is_verdict = re.match(rf"(?:{pattern('answer_yes')}|{pattern('answer_no')})\b", bare[0])
+            if is_verdict or words_of(bare[0]) <= discourse_markers():
+                yield f"{sentences_of(reply)[-1]} {bare[0]}"
 
 
 @lru_cache(1024)

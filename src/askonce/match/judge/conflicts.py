@@ -114,6 +114,7 @@ def _in_template(new: Sketch, known: Sequence[Sketch]) -> Finding | None:
     """Where two texts are largely verbatim, only their differences count."""
     texts = [other.terms for other in known]
     best = process.extractOne(new.terms, texts, scorer=Indel.normalized_similarity)
+    assert best  # a group is never empty
     twin = known[best[2]]
     length = max(len(new.terms), len(twin.terms))
     if length > _TINY and best[1] < (TUNING.template if length > _SHORT else TUNING.short_template):

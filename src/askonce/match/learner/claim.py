@@ -31,7 +31,9 @@ class Claim:
     def cut_off(self) -> float:
         # No audit checks an FAQ's hits, and its examples hold no question that it doesn't answer.
         is_curated = 2 * self.ranking.group.curated > len(self.ranking.group)
-        return self._model.cut_off * (TUNING.curated_share if is_curated else 1)
+        # Where the judge can hardly tell answers apart, its verdicts understate every risk.
+        trust = max(1 - 2 * self.ranking.ambiguity, TUNING.ambiguous_share)
+        return self._model.cut_off * (TUNING.curated_share if is_curated else trust)
 
     def settle(self, query: Query) -> None:
         """Hold the second vote if it is worth its time, as it may well change the verdict."""

@@ -112,9 +112,12 @@ def _may_pass(case: _Case, word: str) -> bool:
     may_reverse = word in lexicon.sets["turning"] or word in lexicon.stances
     if may_reverse or word in reading.having(ASK) or not reading.language.understood:
         return False
+    is_filler = case.groups.spread.get(word_hash(word), 0) >= TUNING.filler_from_groups
     if case.length <= TUNING.terse_question:
-        is_everywhere = case.groups.spread.get(word_hash(word), 0) >= TUNING.filler_from_groups
-        return case.is_large and is_everywhere and not case.is_topic(word)
+        return case.is_large and is_filler and not case.is_topic(word)
+    # A vast group has met nearly every word that its short questions can have.
+    if case.length <= TUNING.short_question and len(case.group) >= TUNING.vast_group:
+        return is_filler
     if not (case.is_known(word) or word in case.plain):
         return False
     # A small group has shown less of what may vary.

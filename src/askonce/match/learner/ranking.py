@@ -53,11 +53,11 @@ class Ranking:
         self.nearest_answer = answer = group.members[self._own.index(self.nearest)].answer
         # Identical answers hide nothing, and a user's own judge is taken at its word.
         ends = {group.members[0].answer.core, answer.core, group.members[-1].answer.core}
-        self._ambiguity = 0.0 if answer.text or len(ends) == 1 < len(group) else ambiguity
+        self.ambiguity = 0.0 if answer.text or len(ends) == 1 < len(group) else ambiguity
         self._overlap = groups.key_words.overlap_with(profile)
         # Members that did not vote come after those that did, by their rows alone.
         self._distances, overlaps = [2 - each for each in self._own], [0.0] * len(near)
-        for owner, at in map(self._locate, voters) if self._ambiguity else ():
+        for owner, at in map(self._locate, voters) if self.ambiguity else ():
             overlaps[owner] = max(overlaps[owner], self._overlap(self._members[owner][at]))
             if owner == best:
                 self._distances[at] = self._distance(at)
@@ -66,7 +66,7 @@ class Ranking:
             *self._against(scores),
             *self._against(closest),
             *self._against(overlaps),
-            float(self._ambiguity > 0),
+            float(self.ambiguity > 0),
             math.log(len(group)),
             math.log(len(rivals[0]) if rivals else 1),
             math.log((group.failures + 0.5) / (group.examples + 2)),
@@ -129,7 +129,7 @@ class Ranking:
     def _features(self, at: int) -> list[float]:
         """For serving this member. Its distance matters as far as groups may be impure."""
         source = [0.0] * SOURCE_FEATURES
-        if ambiguity := self._ambiguity:
+        if ambiguity := self.ambiguity:
             distance = self._distance(at)
             log = math.log(distance + TUNING.least_distance)
             # Each member is one more chance that a second answer has slipped into the group.
