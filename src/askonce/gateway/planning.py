@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from askonce.base import BaseCache
-from askonce.engine import Miss, Request
-from askonce.engine.request import token
+from askonce.engine import Miss, Request, token
 from askonce.errors import SettingError
 from askonce.gateway.anonymity import names_an_asker
 from askonce.gateway.asgi import Headers, Refused, TooMuchToCache, parse_request
