@@ -22,6 +22,7 @@ class Claim:
     present: bool  # whether the group has entries in the scope
     is_open: bool  # and may serve them, since no answer has put them in doubt
     calibration: Calibration
+    has_passages: bool = False  # which must hold the answer's words, and so check the topic too
 
     @property
     def risk(self) -> float:
@@ -32,11 +33,13 @@ class Claim:
         # No audit checks an FAQ's hits, and its examples hold no question that it doesn't answer.
         is_curated = 2 * self.ranking.group.curated > len(self.ranking.group)
         # Where the judge can hardly tell answers apart, its verdicts understate every risk.
-        trust = max(1 - 2 * self.ranking.ambiguity, TUNING.ambiguous_share)
+        ambiguity = 0 if self.has_passages else self.ranking.ambiguity
+        trust = max(1 - 2 * ambiguity, TUNING.ambiguous_share)
         return self._model.cut_off * (TUNING.curated_share if is_curated else trust)
 
     def settle(self, query: Query) -> None:
         """Hold the second vote if it is worth its time, as it may well change the verdict."""
+        self.has_passages = bool(query.items and query.items.passages)
         may_serve = self.present and not self.gap and self.calibration.refined.cut_off
         if may_serve and TUNING.clear_risk * self.cut_off < self.risk < TUNING.hopeless_risk:
             self.ranking.refine(vector_of(query.question, query.hurried))
