@@ -3,6 +3,7 @@
 import pytest
 
 from askonce import Cache, SettingError
+from askonce.match.context.items import Context, Surroundings
 from tests.context.support import TOPICS, ask
 from tests.support.prompts import ANSWER, QUESTION, REFUNDS, SHIPPING, VOUCHERS, WARRANTY
 
@@ -158,3 +159,12 @@ def test_invalidating_a_scope_reaches_entries_with_passages_and_histories(cache)
 def test_a_context_of_another_shape_is_refused(cache, context):
     with pytest.raises(SettingError, match=next(iter(context))):
         cache.get(QUESTION, **context)
+
+
+def test_a_calls_word_is_present_though_the_question_has_it_too():
+    def items(question):
+        around = Surroundings(None, None, calls=["search_help", question])
+        return Context(b"key", question, (), lambda: around).items
+
+    plain, helped = items("How do I pay?"), items("Help me pay")
+    assert helped.weighed < plain.weighed <= helped.ids

@@ -142,9 +142,9 @@ class Items:
         retrieved |= {name(text): text for each in history for text in each.passages}
         pieces = [pair for text in around.greetings for pair in _pairs(text)]
         self.greetings = frozenset(name(piece, "words") for piece in pieces)
-        if around.calls:
-            asked = {term.text for term in split(context.question)}
-            pieces += [word for text in around.calls for word in _tokens(text) if word not in asked]
+        # A call's words are all present, but those from the question are the matcher's to compare.
+        called = {word for text in around.calls for word in _tokens(text)}
+        pieces += called and called - {term.text for term in split(context.question)}
         remarked = {name(piece, "words"): piece for piece in pieces}
         # What the user has said of themselves. Its names are items too, or another user of the
         # same name would vouch for an answer that addresses them.
@@ -163,7 +163,8 @@ class Items:
         # The second rule weighs these one by one. An operator has spoken for the ignored text,
         # and `history.py` weighs the turns.
         self.weighed = frozenset(retrieved.keys() | remarked.keys() | together.keys())
-        self.ids = frozenset({_THIS_FORMAT, *self._texts, *self._cited_as})
+        present = {_THIS_FORMAT, *self._texts, *self._cited_as}
+        self.ids = frozenset(present | {name(word, "words") for word in called})
         self.history_id = hash_of_set(self._texts.keys() - context.items.ids) if history else 0
 
     @cached_property
