@@ -57,6 +57,8 @@ def test_the_transformer_runs_for_hits_in_doubt_and_not_for_clear_ones(warm, mon
 def test_a_pool_whose_questions_share_no_answer_never_runs_the_transformer(tmp_path, monkeypatch):
     with open_cache(tmp_path) as cache:
         cache.flush()
+        for question, _ in EARLY[:60]:
+            cache.get(question)  # admission may run it, once for each text
         encoded = spy_on_the_transformer(monkeypatch)
         for number, (question, topic) in enumerate(EARLY[:60]):
             ask(cache, question, answer(topic, str(number)))

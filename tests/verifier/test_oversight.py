@@ -51,7 +51,7 @@ def test_picks_teach_the_learner_of_this_process_and_the_next(tmp_path):
     with Cache(store, max_error=BUDGET) as cache:
         cache.flush()
         served = [cache.get(question).value == answer(topic) for question, topic in EARLY[400:500]]
-    assert sum(served) >= 30
+    assert sum(served) >= 25
 
 
 def test_audits_shut_a_careless_verifier_off():

@@ -17,7 +17,7 @@ from askonce.engine.migration import Migration, answer_text
 from askonce.engine.search import LookupMiss, comparable_of
 from askonce.kinds import Cause, Kind
 from askonce.match.context.items import decode_grounds
-from askonce.match.decision import Comparable, Decision, Outcome, Query
+from askonce.match.decision import Comparable, Decision, Outcome, Query, Withheld
 from askonce.match.learner.events import Audit
 from askonce.match.learner.picks import Picked
 from askonce.match.matcher import Matcher
@@ -157,6 +157,12 @@ class LearnerWorker:
         source = _Source(view.position, _owners(scope_keys.realm, miss.request.tags))
         if not self.worker.offer(_PendingPick(picked, source), _LEAST_WEIGHT):
             self._counters.add("skipped.learning")
+
+    def repeat_audit(self, miss: LookupMiss) -> None:
+        """An answer that may not be kept is never judged, so another hit takes over its audit."""
+        pool, held = miss.query and self._matcher.pool(miss.query), miss.decision
+        if pool and held and held.cause is Cause.AUDIT and isinstance(held.notes, Withheld):
+            pool.gates[held.notes.route].audit_again()
 
     def teach_welcome(self, query: Query) -> None:
         """Note that the query's prompt wants answers like those of an FAQ for any prompt."""

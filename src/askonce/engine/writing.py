@@ -178,6 +178,7 @@ class Writer:
         """Queue the answer's entry and put it in the memory tier, or say why not."""
         request, location = miss.request, miss.location
         if why := self._objection(miss, answer):
+            self._learner.repeat_audit(miss.lesson or miss)
             return why
         if location is None:
             return "store_unavailable"

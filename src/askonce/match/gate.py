@@ -105,6 +105,10 @@ class Gate:
         served, self._served = self._served, 0
         return served
 
+    def audit_again(self) -> None:
+        """Audit the next hit too."""
+        self._follow_ups = max(self._follow_ups, 1)
+
     def record(self, right: float | None, tolerance: float) -> None:
         """Count a verdict, from 0 for wrong to 1 for right.
 
