@@ -60,6 +60,7 @@ class Tuning:
     # A member's distance from the question, by which the one to serve is chosen
     row_share: float = tuned(0.25, 0.1, 0.5)  # the rest is its key words
     refilled_distance: float = tuned(0.3, 0.0, 0.6)  # for another word in the same slot
+    farthest_stand_in: float = tuned(0.1, 0.05, 0.2)  # behind the best member, times the ambiguity
     least_distance: float = tuned(0.02, 0.01, 0.05)  # closer than this is no safer
 
     # The transformer

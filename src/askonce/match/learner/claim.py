@@ -33,8 +33,7 @@ class Claim:
         # No audit checks an FAQ's hits, and its examples hold no question that it doesn't answer.
         is_curated = 2 * self.ranking.group.curated > len(self.ranking.group)
         # Where the judge can hardly tell answers apart, its verdicts understate every risk.
-        ambiguity = 0 if self.has_passages else self.ranking.ambiguity
-        trust = max(1 - 2 * ambiguity, TUNING.ambiguous_share)
+        trust = max(1 - 2 * self._ambiguity, TUNING.ambiguous_share)
         return self._model.cut_off * (TUNING.curated_share if is_curated else trust)
 
     def settle(self, query: Query) -> None:
@@ -48,7 +47,8 @@ class Claim:
         """The group's live entries whose risk is within the cut-off, the best first."""
         if self.gap or self.risk > (cut_off := self.cut_off):
             return
-        risks = ((name, self._model.risk(each)) for name, each in self.ranking.sources(scope))
+        sources = self.ranking.sources(scope, self._ambiguity)
+        risks = ((name, self._model.risk(each)) for name, each in sources)
         safe = ((wording, risk) for wording, risk in risks if risk <= cut_off)
         size = len(self.ranking.group)
         # Members outlive their entries. The best is mostly alive, and the rest cost a reading.
@@ -75,6 +75,10 @@ class Claim:
         """The claim with a verdict on it, for the risk model to learn from."""
         features = pack_features(self.ranking.features)
         return Example(self.ranking.group.id, right, features, stands_for, not self.gap)
+
+    @property
+    def _ambiguity(self) -> float:
+        return 0 if self.has_passages else self.ranking.ambiguity
 
     @property
     def _model(self) -> Model:

@@ -96,11 +96,17 @@ class Ranking:
         self._group_features, self.features = self._group_features + added, self.features + added
         self.is_refined = True
 
-    def sources(self, scope: bytes) -> Iterator[tuple[bytes, list[float]]]:
-        """The wording and features of each of the group's entries in the scope, the best first."""
-        for at in sorted(range(len(self._ids)), key=self._distances.__getitem__):
+    def sources(self, scope: bytes, ambiguity: float) -> Iterator[tuple[bytes, list[float]]]:
+        """The wording and features of each of the group's entries in the scope, the best first.
+
+        With any `ambiguity`, a member far behind the best may have the group's second answer.
+        """
+        order = sorted(range(len(self._ids)), key=self._distances.__getitem__)
+        for at in order:
             if self._ids[at].scope == scope and not self._members[self._best][at].picked:
-                yield self._ids[at].wording, self._features(at)
+                behind = ambiguity and self._distance(at) - self._distance(order[0])
+                if ambiguity * behind <= TUNING.farthest_stand_in:
+                    yield self._ids[at].wording, self._features(at)
 
     def _locate(self, voter: int) -> tuple[int, int]:
         """The place of a member's group, and its own place in that."""
