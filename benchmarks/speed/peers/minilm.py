@@ -17,8 +17,12 @@ class MiniLM:
 
     def __init__(self):
         tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-        tokenizer.padding = None
-        self._tokenizer = tokenizer.compile()
+        if hasattr(tokenizer, "compile"):  # version 1, as in GPTCache's own environment
+            tokenizer.padding = None
+            tokenizer = tokenizer.compile()
+        else:
+            tokenizer.no_padding()
+        self._tokenizer = tokenizer
         options = onnxruntime.SessionOptions()
         # Spinning threads would take a core from whoever's turn is next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
