@@ -8,8 +8,8 @@ _PANELS = {
         "SHA-256 + TTLCache": "exact: recipe",
     },
     "Semantic hit, µs\n(less is better)": {
-        "askonce": "semantic hit: askonce",
-        "MiniLM + flat scan": "semantic hit: fp32 pass and flat scan",
+        "askonce, clear match": "semantic hit: askonce",
+        "askonce, with the transformer": "semantic hit that needs the transformer",
         "GPTCache": "semantic hit: GPTCache",
     },
     "Gateway hits a second\n(more is better)": {
@@ -31,7 +31,7 @@ def plot(figures: dict[str, float], path: Path) -> None:
     figure = Figure((10, 4), layout="constrained")
     for axes, (title, bars) in zip(figure.subplots(2, 2).flat, _PANELS.items(), strict=True):
         values = [figures[name] for name in bars.values()]
-        colours = ["#2563eb" if label == "askonce" else "#a8b0bd" for label in bars]
+        colours = ["#2563eb" if label.startswith("askonce") else "#a8b0bd" for label in bars]
         labels = [f"{value:,.{2 if value < 100 else 0}f}" for value in values]
         axes.bar_label(axes.barh(list(bars), values, 0.6, color=colours), labels, padding=4)
         axes.set(xticks=[], xlim=(0, max(values) * 1.35), ylim=(2.5, -0.5))
