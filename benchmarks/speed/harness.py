@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = {
-    "gptcache": "gptcache==0.1.44 faiss-cpu sqlalchemy onnxruntime tokenizers>=1 huggingface-hub",
+    "gptcache": "gptcache==0.1.44 faiss-cpu sqlalchemy onnxruntime tokenizers<1 huggingface-hub",
     "litellm": "litellm[proxy]",
 }
 

@@ -16,13 +16,8 @@ class MiniLM:
     dimension = 384
 
     def __init__(self):
-        tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-        if hasattr(tokenizer, "compile"):  # version 1, as in GPTCache's own environment
-            tokenizer.padding = None
-            tokenizer = tokenizer.compile()
-        else:
-            tokenizer.no_padding()
-        self._tokenizer = tokenizer
+        self._tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+        self._tokenizer.no_padding()
         options = onnxruntime.SessionOptions()
         # Spinning threads would take a core from whoever's turn is next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
