@@ -10,6 +10,7 @@ _PANELS = {
     "Semantic hit, µs\n(less is better)": {
         "askonce, clear match": "semantic hit: askonce",
         "askonce, with the transformer": "semantic hit that needs the transformer",
+        "MiniLM + flat scan": "semantic hit: fp32 pass and flat scan",
         "GPTCache": "semantic hit: GPTCache",
     },
     "Gateway hits a second\n(more is better)": {
@@ -34,7 +35,7 @@ def plot(figures: dict[str, float], path: Path) -> None:
         colours = ["#2563eb" if label.startswith("askonce") else "#a8b0bd" for label in bars]
         labels = [f"{value:,.{2 if value < 100 else 0}f}" for value in values]
         axes.bar_label(axes.barh(list(bars), values, 0.6, color=colours), labels, padding=4)
-        axes.set(xticks=[], xlim=(0, max(values) * 1.35), ylim=(2.5, -0.5))
+        axes.set(xticks=[], xlim=(0, max(values) * 1.35), ylim=(3.5, -0.5))
         axes.set_title(title, fontsize=10, loc="left")
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     figure.savefig(path, dpi=110)
