@@ -30,13 +30,24 @@ def other(request, api, key):
     return Api(request.getfixturevalue("second_gateway").url, key)
 
 
+def wait_for_index(api, writer):
+    """Waits until `api`'s worker has indexed all that `writer`'s has stored.
+
+    It follows the store's log in the background and in order, so one more entry marks the end.
+    """
+    writer.fetch(QUESTION, ANSWER, scope="marker")
+    eventually(lambda: api.lookup(REWORDED, scope="marker", wait=False)["hit"])
+
+
 @pytest.mark.parametrize("value", [ANSWER, {"steps": [1, 2.5, None, "打开"], "n": 2**70}, None])
 def test_a_stored_value_serves_every_tier_and_worker(api, other, value):
     miss = api.lookup(QUESTION)
     assert (miss["hit"], miss["value"], miss["cause"]) == (False, None, "new")
     assert other.call("store", ticket=miss["ticket"], value=value).json()["stored"]
     hits = [other.lookup(QUESTION), *(api.lookup(QUESTION) for _ in range(3))]
-    hits += [api.lookup(QUESTION.lower()), api.lookup(REWORDED)]
+    hits.append(api.lookup(QUESTION.lower()))
+    wait_for_index(api, other)
+    hits.append(api.lookup(REWORDED))
     assert [hit["tier"] for hit in hits] == ["exact"] * 4 + ["normalized", "semantic"]
     assert all(hit["hit"] and hit["value"] == value for hit in hits)
     assert len({hit["ticket"] for hit in hits}) == len(hits)
