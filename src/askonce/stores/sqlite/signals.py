@@ -36,7 +36,12 @@ if sys.platform == "win32":
             os.lseek(descriptor, offset, os.SEEK_SET)
             os.write(descriptor, data)
 
+    def _lock(descriptor: int, offset: int, *, held: bool) -> bool:
+        return True
+
 else:
+    import fcntl
+
     # `os.pread` gives up the interpreter's lock, and a hit could wait 5 ms to get it back.
     _libc = ctypes.PyDLL(None)
     _long = cache(ctypes.c_long)  # quicker than declaring the arguments' types
@@ -49,13 +54,23 @@ else:
     def _write(descriptor: int, offset: int, data: bytes) -> None:
         _libc.pwrite(descriptor, data, _long(len(data)), _long(offset))
 
+    def _lock(descriptor: int, offset: int, *, held: bool) -> bool:
+        """Lock or unlock a slot, without waiting. False if another process has it."""
+        try:
+            fcntl.lockf(
+                descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN, 1, offset
+            )
+        except OSError as error:  # a file system may have no locks
+            return not isinstance(error, BlockingIOError)
+        return True
+
 
 class Signals(LocalLeases):
     """The numbers of the last change and the last invalidation, and a table of leases.
 
-    Each key has one slot for its lease, with no lock. Two processes that take it at the same
-    moment, or two keys that want one slot, both go ahead. That costs an origin call, where a
-    write transaction would delay every miss.
+    Each key has one slot for its lease. Two keys that want one slot both go ahead, as on Windows do
+    two processes that take it at the same moment. That costs an origin call, where a write
+    transaction would delay every miss.
     """
 
     def __init__(self, path: Path) -> None:
@@ -91,6 +106,14 @@ class Signals(LocalLeases):
                 pass
 
     def take(self, key: bytes, holder: bytes, seconds: float) -> bool:
+        if not _lock(self._descriptor, _slot(key), held=True):
+            return False
+        try:
+            return self._claim(key, holder, seconds)
+        finally:
+            _lock(self._descriptor, _slot(key), held=False)
+
+    def _claim(self, key: bytes, holder: bytes, seconds: float) -> bool:
         offset, now = _slot(key), time.time()
         wanted = _LEASE.pack(key, holder, now + seconds if seconds else 0)
         held = _read(self._descriptor, offset, _LEASE.size)
@@ -107,7 +130,7 @@ class Signals(LocalLeases):
 
     def renew(self, keys: Sequence[bytes], holder: bytes, seconds: float) -> None:
         for key in keys:
-            self.take(key, holder, seconds)
+            self._claim(key, holder, seconds)
 
 
 def _slot(key: bytes) -> int:
